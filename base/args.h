@@ -1,0 +1,43 @@
+/*
+ * A cursor over a command line. Flags match only in full, so a new flag never changes the meaning
+ * of an old script. The first fault sticks and ends the loop:
+ *
+ *     while (args_more(&args))
+ *         if (!args_once(&args, "--log", &log) && !args_flag(&args, "--json", &json))
+ *             args_reject(&args);
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+
+struct args {
+    char **next;
+    const char *command; /* such as "egress run", for messages */
+    bool failed;
+    struct error error;
+};
+
+bool args_more(const struct args *args);
+
+/* Each consumes the next argument if it is `flag`. A value follows as VALUE or =VALUE. */
+bool args_flag(struct args *args, const char *flag, bool *given);
+bool args_once(struct args *args, const char *flag, const char **value);
+bool args_many(struct args *args, const char *flag, struct strings *values);
+
+/* Consumes the next argument if it is no flag and *value is still unset. */
+bool args_word(struct args *args, const char **value);
+
+void args_reject(struct args *args);
+MUST_CHECK bool args_finish(const struct args *args, struct error *error);
+
+/* One row of a program's table of subcommands, which drives both dispatch and help. */
+struct subcommand {
+    const char *name, *summary;
+    const char *help;
+    int (*run)(struct args *args);
+};
+
+/* Handles --help and --version, and runs the subcommand that argv names. */
+int subcommand_dispatch(const char *program, const char *purpose, const struct subcommand *table,
+                        size_t count, char **argv, int usage_status);

@@ -1,0 +1,105 @@
+#include "base/base.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+void invariant_broken(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s: internal error at %s:%d: %s\n", program_invocation_short_name, file, line,
+            condition);
+    abort();
+}
+
+static void *allocated(void *memory)
+{
+    if (!memory) {
+        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+        abort();
+    }
+    return memory;
+}
+
+void *xalloc(size_t size)
+{
+    return allocated(calloc(1, size ? size : 1));
+}
+
+void *xresize(void *memory, size_t count, size_t size)
+{
+    return allocated(reallocarray(memory, count ? count : 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+    return allocated(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    return allocated(strndup(text, length));
+}
+
+char *xformat(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return allocated(length < 0 ? NULL : text);
+}
+
+void *array_grow(void *array, size_t count, size_t size)
+{
+    /* The capacity is implied: it doubles whenever the count reaches a power of two. */
+    if ((count & (count - 1)) == 0)
+        array = xresize(array, count ? 2 * count : 1, size);
+    memset((char *)array + count * size, 0, size);
+    return array;
+}
+
+void memory_release(void *pointer_to_pointer)
+{
+    free(*(void **)pointer_to_pointer);
+}
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int fd_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+void random_fill(void *out, size_t size)
+{
+    /* Requests of up to 256 bytes are never cut short: getrandom(2). */
+    REQUIRE(size <= 256 && getrandom(out, size, 0) == (ssize_t)size);
+}
+
+int64_t clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void clock_sleep(int milliseconds)
+{
+    poll(NULL, 0, milliseconds);
+}

@@ -1,0 +1,88 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->memory);
+    *buffer = (struct buffer){0};
+}
+
+uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
+{
+    REQUIRE(size < SIZE_MAX / 4 && buffer->length < SIZE_MAX / 4);
+    size_t needed = buffer->length + size;
+    if (buffer->memory && (size_t)(buffer->data - buffer->memory) + needed <= buffer->capacity)
+        return buffer->data + buffer->length;
+    if (buffer->memory && buffer->length)
+        memmove(buffer->memory, buffer->data, buffer->length);
+    if (!buffer->memory || needed > buffer->capacity) {
+        size_t doubled = 2 * buffer->length + 64;
+        buffer->capacity = needed > doubled ? needed : doubled;
+        buffer->memory = xresize(buffer->memory, buffer->capacity, 1);
+    }
+    buffer->data = buffer->memory;
+    return buffer->data + buffer->length;
+}
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return;
+    memcpy(buffer_reserve(buffer, size), bytes, size);
+    buffer->length += size;
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+    AUTO_FREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    REQUIRE(length >= 0);
+    buffer_add(buffer, text, (size_t)length);
+}
+
+void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value)
+{
+    REQUIRE(width <= sizeof value);
+    uint8_t *out = buffer_reserve(buffer, width);
+    for (size_t i = 0; i < width; i++)
+        out[i] = (uint8_t)(value >> (8 * (width - 1 - i)));
+    buffer->length += width;
+}
+
+void buffer_drop(struct buffer *buffer, size_t size)
+{
+    REQUIRE(size <= buffer->length);
+    buffer->length -= size;
+    buffer->data = buffer->length ? buffer->data + size : buffer->memory;
+}
+
+void buffer_move(struct buffer *to, struct buffer *from, size_t size)
+{
+    REQUIRE(size <= from->length);
+    if (to->length == 0 && size == from->length) {
+        struct buffer empty = *to;
+        *to = *from;
+        *from = empty;
+        return;
+    }
+    buffer_add(to, from->data, size);
+    buffer_drop(from, size);
+}
+
+char *buffer_text(struct buffer *buffer)
+{
+    *buffer_reserve(buffer, 1) = '\0';
+    return (char *)buffer->data;
+}

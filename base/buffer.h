@@ -1,0 +1,33 @@
+/* A growable queue of bytes. A zeroed buffer is empty and holds no memory. */
+#pragma once
+
+#include "base/base.h"
+
+struct buffer {
+    uint8_t *data; /* the first unread byte */
+    size_t length;
+    uint8_t *memory;
+    size_t capacity;
+};
+
+#define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
+void buffer_free(struct buffer *buffer);
+
+/* Room for `size` more bytes. The caller fills some of it and adds that much to `length`. */
+uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_add_text(struct buffer *buffer, const char *text);
+PRINTF(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
+
+/* Adds a big-endian number of `width` bytes. */
+void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value);
+
+/* Removes `size` bytes from the front. */
+void buffer_drop(struct buffer *buffer, size_t size);
+
+/* Moves `size` bytes from the front of `from` to the back of `to`. */
+void buffer_move(struct buffer *to, struct buffer *from, size_t size);
+
+/* The contents as a terminated string, valid until the buffer next changes. */
+char *buffer_text(struct buffer *buffer);

@@ -1,0 +1,45 @@
+#include "base/list.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void strings_free(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}
+
+void strings_adopt(struct strings *list, char *item)
+{
+    list->items = xresize(list->items, list->count + 2, sizeof *list->items);
+    list->items[list->count++] = item;
+    list->items[list->count] = NULL;
+}
+
+void strings_add_all(struct strings *list, const char *const *items)
+{
+    for (; items && *items; items++)
+        strings_adopt(list, xstrdup(*items));
+}
+
+bool strings_contain(const struct strings *list, const char *item)
+{
+    return list->count && text_listed(item, (const char *const *)list->items);
+}
+
+void strings_set_variable(struct strings *environment, const char *name, const char *value)
+{
+    char *entry = xformat("%s=%s", name, value);
+    for (size_t i = 0; i < environment->count; i++) {
+        if (strncmp(environment->items[i], entry, strlen(name) + 1) == 0) {
+            free(environment->items[i]);
+            environment->items[i] = entry;
+            return;
+        }
+    }
+    strings_adopt(environment, entry);
+}

@@ -1,0 +1,24 @@
+/* A list of owned strings that is always a valid argv. A zeroed list is empty. */
+#pragma once
+
+#include "base/base.h"
+
+struct strings {
+    char **items; /* NULL-terminated, or NULL while empty */
+    size_t count;
+};
+
+#define AUTO_STRINGS __attribute__((cleanup(strings_free)))
+void strings_free(struct strings *list);
+
+/* Adds a copy of each argument. */
+#define strings_add(list, ...) strings_add_all((list), (const char *const[]){__VA_ARGS__, NULL})
+void strings_add_all(struct strings *list, const char *const *items);
+
+/* Adds a heap string, which the list then owns. */
+void strings_adopt(struct strings *list, char *item);
+
+bool strings_contain(const struct strings *list, const char *item);
+
+/* Sets NAME=VALUE in a list that holds an environment, replacing an earlier value. */
+void strings_set_variable(struct strings *environment, const char *name, const char *value);

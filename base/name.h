@@ -1,0 +1,21 @@
+/*
+ * The one canonical form of a host name: lower case, no trailing dot, labels of letters, digits,
+ * hyphens and underscores. Names from DNS, SNI, Host, CONNECT and the policy all pass through
+ * name_parse, so comparing them is comparing strings.
+ */
+#pragma once
+
+#include "base/base.h"
+
+enum {
+    NAME_MAX_LENGTH = 253
+};
+
+struct name {
+    char text[NAME_MAX_LENGTH + 1];
+};
+
+/* Refuses anything that a resolver could read as an address, such as 0x7f.1 or 2130706433. */
+MUST_CHECK bool name_parse(struct name *name, const char *text, size_t length);
+
+bool name_equal(const struct name *a, const struct name *b);

@@ -1,0 +1,220 @@
+#include "base/process.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    OUTPUT_MAX = 16 << 20,
+    QUOTE_MAX = 600
+};
+
+bool program_find(const char *name, const char *package, char **path, struct error *error)
+{
+    const char *variable = getenv("PATH");
+    AUTO_FREE char *folders = xformat("%s:/usr/sbin:/sbin", variable ? variable : "/usr/bin:/bin");
+    char *rest = folders;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = xformat("%s/%s", folder, name);
+        struct stat status;
+        /* A relative entry would find a program that a workload left in the current folder. */
+        if (folder[0] == '/' && stat(candidate, &status) == 0 && S_ISREG(status.st_mode) &&
+            access(candidate, X_OK) == 0) {
+            *path = xstrdup(candidate);
+            return true;
+        }
+    }
+    return fail(error, "%s is not on PATH. Install it: sudo apt-get install %s", name, package);
+}
+
+bool process_fork(pid_t *pid, struct error *error)
+{
+    AUTO_CLOSE int parent = process_open(getpid());
+    if (parent < 0)
+        return fail_errno(error, "Linux 5.11 or later is needed: pidfd_open");
+    fflush(NULL);
+    pid_t child = fork();
+    if (child < 0)
+        return fail_errno(error, "cannot start a process");
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || fd_wait(parent, 0)))
+        _exit(1);
+    *pid = child;
+    return true;
+}
+
+static bool redirect(int from, int to, struct error *error)
+{
+    AUTO_CLOSE int null = from == 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    if (from != COMMAND_INHERIT && dup2(from == 0 ? null : from, to) < 0)
+        return fail_errno(error, "cannot redirect descriptor %d", to);
+    return true;
+}
+
+static void execute(const struct command *command, struct error *error)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (!redirect(command->input, STDIN_FILENO, error) ||
+        !redirect(command->output, STDOUT_FILENO, error) ||
+        !redirect(command->errors, STDERR_FILENO, error) ||
+        (command->prepare && !command->prepare(command->context, error)))
+        return;
+    /* Joining a user namespace clears the signal that process_fork asked for. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    char *const *argv = command->argv->items;
+    execve(argv[0], argv, command->environment ? command->environment : environ);
+    error_set_errno(error, "cannot run %s", argv[0]);
+}
+
+bool process_start(const struct command *command, pid_t *pid, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int listen = ends[0];
+    AUTO_CLOSE int tell = ends[1];
+    if (!process_fork(pid, error))
+        return false;
+    if (*pid == 0) {
+        execute(command, error);
+        _exit(fd_write_all(tell, error, sizeof *error) ? 126 : 127);
+    }
+    fd_close(&tell);
+    struct error told;
+    if (TEMP_FAILURE_RETRY(read(listen, &told, sizeof told)) != sizeof told)
+        return true;
+    *error = told;
+    process_kill(pid);
+    return false;
+}
+
+static bool collect(int fd, struct buffer *out)
+{
+    return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, out, OUTPUT_MAX);
+}
+
+static bool fail_quoting(int errors, const char *name, int status, struct error *error)
+{
+    AUTO_BUFFER struct buffer said = {0};
+    if (collect(errors, &said) && said.length > QUOTE_MAX)
+        buffer_drop(&said, said.length - QUOTE_MAX);
+    while (said.length && said.data[said.length - 1] == '\n')
+        said.length--;
+    for (size_t i = 0; i < said.length; i++)
+        if (said.data[i] == '\n')
+            said.data[i] = ' ';
+    if (said.length)
+        return fail(error, "%s", buffer_text(&said));
+    if (WIFSIGNALED(status))
+        return fail(error, "%s died of signal %d", name, WTERMSIG(status));
+    return fail(error, "%s exited with status %d", name, WEXITSTATUS(status));
+}
+
+bool process_run(const struct command *command, int seconds, struct buffer *output,
+                 struct error *error)
+{
+    AUTO_CLOSE int printed = -1;
+    AUTO_CLOSE int errors = -1;
+    if (!file_in_memory("", 0, &printed, error) || !file_in_memory("", 0, &errors, error))
+        return false;
+    struct command capturing = *command;
+    capturing.output = output ? printed : command->output;
+    capturing.errors = errors;
+    pid_t pid;
+    if (!process_start(&capturing, &pid, error))
+        return false;
+    const char *name = basename(command->argv->items[0]);
+    AUTO_CLOSE int process = process_open(pid);
+    if (!fd_wait(process, seconds * 1000)) {
+        bool interrupted = errno == EINTR;
+        process_kill(&pid);
+        return interrupted ? fail(error, "interrupted")
+                           : fail(error, "%s did not finish within %d seconds", name, seconds);
+    }
+    int status = process_wait(pid);
+    if (status != 0)
+        return fail_quoting(errors, name, status, error);
+    return !output || collect(printed, output) || fail_errno(error, "cannot read from %s", name);
+}
+
+int process_wait(pid_t pid)
+{
+    int status = 0;
+    REQUIRE(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid);
+    return status;
+}
+
+void process_kill(pid_t *pid)
+{
+    if (*pid > 0) {
+        kill(*pid, SIGKILL);
+        process_wait(*pid);
+    }
+    *pid = 0;
+}
+
+int process_open(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+void process_signal(int process, int signal)
+{
+    syscall(SYS_pidfd_send_signal, process, signal, NULL, 0);
+}
+
+bool fd_wait(int fd, int milliseconds)
+{
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    errno = 0;
+    return fd >= 0 && poll(&watch, 1, milliseconds) > 0;
+}
+
+void fds_close_except(const int *keep, size_t count)
+{
+    for (int from = STDERR_FILENO + 1;;) {
+        int next = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if (keep[i] >= from && keep[i] < next)
+                next = keep[i];
+        if (next > from)
+            REQUIRE(syscall(SYS_close_range, from, next - 1, 0) == 0);
+        if (next == INT_MAX)
+            return;
+        from = next + 1;
+    }
+}
+
+void stdio_ensure(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            REQUIRE(open("/dev/null", O_RDWR) == fd);
+}
+
+void process_die_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    fflush(NULL);
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+    _exit(128 + number);
+}

@@ -1,0 +1,59 @@
+/* Starting, watching and ending child processes. No command ever passes through a shell. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/list.h"
+
+#include <sys/types.h>
+
+struct command {
+    const struct strings *argv; /* argv[0] is a path, as program_find gives */
+    char *const *environment;   /* NULL: ours */
+    int input, output, errors;  /* 0: /dev/null. COMMAND_INHERIT: ours. Or a descriptor above 2. */
+    /* Runs in the child before exec, for instance to join namespaces. */
+    bool (*prepare)(const void *context, struct error *error);
+    const void *context;
+};
+enum {
+    COMMAND_INHERIT = -1
+};
+
+/* Looks on PATH and in the sbin folders. The error names the Debian package to install. */
+MUST_CHECK bool program_find(const char *name, const char *package, char **path,
+                             struct error *error);
+
+/* Forks a child that is killed when this process dies. */
+MUST_CHECK bool process_fork(pid_t *pid, struct error *error);
+
+/* Returns once the program is running, or with the reason why it is not. */
+MUST_CHECK bool process_start(const struct command *command, pid_t *pid, struct error *error);
+
+/*
+ * Runs a command to its end, within `seconds`, and collects what it prints in `output` unless that
+ * is NULL. If it fails, the error quotes the end of its standard error.
+ */
+MUST_CHECK bool process_run(const struct command *command, int seconds, struct buffer *output,
+                            struct error *error);
+
+/* Reaps a child and gives its wait status. */
+int process_wait(pid_t pid);
+
+/* Kills and reaps a child, unless *pid is 0, and sets *pid to 0. */
+void process_kill(pid_t *pid);
+
+/* A descriptor that names one process for good, and turns readable when it ends; or -1. */
+int process_open(pid_t pid);
+void process_signal(int process, int signal);
+
+/* Whether `fd` turns readable within the time. */
+bool fd_wait(int fd, int milliseconds);
+
+/* Closes every descriptor above 2 that is not in `keep`. */
+void fds_close_except(const int *keep, size_t count);
+
+/* Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file lands there. */
+void stdio_ensure(void);
+
+/* Dies of `signal`, so that the parent sees the same ending, but leaves no core file. */
+_Noreturn void process_die_of(int signal);

@@ -1,0 +1,128 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+void text_copy(char *out, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    memmove(out, text, length);
+    out[length] = '\0';
+}
+
+void text_format(char *out, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(out, size, format, arguments);
+    va_end(arguments);
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+bool text_starts(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && text_equal(text + length - tail, suffix);
+}
+
+bool text_listed(const char *text, const char *const *list)
+{
+    for (; *list; list++)
+        if (text_equal(text, *list))
+            return true;
+    return false;
+}
+
+bool text_number(const char *text, size_t length, uint64_t most, uint64_t *out)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] < '0' || text[i] > '9' || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, (uint64_t)(text[i] - '0'), &value))
+            return false;
+    }
+    if (length == 0 || value > most)
+        return false;
+    *out = value;
+    return true;
+}
+
+int text_hex_digit(int character)
+{
+    if (character >= '0' && character <= '9')
+        return character - '0';
+    if (character >= 'a' && character <= 'f')
+        return character - 'a' + 10;
+    if (character >= 'A' && character <= 'F')
+        return character - 'A' + 10;
+    return -1;
+}
+
+void text_hex(char *out, const void *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    const uint8_t *in = bytes;
+    for (size_t i = 0; i < size; i++) {
+        *out++ = digits[in[i] >> 4];
+        *out++ = digits[in[i] & 15];
+    }
+    *out = '\0';
+}
+
+/* The length of the harmless character at `text`, or 0. RFC 3629, section 3. */
+static size_t printable_length(const uint8_t *text)
+{
+    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+    if (text[0] < 0x80)
+        return text[0] >= 0x20 && text[0] != 0x7f;
+    if (text[0] < 0xc2 || text[0] > 0xf4)
+        return 0;
+    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    uint32_t point = text[0] & (0xffu >> (length + 1));
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (text[i] & 0x3fu);
+    }
+    bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    bool reorders = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return point < least[length] || point > 0x10ffff || surrogate || reorders ? 0 : length;
+}
+
+char *text_printable(const char *text)
+{
+    char *copy = xalloc(4 * strlen(text) + 1), *out = copy;
+    while (*text) {
+        size_t length = printable_length((const uint8_t *)text);
+        if (length) {
+            out = mempcpy(out, text, length);
+            text += length;
+        } else {
+            *out++ = '\\';
+            *out++ = 'x';
+            text_hex(out, text++, 1);
+            out += 2;
+        }
+    }
+    return copy;
+}
+
+void text_time_now(char out[TEXT_TIME_SIZE])
+{
+    struct timespec now;
+    struct tm parts;
+    clock_gettime(CLOCK_REALTIME, &now);
+    size_t length = strftime(out, TEXT_TIME_SIZE, "%FT%T", gmtime_r(&now.tv_sec, &parts));
+    text_format(out + length, TEXT_TIME_SIZE - length, ".%03ldZ", now.tv_nsec / 1000000);
+}

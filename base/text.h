@@ -1,0 +1,36 @@
+/* Small helpers for text, including text that a workload or an image chose. */
+#pragma once
+
+#include "base/base.h"
+
+/* Copy or format into a fixed array, cutting the text short if need be. */
+void text_copy(char *out, size_t size, const char *text);
+PRINTF(3, 4) void text_format(char *out, size_t size, const char *format, ...);
+
+bool text_equal(const char *a, const char *b);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+
+/* Whether `text` is in a NULL-terminated list. */
+bool text_listed(const char *text, const char *const *list);
+
+/* Parses plain decimal digits, with no sign or space, up to `most`. */
+MUST_CHECK bool text_number(const char *text, size_t length, uint64_t most, uint64_t *out);
+
+/* The value of a hexadecimal digit, or -1. */
+int text_hex_digit(int character);
+
+/* Writes 2 * size lower-case digits and a terminator. */
+void text_hex(char *out, const void *bytes, size_t size);
+
+/*
+ * A copy that is safe on a terminal and valid in JSON. Control characters, direction overrides
+ * and bytes that are not UTF-8 become \xNN.
+ */
+char *text_printable(const char *text);
+
+/* The current time as RFC 3339, in UTC, to the millisecond. */
+enum {
+    TEXT_TIME_SIZE = 32
+};
+void text_time_now(char out[TEXT_TIME_SIZE]);

@@ -1,0 +1,15 @@
+# embed(TARGET SYMBOL FILE): places a file, or the program that a target builds, in TARGET.
+# C code declares it with EMBEDDED(SYMBOL). Embedding is why the commands work from any prefix.
+function(embed target symbol source)
+  if(TARGET ${source})
+    add_dependencies(${target} ${source})
+    get_target_property(folder ${source} BINARY_DIR)
+    set(path "${folder}/${source}")
+  else()
+    get_filename_component(path "${source}" ABSOLUTE)
+  endif()
+  set(assembly "${CMAKE_CURRENT_BINARY_DIR}/embed/${symbol}.S")
+  configure_file("${PROJECT_SOURCE_DIR}/cmake/embed.S.in" "${assembly}" @ONLY)
+  set_source_files_properties("${assembly}" PROPERTIES OBJECT_DEPENDS "${path}")
+  target_sources(${target} PRIVATE "${assembly}")
+endfunction()

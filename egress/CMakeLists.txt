@@ -1,0 +1,11 @@
+add_executable(init bubblewrap/init.c)
+set_target_properties(init PROPERTIES PLAIN ON)
+target_link_libraries(init PRIVATE base_plain)
+target_link_options(init PRIVATE -s)
+
+sources(files . bubblewrap)
+list(FILTER files EXCLUDE REGEX "init\\.c$")
+add_executable(egress ${files})
+target_link_libraries(egress PRIVATE proxy PkgConfig::libseccomp)
+embed(egress init_program init)
+command(egress)

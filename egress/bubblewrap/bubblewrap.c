@@ -1,0 +1,141 @@
+/*
+ *     egress (supervisor) --> bwrap --> init, pid 1 --> the workload
+ *
+ * bwrap passes on neither signals nor the way that its child ended, so the supervisor and init do
+ * that over a socket, and bwrap runs with every signal blocked and no environment.
+ */
+#include "egress/bubblewrap/bubblewrap.h"
+
+#include "base/embed.h"
+#include "base/file.h"
+#include "base/message.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "egress/bubblewrap/descriptors.h"
+#include "egress/bubblewrap/filter.h"
+#include "egress/bubblewrap/supervisor.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+EMBEDDED(init_program);
+
+static const char init_path[] = "/dev/.egress-init";
+
+struct launch {
+    const struct fence *fence;
+    const struct view *view;
+    int control, filter, environment;
+    bool own_group;
+};
+
+bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error)
+{
+    return program_find("bwrap", "bubblewrap", &sandbox->program, error) &&
+           descriptors_check_streams(error);
+}
+
+static void add_identity(struct strings *argv)
+{
+    strings_add(argv, "--cap-drop", "ALL");
+    if (namespace_privileged()) {
+        /* What root needs to act as root on the files and processes that it can see. */
+        static const char *const kept[] = {"CAP_CHOWN",  "CAP_DAC_OVERRIDE", "CAP_FOWNER",
+                                           "CAP_SETGID", "CAP_SETUID",       "CAP_KILL"};
+        for (size_t i = 0; i < COUNT(kept); i++)
+            strings_add(argv, "--cap-add", kept[i]);
+        return;
+    }
+    strings_add(argv, "--unshare-user", "--uid");
+    strings_adopt(argv, xformat("%u", geteuid()));
+    strings_add(argv, "--gid");
+    strings_adopt(argv, xformat("%u", getegid()));
+}
+
+static void build_argv(const struct bubblewrap *sandbox, const struct launch *launch,
+                       struct strings *argv)
+{
+    strings_add(argv, sandbox->program, "--die-with-parent", "--unshare-pid", "--as-pid-1",
+                "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--seccomp");
+    strings_adopt(argv, xformat("%d", launch->filter));
+    add_identity(argv);
+    view_arguments(&sandbox->view, argv);
+    strings_add(argv, "--", init_path);
+    strings_adopt(argv, xformat("%d", launch->control));
+    strings_adopt(argv, xformat("%d", launch->environment));
+    strings_add_all(argv, (const char *const *)sandbox->command);
+}
+
+static bool prepare(const void *context, struct error *error)
+{
+    const struct launch *launch = context;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if (launch->own_group)
+        setpgid(0, 0);
+    if (!descriptors_withhold(error))
+        return false;
+    fcntl(launch->control, F_SETFD, 0);
+    fcntl(launch->filter, F_SETFD, 0);
+    fcntl(launch->environment, F_SETFD, 0);
+    for (size_t i = 0; i < launch->view->fd_count; i++)
+        fcntl(launch->view->fds[i], F_SETFD, 0);
+    return fence_enter(launch->fence, error);
+}
+
+/* Through a file, so that no value is ever on a command line or has an effect on bwrap. */
+static bool pack_environment(const struct strings *environment, int *fd, struct error *error)
+{
+    AUTO_BUFFER struct buffer packed = {0};
+    for (size_t i = 0; i < environment->count; i++)
+        buffer_add(&packed, environment->items[i], strlen(environment->items[i]) + 1);
+    return file_in_memory(packed.data, packed.length, fd, error);
+}
+
+bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *status,
+                    struct error *error)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    AUTO_CLOSE int filter = -1;
+    AUTO_CLOSE int environment = -1;
+    AUTO_STRINGS struct strings argv = {0};
+    if (!message_pair(&ours, &theirs, error) || !filter_compile(&filter, error) ||
+        !pack_environment(&sandbox->environment, &environment, error) ||
+        !view_add_file(&sandbox->view, init_path, init_program, init_program_size, "0555", error))
+        return false;
+    struct supervisor supervisor;
+    if (!supervisor_begin(&supervisor, ours, error))
+        return false;
+    struct launch launch = {fence,  &sandbox->view, theirs,
+                            filter, environment,    supervisor.terminal < 0};
+    build_argv(sandbox, &launch, &argv);
+    struct command command = {.argv = &argv,
+                              .environment = (char *const[]){NULL},
+                              /* bwrap names the terminal inside after its standard output. */
+                              .output = isatty(STDOUT_FILENO) ? COMMAND_INHERIT : 0,
+                              .errors = COMMAND_INHERIT,
+                              .prepare = prepare,
+                              .context = &launch};
+    pid_t pid;
+    bool started = process_start(&command, &pid, error);
+    fd_close(&theirs);
+    if (started) {
+        descriptors_let_go();
+        started = supervisor_watch(&supervisor, pid, status) ||
+                  fail(error, "bubblewrap could not set up the sandbox, so nothing was run");
+    }
+    supervisor_end(&supervisor);
+    return started;
+}
+
+void bubblewrap_free(struct bubblewrap *sandbox)
+{
+    view_free(&sandbox->view);
+    strings_free(&sandbox->environment);
+    free(sandbox->program);
+}

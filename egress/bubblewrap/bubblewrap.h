@@ -1,0 +1,21 @@
+/* Runs a host command inside a fence, with bubblewrap confining its files and processes. */
+#pragma once
+
+#include "egress/bubblewrap/view.h"
+#include "netpolicy/kernel/fence.h"
+
+struct bubblewrap {
+    char **command;
+    struct view view;
+    struct strings environment;
+    char *program;
+};
+
+/* Finds bwrap, and refuses standard streams that would be a way around the fence. */
+MUST_CHECK bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error);
+
+/* Gives the command's wait status. On false, the command never started. */
+MUST_CHECK bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *status,
+                               struct error *error);
+
+void bubblewrap_free(struct bubblewrap *sandbox);

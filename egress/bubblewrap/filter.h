@@ -1,0 +1,7 @@
+/* The system calls that would get a workload past its namespaces. */
+#pragma once
+
+#include "base/error.h"
+
+/* Compiles the seccomp program into a file in memory, as bwrap takes it. */
+MUST_CHECK bool filter_compile(int *fd, struct error *error);

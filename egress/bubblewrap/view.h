@@ -1,0 +1,57 @@
+/* The files that the workload sees. docs/run.md states the contract. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+
+enum mount_kind {
+    MOUNT_READ_ONLY,
+    MOUNT_WRITABLE,
+    MOUNT_EMPTY,
+    MOUNT_MASK
+};
+
+struct mount {
+    char *path; /* canonical, and the same inside as outside */
+    enum mount_kind kind;
+};
+
+struct view {
+    char *folder, *home;
+    struct mount *mounts; /* the deepest one over a path decides it */
+    size_t mount_count;
+    struct strings links, files; /* ready-made arguments, which go before and after the mounts */
+    int *fds;                    /* the contents of those files */
+    size_t fd_count;
+};
+
+/* The system's folders, the current folder, and the named paths. */
+MUST_CHECK bool view_plan(struct view *view, const struct strings *read_only,
+                          const struct strings *writable, struct error *error);
+
+/* Makes a path of ours appear empty, if it exists and would be visible. NULL is allowed. */
+void view_hide(struct view *view, const char *path);
+
+/* Refuses a path that passes through a link which a workload could have made, or could change. */
+MUST_CHECK bool view_check_links(const struct view *view, const char *path, const char *what,
+                                 struct error *error);
+
+/* Makes sure that a file can be neither changed nor replaced from inside. NULL is allowed. */
+MUST_CHECK bool view_protect(struct view *view, const char *path, const char *what,
+                             struct error *error);
+
+/* Shows a read-only file with these contents. `mode` is in octal. */
+MUST_CHECK bool view_add_file(struct view *view, const char *path, const void *bytes, size_t size,
+                              const char *mode, struct error *error);
+
+/* Replaces the files that name lookups read. */
+MUST_CHECK bool view_set_resolver(struct view *view, const char *resolv_conf, struct error *error);
+
+void view_arguments(const struct view *view, struct strings *argv);
+void view_free(struct view *view);
+
+/* For the files that make up this module. */
+void view_mount(struct view *view, const char *path, enum mount_kind kind);
+
+/* The mount through which the host's `path` is visible, or NULL. */
+const struct mount *view_showing(const struct view *view, const char *path);

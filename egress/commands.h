@@ -1,0 +1,14 @@
+/* The subcommands, one file each. */
+#pragma once
+
+#include "base/args.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_NOT_CONFINED = 125
+};
+
+extern const char run_help[], up_help[], down_help[];
+int run_main(struct args *args);
+int up_main(struct args *args);
+int down_main(struct args *args);

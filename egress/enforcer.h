@@ -1,0 +1,43 @@
+/* What `run` and `up` share: a policy, a fence, a log, and the proxy process that joins them. */
+#pragma once
+
+#include "netpolicy/kernel/fence.h"
+#include "netpolicy/source.h"
+#include "proxy/audit/audit.h"
+
+#include <sys/types.h>
+
+struct enforcer {
+    struct policy_source source;
+    struct policy policy;
+    struct fence fence;
+    struct audit audit;
+    const char *log; /* as given, or NULL */
+    char *log_path;  /* the one in use */
+    pid_t proxy;
+    int control; /* a socket to the proxy process */
+};
+
+#define WHO_FLAGS_HELP                                    \
+    "Log:\n"                                              \
+    "  --tenant T, --job J   put these in every record\n" \
+    "  --log FILE            append the audit log to FILE (~/.local/state/egress/audit.jsonl)\n"
+
+void enforcer_init(struct enforcer *enforcer);
+void enforcer_free(struct enforcer *enforcer);
+
+/* Consumes the next argument if it is a POLICY or a WHO flag. */
+bool enforcer_flag(struct enforcer *enforcer, struct args *args);
+
+/* Makes the fence for the loaded policy, and opens the log. */
+MUST_CHECK bool enforcer_prepare(struct enforcer *enforcer, struct error *error);
+
+/*
+ * Starts the proxy process. With `lock` NULL it serves until enforcer_stop, or until this process
+ * dies. Otherwise it locks that file, waits for enforcer_detach, and serves until SIGTERM.
+ */
+MUST_CHECK bool enforcer_start(struct enforcer *enforcer, const char *lock, struct error *error);
+void enforcer_detach(struct enforcer *enforcer);
+
+/* Lets the proxy deliver what was already sent, and collects its summary of what it refused. */
+void enforcer_stop(struct enforcer *enforcer, struct buffer *summary);

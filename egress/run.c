@@ -1,0 +1,116 @@
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "egress/bubblewrap/bubblewrap.h"
+#include "egress/bubblewrap/environment.h"
+#include "egress/commands.h"
+#include "egress/enforcer.h"
+#include "egress/log_file.h"
+#include "egress/state.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+const char run_help[] =
+    "Usage: egress run [POLICY] [OPTIONS] -- COMMAND [ARGUMENT...]\n\n"
+    "Runs COMMAND where it can reach only what the policy allows, and then prints what was "
+    "denied.\n"
+    "It sees the system's folders, the current folder and the paths named here.\n"
+    "The exit status is COMMAND's, or 125 if it could not be confined.\n\n" POLICY_FLAGS_HELP "\n"
+    "Sandbox:\n"
+    "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"
+    "  --env NAME[=VALUE]    pass a variable in, or set one\n\n" WHO_FLAGS_HELP "\n"
+    "Examples:\n"
+    "  egress run --allow example.com -- curl https://example.com/\n"
+    "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";
+
+struct run {
+    struct enforcer enforcer;
+    struct strings read_only, writable, variables;
+    struct bubblewrap sandbox;
+    char name[sizeof "run-0123456789ab"];
+};
+
+static bool read_flags(struct run *run, struct args *args, struct error *error)
+{
+    bool separated = false;
+    while (args_more(args) && **args->next == '-' && !args_flag(args, "--", &separated))
+        if (!enforcer_flag(&run->enforcer, args) && !args_many(args, "--ro", &run->read_only) &&
+            !args_many(args, "--rw", &run->writable) && !args_many(args, "--env", &run->variables))
+            args_reject(args);
+    run->sandbox.command = args->next;
+    return args_finish(args, error) &&
+           (*args->next || fail(error, "there is no command to run. See egress run --help"));
+}
+
+/* Everything that can be refused before anything exists. */
+static bool plan(struct run *run, struct error *error)
+{
+    struct enforcer *enforcer = &run->enforcer;
+    struct bubblewrap *sandbox = &run->sandbox;
+    if (!policy_source_load(&enforcer->source, &enforcer->policy, error) ||
+        !bubblewrap_check(sandbox, error) ||
+        !view_plan(&sandbox->view, &run->read_only, &run->writable, error))
+        return false;
+    AUTO_FREE char *proxy = fence_proxy_url(&enforcer->policy);
+    environment_inherit(&sandbox->environment, &sandbox->view);
+    strings_set_variable(&sandbox->environment, "EGRESS_PROXY", proxy);
+    return environment_add(&sandbox->environment, &run->variables, error) &&
+           view_protect(&sandbox->view, enforcer->source.file, "policy", error) &&
+           (!enforcer->log || view_check_links(&sandbox->view, enforcer->log, "log", error));
+}
+
+static bool furnish(struct run *run, struct error *error)
+{
+    struct view *view = &run->sandbox.view;
+    AUTO_FREE char *resolv_conf = fence_resolv_conf(&run->enforcer.policy);
+    AUTO_FREE char *states = state_folder();
+    AUTO_FREE char *logs = log_file_folder();
+    view_hide(view, states);
+    view_hide(view, logs);
+    return view_protect(view, run->enforcer.log_path, "log", error) &&
+           view_set_resolver(view, resolv_conf, error);
+}
+
+static bool confine(struct run *run, int *status, struct error *error)
+{
+    struct enforcer *enforcer = &run->enforcer;
+    uint8_t random[6];
+    random_fill(random, sizeof random);
+    text_copy(run->name, sizeof run->name, "run-");
+    text_hex(run->name + sizeof "run-" - 1, random, sizeof random);
+    enforcer->audit.sandbox = run->name;
+    if (!enforcer_prepare(enforcer, error) || !furnish(run, error) ||
+        !enforcer_start(enforcer, NULL, error))
+        return false;
+    bool ran = bubblewrap_run(&run->sandbox, &enforcer->fence, status, error);
+    AUTO_BUFFER struct buffer summary = {0};
+    enforcer_stop(enforcer, &summary);
+    signal(SIGPIPE, SIG_IGN);
+    /* If standard error is gone, there is nobody left to tell. */
+    bool told = fd_write_all(STDERR_FILENO, summary.data, summary.length);
+    (void)told;
+    return ran;
+}
+
+int run_main(struct args *args)
+{
+    struct run run = {0};
+    struct error error;
+    int status = 0;
+    enforcer_init(&run.enforcer);
+    bool ran =
+        read_flags(&run, args, &error) && plan(&run, &error) && confine(&run, &status, &error);
+    if (!ran)
+        error_print(&error);
+    bubblewrap_free(&run.sandbox);
+    enforcer_free(&run.enforcer);
+    strings_free(&run.read_only);
+    strings_free(&run.writable);
+    strings_free(&run.variables);
+    if (ran && WIFSIGNALED(status))
+        process_die_of(WTERMSIG(status));
+    return ran ? WEXITSTATUS(status) : EXIT_NOT_CONFINED;
+}

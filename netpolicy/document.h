@@ -1,0 +1,56 @@
+/*
+ * A YAML document as a tree whose nodes know their place in the file. It refuses what libyaml
+ * lets through: duplicate keys, unbounded depth, aliases, tags and a second document.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum node_kind {
+    NODE_EMPTY,
+    NODE_TEXT,
+    NODE_LIST,
+    NODE_MAP
+};
+
+struct node {
+    enum node_kind kind;
+    char *text;
+    struct node *items; /* a map's are key, value, key, value... */
+    size_t count;
+    const char *file;
+    size_t line, column;
+};
+
+/* `file` names the text in messages, and must outlive the tree. Free the root even on failure. */
+MUST_CHECK bool document_parse(struct node *root, const char *file, const void *text, size_t size,
+                               struct error *error);
+void node_free(struct node *node);
+
+/* FILE:LINE:COLUMN, on the heap. */
+char *node_place(const struct node *node);
+
+/* Put the node's place before a new message, or before the one that `error` already holds. */
+#define fail_at(error, node, ...) (error_set((error), __VA_ARGS__), fail_place((error), (node)))
+#define fail_place(error, node) \
+    fail_context((error), "%s:%zu:%zu", (node)->file, (node)->line, (node)->column)
+
+/* The value of a map's key, or NULL. */
+const struct node *node_get(const struct node *map, const char *key);
+
+/* One row of a table that reads a map. A row with no `read` is a key that this version refuses. */
+struct field {
+    const char *key;
+    bool (*read)(void *into, const struct node *value, struct error *error);
+};
+
+/* Reads the keys in the table's order, after refusing any that the table lacks. */
+MUST_CHECK bool node_read_map(const struct node *map, const char *what, const struct field *fields,
+                              size_t count, void *into, struct error *error);
+
+MUST_CHECK bool node_expect_text(const struct node *node, const char *what, struct error *error);
+
+/* Calls `read` on each text of a list, or on a lone text. An empty list is refused. */
+MUST_CHECK bool node_read_texts(const struct node *node, const char *what,
+                                bool (*read)(void *into, const char *text, struct error *error),
+                                void *into, struct error *error);

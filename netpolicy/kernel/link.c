@@ -1,0 +1,245 @@
+#include "netpolicy/kernel/link.h"
+
+#include "base/text.h"
+#include "netpolicy/kernel/netlink.h"
+
+#include <errno.h>
+#include <linux/if_link.h>
+#include <linux/neighbour.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CREATE = NLM_F_CREATE | NLM_F_EXCL,
+    CARRIER_WAIT_MS = 3000
+};
+
+void link_mac(int index, uint8_t mac[MAC_SIZE])
+{
+    memcpy(mac, (uint8_t[]){0x02, 0x65, 0x67, 0x72, 0x00, (uint8_t)index}, MAC_SIZE);
+}
+
+static void put_end(struct nlmsghdr *header, struct link_end end)
+{
+    uint8_t mac[MAC_SIZE];
+    link_mac(end.index, mac);
+    mnl_attr_put_strz(header, IFLA_IFNAME, end.name);
+    mnl_attr_put(header, IFLA_ADDRESS, sizeof mac, mac);
+    mnl_attr_put_u32(header, IFLA_NUM_TX_QUEUES, 1);
+    mnl_attr_put_u32(header, IFLA_NUM_RX_QUEUES, 1);
+}
+
+bool link_add_veth(int netlink, struct link_end near, struct link_end far, int far_net,
+                   struct error *error)
+{
+    union netlink_request request;
+    struct nlmsghdr *header = &request.header;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, CREATE, sizeof *link);
+    link->ifi_index = near.index;
+    put_end(header, near);
+    struct nlattr *info = mnl_attr_nest_start(header, IFLA_LINKINFO);
+    mnl_attr_put_strz(header, IFLA_INFO_KIND, "veth");
+    struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
+    struct nlattr *peer = mnl_attr_nest_start(header, VETH_INFO_PEER);
+    link = mnl_nlmsg_put_extra_header(header, sizeof *link);
+    link->ifi_index = far.index;
+    put_end(header, far);
+    mnl_attr_put_u32(header, IFLA_NET_NS_FD, (uint32_t)far_net);
+    mnl_attr_nest_end(header, peer);
+    mnl_attr_nest_end(header, data);
+    mnl_attr_nest_end(header, info);
+    if (netlink_send(netlink, &request))
+        return true;
+    error_set_errno(error, "cannot make a veth link");
+    if (error->code == EOPNOTSUPP)
+        error_append(error, "The kernel lacks veth. Load it: sudo modprobe veth");
+    return false;
+}
+
+static bool fail_ipv6(const char *action, struct error *error)
+{
+    error_set_errno(error, "cannot %s", action);
+    if (error->code == EAFNOSUPPORT || error->code == EOPNOTSUPP)
+        error_append(error, "The kernel needs IPv6, even if the network has none. Boot without "
+                            "ipv6.disable=1");
+    return false;
+}
+
+static bool stop_automatic_addresses(int netlink, int index, struct error *error)
+{
+    union netlink_request request;
+    struct nlmsghdr *header = &request.header;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, 0, sizeof *link);
+    link->ifi_index = index;
+    struct nlattr *families = mnl_attr_nest_start(header, IFLA_AF_SPEC);
+    struct nlattr *ipv6 = mnl_attr_nest_start(header, AF_INET6);
+    mnl_attr_put_u8(header, IFLA_INET6_ADDR_GEN_MODE, IN6_ADDR_GEN_MODE_NONE);
+    mnl_attr_nest_end(header, ipv6);
+    mnl_attr_nest_end(header, families);
+    return netlink_send(netlink, &request) || fail_ipv6("configure IPv6 on a link", error);
+}
+
+bool link_set_up(int netlink, int index, struct error *error)
+{
+    if (index != LINK_LOOPBACK && !stop_automatic_addresses(netlink, index, error))
+        return false;
+    union netlink_request request;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, 0, sizeof *link);
+    *link = (struct ifinfomsg){.ifi_index = index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    return netlink_send(netlink, &request) || fail_errno(error, "cannot bring a link up");
+}
+
+static int read_link_info(const struct nlattr *attribute, void *context)
+{
+    struct link_status *status = context;
+    if (mnl_attr_get_type(attribute) == IFLA_INFO_KIND)
+        text_copy(status->kind, sizeof status->kind, mnl_attr_get_str(attribute));
+    return MNL_CB_OK;
+}
+
+static int read_link_attribute(const struct nlattr *attribute, void *context)
+{
+    struct link_status *status = context;
+    uint16_t type = mnl_attr_get_type(attribute);
+    if (type == IFLA_IFNAME)
+        text_copy(status->name, sizeof status->name, mnl_attr_get_str(attribute));
+    else if (type == IFLA_LINK)
+        status->peer_index = (int)mnl_attr_get_u32(attribute);
+    else if (type == IFLA_LINKINFO)
+        return mnl_attr_parse_nested(attribute, read_link_info, status);
+    return MNL_CB_OK;
+}
+
+static int read_link(const struct nlmsghdr *header, void *context)
+{
+    const struct ifinfomsg *link = mnl_nlmsg_get_payload(header);
+    *(struct link_status *)context = (struct link_status){
+        .index = link->ifi_index,
+        .up = link->ifi_flags & IFF_UP,
+        .running = link->ifi_flags & IFF_RUNNING,
+    };
+    return mnl_attr_parse(header, sizeof *link, read_link_attribute, context);
+}
+
+bool link_await_running(int netlink, int index, struct error *error)
+{
+    union netlink_request request;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_GETLINK, 0, sizeof *link);
+    link->ifi_index = index;
+    for (int64_t deadline = clock_ms() + CARRIER_WAIT_MS; clock_ms() < deadline; clock_sleep(1)) {
+        struct link_status status = {0};
+        if (!netlink_exchange(netlink, &request, request.header.nlmsg_len, read_link, &status))
+            return fail_errno(error, "cannot examine a link");
+        if (status.running)
+            return true;
+    }
+    return fail(error, "a new link did not come up within %d ms", CARRIER_WAIT_MS);
+}
+
+struct link_array {
+    struct link_status *links;
+    size_t count;
+};
+
+static int append_link(const struct nlmsghdr *header, void *context)
+{
+    struct link_array *array = context;
+    return read_link(header, APPEND(array->links, array->count));
+}
+
+bool link_list(int netlink, struct link_status **links, size_t *count, struct error *error)
+{
+    union netlink_request request;
+    struct link_array array = {0};
+    netlink_begin(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
+    if (!netlink_exchange(netlink, &request, request.header.nlmsg_len, append_link, &array)) {
+        error_set_errno(error, "cannot list links");
+        free(array.links);
+        return false;
+    }
+    *links = array.links;
+    *count = array.count;
+    return true;
+}
+
+static void put_address(union netlink_request *request, uint16_t type,
+                        const struct address *address)
+{
+    mnl_attr_put(&request->header, type, address_size(address), address->bytes);
+}
+
+bool link_add_address(int netlink, int index, const struct cidr *address, struct error *error)
+{
+    union netlink_request request;
+    struct ifaddrmsg *message = netlink_begin(&request, RTM_NEWADDR, CREATE, sizeof *message);
+    *message = (struct ifaddrmsg){.ifa_family = (uint8_t)address->address.family,
+                                  .ifa_prefixlen = address->prefix,
+                                  .ifa_flags = IFA_F_NODAD,
+                                  .ifa_index = (uint32_t)index};
+    put_address(&request, IFA_LOCAL, &address->address);
+    put_address(&request, IFA_ADDRESS, &address->address);
+    return netlink_send(netlink, &request) || fail_ipv6("add an address to a link", error);
+}
+
+bool link_add_neighbour(int netlink, int index, const struct address *address, int peer_index,
+                        struct error *error)
+{
+    union netlink_request request;
+    uint8_t mac[MAC_SIZE];
+    struct ndmsg *message =
+        netlink_begin(&request, RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_REPLACE, sizeof *message);
+    *message = (struct ndmsg){
+        .ndm_family = (uint8_t)address->family, .ndm_ifindex = index, .ndm_state = NUD_PERMANENT};
+    link_mac(peer_index, mac);
+    put_address(&request, NDA_DST, address);
+    mnl_attr_put(&request.header, NDA_LLADDR, sizeof mac, mac);
+    return netlink_send(netlink, &request) || fail_errno(error, "cannot add a neighbour");
+}
+
+static void begin_default_route(union netlink_request *request, int family, uint8_t type, int index)
+{
+    struct rtmsg *route = netlink_begin(request, RTM_NEWROUTE, CREATE, sizeof *route);
+    *route = (struct rtmsg){.rtm_family = (uint8_t)family,
+                            .rtm_table = RT_TABLE_MAIN,
+                            .rtm_protocol = RTPROT_STATIC,
+                            .rtm_scope = type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE,
+                            .rtm_type = type};
+    mnl_attr_put_u32(&request->header, RTA_OIF, (uint32_t)index);
+}
+
+bool route_add_default(int netlink, int index, const struct address *via, struct error *error)
+{
+    union netlink_request request;
+    begin_default_route(&request, via->family, RTN_UNICAST, index);
+    put_address(&request, RTA_GATEWAY, via);
+    return netlink_send(netlink, &request) || fail_errno(error, "cannot add a default route");
+}
+
+bool route_add_local_default(int netlink, int family, struct error *error)
+{
+    union netlink_request request;
+    begin_default_route(&request, family, RTN_LOCAL, LINK_LOOPBACK);
+    return netlink_send(netlink, &request) || fail_errno(error, "cannot add a local route");
+}
+
+static int read_route_type(const struct nlmsghdr *header, void *context)
+{
+    const struct rtmsg *route = mnl_nlmsg_get_payload(header);
+    *(bool *)context = route->rtm_type != RTN_UNICAST;
+    return MNL_CB_OK;
+}
+
+bool route_is_local(int netlink, const struct address *address)
+{
+    union netlink_request request;
+    struct rtmsg *route = netlink_begin(&request, RTM_GETROUTE, 0, sizeof *route);
+    route->rtm_family = (uint8_t)address->family;
+    route->rtm_dst_len = (uint8_t)(8 * address_size(address));
+    put_address(&request, RTA_DST, address);
+    bool local = true;
+    if (netlink_exchange(netlink, &request, request.header.nlmsg_len, read_route_type, &local))
+        return local;
+    return errno != ENETUNREACH && errno != EHOSTUNREACH;
+}

@@ -1,0 +1,22 @@
+/* Sockets that serve every address of both families, in a namespace where all of them are local. */
+#pragma once
+
+#include "base/address.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* `type` is SOCK_STREAM or SOCK_DGRAM. The socket does not block. */
+MUST_CHECK bool listen_transparent(int type, uint16_t port, int *fd, struct error *error);
+
+/* Who sent a datagram, and to which address, so that the reply can come from that address. */
+struct datagram_path {
+    struct sockaddr_in6 peer;
+    struct in6_addr local;
+};
+
+ssize_t datagram_receive(int fd, void *bytes, size_t size, struct datagram_path *path);
+void datagram_reply(int fd, const void *bytes, size_t size, const struct datagram_path *path);
+
+/* The address and port that an accepted connection was dialled to. */
+MUST_CHECK bool connection_destination(int fd, struct address *address, uint16_t *port);

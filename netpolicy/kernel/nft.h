@@ -1,0 +1,47 @@
+/*
+ * Builds one nftables `inet` table and commits it in one transaction. A rule is written as
+ * nft_rule(), then its matches and actions in order, and it ends at the next rule or the commit.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct nft {
+    const char *table;
+    struct buffer batch;
+    size_t last; /* where the latest message starts */
+    struct nftnl_rule *rule;
+};
+
+void nft_begin(struct nft *nft, const char *table);
+
+/* Commits to the namespace of a NETLINK_NETFILTER socket, and frees the batch either way. */
+MUST_CHECK bool nft_commit(struct nft *nft, int netlink, struct error *error);
+
+/* A base chain on an NF_INET_* hook. Its policy is drop. */
+void nft_hook(struct nft *nft, const char *chain, uint32_t hook);
+void nft_chain(struct nft *nft, const char *chain);
+void nft_counter(struct nft *nft, const char *name);
+void nft_rule(struct nft *nft, const char *chain);
+
+void nft_match_input(struct nft *nft, int link);
+void nft_match_output(struct nft *nft, int link);
+void nft_match_protocol(struct nft *nft, uint8_t protocol);
+void nft_match_destination(struct nft *nft, const struct cidr *cidr);
+void nft_match_source_port(struct nft *nft, uint16_t port);
+void nft_match_port(struct nft *nft, uint16_t port);
+
+/* Matches the transport header's byte at `offset`, after masking it. */
+void nft_match_byte(struct nft *nft, uint32_t offset, uint8_t mask, uint8_t value);
+void nft_match_rate(struct nft *nft, uint32_t per_second, uint32_t burst);
+
+void nft_count(struct nft *nft, const char *counter);
+void nft_log(struct nft *nft, uint16_t group);
+void nft_tproxy(struct nft *nft, uint16_t port);
+void nft_accept(struct nft *nft);
+void nft_drop(struct nft *nft);
+void nft_goto(struct nft *nft, const char *chain);
+void nft_reject_reset(struct nft *nft);
+void nft_reject_icmp(struct nft *nft);

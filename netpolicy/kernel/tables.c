@@ -1,0 +1,160 @@
+#include "netpolicy/kernel/tables.h"
+
+#include "netpolicy/kernel/fence.h"
+#include "netpolicy/kernel/link.h"
+#include "netpolicy/kernel/nflog.h"
+#include "netpolicy/kernel/nft.h"
+#include "netpolicy/scope.h"
+
+#include <linux/netfilter.h>
+
+enum {
+    LOG_PER_SECOND = 20,
+    LOG_BURST = 200,
+    TCP_FLAGS = 13,
+    TCP_SYN = 0x02,
+    TCP_ACK = 0x10
+};
+
+static const char *const counters[] = {
+    [SCOPE_METADATA] = "metadata",
+    [SCOPE_LINK_LOCAL] = "link_local",
+    [SCOPE_PRIVATE] = "private",
+    [SCOPE_PUBLIC] = "other",
+};
+
+static void begin_table(struct nft *nft)
+{
+    nft_begin(nft, "egress");
+    for (size_t i = 0; i < COUNT(counters); i++)
+        if (counters[i])
+            nft_counter(nft, counters[i]);
+    nft_hook(nft, "input", NF_INET_LOCAL_IN);
+    nft_hook(nft, "forward", NF_INET_FORWARD);
+    nft_hook(nft, "output", NF_INET_LOCAL_OUT);
+    nft_chain(nft, "pass");
+    nft_chain(nft, "refuse");
+
+    nft_rule(nft, "refuse");
+    nft_match_rate(nft, LOG_PER_SECOND, LOG_BURST);
+    nft_log(nft, NFLOG_GROUP);
+    nft_rule(nft, "refuse");
+    nft_match_protocol(nft, IPPROTO_TCP);
+    nft_reject_reset(nft);
+    nft_rule(nft, "refuse");
+    nft_reject_icmp(nft);
+}
+
+static void begin_protocol_rule(struct nft *nft, const char *chain, uint8_t protocol)
+{
+    nft_rule(nft, chain);
+    nft_match_protocol(nft, protocol);
+}
+
+static void pass_range(struct nft *nft, const char *chain, const struct cidr *range)
+{
+    begin_protocol_rule(nft, chain, IPPROTO_TCP);
+    nft_match_destination(nft, range);
+    nft_goto(nft, "pass");
+}
+
+static void refuse_scope(struct nft *nft, const char *chain, enum scope scope)
+{
+    size_t count;
+    const struct scope_range *ranges = scope_ranges(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (ranges[i].scope != scope)
+            continue;
+        nft_rule(nft, chain);
+        nft_match_destination(nft, &ranges[i].cidr);
+        nft_count(nft, counters[scope]);
+        nft_goto(nft, "refuse");
+    }
+}
+
+static void pass_rules(struct nft *nft, const char *chain, const struct policy *policy,
+                       enum scope scope)
+{
+    for (size_t i = 0; i < policy->range_rule_count; i++)
+        if (scope_of_range(&policy->range_rules[i]->pattern.cidr) == scope)
+            pass_range(nft, chain, &policy->range_rules[i]->pattern.cidr);
+}
+
+/* Sorts what the workload sends into the chains "pass" (TCP only) and "refuse". */
+static void sort_outbound(struct nft *nft, const char *chain, const struct policy *policy)
+{
+    for (size_t family = 0; family < FAMILIES; family++)
+        pass_range(nft, chain, &policy->pinned[family]);
+    begin_protocol_rule(nft, chain, IPPROTO_UDP);
+    nft_match_port(nft, FENCE_DNS_PORT);
+    nft_accept(nft);
+    begin_protocol_rule(nft, chain, IPPROTO_TCP);
+    nft_match_port(nft, FENCE_DNS_PORT);
+    nft_goto(nft, "pass");
+
+    /* The kernel's own MLD reports, ICMPv6 type 143, are not worth a record. */
+    begin_protocol_rule(nft, chain, IPPROTO_ICMPV6);
+    nft_match_byte(nft, 0, 0xff, 143);
+    nft_drop(nft);
+
+    refuse_scope(nft, chain, SCOPE_METADATA);
+    refuse_scope(nft, chain, SCOPE_LINK_LOCAL);
+    pass_rules(nft, chain, policy, SCOPE_PRIVATE);
+    refuse_scope(nft, chain, SCOPE_PRIVATE);
+    pass_rules(nft, chain, policy, SCOPE_PUBLIC);
+    nft_rule(nft, chain);
+    nft_count(nft, counters[SCOPE_PUBLIC]);
+    nft_goto(nft, "refuse");
+}
+
+bool tables_load_sandbox(int netlink, const struct policy *policy, struct error *error)
+{
+    struct nft nft;
+    begin_table(&nft);
+    nft_rule(&nft, "pass");
+    nft_accept(&nft);
+    nft_rule(&nft, "output");
+    nft_match_output(&nft, LINK_LOOPBACK);
+    nft_accept(&nft);
+    sort_outbound(&nft, "output", policy);
+
+    /* Replies are known by their flags and ports, so that no connection is ever tracked. */
+    nft_rule(&nft, "input");
+    nft_match_input(&nft, LINK_LOOPBACK);
+    nft_accept(&nft);
+    begin_protocol_rule(&nft, "input", IPPROTO_TCP);
+    nft_match_byte(&nft, TCP_FLAGS, TCP_SYN | TCP_ACK, TCP_SYN);
+    nft_drop(&nft);
+    begin_protocol_rule(&nft, "input", IPPROTO_TCP);
+    nft_accept(&nft);
+    begin_protocol_rule(&nft, "input", IPPROTO_UDP);
+    nft_match_source_port(&nft, FENCE_DNS_PORT);
+    nft_accept(&nft);
+    /* "Port unreachable" is how a lookup fails at once when the proxy is gone. */
+    begin_protocol_rule(&nft, "input", IPPROTO_ICMP);
+    nft_accept(&nft);
+    begin_protocol_rule(&nft, "input", IPPROTO_ICMPV6);
+    nft_accept(&nft);
+    return nft_commit(&nft, netlink, error);
+}
+
+bool tables_load_gateway(int netlink, const struct policy *policy, struct error *error)
+{
+    struct nft nft;
+    begin_table(&nft);
+    nft_hook(&nft, "prerouting", NF_INET_PRE_ROUTING);
+    begin_protocol_rule(&nft, "pass", IPPROTO_TCP);
+    nft_tproxy(&nft, FENCE_PROXY_PORT);
+    nft_accept(&nft);
+    begin_protocol_rule(&nft, "pass", IPPROTO_TCP);
+    nft_reject_reset(&nft);
+    sort_outbound(&nft, "prerouting", policy);
+
+    nft_rule(&nft, "input");
+    nft_match_input(&nft, FENCE_GATEWAY_LINK);
+    nft_accept(&nft);
+    nft_rule(&nft, "output");
+    nft_match_output(&nft, FENCE_GATEWAY_LINK);
+    nft_accept(&nft);
+    return nft_commit(&nft, netlink, error);
+}

@@ -1,0 +1,12 @@
+/* The policy file's format. docs/policy.md describes it. */
+#pragma once
+
+#include "netpolicy/document.h"
+#include "netpolicy/policy.h"
+
+/* Adds a file's contents to `policy`. `file` names it in messages. */
+MUST_CHECK bool policy_parse(struct policy *policy, const char *file, const void *text, size_t size,
+                             struct error *error);
+
+/* Reads one entry of the allow list, in its short or its long form. */
+MUST_CHECK bool rule_parse(struct rule *rule, const struct node *node, struct error *error);

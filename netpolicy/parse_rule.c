@@ -1,0 +1,122 @@
+#include "netpolicy/parse.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static bool read_host(void *into, const struct node *value, struct error *error)
+{
+    struct rule *rule = into;
+    uint16_t port;
+    if (!node_expect_text(value, "host", error))
+        return false;
+    if (!pattern_parse(&rule->pattern, value->text, &port, error))
+        return fail_place(error, value);
+    if (port)
+        return fail_at(error, value, "host takes no port. Write host: %s and ports: [%u]",
+                       rule->pattern.text, port);
+    if (rule->pattern.kind == PATTERN_CIDR)
+        return fail_at(error, value,
+                       "host takes a name. For an address, write cidr: %s and "
+                       "access: tcp",
+                       rule->pattern.text);
+    return true;
+}
+
+static bool read_cidr(void *into, const struct node *value, struct error *error)
+{
+    struct rule *rule = into;
+    struct cidr cidr;
+    if (!node_expect_text(value, "cidr", error))
+        return false;
+    if (!pattern_parse_range(&cidr, value->text, error) ||
+        !pattern_parse(&rule->pattern, value->text, NULL, error))
+        return fail_place(error, value);
+    rule->access = ACCESS_TCP;
+    return true;
+}
+
+static bool read_access(void *into, const struct node *value, struct error *error)
+{
+    struct rule *rule = into;
+    if (!node_expect_text(value, "access", error))
+        return false;
+    for (enum access access = ACCESS_TUNNEL; access <= ACCESS_TCP; access++) {
+        if (text_equal(value->text, access_name(access))) {
+            rule->access = access;
+            return true;
+        }
+    }
+    return fail_at(error, value,
+                   "access \"%s\" is not supported by this version. Write tunnel or "
+                   "tcp",
+                   value->text);
+}
+
+static bool add_port(void *into, const char *text, struct error *error)
+{
+    uint16_t port;
+    if (text[0] == '0' || !port_parse(&port, text, strlen(text)))
+        return fail(error, "\"%s\" is not a port. Write numbers from 1 to 65535, as in [80, 443]",
+                    text);
+    rule_add_port(into, port);
+    return true;
+}
+
+static bool read_ports(void *into, const struct node *value, struct error *error)
+{
+    return node_read_texts(value, "ports", add_port, into, error);
+}
+
+static bool add_range(void *into, const char *text, struct error *error)
+{
+    struct rule *rule = into;
+    return pattern_parse_range(APPEND(rule->resolves_to, rule->resolves_to_count), text, error);
+}
+
+static bool read_resolves_to(void *into, const struct node *value, struct error *error)
+{
+    return node_read_texts(value, "resolves_to", add_range, into, error);
+}
+
+static bool read_ech(void *into, const struct node *value, struct error *error)
+{
+    struct rule *rule = into;
+    if (!node_expect_text(value, "ech", error))
+        return false;
+    rule->ech_allowed = text_equal(value->text, "allow");
+    return rule->ech_allowed || text_equal(value->text, "deny") ||
+           fail_at(error, value, "ech is allow or deny, not \"%s\"", value->text);
+}
+
+bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
+{
+    static const struct field fields[] = {
+        {"host", read_host},
+        {"cidr", read_cidr},
+        {"access", read_access},
+        {"ports", read_ports},
+        {"resolves_to", read_resolves_to},
+        {"ech", read_ech},
+        {"preset", NULL},
+        {"methods", NULL},
+        {"paths", NULL},
+        {"query", NULL},
+        {"max_sent", NULL},
+        {"credential", NULL},
+        {"protocol", NULL},
+        {"accept", NULL},
+        {"host_port", NULL},
+    };
+    if (node->kind == NODE_TEXT)
+        return rule_parse_short(rule, node->text, error) || fail_place(error, node);
+    if (node->kind == NODE_EMPTY)
+        return fail_at(error, node, "this entry is empty. Name a host, or remove it");
+    if (node_get(node, "host") && node_get(node, "cidr"))
+        return fail_at(error, node,
+                       "a rule takes host or cidr, not both. To confine a name to a "
+                       "range, use resolves_to");
+    if (!node_read_map(node, "a rule", fields, COUNT(fields), rule, error))
+        return false;
+    return rule->pattern.text || fail_at(error, node, "this rule names nothing. Add host or cidr");
+}

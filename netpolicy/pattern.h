@@ -1,0 +1,32 @@
+/* What a rule or a deny entry applies to: a name, names under a suffix, or a range of addresses. */
+#pragma once
+
+#include "base/error.h"
+#include "base/target.h"
+
+enum pattern_kind {
+    PATTERN_EXACT,
+    PATTERN_ONE_LABEL,  /* *.suffix */
+    PATTERN_ANY_LABELS, /* **.suffix */
+    PATTERN_CIDR,
+};
+
+struct pattern {
+    enum pattern_kind kind;
+    char *text;       /* the canonical spelling, owned */
+    const char *name; /* inside `text`: the exact name, or the suffix */
+    struct cidr cidr;
+};
+
+/*
+ * Parses a pattern as a user writes it. Where `port` is not NULL, a trailing :PORT is allowed, and
+ * *port is 0 without one.
+ */
+MUST_CHECK bool pattern_parse(struct pattern *pattern, const char *text, uint16_t *port,
+                              struct error *error);
+
+/* Parses an address or a range, and refuses bits set beyond the prefix. */
+MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *error);
+
+bool pattern_is_wildcard(const struct pattern *pattern);
+void pattern_free(struct pattern *pattern);

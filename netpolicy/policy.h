@@ -1,0 +1,58 @@
+/*
+ * A policy in memory, and the decisions that follow from it. `deny` always wins. Then one rule
+ * decides each name and port: an exact name, then the longest suffix, then * before **. For an
+ * address it is the longest prefix. The cost for a name does not grow with the number of rules.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "netpolicy/reason.h"
+#include "netpolicy/rule.h"
+
+enum family {
+    IPV4,
+    IPV6,
+    FAMILIES
+};
+
+struct policy {
+    struct rule **rules; /* in the order written */
+    size_t rule_count;
+    struct pattern *denied;
+    size_t denied_count;
+    struct cidr pinned[FAMILIES]; /* where the link's and the names' addresses come from */
+
+    /* Indexes over the above. */
+    struct map rules_by_name[PATTERN_CIDR], denied_names[PATTERN_CIDR];
+    const struct rule **range_rules;
+    size_t range_rule_count;
+    struct cidr *denied_ranges;
+    size_t denied_range_count;
+};
+
+struct decision {
+    enum reason reason;
+    const struct rule *rule; /* the rule that allows it, or that came nearest; or NULL */
+};
+
+/* An empty policy, which denies everything. */
+void policy_init(struct policy *policy);
+void policy_free(struct policy *policy);
+
+/* Both take ownership, also on failure. A rule that ties with an earlier one is refused. */
+MUST_CHECK bool policy_add_rule(struct policy *policy, struct rule *rule, struct error *error);
+void policy_add_denial(struct policy *policy, struct pattern pattern);
+
+/* A port of 0 asks whether any port of the name is allowed, as the resolver does. */
+struct decision policy_decide(const struct policy *policy, const struct target *target);
+
+/* Whether `rule` may dial `address`. `own` says that the address belongs to the host itself. */
+enum reason policy_vet(const struct policy *policy, const struct rule *rule,
+                       const struct address *address, bool own);
+
+bool policy_is_pinned(const struct policy *policy, const struct address *address);
+
+static inline enum family family_of(const struct address *address)
+{
+    return address->family == AF_INET ? IPV4 : IPV6;
+}

@@ -1,0 +1,44 @@
+/*
+ * Why something was allowed or refused. The codes appear in logs and refusals and never change.
+ * Zero is a refusal, so a decision that nobody filled in denies.
+ */
+#pragma once
+
+/* X(constant, code, meaning) */
+#define REASONS(X)                                                                                 \
+    X(NO_RULE, "no-rule", "no rule allows this host")                                              \
+    X(ALLOWED, "allowed", "a rule allows it")                                                      \
+    X(PORT, "port-not-allowed", "no rule allows this port of the host")                            \
+    X(DENY_LISTED, "deny-listed", "the policy's deny list names it")                               \
+    X(PROTOCOL, "protocol-not-allowed", "only TCP leaves a sandbox")                               \
+    X(METADATA, "metadata-address", "the address is a cloud metadata service")                     \
+    X(LINK_LOCAL, "link-local-address", "the address is link-local")                               \
+    X(LOOPBACK, "loopback-address", "the address is the host's loopback")                          \
+    X(RESERVED, "reserved-address", "the address is multicast, reserved, or wraps another")        \
+    X(PRIVATE, "private-address", "the address is private")                                        \
+    X(OWN_ADDRESS, "host-address", "the address is the host's own")                                \
+    X(SYNTHETIC, "synthetic-address", "the address is in the pinned range but stands for no name") \
+    X(OUTSIDE_RANGES, "outside-resolves-to", "the answer is outside the rule's resolves_to")       \
+    X(NAME_LIMIT, "name-limit", "the sandbox has used all the names that wildcards may give it")   \
+    X(BAD_NAME, "bad-name", "it is not a valid host name")                                         \
+    X(SNI_MISMATCH, "sni-mismatch", "the TLS hello names another host")                            \
+    X(SNI_MISSING, "sni-missing", "the TLS hello names no host")                                   \
+    X(ECH, "ech-refused", "the TLS hello carries Encrypted Client Hello")                          \
+    X(BAD_HELLO, "bad-hello", "the TLS hello is malformed or too large")                           \
+    X(HOST_MISMATCH, "host-mismatch", "the request names another host than its connection")        \
+    X(BAD_REQUEST, "bad-request", "it is neither TLS nor an unambiguous HTTP request")             \
+    X(HEAD_TOO_LARGE, "head-too-large", "the request's headers are too large")                     \
+    X(CLIENT_TIMEOUT, "client-timeout", "the client sent no complete hello or request in time")    \
+    X(RESOLVE_FAILED, "resolve-failed", "the host's resolver gave no address")                     \
+    X(CONNECT_FAILED, "connect-failed", "the server could not be reached")                         \
+    X(BAD_RESPONSE, "bad-response", "the server's response is malformed or cut short")             \
+    X(LOG_FAILED, "log-failed", "the audit log cannot be written")
+
+enum reason {
+#define X(constant, code, meaning) REASON_##constant,
+    REASONS(X)
+#undef X
+};
+
+const char *reason_code(enum reason reason);
+const char *reason_meaning(enum reason reason);

@@ -1,0 +1,78 @@
+#include "netpolicy/rule.h"
+
+#include "netpolicy/scope.h"
+
+#include <stdlib.h>
+
+bool rule_parse_short(struct rule *rule, const char *text, struct error *error)
+{
+    uint16_t port;
+    if (!pattern_parse(&rule->pattern, text, &port, error))
+        return false;
+    if (port)
+        rule_add_port(rule, port);
+    bool web = port == 0 || port == 80 || port == 443;
+    rule->access = web && rule->pattern.kind != PATTERN_CIDR ? ACCESS_TUNNEL : ACCESS_TCP;
+    return true;
+}
+
+void rule_add_port(struct rule *rule, uint16_t port)
+{
+    if (!rule_has_port(rule, port))
+        *APPEND(rule->ports, rule->port_count) = port;
+}
+
+bool rule_has_port(const struct rule *rule, uint16_t port)
+{
+    for (size_t i = 0; i < rule->port_count; i++)
+        if (rule->ports[i] == port)
+            return true;
+    return false;
+}
+
+static bool check_openable(const struct cidr *cidr, struct error *error)
+{
+    enum scope scope = scope_of_range(cidr);
+    if (scope == SCOPE_PUBLIC || scope == SCOPE_PRIVATE)
+        return true;
+    return fail(error, "no rule can open %s: %s. Remove it", cidr_format(cidr).text,
+                reason_meaning(scope_reason(scope)));
+}
+
+bool rule_finish(struct rule *rule, struct error *error)
+{
+    if (rule->port_count == 0) {
+        rule_add_port(rule, 80);
+        rule_add_port(rule, 443);
+    }
+    if (rule_has_port(rule, 53))
+        return fail(error, "port 53 cannot be allowed, because the gateway answers it. Remove it: "
+                           "allowed names resolve without it");
+    if (rule->ech_allowed && rule->access != ACCESS_TUNNEL)
+        return fail(error, "ech applies only to access: tunnel. Remove it");
+    for (size_t i = 0; i < rule->resolves_to_count; i++)
+        if (!check_openable(&rule->resolves_to[i], error))
+            return false;
+    if (rule->pattern.kind != PATTERN_CIDR)
+        return true;
+    if (rule->access != ACCESS_TCP)
+        return fail(error, "an address has no name to check. Write access: tcp");
+    if (rule->resolves_to_count)
+        return fail(error, "resolves_to applies only to a host name. Remove it");
+    return check_openable(&rule->pattern.cidr, error);
+}
+
+const char *access_name(enum access access)
+{
+    static const char *const names[] = {[ACCESS_TUNNEL] = "tunnel", [ACCESS_TCP] = "tcp"};
+    return names[access];
+}
+
+void rule_free(struct rule *rule)
+{
+    pattern_free(&rule->pattern);
+    free(rule->ports);
+    free(rule->resolves_to);
+    free(rule->origin);
+    free(rule);
+}

@@ -1,0 +1,30 @@
+/* The POLICY flags that both commands take, and the policy that they add up to. */
+#pragma once
+
+#include "base/args.h"
+#include "base/buffer.h"
+#include "netpolicy/policy.h"
+
+struct policy_source {
+    const char *file;
+    struct strings allow, read, presets;
+    struct buffer text; /* the file's bytes as they were loaded */
+};
+
+#define POLICY_FLAGS_HELP                                 \
+    "Policy (with none, everything is denied):\n"         \
+    "  -p, --policy FILE     read the policy from FILE\n" \
+    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n"
+
+/* Consumes the next argument if it is a POLICY flag. */
+bool policy_source_flag(struct policy_source *source, struct args *args);
+
+/* Adds the file and the flags to an empty policy. */
+MUST_CHECK bool policy_source_load(struct policy_source *source, struct policy *policy,
+                                   struct error *error);
+
+/* Appends flags that give the same policy, with `copy` standing for the file. */
+void policy_source_repeat(const struct policy_source *source, const char *copy,
+                          struct strings *argv);
+
+void policy_source_free(struct policy_source *source);

@@ -1,0 +1,83 @@
+#include "proxy/audit/record.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+bool record_is_failure(const struct record *record)
+{
+    return record->reason == REASON_RESOLVE_FAILED || record->reason == REASON_CONNECT_FAILED ||
+           record->reason == REASON_BAD_RESPONSE;
+}
+
+char *record_explain(const struct record *record)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_text(&text, reason_meaning(record->reason));
+    if (record->address.family && target_is_name(&record->target))
+        buffer_format(&text, " (%s)", address_format(&record->address).text);
+    if (record->detail[0])
+        buffer_format(&text, ": %s", record->detail);
+    return text_printable(buffer_text(&text));
+}
+
+static char *advise_flag(const struct record *record)
+{
+    struct target target = record->target;
+    bool web = target.port == 80 || target.port == 443;
+    if (web && target_is_name(&target) && record->reason == REASON_NO_RULE)
+        target.port = 0;
+    struct target_text text = target_format(&target);
+    const char *quote = text.text[0] == '[' ? "'" : "";
+    return xformat("allow it with --allow %s%s%s%s", quote, text.text, quote,
+                   record->target.port ? "" : " (add :PORT unless the port is 80 or 443)");
+}
+
+static char *advise_answer(const struct record *record)
+{
+    if (!target_is_name(&record->target))
+        return advise_flag(record);
+    return xformat("allow it with the rule {host: %s, resolves_to: [\"%s\"]}",
+                   record->target.name.text, address_format(&record->address).text);
+}
+
+static char *advise_raw(const struct record *record)
+{
+    if (!record->rule)
+        return xstrdup("the proxy port takes only CONNECT and http:// requests");
+    return xformat("to pass it unchecked, use the rule {host: %s, access: tcp, ports: [%u]}",
+                   record->target.name.text, record->target.port);
+}
+
+char *record_advise(const struct record *record)
+{
+    switch (record->reason) {
+    case REASON_NO_RULE:
+    case REASON_PORT:
+        return advise_flag(record);
+    case REASON_PRIVATE:
+    case REASON_OWN_ADDRESS:
+    case REASON_OUTSIDE_RANGES:
+        return advise_answer(record);
+    case REASON_DENY_LISTED:
+        return xstrdup("to allow it, take it off the deny list");
+    case REASON_ECH:
+        return xformat("allow it with the rule {host: %s, ech: allow}", record->target.name.text);
+    case REASON_SNI_MISSING:
+    case REASON_BAD_HELLO:
+    case REASON_BAD_REQUEST:
+    case REASON_HEAD_TOO_LARGE:
+    case REASON_CLIENT_TIMEOUT:
+        return advise_raw(record);
+    case REASON_SNI_MISMATCH:
+    case REASON_HOST_MISMATCH:
+        return xstrdup("the client must connect to the host that it names");
+    case REASON_NAME_LIMIT:
+        return xstrdup("give the hosts that are needed rules of their own");
+    case REASON_LOG_FAILED:
+        return xstrdup("make room for the log");
+    default:
+        return xstrdup(record_is_failure(record) ? "the policy allows it; check the server and the "
+                                                   "host's network"
+                                                 : "no rule can allow this");
+    }
+}

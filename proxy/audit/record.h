@@ -1,0 +1,22 @@
+/* One decision, as it is logged and explained. */
+#pragma once
+
+#include "netpolicy/policy.h"
+
+struct record {
+    enum reason reason;
+    const char *via; /* where it was made: dns, packet, tcp, tls, http or connect */
+    struct target target;
+    const struct rule *rule;
+    struct address address; /* the address dialled or refused, if it came to that */
+    char detail[256];       /* may hold the workload's own text */
+};
+
+/* Whether it was the network that failed, rather than the policy that refused. */
+bool record_is_failure(const struct record *record);
+
+/* The reason in words, with the address and detail. On the heap, and safe to print. */
+char *record_explain(const struct record *record);
+
+/* The flag or rule that would allow it, or else what to do. On the heap, and safe to print. */
+char *record_advise(const struct record *record);

@@ -1,0 +1,72 @@
+#include "proxy/dns/pins.h"
+
+#include "base/text.h"
+#include "netpolicy/kernel/fence.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Pins fill a /16, after the link's own block, and skip addresses that end in .0 or .255. */
+enum {
+    PER_BLOCK = 254,
+    SLOTS = 255 * PER_BLOCK
+};
+
+struct pin {
+    uint32_t slot;
+    char name[];
+};
+
+void pins_init(struct pins *pins, const struct policy *policy)
+{
+    *pins = (struct pins){.policy = policy};
+    random_fill(&pins->start, sizeof pins->start);
+    pins->start %= SLOTS;
+}
+
+void pins_free(struct pins *pins)
+{
+    map_free(&pins->by_name, free);
+    free(pins->all);
+}
+
+const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule)
+{
+    struct pin *pin = map_get(&pins->by_name, name->text);
+    bool wildcard = pattern_is_wildcard(&rule->pattern);
+    if (pin || pins->count == SLOTS || (wildcard && pins->wildcard_count == PINS_WILDCARD_MAX))
+        return pin;
+    size_t size = strlen(name->text) + 1;
+    pin = xalloc(sizeof *pin + size);
+    pin->slot = (uint32_t)((pins->start + pins->count) % SLOTS);
+    memcpy(pin->name, name->text, size);
+    map_put(&pins->by_name, pin->name, pin);
+    *APPEND(pins->all, pins->count) = pin;
+    pins->wildcard_count += wildcard;
+    return pin;
+}
+
+struct address pins_address(const struct pins *pins, const struct pin *pin, enum family family)
+{
+    uint32_t offset = FENCE_FIRST_NAME + 256 * (pin->slot / PER_BLOCK) + 1 + pin->slot % PER_BLOCK;
+    return fence_address(pins->policy, family, offset);
+}
+
+void pins_translate(const struct pins *pins, struct target *target)
+{
+    if (!policy_is_pinned(pins->policy, &target->address))
+        return;
+    enum family family = family_of(&target->address);
+    uint32_t offset =
+        address_offset(&pins->policy->pinned[family].address, &target->address) - FENCE_FIRST_NAME;
+    uint32_t slot = offset / 256 * PER_BLOCK + offset % 256 - 1;
+    size_t index = (slot % SLOTS + SLOTS - pins->start) % SLOTS;
+    if (index >= pins->count)
+        return;
+    /* The arithmetic gives a candidate. Only the pin's exact address counts. */
+    struct address pinned = pins_address(pins, pins->all[index], family);
+    if (!address_equal(&pinned, &target->address))
+        return;
+    target->address = (struct address){0};
+    text_copy(target->name.text, sizeof target->name.text, pins->all[index]->name);
+}

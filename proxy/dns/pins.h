@@ -1,0 +1,30 @@
+/*
+ * Each allowed name's own synthetic addresses. A pin is never reused, so the address that a client
+ * dials always identifies the name that it looked up, however long it kept the answer.
+ */
+#pragma once
+
+#include "netpolicy/policy.h"
+
+enum {
+    PINS_WILDCARD_MAX = 10000
+};
+
+struct pins {
+    const struct policy *policy;
+    struct map by_name;
+    struct pin **all;
+    size_t count, wildcard_count;
+    uint32_t start; /* random, so that one sandbox's addresses mean nothing in another */
+};
+
+void pins_init(struct pins *pins, const struct policy *policy);
+void pins_free(struct pins *pins);
+
+/* The pin of a name that `rule` allows, made if need be. NULL once the limit is reached. */
+const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule);
+
+struct address pins_address(const struct pins *pins, const struct pin *pin, enum family family);
+
+/* If the target is a pinned address, makes it the name that the address stands for. */
+void pins_translate(const struct pins *pins, struct target *target);

@@ -1,0 +1,114 @@
+#include "proxy/flow.h"
+
+#include "base/text.h"
+#include "proxy/dial.h"
+
+#include <stdlib.h>
+
+static void on_ready(void *context)
+{
+    struct flow *flow = context;
+    flow->stage->step(flow);
+}
+
+static void on_deadline(int fd, short what, void *context)
+{
+    struct flow *flow = context;
+    (void)fd, (void)what;
+    if (flow->stage->expire)
+        flow->stage->expire(flow);
+    else
+        flow_close(flow);
+}
+
+struct flow *flow_new(struct proxy *proxy, int fd)
+{
+    struct flow *flow = xalloc(sizeof *flow);
+    flow->proxy = proxy;
+    flow->client = channel_new(proxy->base, fd, on_ready, flow);
+    LIST_INSERT_HEAD(&proxy->flows, flow, link);
+    return flow;
+}
+
+static void end_stage(struct flow *flow)
+{
+    if (flow->stage && flow->stage->release)
+        flow->stage->release(flow);
+    free(flow->state);
+    dial_cancel(&flow->dial);
+    watch_free(&flow->timer);
+}
+
+void flow_advance(struct flow *flow, const struct stage *stage)
+{
+    end_stage(flow);
+    flow->stage = stage;
+    flow->state = xalloc(stage->state_size);
+    channel_wake(flow->client);
+}
+
+void flow_deadline(struct flow *flow, int milliseconds)
+{
+    if (milliseconds == 0) {
+        watch_free(&flow->timer);
+        return;
+    }
+    if (!flow->timer)
+        flow->timer = timer_new(flow->proxy->base, on_deadline, flow);
+    timer_set(flow->timer, milliseconds);
+}
+
+static void on_dialled(void *context, int fd, const struct record *outcome)
+{
+    struct flow *flow = context;
+    flow->dial = NULL;
+    if (fd >= 0)
+        flow->server = channel_new(flow->proxy->base, fd, on_ready, flow);
+    flow->dialled(flow, outcome);
+}
+
+void flow_dial(struct flow *flow, const char *via,
+               void (*dialled)(struct flow *flow, const struct record *outcome))
+{
+    REQUIRE(!flow->dial && !flow->server);
+    flow->dialled = dialled;
+    flow->dial = dial_start(flow->proxy, &flow->target, via, on_dialled, flow);
+}
+
+void flow_adopt(struct flow *flow, struct channel *channel)
+{
+    REQUIRE(!flow->server);
+    flow->server = channel;
+    channel->ready = on_ready;
+    channel->owner = flow;
+}
+
+void flow_record(const struct flow *flow, enum reason reason, const char *via, const char *detail)
+{
+    struct record record = {
+        .reason = reason, .via = via, .target = flow->target, .rule = flow->rule};
+    text_copy(record.detail, sizeof record.detail, detail ? detail : "");
+    audit_refusal(flow->proxy->audit, &record);
+}
+
+bool flow_is_busy(const struct flow *flow)
+{
+    return !flow->stage->is_busy || flow->stage->is_busy(flow);
+}
+
+void flow_close(struct flow *flow)
+{
+    end_stage(flow);
+    channel_free(&flow->client);
+    channel_free(&flow->server);
+    LIST_REMOVE(flow, link);
+    free(flow);
+}
+
+void flow_reset(struct flow *flow)
+{
+    channel_arm_reset(flow->client);
+    if (flow->server)
+        channel_arm_reset(flow->server);
+    flow_close(flow);
+}

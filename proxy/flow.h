@@ -1,0 +1,66 @@
+/*
+ * A flow is one connection from the sandbox, with the connection that it led to. It passes
+ * through stages, each in a file of its own:
+ *
+ *     entry --+--> resolver                       (port 53)
+ *             +--> relay                          (tcp)
+ *             +--> tunnel --> relay               (a TLS hello)
+ *             +--> http1 ---> entry or relay      (requests, CONNECT, upgrades)
+ *
+ * and any of them may end in farewell.
+ */
+#pragma once
+
+#include "proxy/channel.h"
+#include "proxy/context.h"
+
+/* How long a client may take over a TLS hello or a request's head. */
+enum {
+    FLOW_CLIENT_WAIT_MS = 60000
+};
+
+struct flow {
+    LIST_ENTRY(flow) link;
+    struct proxy *proxy;
+    const struct stage *stage;
+    void *state;
+    struct channel *client, *server;
+    struct event *timer;
+    struct dial *dial;
+    void (*dialled)(struct flow *flow, const struct record *outcome);
+    const struct rule *rule; /* NULL until the flow is admitted to `target` */
+    struct target target;
+};
+
+struct stage {
+    void (*step)(struct flow *flow);          /* a channel may be ready */
+    void (*expire)(struct flow *flow);        /* the deadline passed; NULL closes the flow */
+    bool (*is_busy)(const struct flow *flow); /* the client's bytes are undelivered; NULL is yes */
+    void (*release)(struct flow *flow);       /* frees what `state` points to; may be NULL */
+    size_t state_size;
+};
+
+/* Takes the descriptor. The caller gives the flow its first stage at once. */
+struct flow *flow_new(struct proxy *proxy, int fd);
+
+/* Ends the current stage and its deadline. The new one gets zeroed state, and steps soon. */
+void flow_advance(struct flow *flow, const struct stage *stage);
+
+/* Sets the stage's deadline, or with 0 clears it. */
+void flow_deadline(struct flow *flow, int milliseconds);
+
+/* Dials `target`. When `dialled` is called, `server` is set if that worked. */
+void flow_dial(struct flow *flow, const char *via,
+               void (*dialled)(struct flow *flow, const struct record *outcome));
+
+/* Makes `channel` the flow's server. */
+void flow_adopt(struct flow *flow, struct channel *channel);
+
+/* Logs a refusal of the flow's target. `detail` may be NULL. */
+void flow_record(const struct flow *flow, enum reason reason, const char *via, const char *detail);
+
+bool flow_is_busy(const struct flow *flow);
+
+/* Both free the flow. */
+void flow_close(struct flow *flow);
+void flow_reset(struct flow *flow);

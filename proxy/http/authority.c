@@ -1,0 +1,67 @@
+#include "proxy/http/authority.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool parse(const struct proxy *proxy, const char *text, uint16_t port, struct target *target)
+{
+    if (!target_parse(target, text, strlen(text), port))
+        return false;
+    pins_translate(&proxy->pins, target);
+    return true;
+}
+
+static enum reason check_agrees(const char *text, struct record *record)
+{
+    struct target named;
+    if (!text)
+        return REASON_ALLOWED;
+    bool valid = target_parse(&named, text, strlen(text), record->target.port);
+    if (valid && target_equal(&named, &record->target))
+        return REASON_ALLOWED;
+    text_copy(record->detail, sizeof record->detail, text);
+    return valid ? REASON_HOST_MISMATCH : REASON_BAD_REQUEST;
+}
+
+/* On the proxy port, each request says where it is going: RFC 9112, sections 3.2.2 and 3.2.3. */
+static enum reason decide(const struct proxy *proxy, const struct head *request,
+                          struct record *record)
+{
+    bool connect = request->path == NULL;
+    if (!request->authority || request->https || (connect && head_has_body(request)) ||
+        !parse(proxy, request->authority, connect ? 0 : 80, &record->target)) {
+        record->target = (struct target){0};
+        text_copy(record->detail, sizeof record->detail,
+                  request->authority ? request->authority : "");
+        return REASON_BAD_REQUEST;
+    }
+    struct decision decision = policy_decide(proxy->policy, &record->target);
+    record->rule = decision.rule;
+    return decision.reason;
+}
+
+static enum reason check(const struct flow *flow, const struct head *request, struct record *record)
+{
+    enum reason reason;
+    if (!flow->rule)
+        reason = decide(flow->proxy, request, record);
+    else if (!request->path) /* a CONNECT would ask the allowed host to reach another */
+        reason = REASON_BAD_REQUEST;
+    else
+        reason = check_agrees(request->authority, record);
+    /* The Host of a CONNECT is never forwarded, and the name inside its tunnel is checked. */
+    return reason == REASON_ALLOWED && request->path ? check_agrees(request->host, record) : reason;
+}
+
+void authority_check(const struct flow *flow, struct head *request, struct record *record)
+{
+    record->reason = check(flow, request, record);
+    if (record->reason != REASON_ALLOWED || request->host)
+        return;
+    struct target target = record->target;
+    if (target.port == 80 && target.address.family != AF_INET6)
+        target.port = 0;
+    request->host = xstrdup(target_format(&target).text);
+}

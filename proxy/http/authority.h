@@ -1,0 +1,11 @@
+/* Where a request is going. Every name that it carries must agree with its connection. */
+#pragma once
+
+#include "proxy/flow.h"
+#include "proxy/http/head.h"
+
+/*
+ * Sets the record's reason, and on the proxy port its target and rule too. An allowed request is
+ * left with the `host` to send on.
+ */
+void authority_check(const struct flow *flow, struct head *request, struct record *record);

@@ -1,0 +1,62 @@
+/*
+ * One request and its response, between a client's connection and an origin's. Neither side knows
+ * what the other speaks: each calls the functions below to put things in, reads the other's half
+ * directly, and stops reading its socket while the half that it fills is full.
+ *
+ * The client's side owns the exchange. These functions only wake the other side, never call it.
+ */
+#pragma once
+
+#include "proxy/flow.h"
+#include "proxy/http/head.h"
+
+struct half {
+    struct head head;
+    bool has_head;
+    struct buffer body;
+    struct fields trailers;
+    bool ended;
+};
+
+struct exchange {
+    struct flow *flow;
+    struct record record; /* its target, its rule, and in the end any refusal */
+    struct half request, response;
+    struct head interim; /* a 1xx response for the client's side to take, if status is set */
+    bool answered;       /* the client's side has begun to send the response */
+    bool broken;         /* the response cannot be completed, and the client must notice */
+    bool client_ended;   /* the client will send nothing more on its connection */
+    bool delivered;      /* the whole request has been written to the server */
+    bool retried;
+    struct channel *upgraded; /* the server's connection, after a 101 */
+
+    struct origin *origin; /* NULL before one is chosen, and after it is done */
+    TAILQ_ENTRY(exchange) link;
+};
+
+/* Takes the contents of `request`. */
+struct exchange *exchange_new(struct flow *flow, struct head *request);
+void exchange_free(struct exchange **exchange);
+
+/* For the client's side. exchange_start checks the request, then forwards or refuses it. */
+void exchange_start(struct exchange *exchange);
+void exchange_request_data(struct exchange *exchange, struct buffer *data);
+void exchange_request_end(struct exchange *exchange);
+void exchange_wake_origin(const struct exchange *exchange);
+
+/* For the origin's side. exchange_response_head takes the contents of `head`. */
+void exchange_response_head(struct exchange *exchange, struct head *head);
+void exchange_response_data(struct exchange *exchange, struct buffer *data);
+void exchange_response_end(struct exchange *exchange);
+void exchange_wake_client(const struct exchange *exchange);
+
+/* Logs a refusal, leaves the origin, and answers with it. `detail` may be NULL. */
+void exchange_refuse(struct exchange *exchange, enum reason reason, const char *detail);
+
+/* The same, for a refusal that is in the log already. */
+void exchange_answer(struct exchange *exchange, const struct record *refusal);
+
+static inline bool half_is_full(const struct half *half)
+{
+    return half->body.length >= CHANNEL_WINDOW;
+}

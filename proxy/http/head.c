@@ -1,0 +1,120 @@
+#include "proxy/http/head.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void fields_add(struct fields *fields, const char *name, const char *value)
+{
+    struct field_line line = {xstrdup(name), xstrdup(value)};
+    *APPEND(fields->items, fields->count) = line;
+}
+
+const char *fields_get(const struct fields *fields, const char *name)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (strcasecmp(fields->items[i].name, name) == 0)
+            return fields->items[i].value;
+    return NULL;
+}
+
+size_t fields_count(const struct fields *fields, const char *name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < fields->count; i++)
+        count += strcasecmp(fields->items[i].name, name) == 0;
+    return count;
+}
+
+void fields_remove(struct fields *fields, const char *name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        struct field_line line = fields->items[i];
+        if (strcasecmp(line.name, name) != 0) {
+            fields->items[kept++] = line;
+        } else {
+            free(line.name);
+            free(line.value);
+        }
+    }
+    fields->count = kept;
+}
+
+void fields_free(struct fields *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        free(fields->items[i].name);
+        free(fields->items[i].value);
+    }
+    free(fields->items);
+    *fields = (struct fields){0};
+}
+
+static bool list_has(const char *list, const char *item)
+{
+    while (*(list += strspn(list, ", \t"))) {
+        size_t length = strcspn(list, ", \t");
+        if (length == strlen(item) && strncasecmp(list, item, length) == 0)
+            return true;
+        list += length;
+    }
+    return false;
+}
+
+bool fields_list(const struct fields *fields, const char *name, const char *item)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (strcasecmp(fields->items[i].name, name) == 0 && list_has(fields->items[i].value, item))
+            return true;
+    return false;
+}
+
+/* RFC 9110, section 7.6.1. */
+void fields_remove_hop_by_hop(struct fields *fields)
+{
+    static const char *const names[] = {
+        "connection",       "content-length",      "host", "http2-settings",    "keep-alive",
+        "proxy-connection", "proxy-authorization", "te",   "transfer-encoding", "upgrade"};
+    bool takes_trailers = fields_list(fields, "te", "trailers");
+    for (size_t i = fields->count; fields_get(fields, "connection") && i-- > 0;) {
+        AUTO_FREE char *name = i < fields->count ? xstrdup(fields->items[i].name) : NULL;
+        if (name && fields_list(fields, "connection", name))
+            fields_remove(fields, name);
+    }
+    for (size_t i = 0; i < COUNT(names); i++)
+        fields_remove(fields, names[i]);
+    if (takes_trailers)
+        fields_add(fields, "TE", "trailers");
+}
+
+bool http_is_token(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (text[i] <= ' ' || (uint8_t)text[i] >= 0x7f || strchr("\"(),/:;<=>?@[\\]{}", text[i]))
+            return false;
+    return length > 0;
+}
+
+bool http_is_value(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (((uint8_t)text[i] < ' ' && text[i] != '\t') || text[i] == 0x7f)
+            return false;
+    return true;
+}
+
+bool head_has_body(const struct head *head)
+{
+    return head->streamed || head->length > 0;
+}
+
+void head_free(struct head *head)
+{
+    free(head->method);
+    free(head->path);
+    free(head->authority);
+    free(head->host);
+    free(head->phrase);
+    fields_free(&head->fields);
+    *head = (struct head){0};
+}

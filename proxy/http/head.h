@@ -1,0 +1,60 @@
+/*
+ * The head of an HTTP request or response, apart from any wire format. Whatever decides where a
+ * message goes or where it ends is a member of its own, and never among the fields.
+ */
+#pragma once
+
+#include "base/base.h"
+
+enum {
+    HEAD_MAX = 64 << 10,
+    FIELDS_MAX = 256
+};
+
+struct field_line {
+    char *name, *value;
+};
+
+struct fields {
+    struct field_line *items;
+    size_t count;
+};
+
+struct head {
+    char *method;
+    char *path;      /* with the query; NULL for CONNECT */
+    char *authority; /* of CONNECT or an absolute URL; or NULL */
+    char *host;      /* the Host field; or NULL */
+    bool https;      /* the URL's scheme */
+
+    int status;
+    char *phrase;
+
+    struct fields fields;
+    bool has_length; /* Content-Length was given */
+    uint64_t length;
+    bool streamed;  /* a body of unknown length follows */
+    bool old;       /* HTTP/1.0 */
+    bool last;      /* the connection ends after this message */
+    bool websocket; /* it asks for that upgrade, or grants it */
+};
+
+/* Names match in any case. */
+void fields_add(struct fields *fields, const char *name, const char *value);
+const char *fields_get(const struct fields *fields, const char *name);
+size_t fields_count(const struct fields *fields, const char *name);
+void fields_remove(struct fields *fields, const char *name);
+void fields_free(struct fields *fields);
+
+/* Whether any field of this name has `item` in its comma-separated list. */
+bool fields_list(const struct fields *fields, const char *name, const char *item);
+
+/* Removes the fields that concern only one connection, or that the head holds as members. */
+void fields_remove_hop_by_hop(struct fields *fields);
+
+/* RFC 9110, sections 5.6.2 and 5.5. */
+bool http_is_token(const char *text, size_t length);
+bool http_is_value(const char *text, size_t length);
+
+bool head_has_body(const struct head *head);
+void head_free(struct head *head);

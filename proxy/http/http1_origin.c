@@ -1,0 +1,141 @@
+#include "proxy/http/http1_origin.h"
+
+#include "proxy/http/http1_parse.h"
+#include "proxy/http/http1_write.h"
+
+struct http1_origin {
+    bool head_written, body_written;
+    bool head_read;
+    bool last; /* the server will close after this response */
+    struct http1_body body;
+};
+
+static bool write_request(struct origin *origin, struct exchange *exchange)
+{
+    struct http1_origin *http = origin->state;
+    struct half *request = &exchange->request;
+    struct channel *server = origin->channel;
+    if (!http->head_written)
+        http1_write_request(&request->head, &server->out);
+    http->head_written = true;
+    if (!http->body_written && server->out.length < CHANNEL_WINDOW) {
+        if (request->body.length)
+            exchange_wake_client(exchange);
+        http1_write_content(&request->body, request->head.streamed, &server->out);
+        if (request->ended && request->head.streamed)
+            http1_write_last_chunk(&request->trailers, &server->out);
+        http->body_written = request->ended;
+    }
+    bool progress = channel_flush(server);
+    exchange->delivered = http->body_written && server->out.length == 0;
+    if (exchange->delivered && exchange->client_ended)
+        channel_shut(server);
+    return progress;
+}
+
+static enum parse read_head(struct origin *origin, struct exchange *exchange)
+{
+    struct http1_origin *http = origin->state;
+    struct head head;
+    enum parse result = http1_parse_response(&origin->channel->in, &head);
+    if (result != PARSE_DONE)
+        return result == PARSE_NEED_MORE && origin->channel->ended ? PARSE_MALFORMED : result;
+    head.websocket &= head.status == 101;
+    if (head.status == 101 &&
+        !(head.websocket && exchange->request.head.websocket && http->body_written)) {
+        head_free(&head);
+        return PARSE_MALFORMED;
+    }
+    http->body = http1_response_body(&exchange->request.head, &head);
+    http->head_read = head.status >= 200 || head.status == 101;
+    http->last = head.last;
+    exchange->retried = true; /* the server has seen the request */
+    exchange_response_head(exchange, &head);
+    channel_wake(origin->channel);
+    return http->head_read ? PARSE_DONE : PARSE_NEED_MORE;
+}
+
+/* PARSE_DONE once the whole response is in the exchange. */
+static enum parse read_response(struct origin *origin, struct exchange *exchange)
+{
+    struct http1_origin *http = origin->state;
+    struct channel *server = origin->channel;
+    if (exchange->interim.status || half_is_full(&exchange->response))
+        return PARSE_NEED_MORE;
+    enum parse result = http->head_read ? PARSE_DONE : read_head(origin, exchange);
+    if (result != PARSE_DONE)
+        return result;
+    AUTO_BUFFER struct buffer content = {0};
+    size_t before = server->in.length;
+    bool cut_off = server->reset && http->body.at == BODY_TO_CLOSE;
+    result = http1_parse_body(&http->body, &server->in, server->ended, &content,
+                              &exchange->response.trailers);
+    if (content.length)
+        exchange_response_data(exchange, &content);
+    if (server->in.length < before)
+        channel_wake(server);
+    return cut_off ? PARSE_MALFORMED : result;
+}
+
+static void finish(struct origin *origin, struct exchange *exchange)
+{
+    struct http1_origin *http = origin->state;
+    struct channel *server = origin->channel;
+    bool reusable = exchange->delivered && !http->last && !server->shut && !server->unwritable;
+    origin_release(exchange);
+    if (exchange->response.head.status == 101) {
+        channel_park(server);
+        exchange->upgraded = server;
+        origin->channel = NULL;
+        reusable = false;
+    }
+    exchange_response_end(exchange);
+    if (!reusable) {
+        origin_close(origin);
+        return;
+    }
+    *http = (struct http1_origin){0};
+    origin->used = true;
+    channel_wake(server);
+}
+
+static void step(struct origin *origin)
+{
+    struct exchange *exchange = TAILQ_FIRST(&origin->exchanges);
+    struct channel *server = origin->channel;
+    if (!exchange) {
+        channel_fill(server, HEAD_MAX);
+        channel_trim(server);
+        if (server->in.length || server->ended)
+            origin_close(origin);
+        return;
+    }
+    bool progress = write_request(origin, exchange);
+    progress |= channel_fill(server, HEAD_MAX);
+    enum parse result = read_response(origin, exchange);
+    if (result == PARSE_DONE)
+        finish(origin, exchange);
+    else if (result != PARSE_NEED_MORE)
+        origin_fail(origin, REASON_BAD_RESPONSE, server->ended ? "it closed the connection" : NULL);
+    else if (progress)
+        channel_wake(server);
+}
+
+static bool has_room(const struct origin *origin)
+{
+    if (!TAILQ_EMPTY(&origin->exchanges))
+        return false;
+    /* The server's close may have arrived since the loop last looked. */
+    origin->channel->readable = true;
+    if (channel_fill(origin->channel, HEAD_MAX))
+        channel_wake(origin->channel);
+    return origin->channel->in.length == 0 && !origin->channel->ended;
+}
+
+static bool abandon(struct origin *origin, struct exchange *exchange)
+{
+    (void)origin, (void)exchange;
+    return false;
+}
+
+const struct origin_protocol http1_origin = {step, has_room, abandon, sizeof(struct http1_origin)};

@@ -1,0 +1,281 @@
+#include "proxy/http/http1_parse.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CHUNK_LINE_MAX = 1024
+};
+
+struct span {
+    const char *text;
+    size_t length;
+};
+
+/* Servers that end lines with a bare LF exist, and are harmless. Clients are held to CRLF. */
+static enum parse read_line(struct reader *in, bool strict, struct span *line)
+{
+    const uint8_t *end = in->left ? memchr(in->at, '\n', in->left) : NULL;
+    if (!end)
+        return PARSE_NEED_MORE;
+    *line = (struct span){(const char *)in->at, (size_t)(end - in->at)};
+    reader_take(in, line->length + 1);
+    bool has_return = line->length && line->text[line->length - 1] == '\r';
+    line->length -= has_return;
+    return (has_return || !strict) && http_is_value(line->text, line->length) ? PARSE_DONE
+                                                                              : PARSE_MALFORMED;
+}
+
+/* Splits off what comes before the first `separator`, or everything if there is none. */
+static struct span cut(struct span *rest, char separator)
+{
+    const char *at = memchr(rest->text, separator, rest->length);
+    struct span first = {rest->text, at ? (size_t)(at - rest->text) : rest->length};
+    size_t taken = first.length + (at != NULL);
+    *rest = (struct span){rest->text + taken, rest->length - taken};
+    return first;
+}
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+/* Section 5. A folded line starts with a space, so its name is no token. */
+static enum parse read_fields(struct reader *in, bool strict, struct fields *fields)
+{
+    struct span line;
+    enum parse result;
+    while ((result = read_line(in, strict, &line)) == PARSE_DONE && line.length) {
+        size_t whole = line.length;
+        struct span name = cut(&line, ':');
+        if (name.length == whole || !http_is_token(name.text, name.length))
+            return PARSE_MALFORMED;
+        if (fields->count == FIELDS_MAX)
+            return PARSE_TOO_LARGE;
+        while (line.length && is_blank(line.text[0]))
+            line = (struct span){line.text + 1, line.length - 1};
+        while (line.length && is_blank(line.text[line.length - 1]))
+            line.length--;
+        *APPEND(fields->items, fields->count) =
+            (struct field_line){xstrndup(name.text, name.length), xstrndup(line.text, line.length)};
+    }
+    return result;
+}
+
+static bool read_version(struct span text, struct head *head)
+{
+    head->old = text.length == 8 && memcmp(text.text, "HTTP/1.0", 8) == 0;
+    return head->old || (text.length == 8 && memcmp(text.text, "HTTP/1.1", 8) == 0);
+}
+
+/* Section 3.2. */
+static bool read_target(struct span span, struct head *head)
+{
+    AUTO_FREE char *text = xstrndup(span.text, span.length);
+    head->https = strncasecmp(text, "https://", 8) == 0;
+    if (strchr(text, '\t'))
+        return false;
+    if (text_equal(head->method, "CONNECT")) {
+        head->authority = xstrdup(text);
+    } else if (text[0] == '/' || (text_equal(text, "*") && text_equal(head->method, "OPTIONS"))) {
+        head->path = xstrdup(text);
+    } else if (head->https || strncasecmp(text, "http://", 7) == 0) {
+        const char *start = text + (head->https ? 8 : 7), *rest = start + strcspn(start, "/?");
+        head->authority = xstrndup(start, (size_t)(rest - start));
+        head->path = xformat("%s%s", *rest == '/' ? "" : "/", rest);
+    }
+    return head->path || head->authority;
+}
+
+static bool read_request_line(struct span line, struct head *head)
+{
+    struct span method = cut(&line, ' '), target = cut(&line, ' ');
+    head->method = xstrndup(method.text, method.length);
+    return http_is_token(method.text, method.length) && read_version(line, head) &&
+           read_target(target, head);
+}
+
+static bool read_status_line(struct span line, struct head *head)
+{
+    struct span version = cut(&line, ' '), code = cut(&line, ' ');
+    uint64_t status;
+    if (!read_version(version, head) || code.length != 3 ||
+        !text_number(code.text, code.length, 999, &status) || status < 100)
+        return false;
+    head->status = (int)status;
+    head->phrase = xstrndup(line.text, line.length);
+    return true;
+}
+
+/* Sections 6.1 to 6.3 and 9.3. */
+static bool read_framing(struct head *head)
+{
+    struct fields *fields = &head->fields;
+    const char *length = fields_get(fields, "content-length");
+    const char *coding = fields_get(fields, "transfer-encoding");
+    const char *host = fields_get(fields, "host");
+    if (fields_count(fields, "content-length") + fields_count(fields, "transfer-encoding") > 1 ||
+        (length && !text_number(length, strlen(length), INT64_MAX, &head->length)) ||
+        (coding && (head->old || strcasecmp(coding, "chunked") != 0)))
+        return false;
+    if (head->method && (fields_count(fields, "host") > 1 || (!host && !head->old && head->path)))
+        return false;
+    head->host = host && head->method ? xstrdup(host) : NULL;
+    head->has_length = length != NULL;
+    head->streamed = coding != NULL;
+    head->last = fields_list(fields, "connection", "close") ||
+                 (head->old && !fields_list(fields, "connection", "keep-alive"));
+    /* Other upgrades, h2c above all, would carry further requests that nobody checks. */
+    const char *upgrade = fields_get(fields, "upgrade");
+    head->websocket = !head->old && upgrade && strcasecmp(upgrade, "websocket") == 0 &&
+                      fields_list(fields, "connection", "upgrade");
+    fields_remove_hop_by_hop(fields);
+    return true;
+}
+
+static enum parse read_head(struct reader *in, bool request, struct head *head)
+{
+    struct span line;
+    enum parse result = read_line(in, request, &line);
+    if (result == PARSE_DONE && line.length == 0) /* section 2.2 */
+        result = read_line(in, request, &line);
+    /* Another protocol may never send a line feed, so look at its first byte. */
+    if (result == PARSE_NEED_MORE && in->left && in->at[0] != '\r' &&
+        !http_is_token((const char *)in->at, 1))
+        return PARSE_MALFORMED;
+    if (result != PARSE_DONE)
+        return result;
+    if (!(request ? read_request_line(line, head) : read_status_line(line, head)))
+        return PARSE_MALFORMED;
+    result = read_fields(in, request, &head->fields);
+    return result == PARSE_DONE && !read_framing(head) ? PARSE_MALFORMED : result;
+}
+
+/* Takes from `in` what `cursor` has read, if the parse succeeded. */
+static enum parse settle(enum parse result, struct buffer *in, size_t limit,
+                         const struct reader *cursor)
+{
+    if (result == PARSE_DONE)
+        buffer_drop(in, size_min(in->length, limit) - cursor->left);
+    return result == PARSE_NEED_MORE && in->length >= limit ? PARSE_TOO_LARGE : result;
+}
+
+static enum parse parse_head(struct buffer *in, bool request, struct head *head)
+{
+    struct head parsed = {0};
+    struct reader cursor = reader_over(in->data, size_min(in->length, HEAD_MAX));
+    enum parse result = read_head(&cursor, request, &parsed);
+    if (result == PARSE_DONE)
+        *head = parsed;
+    else
+        head_free(&parsed);
+    return settle(result, in, HEAD_MAX, &cursor);
+}
+
+enum parse http1_parse_request(struct buffer *in, struct head *head)
+{
+    return parse_head(in, true, head);
+}
+
+enum parse http1_parse_response(struct buffer *in, struct head *head)
+{
+    return parse_head(in, false, head);
+}
+
+struct http1_body http1_request_body(const struct head *request)
+{
+    if (request->streamed)
+        return (struct http1_body){CHUNK_SIZE, 0};
+    return (struct http1_body){request->length ? BODY_LENGTH : BODY_DONE, request->length};
+}
+
+struct http1_body http1_response_body(const struct head *request, struct head *response)
+{
+    if (text_equal(request->method, "HEAD") || response->status < 200 || response->status == 204 ||
+        response->status == 304) {
+        response->streamed = false;
+        return (struct http1_body){BODY_DONE, 0};
+    }
+    if (response->streamed || response->has_length)
+        return http1_request_body(response);
+    response->streamed = response->last = true;
+    return (struct http1_body){BODY_TO_CLOSE, 0};
+}
+
+/* Section 7.1. Extensions are dropped. */
+static enum parse read_chunk_size(struct http1_body *body, struct buffer *in)
+{
+    struct reader cursor = reader_over(in->data, size_min(in->length, CHUNK_LINE_MAX));
+    struct span line;
+    enum parse result = read_line(&cursor, true, &line);
+    if (result == PARSE_DONE) {
+        struct span digits = cut(&line, ';');
+        while (digits.length && is_blank(digits.text[digits.length - 1]))
+            digits.length--;
+        body->left = 0;
+        for (size_t i = 0; i < digits.length; i++) {
+            int digit = text_hex_digit(digits.text[i]);
+            if (digit < 0 || body->left >> 56)
+                return PARSE_MALFORMED;
+            body->left = body->left << 4 | (uint64_t)digit;
+        }
+        if (digits.length == 0)
+            return PARSE_MALFORMED;
+        body->at = body->left ? CHUNK_DATA : TRAILERS;
+    }
+    return settle(result, in, CHUNK_LINE_MAX, &cursor);
+}
+
+static enum parse read_trailers(struct http1_body *body, struct buffer *in, struct fields *trailers)
+{
+    struct reader cursor = reader_over(in->data, size_min(in->length, HEAD_MAX));
+    enum parse result = read_fields(&cursor, true, trailers);
+    if (result == PARSE_DONE) {
+        fields_remove_hop_by_hop(trailers);
+        body->at = BODY_DONE;
+    } else {
+        fields_free(trailers);
+    }
+    return settle(result, in, HEAD_MAX, &cursor);
+}
+
+static enum parse read_piece(struct http1_body *body, struct buffer *in, struct buffer *out,
+                             struct fields *trailers)
+{
+    if (body->at == CHUNK_SIZE)
+        return read_chunk_size(body, in);
+    if (body->at == TRAILERS)
+        return read_trailers(body, in, trailers);
+    if (body->at == CHUNK_END) {
+        if (in->length < 2)
+            return PARSE_NEED_MORE;
+        if (memcmp(in->data, "\r\n", 2) != 0)
+            return PARSE_MALFORMED;
+        buffer_drop(in, 2);
+        body->at = CHUNK_SIZE;
+        return PARSE_DONE;
+    }
+    size_t size = in->length < body->left ? in->length : (size_t)body->left;
+    buffer_move(out, in, size);
+    if ((body->left -= size))
+        return PARSE_NEED_MORE;
+    body->at = body->at == CHUNK_DATA ? CHUNK_END : BODY_DONE;
+    return PARSE_DONE;
+}
+
+enum parse http1_parse_body(struct http1_body *body, struct buffer *in, bool ended,
+                            struct buffer *out, struct fields *trailers)
+{
+    if (body->at == BODY_TO_CLOSE) {
+        buffer_move(out, in, in->length);
+        body->at = ended ? BODY_DONE : BODY_TO_CLOSE;
+        return ended ? PARSE_DONE : PARSE_NEED_MORE;
+    }
+    enum parse result = PARSE_DONE;
+    while (body->at != BODY_DONE && result == PARSE_DONE)
+        result = read_piece(body, in, out, trailers);
+    return result == PARSE_NEED_MORE && ended ? PARSE_MALFORMED : result;
+}

@@ -1,0 +1,37 @@
+/*
+ * A strict reader of HTTP/1.1: RFC 9112. Anything that two parsers could read differently is
+ * malformed. Nothing read here is forwarded as it came: http1_write.h writes it afresh.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/reader.h"
+#include "proxy/http/head.h"
+
+/* On PARSE_DONE these fill `head` and remove its bytes from `in`. Otherwise both are unchanged. */
+enum parse http1_parse_request(struct buffer *in, struct head *head);
+enum parse http1_parse_response(struct buffer *in, struct head *head);
+
+/* Where a reader is in a body. */
+struct http1_body {
+    enum {
+        BODY_DONE,
+        BODY_LENGTH,
+        BODY_TO_CLOSE,
+        CHUNK_SIZE,
+        CHUNK_DATA,
+        CHUNK_END,
+        TRAILERS
+    } at;
+    uint64_t left;
+};
+
+struct http1_body http1_request_body(const struct head *request);
+
+/* May mark the response as streamed and last, when only the close can end it. */
+struct http1_body http1_response_body(const struct head *request, struct head *response);
+
+/* Moves the content in `in` to `out`, without its framing. `ended` says that `in` is all there is.
+ */
+enum parse http1_parse_body(struct http1_body *body, struct buffer *in, bool ended,
+                            struct buffer *out, struct fields *trailers);

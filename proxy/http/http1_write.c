@@ -1,0 +1,63 @@
+#include "proxy/http/http1_write.h"
+
+static void write_field(const char *name, const char *value, struct buffer *out)
+{
+    buffer_add_text(out, name);
+    buffer_add_text(out, ": ");
+    buffer_add_text(out, value);
+    buffer_add_text(out, "\r\n");
+}
+
+static void write_fields(const struct fields *fields, struct buffer *out)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        write_field(fields->items[i].name, fields->items[i].value, out);
+}
+
+static void write_rest(const struct head *head, bool old_peer, struct buffer *out)
+{
+    write_fields(&head->fields, out);
+    if (head->streamed && !old_peer)
+        write_field("Transfer-Encoding", "chunked", out);
+    else if (head->has_length && !head->streamed)
+        buffer_format(out, "Content-Length: %ju\r\n", (uintmax_t)head->length);
+    if (head->websocket)
+        buffer_add_text(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
+    else if (head->last)
+        write_field("Connection", "close", out);
+    else if (old_peer)
+        write_field("Connection", "keep-alive", out);
+    buffer_add_text(out, "\r\n");
+}
+
+void http1_write_request(const struct head *request, struct buffer *out)
+{
+    buffer_format(out, "%s %s HTTP/1.1\r\n", request->method, request->path);
+    write_field("Host", request->host, out);
+    write_rest(request, false, out);
+}
+
+void http1_write_response(const struct head *response, struct buffer *out)
+{
+    buffer_format(out, "HTTP/1.1 %d %s\r\n", response->status,
+                  response->phrase ? response->phrase : "");
+    write_rest(response, response->old, out);
+}
+
+void http1_write_content(struct buffer *content, bool chunked, struct buffer *out)
+{
+    if (content->length == 0)
+        return;
+    if (chunked)
+        buffer_format(out, "%zx\r\n", content->length);
+    buffer_move(out, content, content->length);
+    if (chunked)
+        buffer_add_text(out, "\r\n");
+}
+
+void http1_write_last_chunk(const struct fields *trailers, struct buffer *out)
+{
+    buffer_add_text(out, "0\r\n");
+    write_fields(trailers, out);
+    buffer_add_text(out, "\r\n");
+}

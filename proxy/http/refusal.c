@@ -1,0 +1,43 @@
+#include "proxy/http/refusal.h"
+
+static int status_for(const struct record *record, const char **phrase)
+{
+    static const struct {
+        enum reason reason;
+        int status;
+        const char *phrase;
+    } special[] = {
+        {REASON_BAD_REQUEST, 400, "Bad Request"},
+        {REASON_CLIENT_TIMEOUT, 408, "Request Timeout"},
+        {REASON_HOST_MISMATCH, 421, "Misdirected Request"},
+        {REASON_HEAD_TOO_LARGE, 431, "Request Header Fields Too Large"},
+        {REASON_LOG_FAILED, 503, "Service Unavailable"},
+    };
+    for (size_t i = 0; i < COUNT(special); i++) {
+        if (special[i].reason == record->reason) {
+            *phrase = special[i].phrase;
+            return special[i].status;
+        }
+    }
+    *phrase = record_is_failure(record) ? "Bad Gateway" : "Forbidden";
+    return record_is_failure(record) ? 502 : 403;
+}
+
+void refusal_build(const struct record *record, struct head *head, struct buffer *body)
+{
+    AUTO_FREE char *explanation = record_explain(record);
+    AUTO_FREE char *advice = record_advise(record);
+    struct target_text target = target_format(&record->target);
+    const char *phrase;
+    buffer_format(body, "egress: %s: %s [%s]\n%s\n", target.text[0] ? target.text : "this request",
+                  explanation, reason_code(record->reason), advice);
+    *head = (struct head){.has_length = true, .length = body->length};
+    head->status = status_for(record, &phrase);
+    head->phrase = xstrdup(phrase);
+    head->last = record->reason == REASON_BAD_REQUEST;
+    fields_add(&head->fields, "Content-Type", "text/plain; charset=utf-8");
+    fields_add(&head->fields, "X-Content-Type-Options", "nosniff");
+    fields_add(&head->fields, "Cache-Control", "no-store");
+    fields_add(&head->fields, "Egress-Reason", reason_code(record->reason));
+    fields_add(&head->fields, "Egress-Fix", advice);
+}
