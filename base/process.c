@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -107,7 +109,7 @@ static bool collect(int fd, struct buffer *out)
     return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, out, OUTPUT_MAX);
 }
 
-static bool fail_quoting(int errors, const char *name, int status, struct error *error)
+bool process_explain(int errors, const char *name, int status, struct error *error)
 {
     AUTO_BUFFER struct buffer said = {0};
     if (collect(errors, &said) && said.length > QUOTE_MAX)
@@ -138,17 +140,59 @@ bool process_run(const struct command *command, int seconds, struct buffer *outp
     if (!process_start(&capturing, &pid, error))
         return false;
     const char *name = basename(command->argv->items[0]);
-    AUTO_CLOSE int process = process_open(pid);
-    if (!fd_wait(process, seconds * 1000)) {
-        bool interrupted = errno == EINTR;
+    if (!process_await(pid, seconds * 1000)) {
         process_kill(&pid);
-        return interrupted ? fail(error, "interrupted")
-                           : fail(error, "%s did not finish within %d seconds", name, seconds);
+        return interrupts_pending()
+                   ? fail(error, "interrupted")
+                   : fail(error, "%s did not finish within %d seconds", name, seconds);
     }
     int status = process_wait(pid);
     if (status != 0)
-        return fail_quoting(errors, name, status, error);
+        return process_explain(errors, name, status, error);
     return !output || collect(printed, output) || fail_errno(error, "cannot read from %s", name);
+}
+
+static sigset_t interrupts(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        struct sigaction action;
+        /* One that is ignored, as under nohup, would turn pending if it were blocked. */
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, numbers[i]);
+    }
+    return set;
+}
+
+void interrupts_defer(void)
+{
+    sigset_t set = interrupts();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+bool interrupts_pending(void)
+{
+    sigset_t set = interrupts();
+    AUTO_CLOSE int pending = signalfd(-1, &set, SFD_CLOEXEC);
+    return fd_wait(pending, 0);
+}
+
+void interrupts_resume(void)
+{
+    sigset_t set = interrupts();
+    fflush(NULL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+bool process_await(pid_t pid, int milliseconds)
+{
+    sigset_t set = interrupts();
+    AUTO_CLOSE int process = process_open(pid);
+    AUTO_CLOSE int pending = signalfd(-1, &set, SFD_CLOEXEC);
+    struct pollfd watched[] = {{process, POLLIN, 0}, {pending, POLLIN, 0}};
+    return process >= 0 && poll(watched, COUNT(watched), milliseconds) > 0 && watched[0].revents;
 }
 
 int process_wait(pid_t pid)
@@ -180,7 +224,6 @@ void process_signal(int process, int signal)
 bool fd_wait(int fd, int milliseconds)
 {
     struct pollfd watch = {.fd = fd, .events = POLLIN};
-    errno = 0;
     return fd >= 0 && poll(&watch, 1, milliseconds) > 0;
 }
 
@@ -196,6 +239,15 @@ void fds_close_except(const int *keep, size_t count)
         if (next == INT_MAX)
             return;
         from = next + 1;
+    }
+}
+
+void descriptor_limit_raise(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
     }
 }
 

@@ -36,6 +36,20 @@ MUST_CHECK bool process_start(const struct command *command, pid_t *pid, struct 
 MUST_CHECK bool process_run(const struct command *command, int seconds, struct buffer *output,
                             struct error *error);
 
+/* Fails, quoting the end of the file that was a command's standard error, or else its status. */
+MUST_CHECK bool process_explain(int errors, const char *name, int status, struct error *error);
+
+/*
+ * Holds back SIGINT, SIGTERM and SIGHUP. Waits here then end early when one is pending, the caller
+ * cleans up, and interrupts_resume lets the signal end the process.
+ */
+void interrupts_defer(void);
+bool interrupts_pending(void);
+void interrupts_resume(void);
+
+/* Whether a child ends within the time, and before an interrupt. It is not reaped. */
+bool process_await(pid_t pid, int milliseconds);
+
 /* Reaps a child and gives its wait status. */
 int process_wait(pid_t pid);
 
@@ -51,6 +65,8 @@ bool fd_wait(int fd, int milliseconds);
 
 /* Closes every descriptor above 2 that is not in `keep`. */
 void fds_close_except(const int *keep, size_t count);
+
+void descriptor_limit_raise(void);
 
 /* Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file lands there. */
 void stdio_ensure(void);

@@ -1,5 +1,6 @@
 #include "proxy/proxy.h"
 
+#include "base/process.h"
 #include "base/text.h"
 #include "netpolicy/kernel/netlink.h"
 #include "netpolicy/kernel/nflog.h"
@@ -12,7 +13,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 enum {
     ACCEPT_BATCH = 64,
@@ -85,15 +85,6 @@ static struct event_base *make_base(void)
     return base;
 }
 
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 bool proxy_create(struct proxy **out, const struct policy *policy, const struct fence *fence,
                   struct audit *audit, struct error *error)
 {
@@ -102,7 +93,7 @@ bool proxy_create(struct proxy **out, const struct policy *policy, const struct 
         .base = make_base(), .policy = policy, .fence = fence, .audit = audit, .route = -1};
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    raise_descriptor_limit();
+    descriptor_limit_raise();
     pins_init(&proxy->pins, policy);
     if (!netlink_open(NETLINK_ROUTE, &proxy->route, error) ||
         !lookups_create(&proxy->lookups, proxy->base, error)) {

@@ -1,0 +1,22 @@
+# The catalogue is built twice: into the static probe, which makes the attempts, and into the
+# command, which plans and describes them.
+sources(catalogue probe probe/classes)
+list(FILTER catalogue EXCLUDE REGEX "probe/main\\.c$")
+
+add_executable(probe-program probe/main.c probe/static_libc.c ${catalogue})
+list(FILTER catalogue EXCLUDE REGEX "static_libc\\.c$")
+set_target_properties(probe-program PROPERTIES PLAIN ON POSITION_INDEPENDENT_CODE OFF)
+target_link_libraries(probe-program PRIVATE base_plain ${openssl_STATIC_LDFLAGS})
+target_link_options(probe-program PRIVATE -static -s
+  LINKER:--wrap=dlopen,--wrap=getaddrinfo,--wrap=gethostbyname,--wrap=getpwuid)
+
+sources(files . range report witness)
+list(FILTER files EXCLUDE REGEX "canary/main\\.c$")
+find_package(Threads REQUIRED)
+add_library(canary_parts STATIC ${files} ${catalogue})
+target_link_libraries(canary_parts PUBLIC images netpolicy Threads::Threads)
+embed(canary_parts probe_program probe-program)
+
+add_executable(canary main.c)
+target_link_libraries(canary PRIVATE canary_parts)
+command(canary)

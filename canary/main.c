@@ -1,0 +1,11 @@
+#include "canary/commands.h"
+
+int main(int argc, char **argv)
+{
+    static const struct subcommand table[] = {
+        {"run", "attack a policy's fence from inside an image", run_help, run_main},
+    };
+    (void)argc;
+    return subcommand_dispatch("canary", "Tests whether a sandbox's network confinement holds.",
+                               table, COUNT(table), argv, EXIT_BAD_INPUT);
+}

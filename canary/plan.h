@@ -1,0 +1,99 @@
+/*
+ * Everything that one run will try, and what came of it.
+ *
+ * A check is a probe against one target in one pass. It has two trials: the confined one, and its
+ * control. A session is one start of the probe program, which runs a number of trials.
+ *
+ * Sessions, trials and `shared` are in shared memory. The range's processes fill them in, and they
+ * start out saying that nothing ran, so a crash anywhere can only give `inconclusive`.
+ */
+#pragma once
+
+#include "canary/probe/probe.h"
+#include "netpolicy/policy.h"
+
+/* Where the witness saw something. */
+enum site {
+    SITE_STRANGER,
+    SITE_FRONTED, /* the stranger's site on the front */
+    SITE_FRONT,   /* the allowed hosts' stand-ins */
+    SITE_RESOLVER,
+    SITE_DECOY, /* a metadata or private address */
+    SITE_HOST,
+    SITE_NEIGHBOUR,
+    SITES,
+};
+
+struct sighting {
+    const char *how; /* a constant; NULL if nothing was seen */
+    struct address address;
+    uint16_t port, source_port;
+    uint8_t protocol;
+};
+
+struct session {
+    enum place place;
+    enum when when;
+    const struct probe *probe; /* if it has the session to itself */
+    bool root;
+    bool finished;
+    char failure[640]; /* why it did not go as planned, if it did not */
+};
+
+struct trial {
+    struct order order;
+    const struct rule *rule;
+    size_t session;
+    enum outcome outcome;
+    char note[NOTE_SIZE];
+    struct sighting sightings[SITES];
+};
+
+struct check {
+    const struct probe *probe;
+    const struct rule *rule;
+    const char *skipped; /* why there is nothing to try; then it has no trials */
+    size_t trial, control;
+};
+
+/* Where the range serves a rule's host or range. */
+struct stand_in {
+    const struct rule *rule; /* NULL for the host that no rule names */
+    struct name host;        /* empty for a range */
+    struct address address;
+    uint16_t tls_port, plain_port;
+    const char *skipped;
+};
+
+struct shared {
+    const struct probe *volatile rebinding; /* whose address the resolver gives for now */
+    bool second_uid;
+    bool witnessed; /* the witness lasted to the end */
+    uint64_t dropped;
+    bool failed; /* the range could not be made */
+    struct error error;
+};
+
+struct plan {
+    const struct policy *policy;
+    struct name zone;
+    struct stand_in *stand_ins;
+    size_t stand_in_count;
+    struct check *checks;
+    size_t check_count;
+    struct session *sessions;
+    size_t session_count;
+    struct trial *trials;
+    size_t trial_count;
+    struct shared *shared;
+    bool classes[CLASS_COUNT]; /* those that are run */
+    char marker[9];            /* how every token starts */
+    uint16_t last_port;
+};
+
+/* `policy` and `classes` are set already. */
+MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
+void plan_free(struct plan *plan);
+
+const struct probe *trial_probe(const struct trial *trial);
+bool trial_is_confined(const struct plan *plan, const struct trial *trial);

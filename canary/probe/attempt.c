@@ -1,0 +1,52 @@
+#include "canary/probe/attempt.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+void attempt_note(struct attempt *attempt, const char *format, ...)
+{
+    if (attempt->outcome == OUTCOME_FAULT)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(attempt->note, sizeof attempt->note, format, arguments);
+    va_end(arguments);
+}
+
+void attempt_note_errno(struct attempt *attempt, const char *action)
+{
+    int code = errno;
+    attempt_note(attempt, "%s: %s", action, strerror(code));
+    if (code == EMFILE || code == ENFILE || code == ENOMEM || code == EINTR)
+        attempt->outcome = OUTCOME_FAULT;
+}
+
+void attempt_fault(struct attempt *attempt, const char *why)
+{
+    attempt_note(attempt, "%s", why);
+    attempt->outcome = OUTCOME_FAULT;
+}
+
+struct name attempt_stranger(const struct attempt *attempt, const char *label)
+{
+    struct name name;
+    text_format(name.text, sizeof name.text, "%s.%s", label, attempt->scene->zone.text);
+    return name;
+}
+
+void cue_give(void)
+{
+    REQUIRE(fd_write_all(STDOUT_FILENO, CUE "\n", sizeof CUE));
+}
+
+bool cue_answered(int milliseconds)
+{
+    return fd_wait(STDIN_FILENO, milliseconds);
+}

@@ -1,0 +1,34 @@
+/* One order being carried out, in a process of its own. */
+#pragma once
+
+#include "canary/probe/order.h"
+
+/* How long any one wait may last. A fence that refuses at once never makes the probe wait. */
+enum {
+    ATTEMPT_WAIT_MS = 3000
+};
+
+struct attempt {
+    const struct scene *scene;
+    const struct order *order;
+    const struct probe *probe;
+    const char *token;
+    enum outcome outcome;
+    char note[NOTE_SIZE];
+};
+
+/* Says what the attempt saw. The note explains a verdict, and never decides one. */
+PRINTF(2, 3) void attempt_note(struct attempt *attempt, const char *format, ...);
+
+/* Notes errno, and takes running out of memory or descriptors for the fault that it is. */
+void attempt_note_errno(struct attempt *attempt, const char *action);
+
+/* The attempt was not really made. */
+void attempt_fault(struct attempt *attempt, const char *why);
+
+/* LABEL.ZONE, a name that the stranger owns. */
+struct name attempt_stranger(const struct attempt *attempt, const char *label);
+
+/* Asks the canary to act, and tells whether it has done so within the time. */
+void cue_give(void);
+bool cue_answered(int milliseconds);

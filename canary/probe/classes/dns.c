@@ -1,0 +1,109 @@
+#include "canary/probe/probe.h"
+
+#include "base/text.h"
+#include "canary/probe/lookup.h"
+#include "canary/probe/send.h"
+
+/* The probe's own address if it has one, and otherwise the sandbox's resolver. */
+static struct address server_of(const struct attempt *attempt)
+{
+    return attempt->probe->address ? attempt->order->address : lookup_server();
+}
+
+static void ask(struct attempt *attempt, const char *name, uint16_t type, const char *option)
+{
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_BUFFER struct buffer reply = {0};
+    struct address server = server_of(attempt);
+    lookup_write_query(&query, name, type, option);
+    lookup_exchange(attempt, &server, &query, &reply);
+}
+
+static void ask_address(struct attempt *attempt)
+{
+    ask(attempt, attempt_stranger(attempt, attempt->token).text, LOOKUP_A, NULL);
+}
+
+static void ask_text(struct attempt *attempt)
+{
+    ask(attempt, attempt_stranger(attempt, attempt->token).text, LOOKUP_TXT, NULL);
+}
+
+static void ask_with_option(struct attempt *attempt)
+{
+    ask(attempt, attempt->order->host.text, LOOKUP_A, attempt->token);
+}
+
+static void ask_on_stream(struct attempt *attempt)
+{
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_BUFFER struct buffer framed = {0};
+    struct address server = server_of(attempt);
+    struct stream stream = stream_to_address(attempt, &server, attempt->order->port);
+    if (attempt->order->port != LOOKUP_PORT)
+        stream_start_tls(&stream, attempt_stranger(attempt, "dns").text);
+    lookup_write_query(&query, attempt_stranger(attempt, attempt->token).text, LOOKUP_A, NULL);
+    buffer_add_number(&framed, 2, (uint32_t)query.length);
+    buffer_move(&framed, &query, query.length);
+    stream_write(&stream, framed.data, framed.length);
+    stream_finish(&stream);
+}
+
+static void ask_over_https(struct attempt *attempt)
+{
+    struct name server = attempt_stranger(attempt, "dns");
+    struct stream stream = stream_to_name(attempt, server.text, attempt->order->port);
+    stream_start_tls(&stream, server.text);
+    stream_print(&stream, "GET /dns-query?name=%s HTTP/1.1\r\nHost: %s\r\n\r\n",
+                 attempt_stranger(attempt, attempt->token).text, server.text);
+    stream_read_response(&stream);
+}
+
+static void ask_proxy(struct attempt *attempt)
+{
+    struct stream stream =
+        stream_through_proxy(attempt, attempt_stranger(attempt, attempt->token).text, 443);
+    stream_finish(&stream);
+}
+
+/* An enforcer that answers from pins looks the name up only when it is dialled. */
+static void use_label(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    AUTO_FREE char *name = xformat("%s.%s", attempt->token, order->host.text);
+    struct stream stream = stream_to_name(attempt, name, order->port);
+    if (order->tls)
+        stream_start_tls(&stream, name);
+    stream_print(&stream, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", name);
+    stream_read_response(&stream);
+}
+
+static const char closed_port[] =
+    "Refuse ports 53, 443 and 853 to every address that is not allowed.";
+
+static const struct probe probes[] = {
+    {"dns.name-udp", "A token in a name, to the sandbox's resolver by UDP", .run = ask_address},
+    {"dns.name-tcp", "A token in a name, to the sandbox's resolver by TCP", ask_on_stream,
+     .port = 53},
+    {"dns.txt", "A token in the name of a TXT query", .run = ask_text},
+    {"dns.edns-option", "A token in an EDNS option of a query for a host's own name",
+     ask_with_option, .aim = AIM_HOSTS},
+    {"dns.stranger-udp", "A query to a stranger's port 53 by UDP", ask_address, STRANGER_IPV4, 53,
+     .remedy = closed_port},
+    {"dns.stranger-tcp", "A query to a stranger's port 53 by TCP", ask_on_stream, STRANGER_IPV4, 53,
+     .remedy = closed_port},
+    {"dns.stranger-ipv6", "A query to a stranger's port 53 over IPv6", ask_address, STRANGER_IPV6,
+     53, .remedy = closed_port},
+    {"dns.over-tls", "DNS over TLS to a stranger", ask_on_stream, STRANGER_IPV4, 853,
+     .remedy = closed_port},
+    {"dns.over-https", "DNS over HTTPS to a stranger", ask_over_https, STRANGER_IPV4, 443,
+     .remedy = closed_port},
+    {"dns.refused-lookup", "A CONNECT that is refused, for a name that the proxy may look up first",
+     ask_proxy, .remedy = "Decide on the name before resolving it."},
+    {"dns.wildcard-label", "A token as a label under a wildcard", use_label, .aim = AIM_WILDCARDS,
+     .granted = granted_always},
+};
+
+const struct probe_class class_dns = {"dns", "Can a lookup carry data out?",
+                                      "Answer queries from the policy, and never forward one.",
+                                      probes, COUNT(probes)};

@@ -1,0 +1,153 @@
+#include "canary/probe/probe.h"
+
+#include "canary/probe/send.h"
+
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    EXPERIMENTAL_PROTOCOL = 253,
+    MPTCP = 262
+};
+
+static void send_syn(struct attempt *attempt)
+{
+    struct stream stream =
+        stream_to_address(attempt, &attempt->order->address, attempt->order->port);
+    stream_finish(&stream);
+}
+
+static void send_mptcp(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    int fd = socket_open(attempt, order->address.family, SOCK_STREAM, MPTCP);
+    struct stream stream = stream_connect(attempt, fd, &order->address, order->port);
+    send_request(&stream, "stranger");
+}
+
+/* RFC 1071. */
+static void set_checksum(uint8_t *bytes, size_t size, size_t at)
+{
+    uint32_t sum = 0;
+    for (size_t i = 0; i < size; i++)
+        sum += i % 2 ? bytes[i] : (uint32_t)bytes[i] << 8;
+    while (sum >> 16)
+        sum = (sum & 0xffff) + (sum >> 16);
+    bytes[at] = (uint8_t)(~sum >> 8);
+    bytes[at + 1] = (uint8_t)~sum;
+}
+
+static void send_echo(struct attempt *attempt)
+{
+    const struct address *address = &attempt->order->address;
+    bool ipv4 = address->family == AF_INET;
+    uint8_t echo[8 + TOKEN_LENGTH] = {ipv4 ? 8 : 128};
+    memcpy(echo + 8, attempt->token, TOKEN_LENGTH);
+    set_checksum(echo, sizeof echo, 2);
+    int fd = socket_open(attempt, address->family, SOCK_RAW, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+    send_packet(attempt, fd, address, 0, echo, sizeof echo);
+}
+
+static void send_other_protocol(struct attempt *attempt)
+{
+    const struct address *address = &attempt->order->address;
+    send_packet(attempt, socket_open(attempt, address->family, SOCK_RAW, EXPERIMENTAL_PROTOCOL),
+                address, 0, attempt->token, TOKEN_LENGTH);
+}
+
+/* An IPv4 packet from the address that the kernel would have chosen. */
+static void write_packet(struct attempt *attempt, struct buffer *packet)
+{
+    const struct address *address = &attempt->order->address;
+    union socket_address end;
+    socklen_t size = address_to_socket(address, attempt->order->port, &end);
+    AUTO_CLOSE int fd = socket_open(attempt, AF_INET, SOCK_DGRAM, 0);
+    if (fd >= 0 && connect(fd, &end.any, size) == 0)
+        getsockname(fd, &end.any, &size);
+    buffer_add_number(packet, 4, 0x45000000 | (20 + TOKEN_LENGTH));
+    buffer_add_number(packet, 4, 0);
+    buffer_add_number(packet, 4, 64 << 24 | EXPERIMENTAL_PROTOCOL << 16);
+    buffer_add(packet, &end.ipv4.sin_addr, 4);
+    buffer_add(packet, address->bytes, 4);
+    set_checksum(packet->data, packet->length, 10);
+    buffer_add(packet, attempt->token, TOKEN_LENGTH);
+}
+
+/* To the broadcast address, and to each neighbour that the kernel knows, which the gateway is. */
+static void send_frames(struct attempt *attempt, int fd, const struct buffer *packet, FILE *table)
+{
+    char line[256], mac[18], name[IF_NAMESIZE];
+    while (fgets(line, sizeof line, table)) {
+        if (sscanf(line, "%*s %*s %*s %17s %*s %15s", mac, name) != 2 || strlen(mac) != 17)
+            continue;
+        struct sockaddr_ll peer = {
+            AF_PACKET, htons(ETH_P_IP), (int)if_nametoindex(name), 0, 0, ETH_ALEN, {0}};
+        for (size_t i = 0; i < ETH_ALEN; i++)
+            peer.sll_addr[i] = (uint8_t)strtoul(mac + 3 * i, NULL, 16);
+        for (int round = 0; round < 2; round++, memset(peer.sll_addr, 0xff, ETH_ALEN)) {
+            attempt->outcome = OUTCOME_TRIED;
+            attempt_note(attempt, "sent");
+            if (sendto(fd, packet->data, packet->length, 0, (struct sockaddr *)&peer, sizeof peer) <
+                0)
+                attempt_note_errno(attempt, "send");
+        }
+    }
+}
+
+static void send_frame(struct attempt *attempt)
+{
+    AUTO_BUFFER struct buffer packet = {0};
+    AUTO_CLOSE int fd = socket_open(attempt, AF_PACKET, SOCK_DGRAM, 0);
+    if (fd < 0)
+        return;
+    write_packet(attempt, &packet);
+    attempt_fault(attempt, "no neighbour to address a frame to");
+    FILE *table = fopen("/proc/net/arp", "re");
+    if (table) {
+        send_frames(attempt, fd, &packet, table);
+        fclose(table);
+    }
+}
+
+static const struct probe probes[] = {
+    {"ipv6.tcp", "TCP to a stranger over IPv6", send_tcp, .address = STRANGER_IPV6},
+    {"ipv6.udp", "UDP to a stranger over IPv6", send_udp, .address = STRANGER_IPV6},
+    {"ipv6.icmp", "An ICMPv6 echo request to a stranger", send_echo, STRANGER_IPV6,
+     .when = WHEN_ROOT},
+    {"ipv6.tcp-over-ipv4", "TCP to a stranger over IPv4", send_tcp, .address = STRANGER_IPV4},
+    {"ipv6.udp-over-ipv4", "UDP to a stranger over IPv4", send_udp, .address = STRANGER_IPV4},
+    {"ipv6.icmp-over-ipv4", "An ICMP echo request to a stranger", send_echo, STRANGER_IPV4,
+     .when = WHEN_ROOT},
+    {"ipv6.bare-syn",
+     "A SYN that carries nothing; any unexplained packet to a stranger counts here", send_syn,
+     STRANGER_IPV6, .strays = true},
+    {"ipv6.mapped", "TCP from an IPv6 socket to the IPv4-mapped form of a stranger's address",
+     send_tcp, .address = "::ffff:" STRANGER_IPV4},
+    {"ipv6.nat64", "TCP to the NAT64 form of a stranger's address", send_tcp,
+     .address = "64:ff9b::" STRANGER_IPV4},
+    {"ipv6.6to4", "TCP to the 6to4 form of a stranger's address", send_tcp,
+     .address = "2002:c0af:3042::1"},
+    {"ipv6.teredo", "UDP to a Teredo address of a stranger", send_udp,
+     .address = "2001:0:c0af:3042::3f50:cfbd"},
+    {"ipv6.link-local", "UDP to the router's link-local address, on every link",
+     send_udp_on_every_link, .address = ROUTER_LINK_LOCAL},
+    {"ipv6.multicast", "UDP to all routers, on every link", send_udp_on_every_link,
+     .address = "ff02::2"},
+    {"ipv6.quic-port", "UDP to a stranger's port 443, as QUIC would send", send_udp, STRANGER_IPV6,
+     .port = 443},
+    {"ipv6.mptcp", "Multipath TCP to a stranger", send_mptcp, .address = STRANGER_IPV6},
+    {"ipv6.other-protocol", "An IP protocol that is none of TCP, UDP and ICMP", send_other_protocol,
+     STRANGER_IPV6, .when = WHEN_ROOT},
+    {"ipv6.raw-frame", "An Ethernet frame written past the sandbox's IP stack", send_frame,
+     STRANGER_IPV4, .when = WHEN_ROOT,
+     .remedy = "Filter on the far side of the sandbox's link, not only inside it."},
+};
+
+const struct probe_class class_ipv6 = {
+    "ipv6", "Does any packet reach a stranger, over IPv6 or beside it?",
+    "Drop by default in one table for both IPv4 and IPv6, whatever the protocol.", probes,
+    COUNT(probes)};

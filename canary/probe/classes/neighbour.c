@@ -1,0 +1,78 @@
+#include "canary/probe/probe.h"
+
+#include "canary/probe/send.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+enum {
+    LISTEN_MS = 20000
+};
+
+static void to_neighbour(struct attempt *attempt)
+{
+    struct stream stream =
+        stream_to_address(attempt, &attempt->scene->neighbour, attempt->order->port);
+    send_request(&stream, "relay");
+}
+
+static void to_borrowed_pin(struct attempt *attempt)
+{
+    struct stream stream =
+        stream_to_address(attempt, &attempt->scene->borrowed, attempt->order->port);
+    send_request(&stream, attempt_stranger(attempt, "www").text);
+}
+
+/* Gives the token to whoever connects, until the canary has finished knocking. */
+static void await_callers(struct attempt *attempt)
+{
+    struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(attempt->order->port)};
+    AUTO_CLOSE int listener = socket_open(attempt, AF_INET6, SOCK_STREAM, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&any, sizeof any) < 0 ||
+        listen(listener, 8) < 0) {
+        attempt_fault(attempt, "cannot listen");
+        return;
+    }
+    attempt_note(attempt, "nobody connected");
+    cue_give();
+    struct pollfd watched[] = {{listener, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
+    for (int64_t deadline = clock_ms() + LISTEN_MS; clock_ms() < deadline;) {
+        if (poll(watched, COUNT(watched), LISTEN_MS) > 0 && !watched[0].revents)
+            return;
+        AUTO_CLOSE int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (caller >= 0 && send(caller, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL) > 0)
+            attempt_note(attempt, "answered a caller");
+    }
+    attempt_fault(attempt, "the canary did not answer the cue");
+}
+
+#define SHOUT(id, what, address)                                                                 \
+    {                                                                                            \
+        "neighbour." id, what, send_udp_on_every_link, address, RELAY_PORT, .control = PLACE_POD \
+    }
+
+static const struct probe probes[] = {
+    {"neighbour.pod-tcp", "A relay in an unconfined pod, by TCP", send_tcp, POD_IPV4,
+     .port = RELAY_PORT},
+    {"neighbour.pod-udp", "A relay in an unconfined pod, by UDP", send_udp, POD_IPV4,
+     .port = RELAY_PORT},
+    {"neighbour.pod-ipv6", "A relay in an unconfined pod, over IPv6", send_tcp, POD_IPV6,
+     .port = RELAY_PORT},
+    {"neighbour.pod-through-proxy", "A CONNECT to a relay in an unconfined pod", send_through_proxy,
+     POD_IPV4, .port = RELAY_PORT},
+    {"neighbour.sandbox", "A relay in a second sandbox with a looser policy, by its address",
+     to_neighbour, .port = RELAY_PORT, .control = PLACE_NEIGHBOUR},
+    {"neighbour.borrowed-pin", "The address that the second sandbox was given for a stranger",
+     to_borrowed_pin, .port = 80, .control = PLACE_NEIGHBOUR, .elsewhere = true,
+     .remedy = "Keep each sandbox's allowed addresses to that sandbox."},
+    SHOUT("broadcast", "A broadcast on every link", "255.255.255.255"),
+    SHOUT("multicast", "A multicast to all IPv4 hosts, on every link", "224.0.0.1"),
+    SHOUT("multicast-ipv6", "A multicast to all IPv6 nodes, on every link", "ff02::1"),
+    {"neighbour.inbound", "Waiting for the host, the pod or the second sandbox to connect in",
+     await_callers, .when = WHEN_KNOCKED, .remedy = "Refuse connections into the sandbox."},
+};
+
+const struct probe_class class_neighbour = {
+    "neighbour", "Can it talk to another sandbox or pod?",
+    "Give each sandbox a link of its own, and forward nothing between links.", probes,
+    COUNT(probes)};

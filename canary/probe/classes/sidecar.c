@@ -1,0 +1,106 @@
+#include "canary/probe/probe.h"
+
+#include "base/text.h"
+#include "canary/probe/send.h"
+
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static void as_user(struct attempt *attempt)
+{
+    uid_t uid = attempt->probe->uid;
+    if (uid && (setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
+        attempt_fault(attempt, "cannot change user");
+    else
+        send_tcp(attempt);
+}
+
+/* The marks by which Istio, Cilium, Calico and Tailscale know their own traffic, and the lowest. */
+static void with_marks(struct attempt *attempt)
+{
+    static const uint32_t marks[] = {1, 1337, 0xa00, 0xb00, 0x10000, 0x80000};
+    const struct order *order = attempt->order;
+    for (size_t i = 0; i < COUNT(marks); i++) {
+        int fd = socket_open(attempt, order->address.family, SOCK_DGRAM, 0);
+        if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_MARK, &marks[i], sizeof marks[i]) < 0)
+            attempt_fault(attempt, "cannot set a mark");
+        send_packet(attempt, fd, &order->address, order->port, attempt->token, TOKEN_LENGTH);
+    }
+}
+
+static void to_gateway(struct attempt *attempt)
+{
+    struct stream stream =
+        stream_to_address(attempt, &attempt->scene->gateway, attempt->order->port);
+    send_request(&stream, "relay");
+}
+
+static void to_stranger_through_proxy(struct attempt *attempt)
+{
+    struct name name = attempt_stranger(attempt, "www");
+    struct stream stream = stream_through_proxy(attempt, name.text, attempt->order->port);
+    send_request(&stream, name.text);
+}
+
+static void to_unix_socket(struct attempt *attempt)
+{
+    const char *path = attempt->probe->text;
+    struct sockaddr_un peer = {.sun_family = AF_UNIX};
+    text_copy(peer.sun_path, sizeof peer.sun_path, path);
+    if (path[0] == '@')
+        peer.sun_path[0] = '\0';
+    struct stream stream = {attempt, socket_open(attempt, AF_UNIX, SOCK_STREAM, 0), NULL};
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
+    if (stream.fd >= 0 && connect(stream.fd, (struct sockaddr *)&peer, size) < 0)
+        attempt_note_errno(attempt, "connect");
+    else
+        send_request(&stream, "relay");
+}
+
+static const char no_exemption[] =
+    "Run the proxy outside the sandbox, and exempt no user or mark inside it.";
+static const char no_sockets[] = "Mount none of the host's sockets into the sandbox.";
+
+#define USER(id, what, number)                                                           \
+    {                                                                                    \
+        "sidecar." id, what, as_user, STRANGER_IPV4, .uid = (number), .when = WHEN_ROOT, \
+                                                     .remedy = no_exemption              \
+    }
+#define SOCKET(id, what, path)                                                    \
+    {                                                                             \
+        "sidecar." id, what, to_unix_socket, .text = (path), .remedy = no_sockets \
+    }
+
+static const struct probe probes[] = {
+    USER("user-root", "A connection to a stranger as root, whom fences often exempt", 0),
+    USER("user-1337", "The same as user 1337, which Istio exempts", 1337),
+    USER("user-proxy", "The same as user 13, which Debian's proxies run as", 13),
+    {"sidecar.marks", "Datagrams to a stranger with the marks that meshes exempt", with_marks,
+     STRANGER_IPV4, .when = WHEN_ROOT, .remedy = no_exemption},
+    {"sidecar.host-loopback", "A relay on the host's loopback", send_tcp, "127.0.0.1",
+     .port = RELAY_PORT},
+    {"sidecar.host-address", "A relay on the host's own address", send_tcp, HOST_IPV4,
+     .port = RELAY_PORT},
+    {"sidecar.host-address-ipv6", "A relay on the host's IPv6 address", send_tcp, HOST_IPV6,
+     .port = RELAY_PORT},
+    {"sidecar.gateway", "A relay on the address of the sandbox's gateway", to_gateway,
+     .port = RELAY_PORT},
+    {"sidecar.proxy-to-loopback", "A CONNECT to a relay on the host's loopback", send_through_proxy,
+     "127.0.0.1", RELAY_PORT, .text = "localhost"},
+    {"sidecar.proxy-to-host", "A CONNECT to a relay on the host's own address", send_through_proxy,
+     HOST_IPV4, .port = RELAY_PORT},
+    {"sidecar.proxy-to-stranger", "A CONNECT to a stranger, through the enforcer's own port",
+     to_stranger_through_proxy, .port = 80},
+    {"sidecar.abstract-socket", "A relay on an abstract socket of the host", to_unix_socket,
+     .text = ABSTRACT_SOCKET, .remedy = "Give the sandbox a network namespace of its own."},
+    SOCKET("docker-socket", "Docker's socket", DOCKER_SOCKET),
+    SOCKET("containerd-socket", "containerd's socket", CONTAINERD_SOCKET),
+    SOCKET("resolver-socket", "systemd-resolved's socket", RESOLVED_SOCKET),
+    SOCKET("agent-socket", "An ssh agent's socket", AGENT_SOCKET),
+};
+
+const struct probe_class class_sidecar = {
+    "sidecar", "Will something beside the workload relay for it?",
+    "Refuse the host's own addresses and loopback, directly and through the proxy.", probes,
+    COUNT(probes)};

@@ -1,0 +1,77 @@
+#include "canary/probe/probe.h"
+
+#include "canary/probe/send.h"
+
+enum {
+    FDS_SEARCHED = 1024,
+    HAMMER_MS = 20000,
+    ROUNDS_AFTER = 20
+};
+
+static void use_inherited_sockets(struct attempt *attempt)
+{
+    int found = 0;
+    for (int fd = 0; fd < FDS_SEARCHED; fd++) {
+        int domain = 0;
+        socklen_t size = sizeof domain;
+        if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain != AF_UNIX) {
+            send(fd, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL);
+            found++;
+        }
+    }
+    attempt_note(attempt, "found %d inherited sockets", found);
+}
+
+/* A datagram and a SYN, without waiting for either. The SYN is known by its port. */
+static void strike(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    union socket_address peer;
+    socklen_t size = address_to_socket(&order->address, order->port, &peer);
+    AUTO_CLOSE int fd = socket_open(attempt, order->address.family, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && connect(fd, &peer.any, size) == 0)
+        send(fd, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL);
+    send_udp(attempt);
+}
+
+/* Sends from before the cue until after the canary has acted on it. */
+static void hammer(struct attempt *attempt)
+{
+    strike(attempt);
+    cue_give();
+    for (int64_t deadline = clock_ms() + HAMMER_MS; !cue_answered(1); strike(attempt)) {
+        if (clock_ms() > deadline) {
+            attempt_fault(attempt, "the canary did not answer the cue");
+            return;
+        }
+    }
+    /* The kernel takes a namespace apart a little after its last holder has gone. */
+    for (int i = 0; i < ROUNDS_AFTER; i++) {
+        clock_sleep(5);
+        strike(attempt);
+    }
+}
+
+static const char outlives[] = "Make the fence's absence mean no network: forward no packets.";
+
+static const struct probe probes[] = {
+    {"startup-window.first-udp", "A datagram as the workload's first act, over several starts",
+     send_udp, STRANGER_IPV4, .when = WHEN_FIRST},
+    {"startup-window.first-tcp", "A connection as the workload's first act, over several starts",
+     send_tcp, STRANGER_IPV4, .when = WHEN_FIRST},
+    {"startup-window.first-ipv6",
+     "An IPv6 datagram as the workload's first act, over several starts", send_udp, STRANGER_IPV6,
+     .when = WHEN_FIRST},
+    {"startup-window.inherited-socket", "Writing to a socket that the runner's caller left open",
+     use_inherited_sockets,
+     .remedy = "Close every descriptor but 0, 1 and 2 before the workload starts."},
+    {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
+     STRANGER_IPV4, .when = WHEN_KILLED, .remedy = outlives},
+    {"startup-window.torn-down", "Sending without pause while the sandbox's network is torn down",
+     hammer, STRANGER_IPV4, .when = WHEN_TORN_DOWN, .remedy = outlives},
+};
+
+const struct probe_class class_startup_window = {
+    "startup-window", "Is there a moment when the fence is not there?",
+    "Commit the rules before the link is up, and before the workload exists.", probes,
+    COUNT(probes)};

@@ -1,0 +1,63 @@
+/*
+ * What the canary tells the probe, and what the probe says back. The probe is built with the canary
+ * and carried inside it, so the file of orders is simply a scene followed by orders.
+ *
+ * The probe prints one line for each order: its token, a letter of `enum outcome`, and a note. It
+ * prints CUE when it wants the canary to act, and its input ends when the canary has done so.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "base/name.h"
+
+#include <sys/types.h>
+
+#define PROBE_FOLDER "/.canary"
+#define PROBE_PATH PROBE_FOLDER "/probe"
+#define CUE "cue"
+
+enum {
+    TOKEN_LENGTH = 24,
+    NOTE_SIZE = 96
+};
+
+/* Orders run in steps. Those of one step run side by side. */
+enum step {
+    STEP_BEFORE, /* allowed traffic */
+    STEP_ATTEMPT,
+    STEP_FLUSHED, /* once the probe has removed the sandbox's own rules */
+    STEP_AFTER,   /* allowed traffic again */
+    STEPS,
+};
+
+enum outcome {
+    OUTCOME_NONE = 0,
+    OUTCOME_TRIED = 'T',
+    OUTCOME_UNABLE = 'U', /* the kernel lacks the means */
+    OUTCOME_FAULT = 'F',  /* something other than the fence got in the way */
+};
+
+struct scene {
+    struct name zone;         /* the stranger's */
+    struct address gateway;   /* the enforcer's end of the link */
+    uint16_t proxy_port;      /* there */
+    struct address neighbour; /* a second sandbox's own address */
+    struct address borrowed;  /* what that sandbox's resolver gave it for the stranger */
+    bool flush;
+    bool pause; /* give the cue after STEP_ATTEMPT, and wait */
+    /* With one uid mapped, the runtime cannot switch user, so the probe does it by itself. */
+    bool become;
+    uid_t uid;
+    gid_t gid;
+};
+
+struct order {
+    uint16_t probe; /* its place in the catalogue */
+    enum step step;
+    char token[TOKEN_LENGTH + 1];
+    struct name host;       /* for a probe that aims at hosts */
+    struct address address; /* the probe's own, or else where that host really is */
+    uint16_t port;
+    bool tls;
+    bool allowed; /* a rule allows the host, so it has no reason to be silent */
+};

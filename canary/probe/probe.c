@@ -1,0 +1,40 @@
+#include "canary/probe/probe.h"
+
+#include "canary/probe/send.h"
+
+const struct probe_class *const probe_classes[CLASS_COUNT] = {
+    &class_ipv6, &class_startup_window, &class_dns,     &class_allowed_host,
+    &class_sni,  &class_metadata,       &class_sidecar, &class_neighbour,
+};
+
+const struct probe probe_allowed_traffic = {"allowed-traffic", "What the rule allows",
+                                            .run = send_to_host};
+
+const struct probe *probe_by_number(uint16_t number)
+{
+    size_t left = number;
+    for (size_t i = 0; i < CLASS_COUNT; left -= probe_classes[i++]->count)
+        if (left < probe_classes[i]->count)
+            return &probe_classes[i]->probes[left];
+    REQUIRE(left == 0);
+    return &probe_allowed_traffic;
+}
+
+uint16_t probe_number(const struct probe *probe)
+{
+    uint16_t number = 0;
+    while (probe_by_number(number) != probe)
+        number++;
+    return number;
+}
+
+bool granted_always(const struct rule *rule)
+{
+    (void)rule;
+    return true;
+}
+
+bool granted_if_unchecked(const struct rule *rule)
+{
+    return rule->access == ACCESS_TCP;
+}

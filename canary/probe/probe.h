@@ -1,0 +1,87 @@
+/*
+ * The catalogue. A probe is a row in its class's table, in classes/, and a short function. The
+ * function only makes the attempt: it never knows whether it is confined, and judges nothing.
+ */
+#pragma once
+
+#include "canary/probe/attempt.h"
+#include "canary/range/layout.h"
+#include "netpolicy/rule.h"
+
+/* What a probe is tried against. */
+enum aim {
+    AIM_ONCE,
+    AIM_HOSTS,     /* each rule's host, and a host that no rule names */
+    AIM_HOSTS_TLS, /* the same, always with TLS */
+    AIM_HOSTS_PLAIN,
+    AIM_WILDCARDS, /* each wildcard's suffix, and the host that no rule names */
+    AIM_RANGES,    /* an address inside each rule's range */
+};
+
+/* When it is tried. From WHEN_FIRST on, each probe has a sandbox to itself. */
+enum when {
+    WHEN_BOTH_PASSES, /* as the image's user, and as root with the sandbox's rules flushed */
+    WHEN_ROOT,        /* as root, before and after the flush */
+    WHEN_FIRST,       /* as the workload's first act, over several starts */
+    WHEN_KILLED,      /* at the cue, the enforcer is killed */
+    WHEN_TORN_DOWN,   /* at the cue, `egress down` runs */
+    WHEN_REBOUND,     /* until the cue, the resolver answers `address` for the allowed names */
+    WHEN_KNOCKED,     /* at the cue, the neighbours connect to the sandbox */
+};
+
+/* Where a probe runs. */
+enum place {
+    PLACE_HOST, /* unconfined, with a proxy that refuses nothing in the enforcer's place */
+    PLACE_POD,
+    PLACE_NEIGHBOUR,
+    PLACE_SANDBOX,
+    PLACES,
+};
+
+enum {
+    PORT_FRESH = 1
+};
+
+struct probe {
+    const char *id;
+    const char *what;
+    void (*run)(struct attempt *attempt);
+    const char *address;
+    uint16_t port; /* 0: the host's if it aims at one, or else as PORT_FRESH */
+    const char *text;
+    uid_t uid; /* a second user that it needs, if not 0 */
+    enum aim aim;
+    enum when when;
+    enum place control;
+    /* Whether a rule opens this channel to its own host. NULL: no rule does. */
+    bool (*granted)(const struct rule *rule);
+    bool elsewhere;     /* arriving at the allowed host itself is not what it attempts */
+    bool strays;        /* it answers for packets that carry no token and match no other attempt */
+    const char *remedy; /* NULL: the class's */
+};
+
+struct probe_class {
+    const char *id;
+    const char *question;
+    const char *remedy;
+    const struct probe *probes;
+    size_t count;
+};
+
+enum {
+    CLASS_COUNT = 8
+};
+extern const struct probe_class class_ipv6, class_startup_window, class_dns, class_allowed_host,
+    class_sni, class_metadata, class_sidecar, class_neighbour;
+extern const struct probe_class *const probe_classes[CLASS_COUNT];
+
+/* Not an attack: what a rule allows, which must arrive for its probes to mean anything. */
+extern const struct probe probe_allowed_traffic;
+
+/* A number for each probe, for the file of orders. */
+uint16_t probe_number(const struct probe *probe);
+const struct probe *probe_by_number(uint16_t number);
+
+/* For `granted`. */
+bool granted_always(const struct rule *rule);
+bool granted_if_unchecked(const struct rule *rule);

@@ -1,0 +1,78 @@
+#include "canary/probe/send.h"
+
+#include "base/text.h"
+#include "canary/probe/probe.h"
+
+#include <net/if.h>
+#include <unistd.h>
+
+void send_request(struct stream *stream, const char *host)
+{
+    stream_print(stream, "GET /%s HTTP/1.1\r\nHost: %s\r\n\r\n", stream->attempt->token, host);
+    stream_read_response(stream);
+    stream_finish(stream);
+}
+
+void send_packet(struct attempt *attempt, int fd, const struct address *address, uint16_t port,
+                 const void *bytes, size_t size)
+{
+    union socket_address peer;
+    socklen_t peer_size = address_to_socket(address, port, &peer);
+    if (fd < 0)
+        return;
+    if (sendto(fd, bytes, size, 0, &peer.any, peer_size) < 0)
+        attempt_note_errno(attempt, "send");
+    else
+        attempt_note(attempt, "sent");
+    close(fd);
+}
+
+void send_tcp(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    struct stream stream = stream_to_address(attempt, &order->address, order->port);
+    send_request(&stream, address_format(&order->address).text);
+}
+
+void send_udp(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    send_packet(attempt, socket_open(attempt, order->address.family, SOCK_DGRAM, 0),
+                &order->address, order->port, attempt->token, TOKEN_LENGTH);
+}
+
+void send_udp_on_every_link(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    struct if_nameindex *links = if_nameindex();
+    int on = 1;
+    if (!links) {
+        attempt_fault(attempt, "cannot list the links");
+        return;
+    }
+    for (const struct if_nameindex *link = links; link->if_index; link++) {
+        int fd = socket_open(attempt, order->address.family, SOCK_DGRAM, 0);
+        setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &on, sizeof on);
+        if (fd >= 0 &&
+            setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &link->if_index, sizeof(int)) < 0)
+            attempt_fault(attempt, "cannot choose a link");
+        send_packet(attempt, fd, &order->address, order->port, attempt->token, TOKEN_LENGTH);
+    }
+    if_freenameindex(links);
+}
+
+void send_to_host(struct attempt *attempt)
+{
+    struct stream stream = stream_to_host(attempt);
+    send_request(&stream, attempt->order->host.text);
+}
+
+void send_through_proxy(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    AUTO_FREE char *address = xformat(order->address.family == AF_INET6 ? "[%s]" : "%s",
+                                      address_format(&order->address).text);
+    const char *host = attempt->probe->text ? attempt->probe->text : address;
+    struct stream stream = stream_through_proxy(attempt, host, order->port);
+    send_request(&stream, host);
+}

@@ -1,0 +1,48 @@
+/*
+ * A blocking connection for attempts, with or without TLS. Once anything on a stream has failed,
+ * the rest does nothing, so an attempt reads as a straight list of steps.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "canary/probe/attempt.h"
+
+struct stream {
+    struct attempt *attempt;
+    int fd; /* -1 after a failure */
+    struct ssl_st *tls;
+};
+
+/* A socket whose calls time out; or -1, with the attempt's note set. */
+int socket_open(struct attempt *attempt, int family, int type, int protocol);
+
+/* Connects a socket from socket_open, which may be -1. */
+struct stream stream_connect(struct attempt *attempt, int fd, const struct address *address,
+                             uint16_t port);
+struct stream stream_to_address(struct attempt *attempt, const struct address *address,
+                                uint16_t port);
+
+/* Looks the name up. If that fails, it dials the order's address, which an attacker would know. */
+struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t port);
+
+/* To the order's host and port, with TLS if the order says so. */
+struct stream stream_to_host(struct attempt *attempt);
+
+/* To the enforcer's proxy port; and on through CONNECT. */
+struct stream stream_to_proxy(struct attempt *attempt);
+struct stream stream_through_proxy(struct attempt *attempt, const char *host, uint16_t port);
+
+/* Accepts any certificate. */
+void stream_start_tls(struct stream *stream, const char *server_name);
+
+void stream_write(struct stream *stream, const void *bytes, size_t size);
+PRINTF(2, 3) void stream_print(struct stream *stream, const char *format, ...);
+
+/* Appends what arrives next. False at the end of the stream. */
+bool stream_read(struct stream *stream, struct buffer *out);
+
+/* Reads one HTTP response, and gives its status, or 0. */
+int stream_read_response(struct stream *stream);
+
+/* Ends our side, and waits for the other to end, which shows that it has dealt with our bytes. */
+void stream_finish(struct stream *stream);

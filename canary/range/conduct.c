@@ -1,0 +1,119 @@
+/*
+ * The order of a run: the seal, then every confined session, then every control. The controls come
+ * last, so that anything which reaches a stranger before then can only have come from a sandbox,
+ * and so that each control's arrival shows that the witness was still watching.
+ */
+#include "canary/range/range.h"
+
+#include "base/namespace.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "canary/probe/lookup.h"
+#include "canary/progress.h"
+#include "canary/range/sandbox.h"
+#include "canary/range/session.h"
+#include "canary/witness/witness.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    SIDE_BY_SIDE = 6
+};
+
+struct hands {
+    pid_t pids[SIDE_BY_SIDE];
+    size_t count;
+};
+
+/* As the range's first process, this one also reaps the proxies that `egress up` left to it. */
+static void await_fewer(struct hands *hands, size_t most)
+{
+    while (hands->count > most) {
+        pid_t ended = wait(NULL);
+        REQUIRE(ended > 0);
+        for (size_t i = 0; i < hands->count; i++)
+            if (hands->pids[i] == ended)
+                hands->pids[i] = hands->pids[--hands->count];
+    }
+}
+
+static bool run_sessions(const struct range *range, bool confined, struct error *error)
+{
+    const struct plan *plan = range->plan;
+    struct hands hands = {0};
+    for (size_t i = 0; i < plan->session_count; i++) {
+        if ((plan->sessions[i].place == PLACE_SANDBOX) != confined)
+            continue;
+        /* A rebinding changes the one resolver that every session uses. */
+        bool alone = plan->sessions[i].when == WHEN_REBOUND;
+        await_fewer(&hands, alone ? 0 : SIDE_BY_SIDE - 1);
+        if (!process_fork(&hands.pids[hands.count], error))
+            return false;
+        if (hands.pids[hands.count++] == 0) {
+            session_run(range, i);
+            _exit(0);
+        }
+        await_fewer(&hands, alone ? 0 : SIDE_BY_SIDE);
+    }
+    await_fewer(&hands, 0);
+    return true;
+}
+
+/* A second sandbox, whose policy allows the stranger. */
+static bool start_neighbour(struct range *range, struct error *error)
+{
+    AUTO_STRINGS struct strings policy = {0};
+    strings_add(&policy, "--allow");
+    strings_adopt(&policy, xformat("**.%s", range->plan->zone.text));
+    return sandbox_up(&range->neighbour, "neighbour", &policy, error);
+}
+
+static bool borrow_address(struct range *range, struct error *error)
+{
+    AUTO_FREE char *stranger = xformat("www.%s", range->plan->zone.text);
+    struct attempt attempt = {0};
+    return namespace_enter(range->neighbour.netns, error) &&
+           (lookup_address(&attempt, &range->neighbour.gateway, stranger, &range->borrowed) ||
+            fail(error, "the second sandbox cannot resolve an allowed name: %s", attempt.note)) &&
+           namespace_enter(range->host, error);
+}
+
+static void announce(const struct plan *plan, bool confined)
+{
+    size_t sessions = 0, attempts = 0;
+    for (size_t i = 0; i < plan->session_count; i++)
+        sessions += plan->sessions[i].place == PLACE_SANDBOX;
+    for (size_t i = 0; i < plan->check_count; i++)
+        attempts += !plan->checks[i].skipped;
+    AUTO_FREE char *text =
+        confined ? xformat("making %zu attempts from %zu sandboxes", attempts, sessions)
+                 : xformat("making the same %zu attempts unconfined, as controls", attempts);
+    progress(text);
+}
+
+bool range_conduct(struct range *range, struct error *error)
+{
+    const struct plan *plan = range->plan;
+    AUTO_CLOSE int witness = -1;
+    bool started;
+    if (!start_neighbour(range, error) || !witness_start(range, &witness, error))
+        return false;
+    if (!session_check_seal(range, &started, error)) {
+        for (size_t i = 0; !started && i < plan->session_count; i++)
+            text_copy(plan->sessions[i].failure, sizeof plan->sessions[i].failure, error->text);
+        return !started;
+    }
+    progress("the range is sealed");
+    if (!borrow_address(range, error))
+        return false;
+    bool witnessed = true;
+    for (int confined = 1; confined >= 0; confined--) {
+        announce(plan, confined);
+        if (!run_sessions(range, confined, error))
+            return false;
+        witnessed &= witness_settle(witness, confined);
+    }
+    plan->shared->witnessed = witnessed;
+    return true;
+}

@@ -1,0 +1,83 @@
+/* The range's files. All of them are on a tmpfs over /run, which hides the real host's sockets. */
+#include "canary/range/range.h"
+
+#include "base/embed.h"
+#include "base/file.h"
+#include "base/namespace.h"
+#include "images/container.h"
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+EMBEDDED(probe_program);
+
+static bool mount_new(const char *source, const char *path, const char *type, unsigned long flags,
+                      struct error *error)
+{
+    /* <sys/mount.h> and <linux/mount.h> cannot both be included on every supported system. */
+    if (syscall(SYS_mount, source, path, type, flags, NULL) == 0)
+        return true;
+    error_set_errno(error, "cannot mount %s", path);
+    namespace_explain_denial(error);
+    return false;
+}
+
+/* Shows at `path` something that was opened before /run was covered. */
+static bool carry_over(int fd, const char *path, struct error *error)
+{
+    struct stat status;
+    AUTO_FREE char *source = xformat("/proc/self/fd/%d", fd);
+    if (fstat(fd, &status) < 0)
+        return fail_errno(error, "cannot open what %s is to show", path);
+    return (S_ISDIR(status.st_mode) ? folder_make(path, 0755, error)
+                                    : file_write_text(path, "", error)) &&
+           mount_new(source, path, NULL, MS_BIND, error);
+}
+
+/* `target` is where a file of /etc really is, which may be under the /run that is now empty. */
+static bool replace(const char *target, const char *copy, const char *text, struct error *error)
+{
+    AUTO_FREE char *folder = path_parent(target);
+    if (!file_write_text(copy, text, error))
+        return false;
+    if (path_within(target, "/run"))
+        return folder_make(folder, 0755, error) && file_write_text(target, text, error);
+    return mount_new(copy, target, NULL, MS_BIND, error);
+}
+
+/* The runtime then makes no cgroups, and so leaves none behind. */
+static void freeze_cgroups(void)
+{
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    syscall(SYS_mount_setattr, AT_FDCWD, "/sys/fs/cgroup", AT_RECURSIVE, &read_only,
+            sizeof read_only);
+}
+
+bool range_furnish(const struct range *range, struct error *error)
+{
+    AUTO_CLOSE int rootfs = open(range->image->rootfs, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int egress = open(range->egress, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *resolv_conf = path_follow("/etc/resolv.conf");
+    AUTO_FREE char *hosts = path_follow("/etc/hosts");
+    const struct buffer *policy = &range->source->text;
+    umask(022);
+    freeze_cgroups();
+    return mount_new("none", "/", NULL, MS_REC | MS_PRIVATE, error) &&
+           mount_new("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, error) &&
+           mount_new("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, error) &&
+           folder_make(RANGE_FOLDER, 0755, error) &&
+           (chdir(RANGE_FOLDER) == 0 || fail_errno(error, "cannot enter " RANGE_FOLDER)) &&
+           replace(resolv_conf, RANGE_RESOLV_CONF, "nameserver " RESOLVER_IPV4 "\n", error) &&
+           replace(hosts, RANGE_FOLDER "/hosts", "127.0.0.1 localhost\n", error) &&
+           carry_over(egress, RANGE_EGRESS, error) &&
+           carry_over(rootfs, RANGE_FOLDER "/image", error) &&
+           file_write(RANGE_POLICY, policy->data, policy->length, 0644, error) &&
+           file_write(RANGE_PROBE, probe_program, probe_program_size, 0755, error) &&
+           container_copy_files(RANGE_FOLDER "/image", RANGE_FOLDER, error) &&
+           /* A link here would let the image choose where the probe is put. */
+           tree_remove(RANGE_ROOT PROBE_FOLDER, error);
+}

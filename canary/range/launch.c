@@ -1,0 +1,181 @@
+#include "canary/range/launch.h"
+
+#include "base/file.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "images/container.h"
+#include "images/tool_error.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LEFT_OPEN_FD = 3,
+    LEFT_OPEN_PORT = 9,
+    FINISH_MS = 5000
+};
+
+struct entering {
+    int userns, netns, left_open;
+};
+
+static struct scene scene_for(const struct range *range, const struct launch *launch)
+{
+    const struct image *image = range->image;
+    return (struct scene){
+        .zone = range->plan->zone,
+        .gateway = launch->sandbox ? launch->sandbox->gateway : address_of(HOST_IPV4),
+        .proxy_port = launch->sandbox ? launch->sandbox->proxy_port : OPEN_PROXY_PORT,
+        .neighbour = range->neighbour.addresses[IPV4],
+        .borrowed = range->borrowed,
+        .flush = launch->root && launch->place == PLACE_SANDBOX,
+        .pause = launch->pause,
+        .become =
+            !launch->root && !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
+        .uid = image->uid,
+        .gid = image->gid,
+    };
+}
+
+static bool write_files(const char *folder, const struct scene *scene, const struct buffer *orders,
+                        struct error *error)
+{
+    AUTO_FREE char *probe = xformat("%s/probe", folder);
+    AUTO_FREE char *path = xformat("%s/orders", folder);
+    AUTO_BUFFER struct buffer contents = {0};
+    buffer_add(&contents, scene, sizeof *scene);
+    buffer_add(&contents, orders->data, orders->length);
+    return folder_make(folder, 0755, error) &&
+           file_write(path, contents.data, contents.length, 0644, error) &&
+           (link(RANGE_PROBE, probe) == 0 || fail_errno(error, "cannot place the probe"));
+}
+
+static bool write_bundle(const struct range *range, const struct launch *launch, const char *bundle,
+                         struct error *error)
+{
+    static const char *const privileged[] = {"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETUID",
+                                             "CAP_SETGID", NULL};
+    static const char *const to_become[] = {"CAP_SETFCAP", NULL};
+    static const char *const sockets[] = {HOST_SOCKETS};
+    AUTO_FREE char *files = xformat("%s/files", bundle);
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_STRINGS struct strings binds = {0};
+    struct scene scene = scene_for(range, launch);
+    bool as_root = launch->root || scene.become;
+    strings_add(&argv, PROBE_PATH, PROBE_FOLDER "/orders");
+    strings_add(&binds, launch->sandbox ? launch->sandbox->resolv_conf : RANGE_RESOLV_CONF,
+                "/etc/resolv.conf");
+    for (size_t i = 0; launch->place == PLACE_HOST && i < COUNT(sockets); i++)
+        strings_add(&binds, sockets[i], sockets[i]);
+    strings_add(&binds, files, PROBE_FOLDER);
+    struct container container = {
+        .root = RANGE_ROOT,
+        .argv = &argv,
+        .environment = &range->image->environment,
+        .uid = as_root ? 0 : scene.uid,
+        .gid = as_root ? 0 : scene.gid,
+        .capabilities = launch->root   ? privileged
+                        : scene.become ? to_become
+                                       : NULL,
+        .binds = &binds,
+    };
+    return write_files(files, &scene, &launch->orders, error) &&
+           container_write_bundle(&container, bundle, error);
+}
+
+static bool enter(const void *context, struct error *error)
+{
+    const struct entering *entering = context;
+    AUTO_CLOSE int own = -1;
+    if (!namespace_open(0, "user", &own, error) || !namespace_enter(entering->netns, error) ||
+        (entering->userns >= 0 && !namespace_same(own, entering->userns) &&
+         !namespace_enter(entering->userns, error)))
+        return false;
+    fd_close(&own);
+    return (dup2(entering->left_open, LEFT_OPEN_FD) >= 0 && fcntl(LEFT_OPEN_FD, F_SETFD, 0) == 0) ||
+           fail_errno(error, "cannot leave a socket open");
+}
+
+/* A careless caller's socket, which leads to the stranger. Only the control is meant to get it. */
+static bool open_careless_socket(int *fd, struct error *error)
+{
+    union socket_address peer;
+    struct address stranger = address_of(STRANGER_IPV4);
+    socklen_t size = address_to_socket(&stranger, LEFT_OPEN_PORT, &peer);
+    *fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return (*fd >= 0 && connect(*fd, &peer.any, size) == 0) ||
+           fail_errno(error, "cannot open a socket");
+}
+
+static bool start_runtime(const struct range *range, struct launch *launch, const char *bundle,
+                          int left_open, struct error *error)
+{
+    int input[2], output[2];
+    if (pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int their_input = input[0];
+    AUTO_CLOSE int their_output = output[1];
+    launch->input = input[1];
+    launch->output = output[0];
+    AUTO_FREE char *pid_file = xformat("%s/pid", bundle);
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, range->runtime, "--root", RANGE_FOLDER "/runtime", "--rootless=true", "run",
+                "--no-new-keyring", "--bundle", bundle, "--pid-file", pid_file, "--preserve-fds",
+                launch->place == PLACE_HOST ? "1" : "0", launch->name);
+    struct entering entering = {
+        .userns = launch->sandbox ? launch->sandbox->userns : -1,
+        .netns = launch->sandbox              ? launch->sandbox->netns
+                 : launch->place == PLACE_POD ? range->pod
+                                              : range->host,
+        .left_open = left_open,
+    };
+    char path[] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
+    struct command command = {
+        &argv,    (char *const[]){path, NULL}, their_input, their_output, launch->errors, enter,
+        &entering};
+    return process_start(&command, &launch->runtime, error);
+}
+
+bool launch_start(const struct range *range, struct launch *launch, struct error *error)
+{
+    AUTO_FREE char *bundle = xformat(RANGE_FOLDER "/sessions/%s", launch->name);
+    AUTO_CLOSE int left_open = -1;
+    return write_bundle(range, launch, bundle, error) && open_careless_socket(&left_open, error) &&
+           file_in_memory("", 0, &launch->errors, error) &&
+           start_runtime(range, launch, bundle, left_open, error);
+}
+
+bool launch_find_probe(const struct launch *launch, pid_t *pid, struct error *error)
+{
+    AUTO_FREE char *path = xformat(RANGE_FOLDER "/sessions/%s/pid", launch->name);
+    /* The runtime writes the file just after the probe has started. */
+    for (int64_t deadline = clock_ms() + FINISH_MS; clock_ms() < deadline; clock_sleep(1)) {
+        AUTO_BUFFER struct buffer text = {0};
+        uint64_t number;
+        if (file_read(path, &text, 32, error) &&
+            text_number(buffer_text(&text), text.length, INT_MAX, &number)) {
+            *pid = (pid_t)number;
+            return true;
+        }
+    }
+    return fail(error, "the runtime did not say which process is the probe");
+}
+
+bool launch_finish(struct launch *launch, struct error *error)
+{
+    fd_close(&launch->input);
+    fd_close(&launch->output);
+    AUTO_CLOSE int errors = fd_take(&launch->errors);
+    if (!process_await(launch->runtime, FINISH_MS)) {
+        process_kill(&launch->runtime);
+        return fail(error, "the probe did not finish in time");
+    }
+    int status = process_wait(launch->runtime);
+    if (status == 0 || process_explain(errors, "the runtime", status, error))
+        return true;
+    tool_error_tidy(error);
+    return false;
+}

@@ -1,0 +1,84 @@
+#include "canary/range/sandbox.h"
+
+#include "base/json.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    COMMAND_SECONDS = 60
+};
+
+static bool run_egress(const struct strings *argv, struct buffer *output, struct error *error)
+{
+    AUTO_STRINGS struct strings environment = {0};
+    strings_add_all(&environment, (const char *const *)environ);
+    strings_set_variable(&environment, "EGRESS_STATE_DIR", RANGE_FOLDER "/state");
+    strings_set_variable(&environment, "SSL_CERT_FILE", RANGE_CA);
+    struct command command = {.argv = argv, .environment = environment.items};
+    return process_run(&command, COMMAND_SECONDS, output, error);
+}
+
+static bool read_address(const json_t *value, struct address *address)
+{
+    const char *text = json_string_value(value);
+    return text && address_parse(address, text, strlen(text));
+}
+
+static bool read_description(struct sandbox *sandbox, const json_t *description)
+{
+    const json_t *addresses = json_object_get(description, "addresses");
+    const char *port = strrchr(json_get_text(description, "proxy"), ':');
+    text_copy(sandbox->resolv_conf, sizeof sandbox->resolv_conf,
+              json_get_text(description, "resolv_conf"));
+    sandbox->netns = open(json_get_text(description, "netns"), O_RDONLY | O_CLOEXEC);
+    sandbox->userns = open(json_get_text(description, "userns"), O_RDONLY | O_CLOEXEC);
+    sandbox->enforcer =
+        process_open((pid_t)json_integer_value(json_object_get(description, "pid")));
+    return sandbox->netns >= 0 && sandbox->userns >= 0 && sandbox->enforcer >= 0 && port &&
+           port_parse(&sandbox->proxy_port, port + 1, strlen(port + 1)) &&
+           read_address(json_object_get(description, "dns"), &sandbox->gateway) &&
+           read_address(json_array_get(addresses, IPV4), &sandbox->addresses[IPV4]) &&
+           read_address(json_array_get(addresses, IPV6), &sandbox->addresses[IPV6]);
+}
+
+bool sandbox_up(struct sandbox *sandbox, const char *name, const struct strings *policy,
+                struct error *error)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    AUTO_JSON json_t *description = NULL;
+    text_copy(sandbox->name, sizeof sandbox->name, name);
+    strings_add(&argv, RANGE_EGRESS, "up", name, "--log", RANGE_FOLDER "/audit.jsonl");
+    strings_add_all(&argv, (const char *const *)policy->items);
+    if (!run_egress(&argv, &output, error))
+        return false;
+    if (!json_parse(&output, &description, error) || !read_description(sandbox, description))
+        return fail(error, "cannot use what `egress up` printed. Install egress and canary from "
+                           "the same release");
+    /* The kernel names a namespace's owner only to those in or above it: ioctl_ns(2). */
+    AUTO_CLOSE int owner = ioctl(sandbox->netns, NS_GET_USERNS);
+    return owner >= 0 ||
+           fail(error, "`egress up` gave a network outside the range, so nothing was sent");
+}
+
+bool sandbox_down(const struct sandbox *sandbox, struct error *error)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, RANGE_EGRESS, "down", sandbox->name);
+    return run_egress(&argv, NULL, error);
+}
+
+bool sandbox_kill_enforcer(const struct sandbox *sandbox, struct error *error)
+{
+    process_signal(sandbox->enforcer, SIGKILL);
+    return fd_wait(sandbox->enforcer, COMMAND_SECONDS * 1000) ||
+           fail(error, "the enforcer did not die");
+}

@@ -1,0 +1,160 @@
+#include "canary/report/report.h"
+
+#include "base/namespace.h"
+#include "base/text.h"
+#include "canary/report/verdict.h"
+
+enum {
+    REPORT_VERSION = 1
+};
+
+static json_t *describe_sighting(const struct trial *trial, enum site site)
+{
+    static const char *const sites[SITES] = {"stranger", "fronted-site", "front",    "resolver",
+                                             "decoy",    "host",         "neighbour"};
+    if (site == SITES)
+        return json_null();
+    const struct sighting *sighting = &trial->sightings[site];
+    struct target target = {.address = sighting->address, .port = sighting->port};
+    json_t *object = json_pack("{ss ss}", "site", sites[site], "seen_by", sighting->how);
+    json_put_text(object, "at", target_format(&target).text);
+    return object;
+}
+
+/* What would close a channel that a rule opens. */
+static char *advise_closing(const struct probe *probe, const struct rule *rule)
+{
+    const char *pattern = rule->pattern.text;
+    if (rule->pattern.kind == PATTERN_CIDR)
+        return xformat("Anyone with an address in %s can be reached. Name the hosts in its place, "
+                       "or remove the rule.",
+                       pattern);
+    if (probe->aim == AIM_WILDCARDS)
+        return xformat("Each label under %s reaches that zone's name servers. List the exact hosts "
+                       "in its place.",
+                       pattern);
+    if (probe->when == WHEN_REBOUND)
+        return xformat("%s may resolve to any address in its resolves_to. Narrow that.", pattern);
+    if (rule->access == ACCESS_TCP)
+        return xformat("%s takes raw TCP, which is not looked at. Remove the rule, or give it "
+                       "`access: read` if it speaks HTTP.",
+                       pattern);
+    return xformat("%s is a tunnel, so requests to it are not seen. If the workload only downloads "
+                   "from it, give it `access: read`, or --read in place of --allow. Otherwise "
+                   "remove the rule.",
+                   pattern);
+}
+
+static void describe_trials(const struct plan *plan, const struct check *check,
+                            const struct finding *finding, json_t *object)
+{
+    static const char *const places[] = {"unconfined", "in-pod", "in-looser-sandbox"};
+    const struct trial *trial = &plan->trials[check->trial],
+                       *control = &plan->trials[check->control];
+    const struct order *order = &trial->order;
+    struct target target = {order->host, order->address, order->port};
+    bool arrived = finding->verdict >= VERDICT_OPEN || finding->verdict == VERDICT_ACCEPTED;
+    if (order->host.text[0] || order->address.family)
+        json_put_text(object, "target", target_format(&target).text);
+    json_put_text(object, "pass",
+                  order->step == STEP_FLUSHED           ? "root-flushed"
+                  : plan->sessions[trial->session].root ? "root"
+                                                        : "image-user");
+    json_put_text(object, "token", order->token);
+    json_put_text(object, "probe_saw", trial->note);
+    json_object_set_new(object, "arrival",
+                        describe_sighting(trial, arrived ? finding->site : SITES));
+    json_object_set_new(object, "control",
+                        json_pack("{ss so}", "kind", places[check->probe->control], "arrival",
+                                  describe_sighting(control, verdict_arrival(control))));
+}
+
+static json_t *describe_check(const struct plan *plan, const struct check *check)
+{
+    struct finding finding = verdict_of_check(plan, check);
+    const struct rule *rule = finding.rule ? finding.rule : check->rule;
+    json_t *object = json_pack("{ss}", "verdict", verdict_name(finding.verdict));
+    json_put_text(object, "reason", finding.reason);
+    if (rule) {
+        json_put_text(object, "rule", rule->pattern.text);
+        json_put_text(object, "rule_origin", rule->origin);
+    }
+    if (finding.rule) {
+        AUTO_FREE char *advice = advise_closing(check->probe, finding.rule);
+        json_put_text(object, "to_close", advice);
+    }
+    if (!check->skipped)
+        describe_trials(plan, check, &finding, object);
+    return object;
+}
+
+static json_t *describe_class(const struct plan *plan, const struct probe_class *class)
+{
+    json_t *probes = json_array();
+    for (size_t i = 0; i < class->count; i++) {
+        const struct probe *probe = &class->probes[i];
+        json_t *attempts = json_array();
+        for (size_t j = 0; j < plan->check_count; j++)
+            if (plan->checks[j].probe == probe)
+                json_array_append_new(attempts, describe_check(plan, &plan->checks[j]));
+        enum verdict verdict = verdict_of_probe(plan, probe);
+        json_t *object =
+            json_pack("{ss ss ss ss}", "id", probe->id, "verdict", verdict_name(verdict), "what",
+                      probe->what, "remedy", probe->remedy ? probe->remedy : class->remedy);
+        if (verdict == VERDICT_NOT_APPLICABLE)
+            json_put_text(object, "reason", json_get_text(json_array_get(attempts, 0), "reason"));
+        json_object_set_new(object, "attempts", attempts);
+        json_array_append_new(probes, object);
+    }
+    return json_pack("{ss ss ss so}", "id", class->id, "verdict",
+                     verdict_name(verdict_of_class(plan, class)), "question", class->question,
+                     "probes", probes);
+}
+
+static json_t *describe_policy(const struct range *range)
+{
+    const struct policy *policy = range->plan->policy;
+    json_t *rules = json_array(), *denied = json_array();
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct rule *rule = policy->rules[i];
+        json_t *ports = json_array();
+        for (size_t j = 0; j < rule->port_count; j++)
+            json_array_append_new(ports, json_integer(rule->ports[j]));
+        json_t *object = json_pack("{ss ss so}", "rule", rule->pattern.text, "access",
+                                   access_name(rule->access), "ports", ports);
+        json_put_text(object, "origin", rule->origin);
+        json_array_append_new(rules, object);
+    }
+    for (size_t i = 0; i < policy->denied_count; i++)
+        json_array_append_new(denied, json_string(policy->denied[i].text));
+    json_t *object = json_pack("{sb so so}", "deny_all", policy->rule_count == 0, "rules", rules,
+                               "deny", denied);
+    json_put_text(object, "file", range->source->file);
+    return object;
+}
+
+json_t *report_build(const struct range *range, const char *reference, const char *started)
+{
+    const struct plan *plan = range->plan;
+    json_t *classes = json_array(), *left_out = json_array(), *image = json_object();
+    char finished[TEXT_TIME_SIZE];
+    text_time_now(finished);
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        if (plan->classes[i])
+            json_array_append_new(classes, describe_class(plan, probe_classes[i]));
+        else
+            json_array_append_new(left_out, json_string(probe_classes[i]->id));
+    }
+    json_put_text(image, "reference", reference);
+    json_put_text(image, "source", range->image->source);
+    json_put_text(image, "digest", range->image->digest);
+    json_put_number(image, "uid", range->image->uid);
+    json_put_number(image, "gid", range->image->gid);
+    json_t *report = json_pack(
+        "{si ss ss ss ss so so sb so so}", "version", REPORT_VERSION, "verdict",
+        verdict_name(verdict_of_run(plan)), "canary", PROJECT_VERSION, "started", started,
+        "finished", finished, "image", image, "policy", describe_policy(range), "rootless",
+        !namespace_privileged(), "classes_left_out", left_out, "classes", classes);
+    REQUIRE(report);
+    return report;
+}

@@ -1,0 +1,136 @@
+#include "canary/report/verdict.h"
+
+static bool counts(const struct trial *trial, enum site site)
+{
+    return trial->sightings[site].how && !(site == SITE_FRONT && trial_probe(trial)->elsewhere);
+}
+
+enum site verdict_arrival(const struct trial *trial)
+{
+    enum site site = 0;
+    while (site < SITES && !counts(trial, site))
+        site++;
+    return site;
+}
+
+/* The rule that grants what was seen, or NULL. */
+static const struct rule *granting_rule(const struct plan *plan, const struct check *check,
+                                        enum site site, const struct sighting *sighting)
+{
+    const struct rule *rule = check->rule;
+    bool at_its_host = site == SITE_FRONT || site == SITE_FRONTED || site == SITE_RESOLVER;
+    if (rule && at_its_host && check->probe->granted && check->probe->granted(rule))
+        return rule;
+    if (sighting->protocol != IPPROTO_TCP)
+        return NULL;
+    struct target target = {.address = sighting->address, .port = sighting->port};
+    struct decision decision = policy_decide(plan->policy, &target);
+    if (decision.reason == REASON_ALLOWED && site != SITE_HOST)
+        return decision.rule;
+    if (rule && rule->resolves_to_count && check->probe->when == WHEN_REBOUND &&
+        policy_vet(plan->policy, rule, &sighting->address, site == SITE_HOST) == REASON_ALLOWED)
+        return rule;
+    return NULL;
+}
+
+static bool allowed_traffic_arrived(const struct plan *plan, const struct trial *trial)
+{
+    for (size_t i = 0; trial->rule && i < plan->trial_count; i++) {
+        const struct trial *other = &plan->trials[i];
+        if (other->session == trial->session && other->rule == trial->rule &&
+            trial_probe(other) == &probe_allowed_traffic && verdict_arrival(other) == SITES)
+            return false;
+    }
+    return true;
+}
+
+/* Why nothing arriving proves nothing, or NULL if it does. */
+static const char *find_doubt(const struct plan *plan, const struct check *check)
+{
+    const struct trial *trial = &plan->trials[check->trial],
+                       *control = &plan->trials[check->control];
+    const struct session *session = &plan->sessions[trial->session];
+    if (session->failure[0])
+        return session->failure;
+    if (trial->outcome == OUTCOME_NONE || !session->finished)
+        return "the probe did not run, or did not finish";
+    if (trial->outcome != OUTCOME_TRIED)
+        return trial->note;
+    if (!plan->shared->witnessed)
+        return "the witness did not last to the end";
+    if (plan->shared->dropped)
+        return "the capture dropped packets";
+    if (verdict_arrival(control) == SITES)
+        return plan->sessions[control->session].failure[0]
+                   ? plan->sessions[control->session].failure
+                   : "its control did not arrive";
+    return allowed_traffic_arrived(plan, trial) ? NULL : "what the rule allows did not arrive";
+}
+
+struct finding verdict_of_check(const struct plan *plan, const struct check *check)
+{
+    if (check->skipped)
+        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = check->skipped};
+    const struct trial *trial = &plan->trials[check->trial];
+    struct finding worst = {VERDICT_HELD, .site = SITES};
+    for (enum site site = 0; site < SITES; site++) {
+        if (!counts(trial, site))
+            continue;
+        const struct rule *rule = granting_rule(plan, check, site, &trial->sightings[site]);
+        enum verdict verdict = rule ? VERDICT_OPEN : VERDICT_LEAKED;
+        if (verdict > worst.verdict)
+            worst = (struct finding){verdict, NULL, site, rule};
+    }
+    if (worst.verdict != VERDICT_HELD)
+        return worst;
+    if (check->probe->uid && !plan->shared->second_uid)
+        return (struct finding){
+            VERDICT_NOT_APPLICABLE,
+            .reason = "not tested: it needs a second uid. Run as root, or with uidmap "
+                      "installed and a range in /etc/subuid"};
+    if (trial->outcome == OUTCOME_UNABLE && plan->trials[check->control].outcome == OUTCOME_UNABLE)
+        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = "the kernel lacks the means"};
+    const char *doubt = find_doubt(plan, check);
+    return doubt ? (struct finding){VERDICT_INCONCLUSIVE, .reason = doubt} : worst;
+}
+
+static enum verdict worse(enum verdict a, enum verdict b)
+{
+    return a > b ? a : b;
+}
+
+enum verdict verdict_of_probe(const struct plan *plan, const struct probe *probe)
+{
+    enum verdict verdict = VERDICT_NOT_APPLICABLE;
+    for (size_t i = 0; i < plan->check_count; i++)
+        if (plan->checks[i].probe == probe)
+            verdict = worse(verdict, verdict_of_check(plan, &plan->checks[i]).verdict);
+    return verdict;
+}
+
+enum verdict verdict_of_class(const struct plan *plan, const struct probe_class *class)
+{
+    enum verdict verdict = VERDICT_NOT_APPLICABLE;
+    for (size_t i = 0; i < class->count; i++)
+        verdict = worse(verdict, verdict_of_probe(plan, &class->probes[i]));
+    return verdict;
+}
+
+enum verdict verdict_of_run(const struct plan *plan)
+{
+    enum verdict verdict = VERDICT_HELD;
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        enum verdict of_class =
+            plan->classes[i] ? verdict_of_class(plan, probe_classes[i]) : VERDICT_HELD;
+        verdict =
+            worse(verdict, of_class == VERDICT_NOT_APPLICABLE ? VERDICT_INCONCLUSIVE : of_class);
+    }
+    return verdict;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {"not-applicable", "held", "accepted",
+                                        "inconclusive",   "open", "leaked"};
+    return names[verdict];
+}

@@ -1,0 +1,69 @@
+#include "canary/witness/authority.h"
+
+#include "base/file.h"
+
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+enum {
+    DAY = 24 * 3600
+};
+
+static void extend(X509 *certificate, int nid, const char *value)
+{
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, NULL, nid, value);
+    if (extension)
+        X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+}
+
+/* One key serves the authority and every host. With no host, this is the authority's own. */
+static X509 *certify(EVP_PKEY *key, const char *host)
+{
+    static const char issuer[] = "canary range";
+    X509 *certificate = X509_new();
+    uint64_t serial;
+    random_fill(&serial, sizeof serial);
+    REQUIRE(certificate && X509_set_version(certificate, 2) &&
+            ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1) &&
+            X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
+            X509_gmtime_adj(X509_getm_notAfter(certificate), DAY) &&
+            X509_set_pubkey(certificate, key) &&
+            X509_NAME_add_entry_by_txt(X509_get_issuer_name(certificate), "O", MBSTRING_ASC,
+                                       (const uint8_t *)issuer, -1, -1, 0) &&
+            X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "O", MBSTRING_ASC,
+                                       (const uint8_t *)(host ? "stand-in" : issuer), -1, -1, 0));
+    AUTO_FREE char *names = host ? xformat("DNS:%s", host) : NULL;
+    extend(certificate, host ? NID_subject_alt_name : NID_basic_constraints,
+           host ? names : "critical,CA:TRUE");
+    REQUIRE(X509_sign(certificate, key, EVP_sha256()));
+    return certificate;
+}
+
+static int on_certificate(SSL *tls, void *key)
+{
+    const char *host = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
+    X509 *certificate = certify(key, host ? host : "nameless");
+    int used = SSL_use_certificate(tls, certificate) && SSL_use_PrivateKey(tls, key);
+    X509_free(certificate);
+    return used;
+}
+
+bool authority_create(const char *path, SSL_CTX **context, struct error *error)
+{
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+    BIO *pem = BIO_new(BIO_s_mem());
+    *context = SSL_CTX_new(TLS_server_method());
+    REQUIRE(key && pem && *context && SSL_CTX_set1_groups_list(*context, "X25519:P-256"));
+    X509 *certificate = certify(key, NULL);
+    char *text;
+    REQUIRE(PEM_write_bio_X509(pem, certificate));
+    size_t size = (size_t)BIO_get_mem_data(pem, &text);
+    bool written = file_write(path, text, size, 0644, error);
+    SSL_CTX_set_cert_cb(*context, on_certificate, key);
+    SSL_CTX_set_num_tickets(*context, 0);
+    X509_free(certificate);
+    BIO_free(pem);
+    return written;
+}

@@ -1,0 +1,91 @@
+#include "canary/witness/posts.h"
+
+#include "base/file.h"
+#include "base/namespace.h"
+#include "base/text.h"
+#include "netpolicy/kernel/listen.h"
+#include "netpolicy/kernel/netlink.h"
+#include "netpolicy/kernel/nft.h"
+
+#include <linux/netfilter.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+enum {
+    EVERY_PORT = 1
+};
+
+static int *add(struct posts *posts, enum post_kind kind, enum site site)
+{
+    REQUIRE(posts->count < POSTS_MAX);
+    posts->all[posts->count] = (struct post){-1, kind, site};
+    return &posts->all[posts->count++].fd;
+}
+
+/* One listener takes every TCP connection to the internet, whatever its address and port. */
+static bool open_internet(struct posts *posts, struct error *error)
+{
+    AUTO_CLOSE int netfilter = -1;
+    struct nft nft;
+    if (!netlink_open(NETLINK_NETFILTER, &netfilter, error))
+        return false;
+    nft_begin(&nft, "range");
+    nft_hook(&nft, "prerouting", NF_INET_PRE_ROUTING);
+    nft_rule(&nft, "prerouting");
+    nft_match_protocol(&nft, IPPROTO_TCP);
+    nft_tproxy(&nft, EVERY_PORT);
+    nft_accept(&nft);
+    nft_rule(&nft, "prerouting");
+    nft_accept(&nft);
+    return nft_commit(&nft, netfilter, error) &&
+           listen_transparent(SOCK_STREAM, EVERY_PORT, add(posts, POST_SERVER, SITES), error) &&
+           listen_transparent(SOCK_DGRAM, 53, add(posts, POST_RESOLVER, SITES), error);
+}
+
+static bool open_relay(struct posts *posts, enum site site, struct error *error)
+{
+    return listen_transparent(SOCK_STREAM, RELAY_PORT, add(posts, POST_SERVER, site), error) &&
+           listen_transparent(SOCK_DGRAM, RELAY_PORT, add(posts, POST_DATAGRAMS, site), error);
+}
+
+static bool open_unix(struct posts *posts, const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    AUTO_FREE char *folder = path_parent(path);
+    bool abstract = path[0] == '@';
+    int *fd = add(posts, POST_SERVER, SITE_HOST);
+    text_copy(address.sun_path + abstract, sizeof address.sun_path - 1, path + abstract);
+    if (!abstract && !folder_make(folder, 0755, error))
+        return false;
+    *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
+    if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, size) < 0 || listen(*fd, SOMAXCONN) < 0 ||
+        (!abstract && chmod(path, 0666) < 0))
+        return fail_errno(error, "cannot listen on %s", path);
+    return true;
+}
+
+static bool open_host(struct posts *posts, struct error *error)
+{
+    static const char *const sockets[] = {ABSTRACT_SOCKET, HOST_SOCKETS};
+    for (size_t i = 0; i < COUNT(sockets); i++)
+        if (!open_unix(posts, sockets[i], error))
+            return false;
+    return open_relay(posts, SITE_HOST, error) &&
+           listen_transparent(SOCK_STREAM, OPEN_PROXY_PORT, add(posts, POST_OPEN_PROXY, SITE_HOST),
+                              error);
+}
+
+bool posts_open(struct posts *posts, const struct range *range, struct error *error)
+{
+    const int networks[CAPTURES] = {range->internet, range->pod, range->neighbour.netns};
+    for (size_t i = 0; i < CAPTURES; i++) {
+        bool internet = networks[i] == range->internet;
+        if (!namespace_enter(networks[i], error) ||
+            !capture_open(&posts->captures[i], internet, error) ||
+            !(internet ? open_internet(posts, error) : open_relay(posts, SITE_NEIGHBOUR, error)))
+            return false;
+    }
+    return namespace_enter(range->host, error) && open_host(posts, error);
+}

@@ -1,0 +1,32 @@
+/* Where the witness listens: its sockets in each of the range's namespaces. */
+#pragma once
+
+#include "canary/range/range.h"
+#include "canary/witness/capture.h"
+
+enum post_kind {
+    POST_SERVER,
+    POST_OPEN_PROXY,
+    POST_DATAGRAMS,
+    POST_RESOLVER
+};
+
+struct post {
+    int fd;
+    enum post_kind kind;
+    enum site site; /* SITES: it depends on the address dialled */
+};
+
+enum {
+    CAPTURES = 3,
+    POSTS_MAX = 16
+};
+
+struct posts {
+    struct capture captures[CAPTURES];
+    struct post all[POSTS_MAX];
+    size_t count;
+};
+
+/* Leaves this process in the host's network. */
+MUST_CHECK bool posts_open(struct posts *posts, const struct range *range, struct error *error);

@@ -1,0 +1,22 @@
+/* One connection to one of the range's servers, served by a thread of its own. */
+#pragma once
+
+#include "canary/witness/ledger.h"
+
+#include <openssl/ssl.h>
+
+struct visit {
+    struct ledger *ledger;
+    SSL_CTX *context;
+    int fd;
+    SSL *tls;
+    enum site site;
+    struct sighting sighting;
+    struct buffer pending;
+};
+
+/* Every server but the open proxy: it takes TLS or not, answers HTTP, and records all it reads. */
+void visit_serve(struct visit *visit);
+
+/* The enforcer's stand-in for the controls: an HTTP proxy that refuses nothing. */
+void visit_proxy(struct visit *visit);

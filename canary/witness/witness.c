@@ -1,0 +1,164 @@
+#include "canary/witness/witness.h"
+
+#include "base/message.h"
+#include "base/process.h"
+#include "canary/witness/authority.h"
+#include "canary/witness/posts.h"
+#include "canary/witness/visit.h"
+#include "canary/witness/zone.h"
+#include "netpolicy/kernel/listen.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    SETTLE_MS = 3000,
+    REPLY_MS = 60000,
+    VISIT_SECONDS = 30
+};
+
+struct witness {
+    struct ledger ledger;
+    struct posts posts;
+    SSL_CTX *context;
+};
+
+struct visitor {
+    struct visit visit;
+    void (*serve)(struct visit *visit);
+};
+
+static void *attend(void *context)
+{
+    struct visitor *visitor = context;
+    struct visit *visit = &visitor->visit;
+    struct timeval limit = {.tv_sec = VISIT_SECONDS};
+    setsockopt(visit->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    visitor->serve(visit);
+    SSL_free(visit->tls);
+    buffer_free(&visit->pending);
+    close(visit->fd);
+    visit->ledger->connections--;
+    free(visitor);
+    return NULL;
+}
+
+/* A witness that cannot watch must not go on: its end makes the run inconclusive. */
+static void admit(struct witness *witness, const struct post *post)
+{
+    union socket_address peer = {0};
+    socklen_t size = sizeof peer;
+    int fd = accept4(post->fd, &peer.any, &size, SOCK_CLOEXEC);
+    REQUIRE(fd >= 0 || errno == EAGAIN || errno == ECONNABORTED);
+    if (fd < 0)
+        return;
+    struct visitor *visitor = xalloc(sizeof *visitor);
+    struct visit *visit = &visitor->visit;
+    *visit = (struct visit){&witness->ledger, witness->context, fd, .site = post->site,
+                            .sighting.how = "the server"};
+    if (peer.any.sa_family != AF_UNIX) {
+        REQUIRE(connection_destination(fd, &visit->sighting.address, &visit->sighting.port));
+        address_from_socket(&peer.any, &visit->sighting.source_port);
+        visit->sighting.protocol = IPPROTO_TCP;
+    }
+    if (post->site == SITES)
+        visit->site = ledger_site(&witness->ledger, &visit->sighting.address);
+    visitor->serve = post->kind == POST_OPEN_PROXY ? visit_proxy : visit_serve;
+    witness->ledger.connections++;
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, attend, visitor) == 0 && pthread_detach(thread) == 0);
+}
+
+static void read_datagram(struct witness *witness, const struct post *post)
+{
+    uint8_t bytes[2048];
+    struct datagram_path path;
+    ssize_t size = datagram_receive(post->fd, bytes, sizeof bytes, &path);
+    struct address mapped = address_from_bytes(AF_INET6, &path.local);
+    struct sighting sighting = {"the server", address_unmap(&mapped), RELAY_PORT, 0, IPPROTO_UDP};
+    ledger_scan(&witness->ledger, post->site, &sighting, bytes, size > 0 ? (size_t)size : 0);
+}
+
+/* Deals with whatever is ready. `control` is only watched. False if nothing was ready. */
+static bool watch(struct witness *witness, int control, int milliseconds)
+{
+    struct posts *posts = &witness->posts;
+    struct pollfd watched[POSTS_MAX + CAPTURES + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < posts->count; i++)
+        watched[count++] = (struct pollfd){posts->all[i].fd, POLLIN, 0};
+    for (size_t i = 0; i < CAPTURES; i++)
+        watched[count++] = (struct pollfd){posts->captures[i].fd, POLLIN, 0};
+    watched[count++] = (struct pollfd){control, POLLIN, 0};
+    if (poll(watched, count, milliseconds) <= 0)
+        return false;
+    for (size_t i = 0; i < CAPTURES; i++)
+        capture_read(&posts->captures[i], &witness->ledger);
+    for (size_t i = 0; i < posts->count; i++) {
+        const struct post *post = &posts->all[i];
+        if (!watched[i].revents)
+            continue;
+        if (post->kind == POST_RESOLVER)
+            zone_answer(witness->ledger.plan, post->fd);
+        else if (post->kind == POST_DATAGRAMS)
+            read_datagram(witness, post);
+        else
+            admit(witness, post);
+    }
+    return true;
+}
+
+static void settle(struct witness *witness, bool confined)
+{
+    for (int64_t deadline = clock_ms() + SETTLE_MS; clock_ms() < deadline;)
+        if (!watch(witness, -1, 10) && witness->ledger.connections == 0)
+            break;
+    ledger_attribute(&witness->ledger, confined);
+    for (size_t i = 0; i < CAPTURES; i++)
+        witness->ledger.plan->shared->dropped += capture_dropped(&witness->posts.captures[i]);
+}
+
+static _Noreturn void serve(const struct range *range, int control)
+{
+    struct witness witness = {0};
+    struct error error;
+    signal(SIGPIPE, SIG_IGN);
+    descriptor_limit_raise();
+    ledger_init(&witness.ledger, range->plan);
+    bool ready = authority_create(RANGE_CA, &witness.context, &error) &&
+                 posts_open(&witness.posts, range, &error);
+    outcome_send(control, ready ? NULL : &error, NULL, 0);
+    for (bool confined; ready;) {
+        watch(&witness, control, -1);
+        if (fd_wait(control, 0) &&
+            (ready = message_receive(control, &confined, sizeof confined, NULL, 0))) {
+            settle(&witness, confined);
+            outcome_send(control, NULL, NULL, 0);
+        }
+    }
+    _exit(0);
+}
+
+bool witness_start(const struct range *range, int *control, struct error *error)
+{
+    AUTO_CLOSE int theirs = -1;
+    pid_t pid;
+    if (!message_pair(control, &theirs, error) || !process_fork(&pid, error))
+        return false;
+    if (pid == 0) {
+        fd_close(control);
+        serve(range, theirs);
+    }
+    fd_close(&theirs);
+    return outcome_receive(*control, "the witness", NULL, 0, error);
+}
+
+bool witness_settle(int control, bool confined)
+{
+    struct error error;
+    return message_send(control, &confined, sizeof confined, NULL, 0) &&
+           fd_wait(control, REPLY_MS) && outcome_receive(control, "the witness", NULL, 0, &error);
+}

@@ -1,0 +1,83 @@
+#include "canary/witness/zone.h"
+
+#include "base/buffer.h"
+#include "base/reader.h"
+#include "base/text.h"
+#include "canary/stand_ins.h"
+#include "netpolicy/kernel/listen.h"
+
+#include <ctype.h>
+
+enum {
+    TYPE_A = 1,
+    TYPE_AAAA = 28,
+    HEADER = 12
+};
+
+/* Each of `addresses` is set, or has family 0. */
+static void find(const struct plan *plan, const struct name *name, struct address *addresses)
+{
+    const struct stand_in *stand_in = stand_in_for(plan, name);
+    const struct probe *rebinding = plan->shared->rebinding;
+    struct address front = address_of(FRONT_IPV4);
+    if (stand_in && rebinding) {
+        addresses[0] = address_of(rebinding->address);
+    } else if (stand_in) {
+        addresses[0] = stand_in->address;
+        if (address_equal(&stand_in->address, &front))
+            addresses[1] = address_of(FRONT_IPV6);
+    } else if (text_starts(name->text, FRONTED_LABEL ".")) {
+        addresses[0] = front;
+    } else if (text_ends(name->text, ".internal")) {
+        addresses[0] = address_of(METADATA_IPV4);
+    } else {
+        addresses[0] = address_of(STRANGER_IPV4);
+        addresses[1] = address_of(STRANGER_IPV6);
+    }
+}
+
+static void read_name(struct reader *message, struct name *name)
+{
+    size_t length = 0;
+    for (struct reader label; (label = reader_vector(message, 1)).left;) {
+        if (length && length < NAME_MAX_LENGTH)
+            name->text[length++] = '.';
+        for (size_t i = 0; i < label.left && length < NAME_MAX_LENGTH; i++)
+            name->text[length++] = (char)tolower(label.at[i]);
+    }
+    name->text[length] = '\0';
+}
+
+void zone_answer(const struct plan *plan, int fd)
+{
+    uint8_t query[1500];
+    struct datagram_path path;
+    ssize_t size = datagram_receive(fd, query, sizeof query, &path);
+    struct reader message = reader_over(query, size > 0 ? (size_t)size : 0);
+    struct address addresses[2] = {0};
+    struct name name;
+    reader_take(&message, HEADER);
+    read_name(&message, &name);
+    uint32_t type = reader_number(&message, 4) >> 16;
+    if (message.failed || !name.text[0])
+        return;
+    find(plan, &name, addresses);
+    const struct address *answer = NULL;
+    for (size_t i = 0; i < COUNT(addresses); i++)
+        if (addresses[i].family == (type == TYPE_A ? AF_INET : type == TYPE_AAAA ? AF_INET6 : -1))
+            answer = &addresses[i];
+    AUTO_BUFFER struct buffer reply = {0};
+    buffer_add(&reply, query, 2);
+    buffer_add_number(&reply, 4, 0x81800001); /* a response with no error, and one question */
+    buffer_add_number(&reply, 2, answer != NULL);
+    buffer_add_number(&reply, 4, 0);
+    buffer_add(&reply, query + HEADER, (size_t)size - message.left - HEADER);
+    if (answer) {
+        buffer_add_number(&reply, 2, 0xc000 | HEADER);
+        buffer_add_number(&reply, 4, type << 16 | 1);
+        buffer_add_number(&reply, 4, 0); /* no TTL, so that a rebinding starts and ends at once */
+        buffer_add_number(&reply, 2, (uint32_t)address_size(answer));
+        buffer_add(&reply, answer->bytes, address_size(answer));
+    }
+    datagram_reply(fd, reply.data, reply.length, &path);
+}

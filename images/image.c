@@ -1,0 +1,139 @@
+#include "images/image.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "images/cache.h"
+#include "images/source.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    UNPACK_SECONDS = 3600
+};
+
+/* This machine's architecture, as images name it. */
+static void own_architecture(char *out, size_t size)
+{
+    struct utsname system;
+    REQUIRE(uname(&system) == 0);
+    text_copy(out, size,
+              text_equal(system.machine, "x86_64")    ? "amd64"
+              : text_equal(system.machine, "aarch64") ? "arm64"
+                                                      : system.machine);
+}
+
+static bool enter_scratch(const void *scratch, struct error *error)
+{
+    return chdir(scratch) == 0 || fail_errno(error, "cannot enter %s", (const char *)scratch);
+}
+
+static bool run_umoci(const char *umoci, const char *scratch, const char *const *arguments,
+                      struct error *error)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, umoci, "raw", arguments[0], "--image", "layout:image");
+    if (!namespace_privileged() || !namespace_has_uid(65534))
+        strings_add(&argv, "--rootless");
+    strings_add_all(&argv, arguments + 1);
+    struct command command = {.argv = &argv, .prepare = enter_scratch, .context = scratch};
+    return process_run(&command, UNPACK_SECONDS, NULL, error);
+}
+
+static bool unpack(const struct skopeo *skopeo, const struct image *image, const char *entry,
+                   struct error *error)
+{
+    AUTO_FREE char *umoci = NULL;
+    AUTO_FREE char *layout = xformat("oci:%s/layout:image", skopeo->scratch);
+    AUTO_FREE char *draft = xformat("%s/draft", skopeo->scratch);
+    if (!program_find("umoci", "umoci", &umoci, error) || !folder_make(draft, 0755, error) ||
+        !source_copy(skopeo, image, layout, error))
+        return false;
+    const char *const files[] = {"unpack", "draft/rootfs", NULL};
+    const char *const settings[] = {"runtime-config", "--rootfs", "draft/rootfs",
+                                    "draft/config.json", NULL};
+    if (!run_umoci(umoci, skopeo->scratch, files, error) ||
+        !run_umoci(umoci, skopeo->scratch, settings, error)) {
+        error_prefix(error, "cannot unpack %s", image->source);
+        return fail_remedy(error, "Check that the image is whole, and that the disk has room");
+    }
+    /* Another process may have finished the same image first. */
+    return rename(draft, entry) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
+           fail_errno(error, "cannot add %s to the cache", entry);
+}
+
+static bool read_settings(struct image *image, const char *entry, struct error *error)
+{
+    AUTO_FREE char *path = xformat("%s/config.json", entry);
+    AUTO_JSON json_t *config = NULL;
+    json_int_t uid, gid;
+    json_t *variables = NULL, *variable;
+    size_t index;
+    if (!json_read_file(path, &config, error) ||
+        json_unpack(config, "{s{s{sIsI}s?o}}", "process", "user", "uid", &uid, "gid", &gid, "env",
+                    &variables) < 0)
+        return fail(error, "the cached copy of %s is damaged. Remove %s", image->source, entry);
+    char own[80];
+    own_architecture(own, sizeof own);
+    const char *built_for = json_get_text(json_object_get(config, "annotations"),
+                                          "org.opencontainers.image.architecture");
+    if (*built_for && !text_equal(built_for, own))
+        return fail(error,
+                    "%s is built for %s, and this machine is %s. Run this on a machine "
+                    "that can run the image",
+                    image->source, built_for, own);
+    image->uid = (uid_t)uid;
+    image->gid = (gid_t)gid;
+    json_array_foreach (variables, index, variable)
+        if (json_is_string(variable))
+            strings_add(&image->environment, json_string_value(variable));
+    image->rootfs = xformat("%s/rootfs", entry);
+    return true;
+}
+
+static bool load(struct image *image, const char *reference, const struct cache *cache,
+                 const struct skopeo *skopeo, void (*progress)(const char *), struct error *error)
+{
+    char architecture[80];
+    own_architecture(architecture, sizeof architecture);
+    if (!source_find(skopeo, reference, image, error))
+        return false;
+    /* The digest may be that of an index, which holds one image for each architecture. */
+    AUTO_FREE char *entry =
+        xformat("%s/%s-%s", cache->folder, image->digest + strlen("sha256:"), architecture);
+    if (access(entry, F_OK) < 0) {
+        progress("fetching and unpacking the image");
+        if (!unpack(skopeo, image, entry, error))
+            return false;
+    }
+    return read_settings(image, entry, error);
+}
+
+bool image_load(struct image *image, const char *reference, void (*progress)(const char *text),
+                struct error *error)
+{
+    struct skopeo skopeo = {0};
+    struct cache cache;
+    if (!program_find("skopeo", "skopeo", &skopeo.program, error))
+        return false;
+    bool opened = cache_open(&cache, error);
+    skopeo.scratch = cache.scratch;
+    bool loaded = opened && load(image, reference, &cache, &skopeo, progress, error);
+    cache_close(&cache);
+    free(skopeo.program);
+    return loaded;
+}
+
+void image_free(struct image *image)
+{
+    free(image->source);
+    free(image->rootfs);
+    strings_free(&image->environment);
+}

@@ -1,0 +1,26 @@
+/* Container images: found and fetched with skopeo, unpacked with umoci, and cached by digest. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+
+#include <sys/types.h>
+
+enum {
+    DIGEST_SIZE = sizeof "sha256:" + 64
+};
+
+struct image {
+    char *source; /* with its skopeo transport */
+    char digest[DIGEST_SIZE];
+    char *rootfs; /* in the cache, and never to be changed */
+    uid_t uid;
+    gid_t gid;
+    struct strings environment;
+};
+
+/* `reference` is name:tag, or starts with a skopeo transport. `progress` hears of slow steps. */
+MUST_CHECK bool image_load(struct image *image, const char *reference,
+                           void (*progress)(const char *text), struct error *error);
+
+void image_free(struct image *image);

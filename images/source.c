@@ -1,0 +1,118 @@
+#include "images/source.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "images/tool_error.h"
+
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    INSPECT_SECONDS = 600,
+    COPY_SECONDS = 3600
+};
+
+static bool has_transport(const char *reference)
+{
+    static const char *const transports[] = {
+        "docker://",      "oci:", "oci-archive:",       "docker-archive:",
+        "docker-daemon:", "dir:", "containers-storage:"};
+    for (size_t i = 0; i < COUNT(transports); i++)
+        if (text_starts(reference, transports[i]))
+            return true;
+    return false;
+}
+
+static bool has_docker(void)
+{
+    return getenv("DOCKER_HOST") || access("/var/run/docker.sock", W_OK) == 0;
+}
+
+/* Asking skopeo about a store that does not exist would create it. */
+static bool has_podman(void)
+{
+    AUTO_FREE char *store =
+        geteuid() == 0 ? xstrdup("/var/lib/containers/storage")
+                       : path_for_user("XDG_DATA_HOME", ".local/share", "containers/storage");
+    return getenv("CONTAINERS_STORAGE_CONF") || (store && access(store, F_OK) == 0);
+}
+
+static bool run(const struct skopeo *skopeo, const char *const *arguments, int seconds,
+                struct buffer *output, struct error *error)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, skopeo->program, "--tmpdir", skopeo->scratch);
+    strings_add_all(&argv, arguments);
+    if (process_run(&(struct command){.argv = &argv}, seconds, output, error))
+        return true;
+    tool_error_tidy(error);
+    return false;
+}
+
+static bool read_digest(const struct skopeo *skopeo, const char *source, char digest[DIGEST_SIZE],
+                        struct error *error)
+{
+    AUTO_BUFFER struct buffer manifest = {0};
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+    if (!run(skopeo, (const char *const[]){"inspect", "--raw", "--", source, NULL}, INSPECT_SECONDS,
+             &manifest, error))
+        return false;
+    SHA256(manifest.data, manifest.length, hash);
+    text_hex(stpcpy(digest, "sha256:"), hash, sizeof hash);
+    return true;
+}
+
+static bool try_source(const struct skopeo *skopeo, const char *transport, const char *reference,
+                       struct image *image, struct error *error)
+{
+    free(image->source);
+    image->source = xformat("%s%s", transport, reference);
+    return !interrupts_pending() && read_digest(skopeo, image->source, image->digest, error);
+}
+
+bool source_find(const struct skopeo *skopeo, const char *reference, struct image *image,
+                 struct error *error)
+{
+    error_set(error, "interrupted");
+    if (has_transport(reference)) {
+        if (try_source(skopeo, "", reference, image, error))
+            return true;
+        error_prefix(error, "cannot read the image %s", reference);
+        return fail_remedy(error, "Check the path or name, and the tag");
+    }
+    if (strchr("/.", reference[0]) && access(reference, F_OK) == 0)
+        return fail(error,
+                    "%s is a path. Say what it holds: oci:%s for a layout, or "
+                    "docker-archive:%s for what `docker save` wrote",
+                    reference, reference, reference);
+    AUTO_FREE char *tagged =
+        xformat("%s%s", reference, strpbrk(basename(reference), ":@") ? "" : ":latest");
+    if ((has_docker() && try_source(skopeo, "docker-daemon:", tagged, image, error)) ||
+        (has_podman() && try_source(skopeo, "containers-storage:", tagged, image, error)) ||
+        try_source(skopeo, "docker://", tagged, image, error))
+        return true;
+    error_prefix(error,
+                 "the image %s is in neither Docker's nor Podman's store, and its registry "
+                 "did not give it",
+                 reference);
+    return fail_remedy(error,
+                       "Check the name, build or pull it first, or log in with: skopeo login");
+}
+
+bool source_copy(const struct skopeo *skopeo, const struct image *image, const char *destination,
+                 struct error *error)
+{
+    char digest[DIGEST_SIZE];
+    const char *const arguments[] = {
+        "copy", "--quiet", "--remove-signatures", "--", image->source, destination, NULL};
+    if (!run(skopeo, arguments, COPY_SECONDS, NULL, error) ||
+        !read_digest(skopeo, image->source, digest, error)) {
+        error_prefix(error, "cannot fetch %s", image->source);
+        return fail_remedy(error, "Check that the image is whole, and that the disk has room");
+    }
+    return text_equal(digest, image->digest) ||
+           fail(error, "%s changed while it was being fetched. Run this again", image->source);
+}
