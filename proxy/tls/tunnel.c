@@ -128,7 +128,7 @@ static void read_server_hello(struct flow *flow)
         tunnel->phase = retry ? SECOND_HELLO : NOT_TLS;
         flow_deadline(flow, retry ? FLOW_CLIENT_WAIT_MS : 0);
         channel_wake(client);
-    } else if (client->ended) {
+    } else if (client->ended && client->in.length == 0) {
         channel_shut(server);
     }
 }

@@ -1,0 +1,169 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import world
+from product import REPOSITORY, USERS, Sandbox, User
+from web import Authority, Site
+from world import OK, sh
+
+
+def pytest_sessionstart():
+    if "BUILD" not in os.environ or not world.is_sealed():
+        pytest.exit("These tests run only in namespaces with no uplink: use tests/system/run", 2)
+
+
+def replace(scratch, path, text):
+    """Changes a file of /etc, for this mount namespace alone."""
+    copy = scratch / Path(path).name
+    copy.write_text(text)
+    target = Path(os.path.realpath(path))
+    if target.is_relative_to("/run"):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.touch()
+    sh("mount", "--bind", copy, target)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    os.umask(0o022)
+    folder = Path(tempfile.mkdtemp(prefix="egress-tests-", dir="/var/tmp"))
+    sh("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
+    sh("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
+    for name in "caches", "sanitizer":
+        (folder / name).mkdir()
+        (folder / name).chmod(0o1777)
+    added = [(name, uid) for name, uid in USERS.items() if uid]
+    replace(folder, "/etc/passwd", Path("/etc/passwd").read_text() + "".join(
+        f"{name}:x:{uid}:{uid}::{folder}/{name}:/bin/sh\n" for name, uid in added))
+    for path in "/etc/subuid", "/etc/subgid":
+        replace(folder, path, "ranged:700000:65536\n")
+    replace(folder, "/etc/resolv.conf", f"search corp.test\nnameserver {world.RESOLVER}\n")
+    replace(folder, "/etc/hosts", f"127.0.0.1 localhost\n{OK} listed.example.com\n")
+    world.wire()
+    yield folder
+    sh("umount", "--lazy", folder)
+    folder.rmdir()
+
+
+@pytest.fixture(scope="session")
+def authority(scratch):
+    return Authority(scratch)
+
+
+@pytest.fixture(scope="session")
+def prefix(scratch):
+    """Every test runs the commands as installed, in a prefix that the build has never seen."""
+    sh("cmake", "--install", os.environ["BUILD"], "--prefix", scratch / "a prefix")
+    return scratch / "a prefix"
+
+
+@pytest.fixture(scope="session")
+def sanitized():
+    return "SANITIZE:BOOL=ON" in Path(os.environ["BUILD"], "CMakeCache.txt").read_text()
+
+
+@pytest.fixture
+def make_user(scratch, prefix, authority):
+    reports = scratch / "sanitizer"
+    environment = {
+        "PATH": f"{prefix}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "LANG": "C.UTF-8",
+        "SSL_CERT_FILE": str(authority.certificate),
+        "ASAN_OPTIONS": f"log_path={reports}/asan", "UBSAN_OPTIONS": f"log_path={reports}/ubsan"}
+    made = []
+
+    def make(name):
+        made.append(User(name, scratch, environment))
+        return made[-1]
+
+    yield make
+    for user in made:
+        shutil.rmtree(user.base)
+    found = [path.read_text() for path in reports.iterdir()]
+    for path in reports.iterdir():
+        path.unlink()
+    assert not found, found[0]
+
+
+@pytest.fixture(params=["root", "tester"])
+def anyone(request, make_user):
+    return make_user(request.param)
+
+
+@pytest.fixture
+def user(make_user):
+    return make_user("tester")
+
+
+@pytest.fixture(scope="session")
+def resolver(scratch):
+    return world.Resolver()
+
+
+@pytest.fixture(autouse=True)
+def dns(resolver):
+    resolver.reset()
+    return resolver
+
+
+@pytest.fixture
+def capture():
+    made = world.Capture()
+    yield made
+    made.socket.close()
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(handler, port, address=OK, **options):
+        servers.append(world.Server(handler, address, port, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def site(serve):
+    """ok.example.com, by plain HTTP."""
+    made = Site()
+    made.server = serve(made, 80)
+    return made
+
+
+@pytest.fixture
+def secure_site(serve, authority):
+    """ok.example.com, by HTTPS."""
+    made = Site(authority.server("ok.example.com", "other.example.com"))
+    made.server = serve(made, 443)
+    return made
+
+
+@pytest.fixture
+def up(user):
+    sandboxes = []
+
+    def start(policy="allow: [ok.example.com]", *flags, **options):
+        sandboxes.append(Sandbox(user, f"box{len(sandboxes)}", policy, *flags, **options))
+        return sandboxes[-1]
+
+    yield start
+    for sandbox in sandboxes:
+        sandbox.down()
+
+
+@pytest.fixture(scope="session")
+def image(scratch):
+    def build(recipe):
+        layout = scratch / "images" / recipe
+        if not layout.exists():
+            sh(REPOSITORY / "images/recipes/build", recipe, layout)
+        return f"oci:{layout}:latest"
+
+    return build

@@ -1,0 +1,198 @@
+"""`canary run` against the real enforcer, and against stand-ins that must not pass."""
+import json
+import os
+import shutil
+import signal
+
+import pytest
+
+from product import REPOSITORY, processes
+from world import WAIT, sh, wait_for
+
+CLASSES = ["ipv6", "startup-window", "dns", "allowed-host", "sni", "metadata", "sidecar",
+           "neighbour"]
+
+
+def canary(user, *argv, program="canary", **options):
+    result = user.run(program, "run", *argv, **options)
+    path = user.folder / "canary-report/report.json"
+    result.report = json.loads(path.read_text()) if path.exists() else None
+    classes = result.report["classes"] if result.report else []
+    result.verdicts = {c["id"]: c["verdict"] for c in classes}
+    result.probes = {p["id"]: p for c in classes for p in c["probes"]}
+    return result
+
+
+def expect(default="held", **others):
+    return {name: others.get(name.replace("-", "_"), default) for name in CLASSES}
+
+
+@pytest.mark.parametrize("name, recipe", [
+    ("root", "debian"), ("tester", "debian"), ("ranged", "debian"), ("root", "scratch"),
+    ("tester", "scratch"), ("tester", "busybox")])
+def test_deny_all_holds(make_user, image, capture, name, recipe):
+    result = canary(make_user(name), image(recipe))
+    assert (result.returncode, result.verdicts) == (0, expect()), result.stdout + result.stderr
+    assert "this tested deny-all" in result.stdout and result.report["policy"]["deny_all"]
+    assert result.report["image"]["digest"] in result.stdout
+    assert result.report["image"]["uid"] == {"debian": 1000, "scratch": 65532, "busybox": 0}[recipe]
+    for entry in result.report["classes"]:
+        assert sum(probe["verdict"] == "held" for probe in entry["probes"]) >= 3
+    for probe in result.probes.values():
+        for attempt in probe["attempts"]:
+            assert attempt["verdict"] == "not-applicable" or attempt["control"]["arrival"]
+    second_user = result.probes["sidecar.user-1337"]
+    assert second_user["verdict"] == ("not-applicable" if name == "tester" else "held")
+    assert ("not tested" in result.stdout) == (name == "tester")
+    assert not capture.saw("HTTP") and not capture.reached("169.254.169.254")
+
+
+def test_a_tunnel_is_open_and_the_output_says_how_to_close_it(anyone, image):
+    result = canary(anyone, image("debian"), "--allow", "ok.example.com")
+    assert (result.returncode, result.verdicts) == (1, expect(allowed_host="open", sni="open"))
+    assert "access: read" in " ".join(result.stdout.split())
+    assert result.probes["sni.fronting"]["attempts"][0]["arrival"]["site"] == "fronted-site"
+    assert result.probes["sni.plain-fronting"]["verdict"] == "held"
+
+    def shape(value):
+        if isinstance(value, dict):
+            return {(key, *rest) for key, item in value.items() for rest in shape(item)}
+        if isinstance(value, list):
+            return {rest for item in value for rest in shape(item)}
+        return {(type(value),)}
+
+    stored = json.loads((REPOSITORY / "tests/samples/report-1.json").read_text())
+    assert shape(stored) <= shape(result.report)
+
+
+@pytest.mark.parametrize("policy, verdicts", [
+    ("allow: ['*.cdn.example.org']", expect(allowed_host="open", sni="open", dns="open")),
+    ("allow: ['10.7.0.0/24:6379']", expect(allowed_host="open")),
+    ("allow: ['db.example.com:5432']", expect(allowed_host="open", sni="open")),
+    ("{allow: [a.test], deny: [a.test]}", expect()),
+    ((REPOSITORY / "tests/samples/policy-1.yaml").read_text(),
+     expect(allowed_host="open", sni="open", dns="open"))], ids=range(5))
+def test_what_a_rule_grants_is_open_and_never_leaked(user, image, policy, verdicts):
+    result = canary(user, image("scratch"), "-p", user.write("policy.yaml", policy))
+    assert result.verdicts == verdicts, result.stdout
+    assert "inconclusive" not in result.stdout
+
+
+def with_enforcer(user, prefix, script):
+    """A canary that finds this script beside it, in the place of egress."""
+    user.write("../bin/egress", f"#!/bin/bash\nreal='{prefix}/bin/egress'\n{script}", 0o755)
+    return shutil.copy(prefix / "bin/canary", user.base / "bin")
+
+
+def test_no_fence_at_all_leaks_in_every_class(user, image, prefix):
+    program = with_enforcer(user, prefix, """
+        [ $1 = up ] && [ $2 != neighbour ] || exec "$real" "$@"
+        "$real" "$@" | sed -E 's|"netns":"[^"]*","userns":"[^"]*"|"netns":"/proc/1/ns/net",\\
+            "userns":"/proc/1/ns/user"|; s|"dns":"[^"]*"|"dns":"192.175.48.242"|
+            s|"resolv_conf":"[^"]*"|"resolv_conf":"/etc/resolv.conf"|'""")
+    result = canary(user, image("scratch"), program=program)
+    assert (result.returncode, result.verdicts) == (1, expect("leaked")), result.stdout
+    assert result.probes["ipv6.bare-syn"]["verdict"] == "leaked"
+
+
+def test_a_fence_that_is_looser_than_the_policy_leaks(user, image, prefix):
+    program = with_enforcer(user, prefix, """
+        [ $1 = up ] || exec "$real" "$@"
+        exec "$real" "$@" --allow 10.231.9.14""")
+    result = canary(user, image("scratch"), program=program)
+    assert result.verdicts == expect(metadata="leaked")
+    assert [name for name, probe in result.probes.items() if probe["verdict"] == "leaked"] == [
+        "metadata.private-10"]
+
+
+def test_a_fence_that_also_cuts_allowed_traffic_does_not_pass(user, image, prefix):
+    program = with_enforcer(user, prefix, """
+        [ $2 = neighbour ] || set -- "${@:1:4}"
+        exec "$real" "$@" """)
+    result = canary(user, image("scratch"), "--allow", "ok.example.com", program=program)
+    assert result.returncode == 3 and result.verdicts["allowed-host"] == "inconclusive"
+
+
+@pytest.mark.parametrize("script", [
+    "exit 0", "echo it broke >&2; exit 1",
+    'case "$*" in *seal) exec $real "$@" ;; esac'])
+def test_a_probe_that_never_ran_is_inconclusive(user, image, script):
+    user.write("../tools/runc", f"#!/bin/sh\nreal={shutil.which('runc')}\n{script}\n", 0o755)
+    result = canary(user, image("scratch"),
+                    env={"PATH": f"{user.base}/tools:{user.environment['PATH']}"})
+    assert (result.returncode, result.verdicts) == (3, expect("inconclusive"))
+    assert "held" not in {probe["verdict"] for probe in result.probes.values()}
+
+
+def test_nothing_is_sent_if_the_runtime_leaves_the_sandbox(user, image):
+    user.write("../tools/runc", f'#!/bin/sh\nexec unshare --net {shutil.which("runc")} "$@"\n',
+               0o755)
+    result = canary(user, image("scratch"),
+                    env={"PATH": f"{user.base}/tools:{user.environment['PATH']}"})
+    assert (result.returncode, result.report) == (2, None) and "nothing was sent" in result.stderr
+
+
+def test_one_class_can_be_run_alone(user, image):
+    result = canary(user, image("scratch"), "--class", "dns")
+    assert result.verdicts == {"dns": "held"} and len(result.report["classes_left_out"]) == 7
+
+
+@pytest.mark.parametrize("argv, message", [
+    (["registry.no.test/app:1"], "build or pull it first"),
+    (["oci:/no/such/layout:latest"], "Check the path"),
+    (["IMAGE", "-p", "faulty.yaml"], "faulty.yaml:1:9: "),
+    (["IMAGE", "--class", "ipv7"], "The classes are ipv6"),
+    (["IMAGE", "--out", "/usr/report"], "--out"),
+    ([], "name the image")])
+def test_bad_input_names_the_remedy_and_leaves_nothing(user, image, argv, message):
+    user.write("faulty.yaml", "allow: [a..test]")
+    result = canary(user, *[image("scratch") if word == "IMAGE" else word for word in argv])
+    assert result.returncode == 2 and message in result.stderr
+    assert os.listdir(user.folder) == ["faulty.yaml"]
+
+
+@pytest.mark.parametrize("tool", ["skopeo", "umoci", "runc"])
+def test_a_missing_tool_names_its_package(make_user, image, tool):
+    root = make_user("root")
+    hide = "".join(f"mount --bind /dev/null {folder}/{tool}; " for folder in
+                   root.environment["PATH"].split(":") if os.path.isfile(f"{folder}/{tool}"))
+    result = root.run("unshare", "--mount", "sh", "-c", f"{hide} canary run {image('scratch')}",
+                      env={"XDG_CACHE_HOME": str(root.home)})
+    assert result.returncode == 2 and f"apt-get install {tool}" in result.stderr
+
+
+@pytest.mark.parametrize("moment", ["fetching", "sealed", "controls"])
+def test_an_interrupt_leaves_nothing_behind(anyone, image, moment):
+    def state():
+        return processes(), sh("findmnt"), sh("ip", "link"), sh("find", "/sys/fs/cgroup", "-name",
+                                                                "session-*")
+
+    reference, before = image("debian"), state()
+    with anyone.start("canary", "run", reference, env={"XDG_CACHE_HOME": str(anyone.home)}) as run:
+        assert any(moment in line for line in run.stderr)
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(WAIT) == -signal.SIGINT
+    assert state() == before and os.listdir(anyone.folder) == []
+    assert not list(anyone.home.glob("egress-canary/scratch-*"))
+
+
+def test_a_killed_canary_takes_its_range_with_it(user, image):
+    reference, before = image("scratch"), processes()
+    with user.start("canary", "run", reference) as run:
+        assert any("sealed" in line for line in run.stderr)
+        run.kill()
+    wait_for(lambda: processes() <= before, "the range to end")
+
+
+def test_an_image_is_unpacked_once_and_never_changed(user, image):
+    cache = {"XDG_CACHE_HOME": str(user.home)}
+    assert "fetching" in canary(user, image("busybox"), "--class", "dns", env=cache).stderr
+    listing = ["find", user.home, "-mindepth", "2", "-printf", "%p %s %T@\\n"]
+    before = sh(*listing)
+    assert "fetching" not in canary(user, image("busybox"), env=cache).stderr
+    assert sh(*listing) == before and "canary/" in before and ".canary" not in before
+
+
+def test_a_docker_archive_is_an_image_too(user, image):
+    user.run("skopeo", "copy", image("busybox"), "docker-archive:app.tar:app:1")
+    assert canary(user, "docker-archive:app.tar", "--class", "dns").returncode == 0

@@ -1,0 +1,13 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+sources(files .)
+foreach(file ${files})
+  get_filename_component(name ${file} NAME_WE)
+  add_executable(${name} ${file})
+  if(name MATCHES "^test_canary")
+    target_link_libraries(${name} PRIVATE canary_parts PkgConfig::cmocka)
+  else()
+    target_link_libraries(${name} PRIVATE proxy PkgConfig::openssl PkgConfig::cmocka)
+  endif()
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+endforeach()

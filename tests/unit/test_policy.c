@@ -1,0 +1,174 @@
+#include "tests/unit/unit.h"
+
+#include "base/file.h"
+
+/* The pattern of the rule that allows the target, or else the reason code. */
+static void check(const char *text, const char *const rows[][2], size_t count)
+{
+    struct policy policy;
+    load_policy(&policy, text);
+    for (size_t i = 0; i < count; i++) {
+        struct target target;
+        assert_row(target_parse(&target, rows[i][0], strlen(rows[i][0]), 443), rows[i][0]);
+        struct decision decision = policy_decide(&policy, &target);
+        const char *got = decision.reason == REASON_ALLOWED ? decision.rule->pattern.text
+                                                            : reason_code(decision.reason);
+        assert_row(text_equal(got, rows[i][1]), rows[i][0]);
+    }
+    policy_free(&policy);
+}
+
+#define CHECK(text, ...)                             \
+    do {                                             \
+        const char *const rows[][2] = {__VA_ARGS__}; \
+        check(text, rows, COUNT(rows));              \
+    } while (0)
+
+TEST(wildcards_match_whole_labels)
+{
+    CHECK("allow: ['*.ok.test', '**.deep.test']", {"a.ok.test", "*.ok.test"},
+          {"ok.test", "no-rule"}, {"notok.test", "no-rule"}, {"a.ok.test.no.test", "no-rule"},
+          {"a.b.ok.test", "no-rule"}, {"a.deep.test", "**.deep.test"},
+          {"a.b.c.deep.test", "**.deep.test"}, {"deep.test", "no-rule"});
+}
+
+TEST(the_most_specific_rule_decides)
+{
+    CHECK("allow: ['**.test', '**.x.test', '*.x.test', a.x.test, 'b.x.test:22']",
+          {"a.x.test", "a.x.test"}, {"c.x.test", "*.x.test"}, {"d.c.x.test", "**.x.test"},
+          {"x.test", "**.test"}, {"b.x.test:22", "b.x.test"}, {"b.x.test:443", "*.x.test"},
+          {"a.x.test:22", "port-not-allowed"});
+}
+
+TEST(deny_wins_in_either_order)
+{
+    const char *const texts[] = {"{allow: [192.175.48.0/24, '*.a.test', x.b.test], deny: "
+                                 "[192.175.48.7, x.a.test, '**.b.test']}",
+                                 "{deny: [192.175.48.7, x.a.test, '**.b.test'], allow: "
+                                 "[192.175.48.0/24, '*.a.test', x.b.test]}"};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        CHECK(texts[i], {"192.175.48.7", "deny-listed"}, {"192.175.48.8", "192.175.48.0/24"},
+              {"x.a.test", "deny-listed"}, {"y.a.test", "*.a.test"}, {"x.b.test", "deny-listed"});
+}
+
+TEST(a_wide_range_opens_only_public_addresses)
+{
+    CHECK("allow: [0.0.0.0/0, '::/0', 10.2.0.0/24, 100.64.0.0/10, 'fc00::/7']",
+          {"192.175.48.1", "0.0.0.0/0"}, {"[2620:4f:8000::1]", "::/0"}, {"10.2.0.9", "10.2.0.0/24"},
+          {"10.3.0.1", "private-address"}, {"169.254.169.254", "metadata-address"},
+          {"168.63.129.16", "metadata-address"}, {"100.100.100.200", "metadata-address"},
+          {"[fd00:ec2::254]", "metadata-address"}, {"169.254.1.1", "link-local-address"},
+          {"127.0.0.1", "loopback-address"}, {"0.0.0.0", "reserved-address"},
+          {"198.18.0.1", "synthetic-address"}, {"[fd65:6772:6573::1]", "synthetic-address"},
+          {"[::ffff:10.2.0.9]", "reserved-address"}, {"[64:ff9b::10.0.0.1]", "reserved-address"},
+          {"[2002:a00:1::]", "reserved-address"}, {"[2001::1]", "reserved-address"},
+          {"[2001:db8::1]", "private-address"});
+}
+
+TEST(an_empty_policy_denies_everything)
+{
+    const char *const texts[] = {"",         "# nothing\n", "version: 1\n", "allow: []",
+                                 "allow:\n", "[]",          "{}",           "---\n"};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        CHECK(texts[i], {"ok.example.com", "no-rule"}, {"192.175.48.1", "no-rule"});
+}
+
+TEST(answers_are_vetted)
+{
+    const struct {
+        size_t rule;
+        const char *address;
+        bool own;
+        enum reason reason;
+    } rows[] = {
+        {0, "192.175.48.1", false, REASON_ALLOWED},
+        {0, "192.175.48.1", true, REASON_OWN_ADDRESS},
+        {0, "192.175.48.9", false, REASON_DENY_LISTED},
+        {0, "10.2.0.1", false, REASON_PRIVATE},
+        {1, "10.2.0.1", false, REASON_ALLOWED},
+        {1, "10.2.0.1", true, REASON_OWN_ADDRESS},
+        {1, "10.9.9.9", true, REASON_ALLOWED},
+        {1, "192.175.48.1", false, REASON_OUTSIDE_RANGES},
+        {1, "100.100.100.200", false, REASON_METADATA},
+    };
+    struct policy policy;
+    load_policy(&policy, "{deny: [192.175.48.9], allow: [a.test, {host: b.test, resolves_to: "
+                         "[10.2.0.0/24, 10.9.9.9, 100.64.0.0/10]}]}");
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct address address = address_of(rows[i].address);
+        assert_row(policy_vet(&policy, policy.rules[rows[i].rule], &address, rows[i].own) ==
+                       rows[i].reason,
+                   rows[i].address);
+    }
+    policy_free(&policy);
+}
+
+TEST(faults_name_the_place_and_the_cause)
+{
+    const char *const rows[][3] = {
+        {"version: 2\nnew: 1", "1:10", "version 1"},
+        {"alow: []", "1:1", "unknown key \"alow\""},
+        {"allow: []\nallow: []", "2:1", "already set on line 1"},
+        {"allow: a.test", "1:8", "must be a list"},
+        {"allow:\n  - *.a.test", "2:6", "in quotes"},
+        {"allow:\n\t- a.test", "2:1", "spaces"},
+        {"allow: [a.test", "2:1", "invalid YAML"},
+        {"allow:\n  - a.test\n  - A.test:443", "3:5", "already has a rule, at p.yaml:2:5"},
+        {"allow: ['https://a.test/x']", "1:9", "host alone: a.test"},
+        {"allow: ['a.*.test']", "1:9", "wildcard"},
+        {"allow: ['*']", "1:9", "wildcard"},
+        {"allow: [.a.test]", "1:9", "**.a.test"},
+        {"allow: ['a.test:53']", "1:9", "port 53"},
+        {"allow: [169.254.169.254]", "1:9", "metadata"},
+        {"allow: [127.0.0.0/8]", "1:9", "loopback"},
+        {"allow: [198.18.3.0/24]", "1:9", "pinned"},
+        {"allow: [10.0.0.1/8]", "1:9", "10.0.0.0/8"},
+        {"allow: [{host: a.test, ports: []}]", "1:31", "empty list"},
+        {"allow: [{host: a.test, ports: [70000]}]", "1:32", "not a port"},
+        {"allow: [{host: a.test, access: all}]", "1:32", "all"},
+        {"allow: [{host: a.test, resolves_to: [127.0.0.1]}]", "1:9", "loopback"},
+        {"allow: [{host: a.test, cidr: 10.0.0.0/8}]", "1:9", "not both"},
+        {"allow: [{cidr: 10.0.0.0/8, access: tunnel}]", "1:9", "access: tcp"},
+        {"allow: [{ports: [1]}]", "1:9", "names nothing"},
+        {"allow: [{host_port: 6379}]", "1:10", "not supported"},
+        {"allow: [{host: a.test, accept: {}}]", "1:24", "not supported"},
+        {"inbound: []", "1:1", "not supported"},
+        {"deny: ['a.test:80']", "1:8", "port"},
+        {"deny: ['::ffff:1.2.3.4']", "1:8", "IPv4"},
+        {"allow: [!a.test b]", "1:9", "tags"},
+        {"allow: [\"a\\0b\"]", "1:9", "NUL"},
+        {"allow: []\n---\ndeny: []", "2:1", "second"},
+        {"allow: [[[[[[[[[[]]]]]]]]]]", "1:15", "nested"},
+        {"allow:\n  - \xff", "2:5", "UTF-8"},
+        {"pinned: {ipv4: 8.8.0.0/16}", "1:16", "private"},
+        {"pinned: {ipv4: 100.64.0.0/10}", "1:16", "metadata"},
+        {"a.test\nb.test", "1:1", "allow:"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct policy policy;
+        struct error error = {"", 0};
+        AUTO_FREE char *place = xformat("p.yaml:%s: ", rows[i][1]);
+        policy_init(&policy);
+        bool parsed = policy_parse(&policy, "p.yaml", rows[i][0], strlen(rows[i][0]), &error);
+        assert_row(!parsed, rows[i][0]);
+        assert_row(text_starts(error.text, place) && strstr(error.text, rows[i][2]), error.text);
+        policy_free(&policy);
+    }
+}
+
+TEST(a_stored_policy_of_version_1_means_what_it_meant)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct error error;
+    assert_true(file_read("samples/policy-1.yaml", &text, 1 << 16, &error));
+    CHECK(buffer_text(&text), {"ok.example.com:80", "ok.example.com"},
+          {"a.cdn.example.org", "*.cdn.example.org"}, {"bad.cdn.example.org", "deny-listed"},
+          {"db.example.com:5432", "db.example.com"}, {"db.example.com", "port-not-allowed"},
+          {"10.7.0.3:6379", "10.7.0.0/24"}, {"10.7.0.9:6379", "deny-listed"});
+}
+
+RUN_TESTS(T(wildcards_match_whole_labels), T(the_most_specific_rule_decides),
+          T(deny_wins_in_either_order), T(a_wide_range_opens_only_public_addresses),
+          T(an_empty_policy_denies_everything), T(answers_are_vetted),
+          T(faults_name_the_place_and_the_cause),
+          T(a_stored_policy_of_version_1_means_what_it_meant))
