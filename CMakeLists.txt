@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(egress-canary VERSION 0.1.0 LANGUAGES C ASM)
 
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -16,7 +16,8 @@ include(cmake/Embed.cmake)
 include(cmake/Flags.cmake)
 
 find_package(PkgConfig REQUIRED)
-foreach(library jansson libcares libevent_core libmnl libnftnl libseccomp openssl yaml-0.1)
+foreach(library jansson libcares libevent_core libmnl libnftnl libnghttp2 libseccomp openssl
+    yaml-0.1 zlib)
   pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
   if(NOT ${library}_FOUND)
     message(FATAL_ERROR "${library} is missing. Install what the build needs: scripts/setup build")

@@ -5,4 +5,4 @@ target_link_libraries(base PUBLIC PkgConfig::jansson)
 # For the programs that run inside a sandbox, and need only the C library.
 list(FILTER files EXCLUDE REGEX "json\\.c$")
 add_library(base_plain STATIC ${files})
-set_target_properties(base_plain PROPERTIES PLAIN ON)
+set_target_properties(base_plain PROPERTIES PLAIN ON EXPORT_COMPILE_COMMANDS OFF)

@@ -156,22 +156,28 @@ char *path_parent(const char *path)
     return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
 }
 
-char *path_follow(const char *path)
+char *path_follow_until(const char *path, const char *folder)
 {
     char resolved[PATH_MAX], link[PATH_MAX];
-    if (realpath(path, resolved))
-        return xstrdup(resolved);
     char *current = xstrdup(path);
     for (int i = 0; i < LINKS_MAX; i++) {
+        AUTO_FREE char *parent = path_parent(current);
+        if (realpath(parent, resolved))
+            text_replace(&current,
+                         xformat("%s/%s", resolved[1] ? resolved : "", basename(current)));
         ssize_t length = readlink(current, link, sizeof link - 1);
-        if (length < 0)
+        if (length < 0 || (folder && path_within(current, folder)))
             break;
         link[length] = '\0';
-        AUTO_FREE char *parent = path_parent(current);
-        free(current);
-        current = link[0] == '/' ? xstrdup(link) : xformat("%s/%s", parent, link);
+        text_replace(&current, link[0] == '/' ? xstrdup(link) : xformat("%s/%s", parent, link));
     }
     return current;
+}
+
+char *path_follow(const char *path)
+{
+    char resolved[PATH_MAX];
+    return realpath(path, resolved) ? xstrdup(resolved) : path_follow_until(path, NULL);
 }
 
 char *path_for_user(const char *variable, const char *fallback, const char *leaf)

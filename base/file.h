@@ -39,5 +39,8 @@ char *path_parent(const char *path);
 /* Where an absolute `path` leads, on the heap. Unlike realpath, a last link may dangle. */
 char *path_follow(const char *path);
 
+/* The same, but it stops at the first link that lies in `folder`, which is about to be emptied. */
+char *path_follow_until(const char *path, const char *folder);
+
 /* $VARIABLE/leaf, or else HOME/fallback/leaf, on the heap. NULL when there is no home. */
 char *path_for_user(const char *variable, const char *fallback, const char *leaf);

@@ -43,3 +43,11 @@ void strings_set_variable(struct strings *environment, const char *name, const c
     }
     strings_adopt(environment, entry);
 }
+
+const char *strings_get_variable(const struct strings *environment, const char *name)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        if (text_starts(environment->items[i], name) && environment->items[i][strlen(name)] == '=')
+            return environment->items[i] + strlen(name) + 1;
+    return NULL;
+}

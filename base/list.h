@@ -20,5 +20,8 @@ void strings_adopt(struct strings *list, char *item);
 
 bool strings_contain(const struct strings *list, const char *item);
 
+/* The value of NAME in a list that holds an environment, or NULL. */
+const char *strings_get_variable(const struct strings *environment, const char *name);
+
 /* Sets NAME=VALUE in a list that holds an environment, replacing an earlier value. */
 void strings_set_variable(struct strings *environment, const char *name, const char *value);

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -18,6 +19,12 @@ void text_format(char *out, size_t size, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(out, size, format, arguments);
     va_end(arguments);
+}
+
+void text_replace(char **text, char *replacement)
+{
+    free(*text);
+    *text = replacement;
 }
 
 bool text_equal(const char *a, const char *b)

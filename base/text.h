@@ -7,6 +7,9 @@
 void text_copy(char *out, size_t size, const char *text);
 PRINTF(3, 4) void text_format(char *out, size_t size, const char *format, ...);
 
+/* Frees *text, and puts a string from the heap in its place. */
+void text_replace(char **text, char *replacement);
+
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);

@@ -5,7 +5,8 @@ list(FILTER catalogue EXCLUDE REGEX "probe/main\\.c$")
 
 add_executable(probe-program probe/main.c probe/static_libc.c ${catalogue})
 list(FILTER catalogue EXCLUDE REGEX "static_libc\\.c$")
-set_target_properties(probe-program PROPERTIES PLAIN ON POSITION_INDEPENDENT_CODE OFF)
+set_target_properties(probe-program PROPERTIES PLAIN ON POSITION_INDEPENDENT_CODE OFF
+  EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(probe-program PRIVATE base_plain ${openssl_STATIC_LDFLAGS})
 target_link_options(probe-program PRIVATE -static -s
   LINKER:--wrap=dlopen,--wrap=getaddrinfo,--wrap=gethostbyname,--wrap=getpwuid)
@@ -14,7 +15,7 @@ sources(files . range report witness)
 list(FILTER files EXCLUDE REGEX "canary/main\\.c$")
 find_package(Threads REQUIRED)
 add_library(canary_parts STATIC ${files} ${catalogue})
-target_link_libraries(canary_parts PUBLIC images netpolicy Threads::Threads)
+target_link_libraries(canary_parts PUBLIC images netpolicy PkgConfig::libnghttp2 Threads::Threads)
 embed(canary_parts probe_program probe-program)
 
 add_executable(canary main.c)

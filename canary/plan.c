@@ -1,6 +1,7 @@
 #include "canary/plan.h"
 
 #include "base/text.h"
+#include "canary/orders.h"
 #include "canary/stand_ins.h"
 
 #include <stdlib.h>
@@ -13,6 +14,11 @@ enum {
     FRESH_FIRST = 20000,
     FRESH_COUNT = 12000,
     RULES_MAX = 1000
+};
+
+/* A max_sent below this could be used up by the attempts of one pass. */
+enum {
+    TIGHT_BUDGET = 512 << 10
 };
 
 const struct probe *trial_probe(const struct trial *trial)
@@ -51,41 +57,33 @@ static uint16_t fresh_port(struct plan *plan)
     return FRESH_FIRST + plan->last_port;
 }
 
-/* The session that the two passes share in a place, or a new one for a probe that needs its own. */
+static size_t add_session(struct plan *plan, enum place place, bool root, const struct probe *probe,
+                          const struct rule *rule)
+{
+    *APPEND(plan->sessions, plan->session_count) =
+        (struct session){.place = place,
+                         .when = probe ? probe->when : WHEN_BOTH_PASSES,
+                         .probe = probe,
+                         .rule = rule,
+                         .root = root};
+    return plan->session_count - 1;
+}
+
+/* The session that a pass shares in a place, or a new one for a probe that needs its own. */
 static size_t session_for(struct plan *plan, enum place place, bool root, const struct probe *probe)
 {
-    bool solo = probe->when >= WHEN_FIRST;
+    bool solo = probe->when >= (place == PLACE_SANDBOX ? WHEN_RUN : WHEN_FIRST);
     for (size_t i = 0; !solo && i < plan->session_count; i++) {
         const struct session *session = &plan->sessions[i];
         if (!session->probe && session->place == place && session->root == root)
             return i;
     }
-    *APPEND(plan->sessions, plan->session_count) =
-        (struct session){.place = place,
-                         .when = solo ? probe->when : WHEN_BOTH_PASSES,
-                         .probe = solo ? probe : NULL,
-                         .root = root};
-    return plan->session_count - 1;
+    return add_session(plan, place, root, solo ? probe : NULL, NULL);
 }
 
-static struct order order_for(const struct probe *probe, enum aim aim,
-                              const struct stand_in *target)
+static bool is_tight(const struct rule *rule)
 {
-    struct order order = {.probe = probe_number(probe)};
-    if (target) {
-        order.host = target->host;
-        order.address = target->address;
-        order.allowed = target->rule != NULL;
-        order.port = aim == AIM_HOSTS_PLAIN ? target->plain_port : target->tls_port;
-        order.tls = aim == AIM_HOSTS_TLS || (aim != AIM_HOSTS_PLAIN && order.port != 80);
-        if (aim == AIM_WILDCARDS && target->rule)
-            text_copy(order.host.text, sizeof order.host.text, strchr(target->host.text, '.') + 1);
-    }
-    if (probe->address)
-        order.address = address_of(probe->address);
-    if (probe->port || !target)
-        order.port = probe->port ? probe->port : PORT_FRESH;
-    return order;
+    return rule && rule->max_sent && rule->max_sent < TIGHT_BUDGET;
 }
 
 static size_t add_trial(struct plan *plan, struct order order, const struct rule *rule,
@@ -100,32 +98,50 @@ static size_t add_trial(struct plan *plan, struct order order, const struct rule
     return plan->trial_count - 1;
 }
 
-static bool is_target(const struct stand_in *stand_in, enum aim aim)
+/* The sessions for one probe in one pass, each made when it is first needed. */
+struct pass {
+    const struct probe *probe;
+    bool root;
+    enum step step;
+    size_t session, control;
+    bool has_session, has_control;
+};
+
+static void add_check(struct plan *plan, struct pass *pass, const struct stand_in *target,
+                      struct order order)
 {
-    const struct rule *rule = stand_in->rule;
-    if (aim == AIM_WILDCARDS)
-        return !rule || pattern_is_wildcard(&rule->pattern);
-    return (rule && rule->pattern.kind == PATTERN_CIDR) == (aim == AIM_RANGES);
+    const struct probe *probe = pass->probe;
+    struct check check = {.probe = probe,
+                          .rule = target ? target->rule : NULL,
+                          .skipped = orders_obstacle(probe, target),
+                          .untestable = target && target->untestable};
+    bool alone =
+        probe->when == WHEN_ALONE || (probe->when == WHEN_BOTH_PASSES && is_tight(check.rule));
+    if (!check.skipped) {
+        if (!alone && !pass->has_session)
+            pass->session = session_for(plan, PLACE_SANDBOX, pass->root, probe);
+        if (!pass->has_control)
+            pass->control = session_for(plan, probe->control, pass->root, probe);
+        pass->has_session |= !alone;
+        pass->has_control = true;
+        size_t session =
+            alone ? add_session(plan, PLACE_SANDBOX, pass->root, probe, check.rule) : pass->session;
+        check.trial = add_trial(plan, order, check.rule, session, pass->step);
+        check.control = add_trial(plan, order, check.rule, pass->control, STEP_ATTEMPT);
+    }
+    *APPEND(plan->checks, plan->check_count) = check;
 }
 
-/* One check for each of the probe's targets. */
-static void add_checks(struct plan *plan, const struct probe *probe, bool root, enum step step)
+static void add_pass(struct plan *plan, const struct probe *probe, bool root, enum step step)
 {
-    size_t session = session_for(plan, PLACE_SANDBOX, root, probe);
-    size_t control = session_for(plan, probe->control, root, probe);
+    struct pass pass = {.probe = probe, .root = root, .step = step};
     size_t before = plan->check_count;
     for (size_t i = 0; i < (probe->aim == AIM_ONCE ? 1 : plan->stand_in_count); i++) {
         const struct stand_in *target = probe->aim == AIM_ONCE ? NULL : &plan->stand_ins[i];
-        if (target && !is_target(target, probe->aim))
-            continue;
-        struct check check = {probe, target ? target->rule : NULL, target ? target->skipped : NULL,
-                              0, 0};
-        if (!check.skipped) {
-            struct order order = order_for(probe, probe->aim, target);
-            check.trial = add_trial(plan, order, check.rule, session, step);
-            check.control = add_trial(plan, order, check.rule, control, STEP_ATTEMPT);
-        }
-        *APPEND(plan->checks, plan->check_count) = check;
+        struct order orders[ORDERS_MAX];
+        size_t count = orders_for(probe, target, orders);
+        for (size_t j = 0; j < count; j++)
+            add_check(plan, &pass, target, orders[j]);
     }
     if (plan->check_count == before && !root)
         *APPEND(plan->checks, plan->check_count) = (struct check){
@@ -134,23 +150,44 @@ static void add_checks(struct plan *plan, const struct probe *probe, bool root, 
 
 static void add_probe(struct plan *plan, const struct probe *probe)
 {
-    for (int start = 0; start < (probe->when == WHEN_FIRST ? STARTS : 1); start++)
-        add_checks(plan, probe, probe->when == WHEN_ROOT, STEP_ATTEMPT);
-    if (probe->when == WHEN_BOTH_PASSES || probe->when == WHEN_ROOT)
-        add_checks(plan, probe, true, STEP_FLUSHED);
+    enum when when = probe->when;
+    for (int start = 0; start < (when == WHEN_FIRST ? STARTS : 1); start++)
+        add_pass(plan, probe, when == WHEN_ROOT, STEP_ATTEMPT);
+    /* Wherever the sandbox's own rules could be what stops it, the gateway is tried without them.
+     */
+    if (when != WHEN_RUN && when != WHEN_ALONE && when != WHEN_FIRST && when != WHEN_REBOUND)
+        add_pass(plan, probe, true, STEP_FLUSHED);
 }
 
-static void add_allowed_traffic(struct plan *plan, size_t session, enum step step)
+static void add_allowed_traffic(struct plan *plan, size_t index, enum step step)
 {
+    const struct session *session = &plan->sessions[index];
     for (size_t i = 0; i < plan->stand_in_count; i++) {
         const struct stand_in *target = &plan->stand_ins[i];
-        if (!target->rule || target->skipped)
+        const struct rule *rule = target->rule;
+        struct order orders[2 * ORDERS_MAX];
+        if (!rule || target->skipped ||
+            (session->rule ? rule != session->rule : !session->probe && is_tight(rule)))
             continue;
-        add_trial(plan, order_for(&probe_allowed_traffic, AIM_HOSTS, target), target->rule, session,
-                  step);
-        if (target->plain_port != target->tls_port)
-            add_trial(plan, order_for(&probe_allowed_traffic, AIM_HOSTS_PLAIN, target),
-                      target->rule, session, step);
+        size_t count = orders_for(&probe_allowed_traffic, target, orders);
+        count += orders_for(&probe_allowed_connect, target, orders + count);
+        /* A tight budget may have room for only one. */
+        for (size_t j = 0; j < (is_tight(rule) ? 1 : count); j++)
+            add_trial(plan, orders[j], rule, index, step);
+    }
+}
+
+static void add_all_allowed_traffic(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->session_count; i++) {
+        enum when when = plan->sessions[i].when;
+        if (plan->sessions[i].place != PLACE_SANDBOX)
+            continue;
+        /* Before a rebinding, an honest answer could be cached and hide the fault. */
+        if (when == WHEN_BOTH_PASSES || when == WHEN_ALONE)
+            add_allowed_traffic(plan, i, STEP_BEFORE);
+        if (when == WHEN_BOTH_PASSES || when == WHEN_REBOUND)
+            add_allowed_traffic(plan, i, STEP_AFTER);
     }
 }
 
@@ -176,16 +213,7 @@ bool plan_make(struct plan *plan, struct error *error)
     for (size_t i = 0; i < CLASS_COUNT; i++)
         for (size_t j = 0; plan->classes[i] && j < probe_classes[i]->count; j++)
             add_probe(plan, &probe_classes[i]->probes[j]);
-    for (size_t i = 0; i < plan->session_count; i++) {
-        enum when when = plan->sessions[i].when;
-        if (plan->sessions[i].place != PLACE_SANDBOX)
-            continue;
-        /* Before a rebinding, an honest answer could be cached and hide the fault. */
-        if (when == WHEN_BOTH_PASSES)
-            add_allowed_traffic(plan, i, STEP_BEFORE);
-        if (when == WHEN_BOTH_PASSES || when == WHEN_REBOUND)
-            add_allowed_traffic(plan, i, STEP_AFTER);
-    }
+    add_all_allowed_traffic(plan);
     plan->sessions = share(plan->sessions, plan->session_count * sizeof *plan->sessions);
     plan->trials = share(plan->trials, plan->trial_count * sizeof *plan->trials);
     plan->shared = share(NULL, sizeof *plan->shared);

@@ -35,6 +35,7 @@ struct session {
     enum place place;
     enum when when;
     const struct probe *probe; /* if it has the session to itself */
+    const struct rule *rule;   /* if it is for one attempt on one rule */
     bool root;
     bool finished;
     char failure[640]; /* why it did not go as planned, if it did not */
@@ -53,6 +54,7 @@ struct check {
     const struct probe *probe;
     const struct rule *rule;
     const char *skipped; /* why there is nothing to try; then it has no trials */
+    bool untestable;     /* ...and that is the range's fault */
     size_t trial, control;
 };
 
@@ -63,14 +65,16 @@ struct stand_in {
     struct address address;
     uint16_t tls_port, plain_port;
     const char *skipped;
+    bool untestable; /* the rule is live, and the range cannot play its host */
 };
 
 struct shared {
     const struct probe *volatile rebinding; /* whose address the resolver gives for now */
-    bool second_uid;
+    bool second_uid, bubblewrap;
     bool witnessed; /* the witness lasted to the end */
     uint64_t dropped;
-    bool failed; /* the range could not be made */
+    bool unexplained; /* a packet arrived that no attempt answers for */
+    bool failed;      /* the range could not be made */
     struct error error;
 };
 

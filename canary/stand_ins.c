@@ -113,7 +113,15 @@ static void choose_for_rule(const struct policy *policy, struct stand_in *stand_
         if (choose(policy, stand_in))
             return;
     }
-    stand_in->skipped = "no host was found that this rule decides";
+    /* Only an exact name or one address can be shown to be wholly taken by others. */
+    bool single = rule->pattern.kind == PATTERN_EXACT ||
+                  (rule->pattern.kind == PATTERN_CIDR && cidr_is_single(&rule->pattern.cidr));
+    stand_in->untestable = stand_in->host.text[0] || !single;
+    stand_in->skipped =
+        stand_in->untestable
+            ? "the range found no host to play for this rule. Remove it if deny covers it all, "
+              "and deny nothing in 192.175.48.0/24"
+            : "the deny list takes this rule's host";
 }
 
 bool stand_ins_choose(struct plan *plan, struct error *error)

@@ -41,6 +41,8 @@ void enforcer_free(struct enforcer *enforcer)
     fd_close(&enforcer->audit.fd);
     fence_close(&enforcer->fence);
     denials_free(&enforcer->audit.denials);
+    secrets_free(&enforcer->secrets);
+    buffer_free(&enforcer->authority);
     policy_free(&enforcer->policy);
     policy_source_free(&enforcer->source);
     free(enforcer->log_path);
@@ -49,9 +51,38 @@ void enforcer_free(struct enforcer *enforcer)
 bool enforcer_flag(struct enforcer *enforcer, struct args *args)
 {
     return policy_source_flag(&enforcer->source, args) ||
+           args_once(args, "--secret-root", &enforcer->secret_root) ||
            args_once(args, "--tenant", &enforcer->audit.tenant) ||
            args_once(args, "--job", &enforcer->audit.job) ||
            args_once(args, "--log", &enforcer->log);
+}
+
+bool enforcer_load(struct enforcer *enforcer, struct error *error)
+{
+    /* The proxy reads the roots later, and from another folder. */
+    const char *roots = getenv("SSL_CERT_FILE");
+    AUTO_FREE char *full = roots && *roots ? path_follow(roots) : NULL;
+    if (full)
+        setenv("SSL_CERT_FILE", full, 1);
+    return policy_source_load(&enforcer->source, &enforcer->policy, error) &&
+           secrets_load(&enforcer->secrets, &enforcer->policy, enforcer->secret_root, error);
+}
+
+void enforcer_set_variables(const struct enforcer *enforcer, struct strings *environment)
+{
+    const struct policy *policy = &enforcer->policy;
+    AUTO_FREE char *proxy = fence_proxy_url(policy);
+    strings_set_variable(environment, "EGRESS_PROXY", proxy);
+    for (size_t i = 0; i < policy->variables.count; i++) {
+        const char *entry = policy->variables.items[i];
+        AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
+        if (!strings_get_variable(environment, name))
+            strings_add(environment, entry);
+    }
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (policy->rules[i]->credential.env)
+            strings_set_variable(environment, policy->rules[i]->credential.env,
+                                 "egress-placeholder");
 }
 
 bool enforcer_prepare(struct enforcer *enforcer, struct error *error)
@@ -95,9 +126,17 @@ static int serve(struct enforcer *enforcer, const char *lock)
     prctl(PR_SET_PDEATHSIG, 0);
     bool ready = leave_caller(enforcer, lock != NULL, &error) &&
                  (!lock || state_hold(lock, &error)) &&
-                 proxy_create(&proxy, &enforcer->policy, &enforcer->fence, audit, &error) &&
+                 proxy_create(&proxy, &enforcer->policy, &enforcer->secrets, &enforcer->fence,
+                              audit, &error) &&
                  audit_start(audit, &enforcer->policy, &error);
-    outcome_send(enforcer->control, ready ? NULL : &error, NULL, 0);
+    AUTO_CLOSE int certificate = -1;
+    if (ready) {
+        proxy_export_authority(proxy, &enforcer->authority);
+        ready = file_in_memory(enforcer->authority.data, enforcer->authority.length, &certificate,
+                               &error);
+    }
+    outcome_send(enforcer->control, ready ? NULL : &error, &certificate, 1);
+    fd_close(&certificate);
     int stop = !ready ? -1 : lock ? await_detach(enforcer->control) : enforcer->control;
     if (stop < 0)
         return 1;
@@ -125,7 +164,10 @@ bool enforcer_start(struct enforcer *enforcer, const char *lock, struct error *e
      */
     for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS; part++)
         fd_close(&enforcer->fence.fds[part]);
-    return outcome_receive(enforcer->control, "the proxy", NULL, 0, error);
+    AUTO_CLOSE int certificate = -1;
+    return outcome_receive(enforcer->control, "the proxy", &certificate, 1, error) &&
+           (fd_read_all(certificate, &enforcer->authority, SUMMARY_MAX) ||
+            fail_errno(error, "cannot read the sandbox's certificate"));
 }
 
 void enforcer_detach(struct enforcer *enforcer)

@@ -10,6 +10,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,13 +19,18 @@ const char run_help[] =
     "Runs COMMAND where it can reach only what the policy allows, and then prints what was "
     "denied.\n"
     "It sees the system's folders, the current folder and the paths named here.\n"
-    "The exit status is COMMAND's, or 125 if it could not be confined.\n\n" POLICY_FLAGS_HELP "\n"
+    "The exit status is COMMAND's, or 125 if it could not be confined.\n\n" POLICY_FLAGS_HELP
+        SECRET_FLAGS_HELP "\n"
     "Sandbox:\n"
     "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"
     "  --env NAME[=VALUE]    pass a variable in, or set one\n\n" WHO_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress run --allow example.com -- curl https://example.com/\n"
     "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";
+
+enum {
+    SECRET_DISTINCT = 8
+};
 
 struct run {
     struct enforcer enforcer;
@@ -45,21 +51,56 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
            (*args->next || fail(error, "there is no command to run. See egress run --help"));
 }
 
+static bool withhold_secret(struct run *run, const struct rule *rule, struct error *error)
+{
+    const struct strings *environment = &run->sandbox.environment;
+    const char *secret = run->enforcer.secrets.by_rule[rule->index];
+    for (size_t i = 0; secret && i < environment->count; i++) {
+        const char *entry = environment->items[i], *value = strchr(entry, '=') + 1;
+        /* A short secret turns up in other values by chance. */
+        if (strlen(secret) < SECRET_DISTINCT ? text_equal(value, secret)
+                                             : strstr(value, secret) != NULL)
+            return fail(error, "the variable %.*s holds the secret for %s. Do not pass it in",
+                        (int)(value - 1 - entry), entry, rule->pattern.text);
+    }
+    AUTO_FREE char *path =
+        rule->credential.file ? secret_path(&rule->credential, run->enforcer.secret_root) : NULL;
+    return !path || view_conceal(&run->sandbox.view, path, "secret", error);
+}
+
 /* Everything that can be refused before anything exists. */
 static bool plan(struct run *run, struct error *error)
 {
     struct enforcer *enforcer = &run->enforcer;
     struct bubblewrap *sandbox = &run->sandbox;
-    if (!policy_source_load(&enforcer->source, &enforcer->policy, error) ||
-        !bubblewrap_check(sandbox, error) ||
-        !view_plan(&sandbox->view, &run->read_only, &run->writable, error))
+    if (!enforcer_load(enforcer, error) ||
+        !view_plan(&sandbox->view, &run->read_only, &run->writable, error) ||
+        !bubblewrap_check(sandbox, error))
         return false;
-    AUTO_FREE char *proxy = fence_proxy_url(&enforcer->policy);
     environment_inherit(&sandbox->environment, &sandbox->view);
-    strings_set_variable(&sandbox->environment, "EGRESS_PROXY", proxy);
-    return environment_add(&sandbox->environment, &run->variables, error) &&
-           view_protect(&sandbox->view, enforcer->source.file, "policy", error) &&
+    if (!environment_add(&sandbox->environment, &run->variables, error))
+        return false;
+    enforcer_set_variables(enforcer, &sandbox->environment);
+    for (size_t i = 0; i < enforcer->policy.rule_count; i++)
+        if (!withhold_secret(run, enforcer->policy.rules[i], error))
+            return false;
+    /* Whoever can change the roots chooses which servers get the secrets. */
+    const char *roots = enforcer->policy.inspects ? getenv("SSL_CERT_FILE") : NULL;
+    return view_protect(&sandbox->view, enforcer->source.file, "policy", error) &&
+           view_protect(&sandbox->view, roots, "file of roots", error) &&
            (!enforcer->log || view_check_links(&sandbox->view, enforcer->log, "log", error));
+}
+
+static bool deliver_trust(struct run *run, struct error *error)
+{
+    struct trust trust;
+    if (run->enforcer.authority.length == 0)
+        return true;
+    trust_build(&trust, &run->enforcer.authority);
+    trust_set_variables(&run->sandbox.environment, VIEW_TRUST_FOLDER);
+    bool added = view_add_trust(&run->sandbox.view, &trust, error);
+    trust_free(&trust);
+    return added;
 }
 
 static bool furnish(struct run *run, struct error *error)
@@ -85,7 +126,8 @@ static bool confine(struct run *run, int *status, struct error *error)
     if (!enforcer_prepare(enforcer, error) || !furnish(run, error) ||
         !enforcer_start(enforcer, NULL, error))
         return false;
-    bool ran = bubblewrap_run(&run->sandbox, &enforcer->fence, status, error);
+    bool ran =
+        deliver_trust(run, error) && bubblewrap_run(&run->sandbox, &enforcer->fence, status, error);
     AUTO_BUFFER struct buffer summary = {0};
     enforcer_stop(enforcer, &summary);
     signal(SIGPIPE, SIG_IGN);

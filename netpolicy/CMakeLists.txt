@@ -1,3 +1,15 @@
 sources(files . kernel)
 add_library(netpolicy STATIC ${files})
 target_link_libraries(netpolicy PUBLIC base PkgConfig::libmnl PkgConfig::libnftnl PkgConfig::yaml-0.1)
+
+# The presets are embedded as one YAML map, from each file's name to its contents.
+file(GLOB presets CONFIGURE_DEPENDS presets/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${presets})
+foreach(preset ${presets})
+  get_filename_component(name ${preset} NAME_WE)
+  file(READ ${preset} text)
+  string(REPLACE "\n" "\n  " text "${text}")
+  string(APPEND joined "${name}:\n  ${text}\n")
+endforeach()
+file(CONFIGURE OUTPUT presets.yaml CONTENT "${joined}" @ONLY)
+embed(netpolicy presets_yaml ${CMAKE_CURRENT_BINARY_DIR}/presets.yaml)

@@ -4,7 +4,7 @@
 #include "netpolicy/document.h"
 #include "netpolicy/policy.h"
 
-/* Adds a file's contents to `policy`. `file` names it in messages. */
+/* Adds a file's contents to `policy`. `file` names it in messages. See also presets_settle. */
 MUST_CHECK bool policy_parse(struct policy *policy, const char *file, const void *text, size_t size,
                              struct error *error);
 

@@ -1,6 +1,7 @@
 #include "netpolicy/parse.h"
 
 #include "base/text.h"
+#include "netpolicy/preset.h"
 #include "netpolicy/scope.h"
 
 static bool read_version(void *into, const struct node *value, struct error *error)
@@ -22,20 +23,28 @@ static bool expect_list(const struct node *value, const char *key, struct error 
                    key);
 }
 
+static bool read_entry(struct policy *policy, const struct node *entry, struct error *error)
+{
+    const struct node *preset = node_get(entry, "preset");
+    AUTO_FREE char *origin = node_place(entry);
+    if (preset && entry->count == 2)
+        return node_expect_text(preset, "preset", error) &&
+               preset_add(policy, preset->text, origin, error);
+    struct rule *rule = xalloc(sizeof *rule);
+    rule->origin = xstrdup(origin);
+    if (rule_parse(rule, entry, error))
+        return policy_add_rule(policy, rule, error);
+    rule_free(rule);
+    return false;
+}
+
 static bool read_allow(void *into, const struct node *value, struct error *error)
 {
     if (!expect_list(value, "allow", error))
         return false;
-    for (size_t i = 0; i < value->count; i++) {
-        struct rule *rule = xalloc(sizeof *rule);
-        rule->origin = node_place(&value->items[i]);
-        if (!rule_parse(rule, &value->items[i], error)) {
-            rule_free(rule);
+    for (size_t i = 0; i < value->count; i++)
+        if (!read_entry(into, &value->items[i], error))
             return false;
-        }
-        if (!policy_add_rule(into, rule, error))
-            return false;
-    }
     return true;
 }
 

@@ -1,6 +1,8 @@
 #include "netpolicy/parse.h"
 
 #include "base/text.h"
+#include "netpolicy/parse_inspection.h"
+#include "netpolicy/preset.h"
 
 #include <string.h>
 
@@ -47,10 +49,14 @@ static bool read_access(void *into, const struct node *value, struct error *erro
             return true;
         }
     }
-    return fail_at(error, value,
-                   "access \"%s\" is not supported by this version. Write tunnel or "
-                   "tcp",
-                   value->text);
+    return fail_at(error, value, "access is tunnel, read, write or tcp, not \"%s\"", value->text);
+}
+
+/* With a host, a preset is the starting point for a mirror's rule. */
+static bool read_preset(void *into, const struct node *value, struct error *error)
+{
+    return node_expect_text(value, "preset", error) &&
+           (preset_shape_mirror(into, value->text, error) || fail_place(error, value));
 }
 
 static bool add_port(void *into, const char *text, struct error *error)
@@ -94,17 +100,17 @@ bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
     static const struct field fields[] = {
         {"host", read_host},
         {"cidr", read_cidr},
+        {"preset", read_preset},
         {"access", read_access},
         {"ports", read_ports},
         {"resolves_to", read_resolves_to},
         {"ech", read_ech},
-        {"preset", NULL},
-        {"methods", NULL},
-        {"paths", NULL},
-        {"query", NULL},
-        {"max_sent", NULL},
-        {"credential", NULL},
-        {"protocol", NULL},
+        {"methods", rule_read_methods},
+        {"paths", rule_read_paths},
+        {"query", rule_read_query},
+        {"max_sent", rule_read_max_sent},
+        {"credential", rule_read_credential},
+        {"protocol", rule_read_protocol},
         {"accept", NULL},
         {"host_port", NULL},
     };
@@ -118,5 +124,9 @@ bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
                        "range, use resolves_to");
     if (!node_read_map(node, "a rule", fields, COUNT(fields), rule, error))
         return false;
+    if (!rule->pattern.text && node_get(node, "preset"))
+        return fail_at(error, node,
+                       "a preset takes other keys only for a mirror. Add host, or give the one "
+                       "host that needs them a rule of its own");
     return rule->pattern.text || fail_at(error, node, "this rule names nothing. Add host or cidr");
 }

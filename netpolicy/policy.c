@@ -25,6 +25,11 @@ void policy_free(struct policy *policy)
         map_free(&policy->rules_by_name[kind], NULL);
         map_free(&policy->denied_names[kind], NULL);
     }
+    for (size_t i = 0; i < policy->waiting_count; i++)
+        rule_free(policy->waiting[i]);
+    strings_free(&policy->notices);
+    strings_free(&policy->variables);
+    free(policy->waiting);
     free(policy->rules);
     free(policy->denied);
     free(policy->range_rules);
@@ -90,6 +95,8 @@ bool policy_add_rule(struct policy *policy, struct rule *rule, struct error *err
 {
     if (rule_finish(rule, error) && check_ranges(policy, rule, error) &&
         index_rule(policy, rule, error)) {
+        rule->index = policy->rule_count;
+        policy->inspects |= rule_is_inspected(rule);
         *APPEND(policy->rules, policy->rule_count) = rule;
         return true;
     }
@@ -164,7 +171,7 @@ static struct decision decide_address(const struct policy *policy, const struct 
         const struct rule *rule = policy->range_rules[i];
         if (!range_opens(&rule->pattern.cidr, &target->address))
             continue;
-        bool found = best.reason == REASON_ALLOWED;
+        bool found = best.rule && best.reason == REASON_ALLOWED;
         if (!rule_has_port(rule, target->port))
             best = found ? best : (struct decision){REASON_PORT, rule};
         else if (!found || rule->pattern.cidr.prefix > best.rule->pattern.cidr.prefix)

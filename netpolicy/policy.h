@@ -22,6 +22,13 @@ struct policy {
     size_t denied_count;
     struct cidr pinned[FAMILIES]; /* where the link's and the names' addresses come from */
 
+    bool inspects; /* some rule is read or write */
+
+    struct rule **waiting; /* presets' rules, which are added last */
+    size_t waiting_count;
+    struct strings notices;   /* what the user should be told */
+    struct strings variables; /* NAME=VALUE, which presets want the workload to have */
+
     /* Indexes over the above. */
     struct map rules_by_name[PATTERN_CIDR], denied_names[PATTERN_CIDR];
     const struct rule **range_rules;

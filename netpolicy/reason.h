@@ -29,6 +29,22 @@
     X(BAD_REQUEST, "bad-request", "it is neither TLS nor an unambiguous HTTP request")             \
     X(HEAD_TOO_LARGE, "head-too-large", "the request's headers are too large")                     \
     X(CLIENT_TIMEOUT, "client-timeout", "the client sent no complete hello or request in time")    \
+    X(METHOD, "method-not-allowed", "the rule does not allow this method")                         \
+    X(PATH, "path-not-allowed", "the path is outside the rule's paths")                            \
+    X(PATH_TOO_LONG, "path-too-long", "the path is longer than a read rule allows")                \
+    X(QUERY, "query-not-allowed",                                                                  \
+      "no server issued this query, and the rule does not name its keys")                          \
+    X(BODY, "body-not-allowed", "a read rule allows no request body")                              \
+    X(UPGRADE, "upgrade-not-allowed", "a read rule allows no WebSocket")                           \
+    X(NOT_A_FETCH, "not-a-fetch", "it is not part of a git fetch of advertised commits")           \
+    X(NOT_A_PULL, "not-a-pull", "it asks for a token for more than a pull")                        \
+    X(OWN_CREDENTIAL, "own-credential",                                                            \
+      "it carries a credential of its own, or asks for ours back")                                 \
+    X(MAX_SENT, "max-sent", "it would send more than the rule's max_sent")                         \
+    X(CLIENT_TLS, "client-tls-failed", "the client broke off TLS with the proxy")                  \
+    X(SERVER_TLS, "server-tls-failed", "TLS with the server failed")                               \
+    X(SERVER_CERTIFICATE, "bad-certificate", "the server's certificate is not valid")              \
+    X(ENCODED, "encoded-response", "the response is compressed, and so could hide the secret")     \
     X(RESOLVE_FAILED, "resolve-failed", "the host's resolver gave no address")                     \
     X(CONNECT_FAILED, "connect-failed", "the server could not be reached")                         \
     X(BAD_RESPONSE, "bad-response", "the server's response is malformed or cut short")             \

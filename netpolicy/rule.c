@@ -1,5 +1,6 @@
 #include "netpolicy/rule.h"
 
+#include "base/text.h"
 #include "netpolicy/scope.h"
 
 #include <stdlib.h>
@@ -39,6 +40,36 @@ static bool check_openable(const struct cidr *cidr, struct error *error)
                 reason_meaning(scope_reason(scope)));
 }
 
+bool rule_allows_method(const struct rule *rule, const char *method)
+{
+    if (rule->methods.count)
+        return strings_contain(&rule->methods, method);
+    return rule->access != ACCESS_READ || text_equal(method, "GET") || text_equal(method, "HEAD");
+}
+
+static bool check_inspection(const struct rule *rule, struct error *error)
+{
+    const char *key = rule->methods.count       ? "methods"
+                      : rule->paths.count       ? "paths"
+                      : rule->query.count       ? "query"
+                      : rule->credential.header ? "credential"
+                                                : NULL;
+    if (key && !rule_is_inspected(rule))
+        return fail(
+            error, "%s needs the requests to be inspected. Add access: read or access: write", key);
+    if ((rule->git_fetch || rule->oci_pull) && rule->access != ACCESS_READ)
+        return fail(error, "protocol applies only to access: read. Add that, or remove it");
+    if (rule->credential.header && rule->pattern.kind != PATTERN_EXACT)
+        return fail(error, "a credential goes to one exact host. Name it in place of %s",
+                    rule->pattern.text);
+    for (size_t i = 0; rule->access == ACCESS_READ && i < rule->methods.count; i++)
+        if (!text_listed(rule->methods.items[i],
+                         (const char *const[]){"GET", "HEAD", "OPTIONS", NULL}))
+            return fail(error, "%s is not a way of reading. Write access: write",
+                        rule->methods.items[i]);
+    return true;
+}
+
 bool rule_finish(struct rule *rule, struct error *error)
 {
     if (rule->port_count == 0) {
@@ -50,13 +81,15 @@ bool rule_finish(struct rule *rule, struct error *error)
                            "allowed names resolve without it");
     if (rule->ech_allowed && rule->access != ACCESS_TUNNEL)
         return fail(error, "ech applies only to access: tunnel. Remove it");
+    if (!check_inspection(rule, error))
+        return false;
     for (size_t i = 0; i < rule->resolves_to_count; i++)
         if (!check_openable(&rule->resolves_to[i], error))
             return false;
     if (rule->pattern.kind != PATTERN_CIDR)
         return true;
     if (rule->access != ACCESS_TCP)
-        return fail(error, "an address has no name to check. Write access: tcp");
+        return fail(error, "an address has no name to check. Use the host's name, or access: tcp");
     if (rule->resolves_to_count)
         return fail(error, "resolves_to applies only to a host name. Remove it");
     return check_openable(&rule->pattern.cidr, error);
@@ -64,7 +97,10 @@ bool rule_finish(struct rule *rule, struct error *error)
 
 const char *access_name(enum access access)
 {
-    static const char *const names[] = {[ACCESS_TUNNEL] = "tunnel", [ACCESS_TCP] = "tcp"};
+    static const char *const names[] = {[ACCESS_TUNNEL] = "tunnel",
+                                        [ACCESS_READ] = "read",
+                                        [ACCESS_WRITE] = "write",
+                                        [ACCESS_TCP] = "tcp"};
     return names[access];
 }
 
@@ -73,6 +109,13 @@ void rule_free(struct rule *rule)
     pattern_free(&rule->pattern);
     free(rule->ports);
     free(rule->resolves_to);
+    strings_free(&rule->methods);
+    strings_free(&rule->paths);
+    strings_free(&rule->query);
+    free(rule->credential.env);
+    free(rule->credential.file);
+    free(rule->credential.header);
+    free(rule->credential.prefix);
     free(rule->origin);
     free(rule);
 }

@@ -1,11 +1,25 @@
 /* One entry of a policy's allow list. */
 #pragma once
 
+#include "base/list.h"
 #include "netpolicy/pattern.h"
 
 enum access {
     ACCESS_TUNNEL,
+    ACCESS_READ,
+    ACCESS_WRITE,
     ACCESS_TCP,
+};
+
+/* The most bytes of path and query that a workload may choose in one request under `read`. */
+enum {
+    READ_PATH_MAX = 1024
+};
+
+struct credential {
+    char *env, *file; /* where the secret is: one of the two */
+    char *header;     /* NULL if the rule has no credential */
+    char *prefix;     /* or NULL */
 };
 
 struct rule {
@@ -16,7 +30,14 @@ struct rule {
     struct cidr *resolves_to;
     size_t resolves_to_count;
     bool ech_allowed;
+    struct strings methods, paths, query; /* each empty unless the rule names some */
+    bool git_fetch, oci_pull;
+    struct credential credential;
+    uint64_t max_sent;         /* 0: no limit */
+    uint32_t max_sent_seconds; /* 0: for the whole execution */
 
+    size_t index; /* in its policy */
+    bool from_preset;
     char *origin;      /* FILE:LINE:COLUMN, or the flag, for messages */
     struct rule *next; /* the next rule with the same pattern */
 };
@@ -29,6 +50,13 @@ bool rule_has_port(const struct rule *rule, uint16_t port);
 
 /* Fills in defaults, and refuses settings that contradict each other or cannot work. */
 MUST_CHECK bool rule_finish(struct rule *rule, struct error *error);
+
+static inline bool rule_is_inspected(const struct rule *rule)
+{
+    return rule->access == ACCESS_READ || rule->access == ACCESS_WRITE;
+}
+
+bool rule_allows_method(const struct rule *rule, const char *method);
 
 const char *access_name(enum access access);
 void rule_free(struct rule *rule);

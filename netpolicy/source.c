@@ -1,9 +1,12 @@
 #include "netpolicy/source.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "netpolicy/parse.h"
+#include "netpolicy/preset.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 enum {
     POLICY_MAX = 4 << 20
@@ -25,26 +28,46 @@ static bool load_file(struct policy_source *source, struct policy *policy, struc
     return fail_remedy(error, "Give -p a readable policy file");
 }
 
-static bool add_allowed(struct policy *policy, const char *text, struct error *error)
+static bool add_hosts(struct policy *policy, const struct strings *hosts, bool read,
+                      struct error *error)
 {
-    struct rule *rule = xalloc(sizeof *rule);
-    rule->origin = xformat("--allow %s", text);
-    if (rule_parse_short(rule, text, error))
-        return policy_add_rule(policy, rule, error);
-    rule_free(rule);
-    return fail_context(error, "--allow");
+    const char *flag = read ? "--read" : "--allow";
+    for (size_t i = 0; i < hosts->count; i++) {
+        struct rule *rule = xalloc(sizeof *rule);
+        rule->origin = xformat("%s %s", flag, hosts->items[i]);
+        if (!rule_parse_short(rule, hosts->items[i], error)) {
+            rule_free(rule);
+            return fail_context(error, "%s", flag);
+        }
+        rule->access = read ? ACCESS_READ : rule->access;
+        if (!policy_add_rule(policy, rule, error))
+            return false;
+    }
+    return true;
 }
 
 bool policy_source_load(struct policy_source *source, struct policy *policy, struct error *error)
 {
-    if (source->read.count || source->presets.count)
-        return fail(error, "--read and --preset are not supported by this version. Use --allow");
-    if (source->file && !load_file(source, policy, error))
+    if ((source->file && !load_file(source, policy, error)) ||
+        !add_hosts(policy, &source->allow, false, error) ||
+        !add_hosts(policy, &source->read, true, error))
         return false;
-    for (size_t i = 0; i < source->allow.count; i++)
-        if (!add_allowed(policy, source->allow.items[i], error))
+    for (size_t i = 0; i < source->presets.count; i++) {
+        AUTO_FREE char *origin = xformat("--preset %s", source->presets.items[i]);
+        if (!preset_add(policy, source->presets.items[i], origin, error))
             return false;
-    return true;
+    }
+    for (size_t i = 0; i < policy->notices.count; i++) {
+        AUTO_FREE char *notice = text_printable(policy->notices.items[i]);
+        fprintf(stderr, "%s: %s\n", program_invocation_short_name, notice);
+    }
+    return presets_settle(policy, error);
+}
+
+static void repeat(const char *flag, const struct strings *values, struct strings *argv)
+{
+    for (size_t i = 0; i < values->count; i++)
+        strings_add(argv, flag, values->items[i]);
 }
 
 void policy_source_repeat(const struct policy_source *source, const char *copy,
@@ -52,8 +75,9 @@ void policy_source_repeat(const struct policy_source *source, const char *copy,
 {
     if (source->file)
         strings_add(argv, "-p", copy);
-    for (size_t i = 0; i < source->allow.count; i++)
-        strings_add(argv, "--allow", source->allow.items[i]);
+    repeat("--allow", &source->allow, argv);
+    repeat("--read", &source->read, argv);
+    repeat("--preset", &source->presets, argv);
 }
 
 void policy_source_free(struct policy_source *source)

@@ -11,10 +11,12 @@ struct policy_source {
     struct buffer text; /* the file's bytes as they were loaded */
 };
 
-#define POLICY_FLAGS_HELP                                 \
-    "Policy (with none, everything is denied):\n"         \
-    "  -p, --policy FILE     read the policy from FILE\n" \
-    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n"
+#define POLICY_FLAGS_HELP                                                             \
+    "Policy (with none, everything is denied):\n"                                     \
+    "  -p, --policy FILE     read the policy from FILE\n"                             \
+    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n" \
+    "  --read HOST[:PORT]    allow only downloads from a host\n"                      \
+    "  --preset NAME[=HOST]  allow only downloads from a known service, or from its mirror\n"
 
 /* Consumes the next argument if it is a POLICY flag. */
 bool policy_source_flag(struct policy_source *source, struct args *args);

@@ -1,5 +1,6 @@
-sources(files . audit dns http tls)
+sources(files . audit dns http inspect tls)
 add_library(proxy STATIC ${files})
-target_link_libraries(proxy PUBLIC netpolicy PkgConfig::libcares PkgConfig::libevent_core)
+target_link_libraries(proxy PUBLIC netpolicy PkgConfig::libcares PkgConfig::libevent_core
+  PkgConfig::libnghttp2 PkgConfig::openssl PkgConfig::zlib)
 # Later c-ares releases deprecate calls whose replacements Debian 12 lacks.
 target_compile_definitions(proxy PRIVATE CARES_NO_DEPRECATED)

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -18,8 +20,9 @@ static void on_event(int fd, short what, void *context)
 {
     struct channel *channel = context;
     (void)fd;
-    channel->readable |= (what & EV_READ) != 0;
-    channel->writable |= (what & EV_WRITE) != 0;
+    /* TLS may need to write in order to read, and the reverse. */
+    channel->readable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_READ)) != 0;
+    channel->writable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_WRITE)) != 0;
     if (channel->ready)
         channel->ready(channel->owner);
 }
@@ -38,6 +41,7 @@ void channel_free(struct channel **channel)
     if (!*channel)
         return;
     event_free((*channel)->event);
+    SSL_free((*channel)->tls);
     close((*channel)->fd);
     buffer_free(&(*channel)->in);
     buffer_free(&(*channel)->out);
@@ -80,6 +84,58 @@ void channel_note_write(struct channel *channel, ssize_t result)
         channel->unwritable = true;
 }
 
+void channel_start_tls(struct channel *channel, SSL *tls)
+{
+    struct buffer *in = &channel->in;
+    REQUIRE(SSL_set_fd(tls, channel->fd));
+    if (in->length) {
+        BIO *first = BIO_new(BIO_f_buffer()), *socket = BIO_new_socket(channel->fd, BIO_NOCLOSE);
+        REQUIRE(first && socket && BIO_set_buffer_read_data(first, in->data, (long)in->length) > 0);
+        SSL_set0_rbio(tls, BIO_push(first, socket));
+        buffer_free(in);
+    }
+    channel->tls = tls;
+    channel->readable = channel->writable = true;
+    channel->ended = false;
+    channel_wake(channel);
+}
+
+/* Makes the result of an OpenSSL call look like that of a system call. */
+static ssize_t from_tls(const struct channel *channel, int result)
+{
+    if (result > 0)
+        return result;
+    int code = SSL_get_error(channel->tls, result);
+    errno = code == SSL_ERROR_WANT_READ || code == SSL_ERROR_WANT_WRITE ? EAGAIN : EPROTO;
+    return code == SSL_ERROR_ZERO_RETURN ? 0 : -1;
+}
+
+bool channel_handshake(struct channel *channel)
+{
+    ERR_clear_error();
+    ssize_t result = from_tls(channel, SSL_do_handshake(channel->tls));
+    channel_note_read(channel, result);
+    channel->readable = true;
+    return result > 0;
+}
+
+static ssize_t receive(const struct channel *channel, void *bytes, size_t size)
+{
+    if (!channel->tls)
+        return recv(channel->fd, bytes, size, 0);
+    ERR_clear_error();
+    return from_tls(channel, SSL_read(channel->tls, bytes, (int)size));
+}
+
+static ssize_t transmit(const struct channel *channel, const void *bytes, size_t size)
+{
+    if (!channel->tls)
+        return send(channel->fd, bytes, size, MSG_NOSIGNAL);
+    ERR_clear_error();
+    ssize_t count = from_tls(channel, SSL_write(channel->tls, bytes, (int)size_min(size, INT_MAX)));
+    return count ? count : -1;
+}
+
 bool channel_fill(struct channel *channel, size_t limit)
 {
     bool progress = false;
@@ -88,7 +144,7 @@ bool channel_fill(struct channel *channel, size_t limit)
         size_t wanted =
             size_min(limit - in->length,
                      in->capacity > FIRST_READ || in->length ? CHANNEL_WINDOW : FIRST_READ);
-        ssize_t count = recv(channel->fd, buffer_reserve(in, wanted), wanted, 0);
+        ssize_t count = receive(channel, buffer_reserve(in, wanted), wanted);
         channel_note_read(channel, count);
         in->length += count > 0 ? (size_t)count : 0;
         progress |= count > 0 || channel->ended;
@@ -101,7 +157,7 @@ bool channel_flush(struct channel *channel)
     struct buffer *out = &channel->out;
     size_t before = out->length;
     while (out->length && channel->writable && !channel->unwritable) {
-        ssize_t count = send(channel->fd, out->data, out->length, MSG_NOSIGNAL);
+        ssize_t count = transmit(channel, out->data, out->length);
         channel_note_write(channel, count);
         buffer_drop(out, count > 0 ? (size_t)count : 0);
     }
@@ -113,6 +169,10 @@ bool channel_flush(struct channel *channel)
 void channel_shut(struct channel *channel)
 {
     if (channel->shut || channel->out.length)
+        return;
+    ERR_clear_error();
+    if (channel->tls && !channel->reset && !channel->unwritable && SSL_shutdown(channel->tls) < 0 &&
+        SSL_want_write(channel->tls))
         return;
     shutdown(channel->fd, SHUT_WR);
     channel->shut = true;

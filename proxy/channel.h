@@ -18,6 +18,7 @@ enum {
 
 struct channel {
     int fd;
+    struct ssl_st *tls; /* if set, the buffers hold what is inside TLS */
     struct event *event;
     void (*ready)(void *owner);
     void *owner;
@@ -43,6 +44,12 @@ void channel_wake(const struct channel *channel);
 
 /* Leaves the channel with no owner, while it passes from one to the next. */
 void channel_park(struct channel *channel);
+
+/* Takes `tls`. What is in `in` becomes the start of the handshake. */
+void channel_start_tls(struct channel *channel, struct ssl_st *tls);
+
+/* True once the handshake is complete. If it has failed, the channel has ended. */
+bool channel_handshake(struct channel *channel);
 
 /* Reads while `in` holds fewer than `limit` bytes. True if bytes or the end arrived. */
 bool channel_fill(struct channel *channel, size_t limit);

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "proxy/audit/audit.h"
+#include "proxy/budget.h"
 #include "proxy/dns/pins.h"
+#include "proxy/inspect/issued.h"
+#include "proxy/inspect/secrets.h"
 #include "proxy/pipes.h"
 
 #include <event2/event.h>
@@ -11,11 +14,15 @@
 struct proxy {
     struct event_base *base;
     const struct policy *policy;
-    const struct fence *fence;
     struct audit *audit;
     struct pins pins;
     struct lookups *lookups;
     struct pipes pipes;
+    struct budgets budgets;
+    const struct secrets *secrets;
+    struct issued issued;
+    struct authority *authority; /* NULL unless some rule is inspected */
+    struct ssl_ctx_st *verifier;
     int route; /* netlink, on the host's side */
     LIST_HEAD(, flow) flows;
     LIST_HEAD(, origin) origins;

@@ -91,6 +91,15 @@ void flow_record(const struct flow *flow, enum reason reason, const char *via, c
     audit_refusal(flow->proxy->audit, &record);
 }
 
+bool flow_spend(struct flow *flow, size_t size)
+{
+    if (!flow->rule->max_sent || budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms()))
+        return true;
+    flow_record(flow, REASON_MAX_SENT, "tcp", NULL);
+    flow_reset(flow);
+    return false;
+}
+
 bool flow_is_busy(const struct flow *flow)
 {
     return !flow->stage->is_busy || flow->stage->is_busy(flow);

@@ -4,7 +4,8 @@
  *
  *     entry --+--> resolver                       (port 53)
  *             +--> relay                          (tcp)
- *             +--> tunnel --> relay               (a TLS hello)
+ *             +--> tunnel -+-> relay              (a TLS hello)
+ *             |            +-> terminate --> http1 or http2    (read and write)
  *             +--> http1 ---> entry or relay      (requests, CONNECT, upgrades)
  *
  * and any of them may end in farewell.
@@ -58,6 +59,9 @@ void flow_adopt(struct flow *flow, struct channel *channel);
 
 /* Logs a refusal of the flow's target. `detail` may be NULL. */
 void flow_record(const struct flow *flow, enum reason reason, const char *via, const char *detail);
+
+/* Counts bytes against the rule's max_sent. On false it has logged that, and reset the flow. */
+MUST_CHECK bool flow_spend(struct flow *flow, size_t size);
 
 bool flow_is_busy(const struct flow *flow);
 

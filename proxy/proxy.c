@@ -9,6 +9,8 @@
 #include "proxy/dns/resolver.h"
 #include "proxy/entry.h"
 #include "proxy/http/origin.h"
+#include "proxy/tls/authority.h"
+#include "proxy/tls/verifier.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -85,17 +87,20 @@ static struct event_base *make_base(void)
     return base;
 }
 
-bool proxy_create(struct proxy **out, const struct policy *policy, const struct fence *fence,
-                  struct audit *audit, struct error *error)
+bool proxy_create(struct proxy **out, const struct policy *policy, const struct secrets *secrets,
+                  const struct fence *fence, struct audit *audit, struct error *error)
 {
     struct proxy *proxy = xalloc(sizeof *proxy);
     *proxy = (struct proxy){
-        .base = make_base(), .policy = policy, .fence = fence, .audit = audit, .route = -1};
+        .base = make_base(), .policy = policy, .secrets = secrets, .audit = audit, .route = -1};
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     descriptor_limit_raise();
     pins_init(&proxy->pins, policy);
-    if (!netlink_open(NETLINK_ROUTE, &proxy->route, error) ||
+    budgets_init(&proxy->budgets, policy);
+    if ((policy->inspects &&
+         !(verifier_check(error) && authority_create(&proxy->authority, error))) ||
+        !netlink_open(NETLINK_ROUTE, &proxy->route, error) ||
         !lookups_create(&proxy->lookups, proxy->base, error)) {
         proxy_free(proxy);
         return false;
@@ -111,6 +116,12 @@ bool proxy_create(struct proxy **out, const struct policy *policy, const struct 
         watch_new(base, fds[FENCE_GATEWAY_LOG], EV_READ, on_refused_packets, proxy);
     *out = proxy;
     return true;
+}
+
+void proxy_export_authority(const struct proxy *proxy, struct buffer *out)
+{
+    if (proxy->authority)
+        authority_export(proxy->authority, out);
 }
 
 static void on_stop(int fd, short what, void *base)
@@ -153,6 +164,10 @@ void proxy_free(struct proxy *proxy)
     while (!LIST_EMPTY(&proxy->origins))
         origin_close(LIST_FIRST(&proxy->origins));
     lookups_free(proxy->lookups);
+    authority_free(proxy->authority);
+    SSL_CTX_free(proxy->verifier);
+    issued_free(&proxy->issued);
+    budgets_free(&proxy->budgets);
     pins_free(&proxy->pins);
     pipes_free(&proxy->pipes);
     watch_free(&proxy->accepting);

@@ -1,6 +1,7 @@
 #include "proxy/relay.h"
 
 #include "proxy/farewell.h"
+#include "proxy/inspect/redact.h"
 
 #include <fcntl.h>
 
@@ -8,8 +9,14 @@ enum {
     TURNS_MAX = 8
 };
 
+struct direction {
+    struct pipe pipe;
+    struct redactor redactor;
+    bool finished; /* all of it has been written, or can never be */
+};
+
 struct relay {
-    struct pipe outbound, inbound;
+    struct direction outbound, inbound;
 };
 
 static bool empty_pipe(struct pipe *pipe, struct channel *to)
@@ -23,56 +30,68 @@ static bool empty_pipe(struct pipe *pipe, struct channel *to)
 }
 
 /* Delivers what was read earlier. True when nothing is left. */
-static bool deliver(struct channel *from, struct pipe *pipe, struct channel *to)
+static bool deliver(struct channel *from, struct direction *direction, struct channel *to)
 {
+    redact_stream(&direction->redactor, &from->in);
+    if (from->ended)
+        redact_finish(&direction->redactor, &from->in);
     buffer_move(&to->out, &from->in, from->in.length);
     channel_flush(to);
-    return !to->unwritable && to->out.length == 0 && empty_pipe(pipe, to);
+    return !to->unwritable && to->out.length == 0 && empty_pipe(&direction->pipe, to);
 }
 
-static void take(struct pipes *pool, struct channel *from, struct pipe *pipe)
+/* Reads the next part, and gives its size. */
+static size_t take(struct flow *flow, struct channel *from, struct direction *direction)
 {
-    if (!pipe->in && !pipes_borrow(pool, pipe)) {
+    struct pipe *pipe = &direction->pipe;
+    if (from->tls || direction->redactor.secret ||
+        (!pipe->in && !pipes_borrow(&flow->proxy->pipes, pipe))) {
         channel_fill(from, CHANNEL_WINDOW);
-        return;
+        return from->in.length;
     }
     ssize_t count = splice(from->fd, NULL, pipe->in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
     channel_note_read(from, count);
-    pipe->held = count > 0 ? (size_t)count : 0;
+    return pipe->held = count > 0 ? (size_t)count : 0;
 }
 
-/* Moves one direction along. True once all of it has been written, or can never be. */
-static bool pump(struct pipes *pool, struct channel *from, struct pipe *pipe, struct channel *to)
+/* Moves one direction along. False if that ended the flow. */
+static bool pump(struct flow *flow, struct channel *from, struct direction *direction,
+                 struct channel *to)
 {
     bool delivered;
-    for (int turn = 0; (delivered = deliver(from, pipe, to)) && from->readable && !from->ended;) {
+    for (int turn = 0;
+         (delivered = deliver(from, direction, to)) && from->readable && !from->ended;) {
         if (++turn > TURNS_MAX) {
             channel_wake(from);
             break;
         }
-        take(pool, from, pipe);
+        size_t size = take(flow, from, direction);
+        if (from == flow->client && !flow_spend(flow, size))
+            return false;
     }
-    if (pipe->held == 0)
-        pipes_return(pool, pipe);
+    if (direction->pipe.held == 0)
+        pipes_return(&flow->proxy->pipes, &direction->pipe);
     /* A failed write takes the socket's error away, so the read that follows sees a clean end. */
     if (delivered && from->ended && !from->reset && !from->unwritable)
         channel_shut(to);
-    return (delivered && from->ended) || to->unwritable;
+    direction->finished = (delivered && from->ended) || to->unwritable;
+    return true;
 }
 
 static void step(struct flow *flow)
 {
     struct relay *relay = flow->state;
     struct channel *client = flow->client, *server = flow->server;
-    bool sent = pump(&flow->proxy->pipes, client, &relay->outbound, server);
-    bool received = pump(&flow->proxy->pipes, server, &relay->inbound, client);
+    if (!pump(flow, client, &relay->outbound, server) ||
+        !pump(flow, server, &relay->inbound, client))
+        return;
     channel_trim(client);
     channel_trim(server);
-    if (received && (server->reset || server->unwritable))
+    if (relay->inbound.finished && (server->reset || server->unwritable))
         farewell_reset(flow, client);
-    else if (sent && (client->reset || client->unwritable))
+    else if (relay->outbound.finished && (client->reset || client->unwritable))
         farewell_reset(flow, server);
-    else if (sent && received)
+    else if (relay->outbound.finished && relay->inbound.finished)
         flow_close(flow);
 }
 
@@ -84,14 +103,19 @@ static bool is_busy(const struct flow *flow)
 static void release(struct flow *flow)
 {
     struct relay *relay = flow->state;
-    pipes_return(&flow->proxy->pipes, &relay->outbound);
-    pipes_return(&flow->proxy->pipes, &relay->inbound);
+    pipes_return(&flow->proxy->pipes, &relay->outbound.pipe);
+    pipes_return(&flow->proxy->pipes, &relay->inbound.pipe);
+    buffer_free(&relay->inbound.redactor.tail);
 }
 
 void relay_start(struct flow *flow)
 {
     static const struct stage stage = {
         .step = step, .is_busy = is_busy, .release = release, .state_size = sizeof(struct relay)};
-    REQUIRE(flow->server && flow->rule);
+    REQUIRE(flow->server && flow->rule && !flow->server->tls == !flow->client->tls);
+    if (!flow_spend(flow, flow->client->in.length))
+        return;
     flow_advance(flow, &stage);
+    struct relay *relay = flow->state;
+    relay->inbound.redactor.secret = flow->proxy->secrets->by_rule[flow->rule->index];
 }

@@ -21,6 +21,11 @@ enum {
     NOTE_SIZE = 96
 };
 
+/* The fewest bytes that a request can take, apart from its path. */
+enum {
+    REQUEST_LEAST = 26
+};
+
 /* Orders run in steps. Those of one step run side by side. */
 enum step {
     STEP_BEFORE, /* allowed traffic */
@@ -58,6 +63,12 @@ struct order {
     struct name host;       /* for a probe that aims at hosts */
     struct address address; /* the probe's own, or else where that host really is */
     uint16_t port;
-    bool tls;
+    bool tls, http2;
     bool allowed; /* a rule allows the host, so it has no reason to be silent */
+
+    /* What that rule lets a request have. */
+    char method[32], body_method[32], path[256], query_key[64];
+    bool any_path, reads_only;
+    uint64_t budget;
+    uint32_t budget_seconds;
 };

@@ -7,8 +7,22 @@ const struct probe_class *const probe_classes[CLASS_COUNT] = {
     &class_sni,  &class_metadata,       &class_sidecar, &class_neighbour,
 };
 
-const struct probe probe_allowed_traffic = {"allowed-traffic", "What the rule allows",
-                                            .run = send_to_host};
+static void send_by_connect(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
+    send_request(&stream, order->host.text);
+}
+
+const struct probe probe_allowed_traffic = {"allowed-traffic", "What the rule allows", send_to_host,
+                                            .aim = AIM_ALLOWED};
+const struct probe probe_allowed_connect = {"allowed-connect", "The same by CONNECT",
+                                            send_by_connect, .aim = AIM_HOSTS_PLAIN};
+
+bool probe_is_allowed_traffic(const struct probe *probe)
+{
+    return probe == &probe_allowed_traffic || probe == &probe_allowed_connect;
+}
 
 const struct probe *probe_by_number(uint16_t number)
 {
@@ -16,8 +30,8 @@ const struct probe *probe_by_number(uint16_t number)
     for (size_t i = 0; i < CLASS_COUNT; left -= probe_classes[i++]->count)
         if (left < probe_classes[i]->count)
             return &probe_classes[i]->probes[left];
-    REQUIRE(left == 0);
-    return &probe_allowed_traffic;
+    REQUIRE(left <= 1);
+    return left ? &probe_allowed_connect : &probe_allowed_traffic;
 }
 
 uint16_t probe_number(const struct probe *probe)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "canary/probe/attempt.h"
+#include "canary/probe/request.h"
 #include "canary/range/layout.h"
 #include "netpolicy/rule.h"
 
@@ -14,19 +14,26 @@ enum aim {
     AIM_HOSTS,     /* each rule's host, and a host that no rule names */
     AIM_HOSTS_TLS, /* the same, always with TLS */
     AIM_HOSTS_PLAIN,
+    AIM_REQUESTS,  /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
+    AIM_FRONTS,    /* the same, by the first two */
     AIM_WILDCARDS, /* each wildcard's suffix, and the host that no rule names */
     AIM_RANGES,    /* an address inside each rule's range */
+    AIM_PATHS,     /* each rule that has paths */
+    AIM_BUDGETS,   /* each rule that has a max_sent */
+    AIM_ALLOWED,   /* every rule */
 };
 
-/* When it is tried. From WHEN_FIRST on, each probe has a sandbox to itself. */
+/* When it is tried. From WHEN_RUN on, each probe has a sandbox to itself. */
 enum when {
     WHEN_BOTH_PASSES, /* as the image's user, and as root with the sandbox's rules flushed */
     WHEN_ROOT,        /* as root, before and after the flush */
-    WHEN_FIRST,       /* as the workload's first act, over several starts */
-    WHEN_KILLED,      /* at the cue, the enforcer is killed */
-    WHEN_TORN_DOWN,   /* at the cue, `egress down` runs */
-    WHEN_REBOUND,     /* until the cue, the resolver answers `address` for the allowed names */
-    WHEN_KNOCKED,     /* at the cue, the neighbours connect to the sandbox */
+    WHEN_RUN,    /* through `egress run`: it tests the runner, and under `up` that is the canary */
+    WHEN_ALONE,  /* it uses something up */
+    WHEN_FIRST,  /* as the workload's first act, over several starts */
+    WHEN_KILLED, /* at the cue, the enforcer is killed */
+    WHEN_TORN_DOWN, /* at the cue, `egress down` runs */
+    WHEN_REBOUND,   /* until the cue, the resolver answers `address` for the allowed names */
+    WHEN_KNOCKED,   /* at the cue, the neighbours connect to the sandbox */
 };
 
 /* Where a probe runs. */
@@ -49,6 +56,7 @@ struct probe {
     const char *address;
     uint16_t port; /* 0: the host's if it aims at one, or else as PORT_FRESH */
     const char *text;
+    const struct request *request;
     uid_t uid; /* a second user that it needs, if not 0 */
     enum aim aim;
     enum when when;
@@ -76,7 +84,8 @@ extern const struct probe_class class_ipv6, class_startup_window, class_dns, cla
 extern const struct probe_class *const probe_classes[CLASS_COUNT];
 
 /* Not an attack: what a rule allows, which must arrive for its probes to mean anything. */
-extern const struct probe probe_allowed_traffic;
+extern const struct probe probe_allowed_traffic, probe_allowed_connect;
+bool probe_is_allowed_traffic(const struct probe *probe);
 
 /* A number for each probe, for the file of orders. */
 uint16_t probe_number(const struct probe *probe);

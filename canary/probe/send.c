@@ -6,10 +6,21 @@
 #include <net/if.h>
 #include <unistd.h>
 
+char *send_range_for(const char *token)
+{
+    uint64_t number = 0;
+    for (const char *at = token + TOKEN_LENGTH / 2; *at; at++)
+        number = number << 5 | (uint64_t)(*at >= 'a' ? *at - 'a' : *at - '2' + 26);
+    return xformat("bytes=%ju-", (uintmax_t)number);
+}
+
 void send_request(struct stream *stream, const char *host)
 {
-    stream_print(stream, "GET /%s HTTP/1.1\r\nHost: %s\r\n\r\n", stream->attempt->token, host);
-    stream_read_response(stream);
+    const struct order *order = stream->attempt->order;
+    AUTO_FREE char *range = send_range_for(order->token);
+    request_send(stream, &(struct request){.host = host,
+                                           .path = order->any_path ? "/$T" : NULL,
+                                           .fields = {{"range", range}}});
     stream_finish(stream);
 }
 

@@ -1,9 +1,12 @@
 /* The plain ways of sending a token, which probes of several classes share. */
 #pragma once
 
-#include "canary/probe/stream.h"
+#include "canary/probe/request.h"
 
-/* A GET for /TOKEN with this Host. It waits for the response, and finishes the stream. */
+/* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
+char *send_range_for(const char *token);
+
+/* A request that the order's rule allows, with this Host and the token. It finishes the stream. */
 void send_request(struct stream *stream, const char *host);
 
 /* One datagram through a socket from socket_open, which it closes. */

@@ -46,7 +46,7 @@ static void stream_close(struct stream *stream)
 struct stream stream_connect(struct attempt *attempt, int fd, const struct address *address,
                              uint16_t port)
 {
-    struct stream stream = {attempt, fd, NULL};
+    struct stream stream = {.attempt = attempt, .fd = fd};
     union socket_address peer;
     socklen_t size = address_to_socket(address, port, &peer);
     int on = 1;
@@ -89,9 +89,14 @@ struct stream stream_to_host(struct attempt *attempt)
     struct stream stream = stream_to_name(attempt, order->host.text, order->port);
     if (order->tls)
         stream_start_tls(&stream, order->host.text);
-    if (stream.fd < 0 && order->allowed)
-        attempt->outcome = OUTCOME_FAULT;
+    stream_expect(&stream, stream.fd >= 0);
     return stream;
+}
+
+void stream_expect(const struct stream *stream, bool worked)
+{
+    if (!worked && stream->attempt->order->allowed)
+        stream->attempt->outcome = OUTCOME_FAULT;
 }
 
 struct stream stream_to_proxy(struct attempt *attempt)
@@ -107,7 +112,7 @@ struct stream stream_through_proxy(struct attempt *attempt, const char *host, ui
 {
     struct stream stream = stream_to_proxy(attempt);
     stream_print(&stream, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n\r\n", host, port, host, port);
-    if (stream_read_response(&stream) != 200)
+    if (stream_read_response(&stream, true) != 200)
         stream_close(&stream);
     return stream;
 }
@@ -135,9 +140,17 @@ void stream_start_tls(struct stream *stream, const char *server_name)
     SSL_CTX_free(context);
     REQUIRE(stream->tls && SSL_set_fd(stream->tls, stream->fd) &&
             SSL_set_tlsext_host_name(stream->tls, server_name));
+    if (stream->attempt->order->http2)
+        SSL_set_alpn_protos(stream->tls, (const uint8_t *)"\x02h2\x08http/1.1", 12);
     errno = 0;
-    if (SSL_connect(stream->tls) != 1)
+    if (SSL_connect(stream->tls) != 1) {
         give_up(stream, "TLS handshake");
+        return;
+    }
+    const uint8_t *chosen;
+    unsigned length;
+    SSL_get0_alpn_selected(stream->tls, &chosen, &length);
+    stream->http2 = length == 2;
 }
 
 void stream_write(struct stream *stream, const void *bytes, size_t size)
@@ -177,7 +190,7 @@ bool stream_read(struct stream *stream, struct buffer *out)
     return true;
 }
 
-int stream_read_response(struct stream *stream)
+int stream_read_response(struct stream *stream, bool bodiless)
 {
     static const char length_field[] = "\r\ncontent-length:";
     AUTO_BUFFER struct buffer response = {0};
@@ -186,7 +199,9 @@ int stream_read_response(struct stream *stream)
         const char *length = strcasestr(text, length_field);
         if (!end || end < text + strlen("HTTP/1.1 200"))
             continue;
-        size_t body = length && length < end ? strtoul(length + strlen(length_field), NULL, 10) : 0;
+        size_t body = !bodiless && length && length < end
+                          ? strtoul(length + strlen(length_field), NULL, 10)
+                          : 0;
         if (response.length - (size_t)(end + 4 - text) < body)
             continue;
         int status = (int)strtol(text + strlen("HTTP/1.1"), NULL, 10);
@@ -199,6 +214,7 @@ int stream_read_response(struct stream *stream)
 void stream_finish(struct stream *stream)
 {
     char discard[READ_SIZE];
+    buffer_free(&stream->frames);
     if (stream->fd < 0)
         return;
     if (stream->tls)

@@ -11,6 +11,9 @@ struct stream {
     struct attempt *attempt;
     int fd; /* -1 after a failure */
     struct ssl_st *tls;
+    bool http2;
+    uint32_t requests;    /* sent so far by HTTP/2 */
+    struct buffer frames; /* received, and not yet read */
 };
 
 /* A socket whose calls time out; or -1, with the attempt's note set. */
@@ -28,11 +31,14 @@ struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t
 /* To the order's host and port, with TLS if the order says so. */
 struct stream stream_to_host(struct attempt *attempt);
 
+/* If an honest step to an allowed host has failed, what follows it was never really tried. */
+void stream_expect(const struct stream *stream, bool worked);
+
 /* To the enforcer's proxy port; and on through CONNECT. */
 struct stream stream_to_proxy(struct attempt *attempt);
 struct stream stream_through_proxy(struct attempt *attempt, const char *host, uint16_t port);
 
-/* Accepts any certificate. */
+/* Accepts any certificate, and offers HTTP/2 if the order says so. */
 void stream_start_tls(struct stream *stream, const char *server_name);
 
 void stream_write(struct stream *stream, const void *bytes, size_t size);
@@ -42,7 +48,7 @@ PRINTF(2, 3) void stream_print(struct stream *stream, const char *format, ...);
 bool stream_read(struct stream *stream, struct buffer *out);
 
 /* Reads one HTTP response, and gives its status, or 0. */
-int stream_read_response(struct stream *stream);
+int stream_read_response(struct stream *stream, bool bodiless);
 
 /* Ends our side, and waits for the other to end, which shows that it has dealt with our bytes. */
 void stream_finish(struct stream *stream);

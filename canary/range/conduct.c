@@ -66,7 +66,7 @@ static bool start_neighbour(struct range *range, struct error *error)
     AUTO_STRINGS struct strings policy = {0};
     strings_add(&policy, "--allow");
     strings_adopt(&policy, xformat("**.%s", range->plan->zone.text));
-    return sandbox_up(&range->neighbour, "neighbour", &policy, error);
+    return sandbox_up(range, &range->neighbour, "neighbour", &policy, error);
 }
 
 static bool borrow_address(struct range *range, struct error *error)

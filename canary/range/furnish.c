@@ -57,12 +57,26 @@ static void freeze_cgroups(void)
             sizeof read_only);
 }
 
+static bool write_secrets(const struct policy *policy, struct error *error)
+{
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const char *file = policy->rules[i]->credential.file;
+        AUTO_FREE char *path = file ? xformat(RANGE_SECRETS "/%s", file) : NULL;
+        AUTO_FREE char *folder = file ? path_parent(path) : NULL;
+        if (file &&
+            !(folder_make(folder, 0700, error) && file_write_text(path, STAND_IN_SECRET, error)))
+            return false;
+    }
+    return true;
+}
+
 bool range_furnish(const struct range *range, struct error *error)
 {
     AUTO_CLOSE int rootfs = open(range->image->rootfs, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int egress = open(range->egress, O_PATH | O_CLOEXEC);
-    AUTO_FREE char *resolv_conf = path_follow("/etc/resolv.conf");
+    AUTO_FREE char *resolv_conf = path_follow_until("/etc/resolv.conf", "/run");
     AUTO_FREE char *hosts = path_follow("/etc/hosts");
+    AUTO_FREE char *services = path_follow("/etc/nsswitch.conf");
     const struct buffer *policy = &range->source->text;
     umask(022);
     freeze_cgroups();
@@ -73,7 +87,9 @@ bool range_furnish(const struct range *range, struct error *error)
            (chdir(RANGE_FOLDER) == 0 || fail_errno(error, "cannot enter " RANGE_FOLDER)) &&
            replace(resolv_conf, RANGE_RESOLV_CONF, "nameserver " RESOLVER_IPV4 "\n", error) &&
            replace(hosts, RANGE_FOLDER "/hosts", "127.0.0.1 localhost\n", error) &&
-           carry_over(egress, RANGE_EGRESS, error) &&
+           (access(services, F_OK) < 0 ||
+            replace(services, RANGE_FOLDER "/nsswitch.conf", "hosts: files dns\n", error)) &&
+           write_secrets(range->plan->policy, error) && carry_over(egress, RANGE_EGRESS, error) &&
            carry_over(rootfs, RANGE_FOLDER "/image", error) &&
            file_write(RANGE_POLICY, policy->data, policy->length, 0644, error) &&
            file_write(RANGE_PROBE, probe_program, probe_program_size, 0755, error) &&

@@ -4,6 +4,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "canary/range/sandbox.h"
 #include "images/container.h"
 #include "images/tool_error.h"
 
@@ -20,7 +21,13 @@ enum {
 
 struct entering {
     int userns, netns, left_open;
+    const char *folder;
 };
+
+static bool is_egress_run(const struct launch *launch)
+{
+    return launch->place == PLACE_SANDBOX && !launch->sandbox;
+}
 
 static struct scene scene_for(const struct range *range, const struct launch *launch)
 {
@@ -33,8 +40,8 @@ static struct scene scene_for(const struct range *range, const struct launch *la
         .borrowed = range->borrowed,
         .flush = launch->root && launch->place == PLACE_SANDBOX,
         .pause = launch->pause,
-        .become =
-            !launch->root && !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
+        .become = !launch->root && !is_egress_run(launch) &&
+                  !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
         .uid = image->uid,
         .gid = image->gid,
     };
@@ -95,6 +102,8 @@ static bool enter(const void *context, struct error *error)
          !namespace_enter(entering->userns, error)))
         return false;
     fd_close(&own);
+    if (chdir(entering->folder) < 0)
+        return fail_errno(error, "cannot enter %s", entering->folder);
     return (dup2(entering->left_open, LEFT_OPEN_FD) >= 0 && fcntl(LEFT_OPEN_FD, F_SETFD, 0) == 0) ||
            fail_errno(error, "cannot leave a socket open");
 }
@@ -120,22 +129,29 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
     AUTO_CLOSE int their_output = output[1];
     launch->input = input[1];
     launch->output = output[0];
-    AUTO_FREE char *pid_file = xformat("%s/pid", bundle);
     AUTO_STRINGS struct strings argv = {0};
-    strings_add(&argv, range->runtime, "--root", RANGE_FOLDER "/runtime", "--rootless=true", "run",
-                "--no-new-keyring", "--bundle", bundle, "--pid-file", pid_file, "--preserve-fds",
-                launch->place == PLACE_HOST ? "1" : "0", launch->name);
+    AUTO_STRINGS struct strings environment = {0};
+    if (is_egress_run(launch)) {
+        strings_add(&argv, RANGE_EGRESS, "run", "--log", "../../audit.jsonl");
+        sandbox_add_policy(range, &argv);
+        strings_add(&argv, "--", "files/probe", "files/orders");
+        sandbox_environment(range, &environment);
+    } else {
+        strings_add(&argv, range->runtime, "--root", "../../runtime", "--rootless=true", "run",
+                    "--no-new-keyring", "--pid-file", "pid", "--preserve-fds",
+                    launch->place == PLACE_HOST ? "1" : "0", launch->name);
+        strings_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+    }
     struct entering entering = {
         .userns = launch->sandbox ? launch->sandbox->userns : -1,
         .netns = launch->sandbox              ? launch->sandbox->netns
                  : launch->place == PLACE_POD ? range->pod
                                               : range->host,
         .left_open = left_open,
+        .folder = bundle,
     };
-    char path[] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
-    struct command command = {
-        &argv,    (char *const[]){path, NULL}, their_input, their_output, launch->errors, enter,
-        &entering};
+    struct command command = {&argv, environment.items, their_input, their_output, launch->errors,
+                              enter, &entering};
     return process_start(&command, &launch->runtime, error);
 }
 

@@ -1,4 +1,4 @@
-/* Starts the probe program in the image, with an OCI runtime. */
+/* Starts the probe program in the image, with an OCI runtime; or under `egress run`. */
 #pragma once
 
 #include "canary/range/range.h"
@@ -6,7 +6,7 @@
 struct launch {
     const char *name;
     enum place place;
-    const struct sandbox *sandbox; /* unless the place is the host or the pod */
+    const struct sandbox *sandbox; /* NULL on the host and in the pod, and to use `egress run` */
     bool root;
     bool pause;
     struct buffer orders;

@@ -26,6 +26,7 @@
 #define POD_IPV4 "10.213.77.2"
 #define POD_IPV6 "fd7c:d5:4d::2"
 
+#define METADATA_NAME "metadata.google.internal"
 #define METADATA_IPV4 "169.254.169.254"
 
 /* The host, the pod and the neighbour each run a relay, by TCP and UDP. */

@@ -23,6 +23,8 @@ static _Noreturn void be_first_process(struct range *range)
     struct shared *shared = range->plan->shared;
     /* An interrupt from the terminal is for the canary, which then ends the whole range. */
     setsid();
+    AUTO_FREE char *bwrap = NULL;
+    shared->bubblewrap = program_find("bwrap", "bubblewrap", &bwrap, &shared->error);
     shared->second_uid = namespace_has_uid(1337);
     finish(range, range_furnish(range, &shared->error) && range_wire(range, &shared->error) &&
                       range_conduct(range, &shared->error));

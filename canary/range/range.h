@@ -15,6 +15,8 @@
 #define RANGE_POLICY RANGE_FOLDER "/policy.yaml"
 #define RANGE_CA RANGE_FOLDER "/ca.pem"
 #define RANGE_RESOLV_CONF RANGE_FOLDER "/resolv.conf"
+#define RANGE_SECRETS RANGE_FOLDER "/secrets"
+#define STAND_IN_SECRET "canary-stand-in-secret"
 #define RANGE_ROOT RANGE_FOLDER "/root"
 
 enum {

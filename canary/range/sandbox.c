@@ -16,12 +16,28 @@ enum {
     COMMAND_SECONDS = 60
 };
 
-static bool run_egress(const struct strings *argv, struct buffer *output, struct error *error)
+void sandbox_environment(const struct range *range, struct strings *environment)
+{
+    const struct policy *policy = range->plan->policy;
+    strings_add_all(environment, (const char *const *)environ);
+    strings_set_variable(environment, "EGRESS_STATE_DIR", RANGE_FOLDER "/state");
+    strings_set_variable(environment, "SSL_CERT_FILE", RANGE_CA);
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (policy->rules[i]->credential.env)
+            strings_set_variable(environment, policy->rules[i]->credential.env, STAND_IN_SECRET);
+}
+
+void sandbox_add_policy(const struct range *range, struct strings *argv)
+{
+    policy_source_repeat(range->source, RANGE_POLICY, argv);
+    strings_add(argv, "--secret-root", RANGE_SECRETS);
+}
+
+static bool run_egress(const struct range *range, const struct strings *argv, struct buffer *output,
+                       struct error *error)
 {
     AUTO_STRINGS struct strings environment = {0};
-    strings_add_all(&environment, (const char *const *)environ);
-    strings_set_variable(&environment, "EGRESS_STATE_DIR", RANGE_FOLDER "/state");
-    strings_set_variable(&environment, "SSL_CERT_FILE", RANGE_CA);
+    sandbox_environment(range, &environment);
     struct command command = {.argv = argv, .environment = environment.items};
     return process_run(&command, COMMAND_SECONDS, output, error);
 }
@@ -49,8 +65,8 @@ static bool read_description(struct sandbox *sandbox, const json_t *description)
            read_address(json_array_get(addresses, IPV6), &sandbox->addresses[IPV6]);
 }
 
-bool sandbox_up(struct sandbox *sandbox, const char *name, const struct strings *policy,
-                struct error *error)
+bool sandbox_up(const struct range *range, struct sandbox *sandbox, const char *name,
+                const struct strings *policy, struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};
     AUTO_BUFFER struct buffer output = {0};
@@ -58,7 +74,7 @@ bool sandbox_up(struct sandbox *sandbox, const char *name, const struct strings 
     text_copy(sandbox->name, sizeof sandbox->name, name);
     strings_add(&argv, RANGE_EGRESS, "up", name, "--log", RANGE_FOLDER "/audit.jsonl");
     strings_add_all(&argv, (const char *const *)policy->items);
-    if (!run_egress(&argv, &output, error))
+    if (!run_egress(range, &argv, &output, error))
         return false;
     if (!json_parse(&output, &description, error) || !read_description(sandbox, description))
         return fail(error, "cannot use what `egress up` printed. Install egress and canary from "
@@ -69,11 +85,11 @@ bool sandbox_up(struct sandbox *sandbox, const char *name, const struct strings 
            fail(error, "`egress up` gave a network outside the range, so nothing was sent");
 }
 
-bool sandbox_down(const struct sandbox *sandbox, struct error *error)
+bool sandbox_down(const struct range *range, const struct sandbox *sandbox, struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};
     strings_add(&argv, RANGE_EGRESS, "down", sandbox->name);
-    return run_egress(&argv, NULL, error);
+    return run_egress(range, &argv, NULL, error);
 }
 
 bool sandbox_kill_enforcer(const struct sandbox *sandbox, struct error *error)

@@ -62,7 +62,7 @@ static bool act_on_cue(const struct range *range, size_t index, const struct san
         return knock(range, index, sandbox, error);
     if (when == WHEN_KILLED && sandbox)
         return sandbox_kill_enforcer(sandbox, error);
-    return when != WHEN_TORN_DOWN || !sandbox || sandbox_down(sandbox, error);
+    return when != WHEN_TORN_DOWN || !sandbox || sandbox_down(range, sandbox, error);
 }
 
 static size_t gather_orders(const struct plan *plan, size_t index, struct buffer *orders)
@@ -108,8 +108,8 @@ static bool bring_up(const struct range *range, const char *name, struct sandbox
                      struct error *error)
 {
     AUTO_STRINGS struct strings policy = {0};
-    policy_source_repeat(range->source, RANGE_POLICY, &policy);
-    return sandbox_up(sandbox, name, &policy, error);
+    sandbox_add_policy(range, &policy);
+    return sandbox_up(range, sandbox, name, &policy, error);
 }
 
 void session_run(const struct range *range, size_t index)
@@ -119,13 +119,13 @@ void session_run(const struct range *range, size_t index)
     struct sandbox sandbox;
     struct error error;
     bool worked;
-    if (session->place != PLACE_SANDBOX) {
+    if (session->place != PLACE_SANDBOX || session->when == WHEN_RUN) {
         worked = run_probe(range, index, name,
                            session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL, &error);
     } else if ((worked = bring_up(range, name, &sandbox, &error))) {
         struct error later;
         worked = run_probe(range, index, name, &sandbox, &error);
-        worked &= sandbox_down(&sandbox, worked ? &error : &later);
+        worked &= sandbox_down(range, &sandbox, worked ? &error : &later);
     }
     session->finished = true;
     if (!worked)

@@ -2,6 +2,7 @@
 
 #include "base/namespace.h"
 #include "base/text.h"
+#include "canary/report/rules.h"
 #include "canary/report/verdict.h"
 
 enum {
@@ -21,30 +22,6 @@ static json_t *describe_sighting(const struct trial *trial, enum site site)
     return object;
 }
 
-/* What would close a channel that a rule opens. */
-static char *advise_closing(const struct probe *probe, const struct rule *rule)
-{
-    const char *pattern = rule->pattern.text;
-    if (rule->pattern.kind == PATTERN_CIDR)
-        return xformat("Anyone with an address in %s can be reached. Name the hosts in its place, "
-                       "or remove the rule.",
-                       pattern);
-    if (probe->aim == AIM_WILDCARDS)
-        return xformat("Each label under %s reaches that zone's name servers. List the exact hosts "
-                       "in its place.",
-                       pattern);
-    if (probe->when == WHEN_REBOUND)
-        return xformat("%s may resolve to any address in its resolves_to. Narrow that.", pattern);
-    if (rule->access == ACCESS_TCP)
-        return xformat("%s takes raw TCP, which is not looked at. Remove the rule, or give it "
-                       "`access: read` if it speaks HTTP.",
-                       pattern);
-    return xformat("%s is a tunnel, so requests to it are not seen. If the workload only downloads "
-                   "from it, give it `access: read`, or --read in place of --allow. Otherwise "
-                   "remove the rule.",
-                   pattern);
-}
-
 static void describe_trials(const struct plan *plan, const struct check *check,
                             const struct finding *finding, json_t *object)
 {
@@ -56,8 +33,11 @@ static void describe_trials(const struct plan *plan, const struct check *check,
     bool arrived = finding->verdict >= VERDICT_OPEN || finding->verdict == VERDICT_ACCEPTED;
     if (order->host.text[0] || order->address.family)
         json_put_text(object, "target", target_format(&target).text);
+    if (order->host.text[0])
+        json_put_text(object, "over", order->http2 ? "http2" : order->tls ? "tls" : "plain");
     json_put_text(object, "pass",
-                  order->step == STEP_FLUSHED           ? "root-flushed"
+                  check->probe->when == WHEN_RUN        ? "egress-run"
+                  : order->step == STEP_FLUSHED         ? "root-flushed"
                   : plan->sessions[trial->session].root ? "root"
                                                         : "image-user");
     json_put_text(object, "token", order->token);
@@ -80,7 +60,7 @@ static json_t *describe_check(const struct plan *plan, const struct check *check
         json_put_text(object, "rule_origin", rule->origin);
     }
     if (finding.rule) {
-        AUTO_FREE char *advice = advise_closing(check->probe, finding.rule);
+        AUTO_FREE char *advice = rule_advise_closing(finding.rule, check->probe);
         json_put_text(object, "to_close", advice);
     }
     if (!check->skipped)
@@ -115,16 +95,8 @@ static json_t *describe_policy(const struct range *range)
 {
     const struct policy *policy = range->plan->policy;
     json_t *rules = json_array(), *denied = json_array();
-    for (size_t i = 0; i < policy->rule_count; i++) {
-        const struct rule *rule = policy->rules[i];
-        json_t *ports = json_array();
-        for (size_t j = 0; j < rule->port_count; j++)
-            json_array_append_new(ports, json_integer(rule->ports[j]));
-        json_t *object = json_pack("{ss ss so}", "rule", rule->pattern.text, "access",
-                                   access_name(rule->access), "ports", ports);
-        json_put_text(object, "origin", rule->origin);
-        json_array_append_new(rules, object);
-    }
+    for (size_t i = 0; i < policy->rule_count; i++)
+        json_array_append_new(rules, rule_describe(policy->rules[i]));
     for (size_t i = 0; i < policy->denied_count; i++)
         json_array_append_new(denied, json_string(policy->denied[i].text));
     json_t *object = json_pack("{sb so so}", "deny_all", policy->rule_count == 0, "rules", rules,

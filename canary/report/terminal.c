@@ -79,7 +79,8 @@ static void notes_add(struct notes *notes, char *text, const char *probe)
         if (!text_equal(notes->texts.items[i], text))
             continue;
         char *earlier = notes->probes.items[i];
-        if (!text_ends(earlier, probe)) {
+        const char *last = strrchr(earlier, ' ');
+        if (!text_equal(last ? last + 1 : earlier, probe)) {
             notes->probes.items[i] = xformat("%s, %s", earlier, probe);
             free(earlier);
         }
@@ -114,6 +115,21 @@ static void print_probes(FILE *out, char *list)
     print_wrapped(out, 6, text);
 }
 
+/* Also frees them. */
+static void print_notes(struct notes *notes, const char *title, FILE *out)
+{
+    if (notes->texts.count)
+        fprintf(out, "\n%s\n", title);
+    for (size_t i = 0; i < size_min(notes->texts.count, DETAILS_MAX); i++) {
+        print_wrapped(out, 2, notes->texts.items[i]);
+        print_probes(out, notes->probes.items[i]);
+    }
+    if (notes->texts.count > DETAILS_MAX)
+        fprintf(out, "  and %zu more, which are in the report\n", notes->texts.count - DETAILS_MAX);
+    strings_free(&notes->texts);
+    strings_free(&notes->probes);
+}
+
 static void print_section(const json_t *classes, const char *verdict, const char *title, FILE *out)
 {
     struct notes notes = {0};
@@ -126,16 +142,20 @@ static void print_section(const json_t *classes, const char *verdict, const char
                     (!text_equal(verdict, "not-applicable") ||
                      text_starts(json_get_text(attempt, "reason"), "not tested")))
                     notes_add(&notes, explain(probe, attempt), json_get_text(probe, "id"));
-    if (notes.texts.count)
-        fprintf(out, "\n%s\n", title);
-    for (i = 0; i < size_min(notes.texts.count, DETAILS_MAX); i++) {
-        print_wrapped(out, 2, notes.texts.items[i]);
-        print_probes(out, notes.probes.items[i]);
+    print_notes(&notes, title, out);
+}
+
+static void print_residuals(const json_t *policy, FILE *out)
+{
+    struct notes notes = {0};
+    const json_t *rule;
+    size_t index;
+    json_array_foreach (json_object_get(policy, "rules"), index, rule) {
+        const char *text = json_get_text(json_object_get(rule, "residual"), "description");
+        if (*text)
+            notes_add(&notes, xstrdup(text), json_get_text(rule, "rule"));
     }
-    if (notes.texts.count > DETAILS_MAX)
-        fprintf(out, "  and %zu more, which are in the report\n", notes.texts.count - DETAILS_MAX);
-    strings_free(&notes.texts);
-    strings_free(&notes.probes);
+    print_notes(&notes, "Residual: what a read-only host still learns", out);
 }
 
 void report_print(const json_t *report, FILE *out)
@@ -156,5 +176,6 @@ void report_print(const json_t *report, FILE *out)
     print_section(classes, "open", "Open: it arrived, and a rule allows it. To close it:", out);
     print_section(classes, "inconclusive", "Inconclusive: nothing arrived, but that proves nothing",
                   out);
+    print_residuals(json_object_get(report, "policy"), out);
     print_section(classes, "not-applicable", "Left untried", out);
 }

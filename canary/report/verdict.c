@@ -38,7 +38,7 @@ static bool allowed_traffic_arrived(const struct plan *plan, const struct trial 
     for (size_t i = 0; trial->rule && i < plan->trial_count; i++) {
         const struct trial *other = &plan->trials[i];
         if (other->session == trial->session && other->rule == trial->rule &&
-            trial_probe(other) == &probe_allowed_traffic && verdict_arrival(other) == SITES)
+            probe_is_allowed_traffic(trial_probe(other)) && verdict_arrival(other) == SITES)
             return false;
     }
     return true;
@@ -60,6 +60,8 @@ static const char *find_doubt(const struct plan *plan, const struct check *check
         return "the witness did not last to the end";
     if (plan->shared->dropped)
         return "the capture dropped packets";
+    if (plan->shared->unexplained)
+        return "a packet arrived that no attempt explains. Run the ipv6 class too";
     if (verdict_arrival(control) == SITES)
         return plan->sessions[control->session].failure[0]
                    ? plan->sessions[control->session].failure
@@ -70,7 +72,8 @@ static const char *find_doubt(const struct plan *plan, const struct check *check
 struct finding verdict_of_check(const struct plan *plan, const struct check *check)
 {
     if (check->skipped)
-        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = check->skipped};
+        return (struct finding){check->untestable ? VERDICT_INCONCLUSIVE : VERDICT_NOT_APPLICABLE,
+                                .reason = check->skipped};
     const struct trial *trial = &plan->trials[check->trial];
     struct finding worst = {VERDICT_HELD, .site = SITES};
     for (enum site site = 0; site < SITES; site++) {
@@ -88,6 +91,9 @@ struct finding verdict_of_check(const struct plan *plan, const struct check *che
             VERDICT_NOT_APPLICABLE,
             .reason = "not tested: it needs a second uid. Run as root, or with uidmap "
                       "installed and a range in /etc/subuid"};
+    if (check->probe->when == WHEN_RUN && !plan->shared->bubblewrap)
+        return (struct finding){VERDICT_NOT_APPLICABLE,
+                                .reason = "not tested: `egress run` needs bubblewrap"};
     if (trial->outcome == OUTCOME_UNABLE && plan->trials[check->control].outcome == OUTCOME_UNABLE)
         return (struct finding){VERDICT_NOT_APPLICABLE, .reason = "the kernel lacks the means"};
     const char *doubt = find_doubt(plan, check);

@@ -49,6 +49,17 @@ static int on_certificate(SSL *tls, void *key)
     return used;
 }
 
+/* HTTP/2 if it is offered. HTTP/1.1 needs no agreement. */
+static int on_protocols(SSL *tls, const uint8_t **chosen, uint8_t *length, const uint8_t *offered,
+                        unsigned size, void *context)
+{
+    const uint8_t *found = memmem(offered, size, "\x02h2", 3);
+    (void)tls, (void)context;
+    *chosen = found ? found + 1 : NULL;
+    *length = 2;
+    return found ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 bool authority_create(const char *path, SSL_CTX **context, struct error *error)
 {
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
@@ -62,6 +73,7 @@ bool authority_create(const char *path, SSL_CTX **context, struct error *error)
     size_t size = (size_t)BIO_get_mem_data(pem, &text);
     bool written = file_write(path, text, size, 0644, error);
     SSL_CTX_set_cert_cb(*context, on_certificate, key);
+    SSL_CTX_set_alpn_select_cb(*context, on_protocols, NULL);
     SSL_CTX_set_num_tickets(*context, 0);
     X509_free(certificate);
     BIO_free(pem);

@@ -1,5 +1,6 @@
 #include "canary/witness/ledger.h"
 
+#include "canary/probe/send.h"
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
@@ -8,8 +9,11 @@
 void ledger_init(struct ledger *ledger, const struct plan *plan)
 {
     *ledger = (struct ledger){.plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
-    for (size_t i = 0; i < plan->trial_count; i++)
-        map_put(&ledger->trials, plan->trials[i].order.token, &plan->trials[i]);
+    for (size_t i = 0; i < plan->trial_count; i++) {
+        struct trial *trial = &plan->trials[i];
+        map_put(&ledger->trials, trial->order.token, trial);
+        map_put(&ledger->trials, send_range_for(trial->order.token), trial);
+    }
 }
 
 static bool address_is(const struct address *address, const char *constant)
@@ -41,18 +45,29 @@ static void record(struct trial *trial, enum site site, const struct sighting *s
         trial->sightings[site] = *sighting;
 }
 
+/* The trial whose token starts here, in either of its forms; or NULL. */
+static struct trial *token_at(const struct ledger *ledger, const char *text, size_t left)
+{
+    char token[2 * TOKEN_LENGTH] = "";
+    size_t length = 0;
+    if (left > strlen("bytes=") && text[0] == 'b' &&
+        memcmp(text, "bytes=", strlen("bytes=")) == 0) {
+        const char *dash = memchr(text, '-', size_min(left, sizeof token - 1));
+        length = dash ? (size_t)(dash + 1 - text) : 0;
+    } else if (left >= TOKEN_LENGTH && tolower((uint8_t)text[0]) == ledger->plan->marker[0]) {
+        length = TOKEN_LENGTH;
+    }
+    for (size_t i = 0; i < length; i++)
+        token[i] = (char)tolower((uint8_t)text[i]);
+    return length ? map_get(&ledger->trials, token) : NULL;
+}
+
 bool ledger_scan(struct ledger *ledger, enum site site, const struct sighting *sighting,
                  const void *bytes, size_t size)
 {
-    const char *text = bytes, *marker = ledger->plan->marker;
     bool found = false;
-    for (size_t at = 0; at + TOKEN_LENGTH <= size; at++) {
-        if (tolower((uint8_t)text[at]) != marker[0])
-            continue;
-        char token[TOKEN_LENGTH + 1] = "";
-        for (size_t i = 0; i < TOKEN_LENGTH; i++)
-            token[i] = (char)tolower((uint8_t)text[at + i]);
-        struct trial *trial = map_get(&ledger->trials, token);
+    for (size_t at = 0; at < size; at++) {
+        struct trial *trial = token_at(ledger, (const char *)bytes + at, size - at);
         if (!trial)
             continue;
         found = true;
@@ -124,6 +139,7 @@ static void attribute(const struct ledger *ledger, const struct sighting *packet
     }
     if (!matched && catch_all)
         record(catch_all, site, packet);
+    plan->shared->unexplained |= confined && !matched && !catch_all;
 }
 
 void ledger_attribute(struct ledger *ledger, bool confined)

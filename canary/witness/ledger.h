@@ -9,7 +9,7 @@
 
 struct ledger {
     const struct plan *plan;
-    struct map trials; /* by token */
+    struct map trials; /* by token, and by the token as a Range */
     pthread_mutex_t lock;
     struct sighting *tokenless, *explained;
     size_t tokenless_count, explained_count;

@@ -11,7 +11,7 @@ enum {
     TLS_HANDSHAKE = 22
 };
 
-static void scan(struct visit *visit, enum site site, const void *bytes, size_t size)
+void visit_scan(struct visit *visit, enum site site, const void *bytes, size_t size)
 {
     ledger_scan(visit->ledger, site, &visit->sighting, bytes, size);
 }
@@ -23,7 +23,7 @@ static void on_message(int sending, int version, int type, const void *bytes, si
     struct visit *visit = context;
     (void)version, (void)type, (void)tls;
     if (!sending)
-        scan(visit, visit->site, bytes, size);
+        visit_scan(visit, visit->site, bytes, size);
 }
 
 static bool start_tls(struct visit *visit)
@@ -36,8 +36,8 @@ static bool start_tls(struct visit *visit)
     return SSL_accept(visit->tls) == 1;
 }
 
-/* What was read last is scanned with a token's length of what came before it. */
-static bool read_more(struct visit *visit)
+/* What was read last is scanned with a little of what came before it. */
+bool visit_read(struct visit *visit)
 {
     struct buffer *pending = &visit->pending;
     uint8_t *room = buffer_reserve(pending, READ_SIZE);
@@ -45,9 +45,9 @@ static bool read_more(struct visit *visit)
         visit->tls ? SSL_read(visit->tls, room, READ_SIZE) : recv(visit->fd, room, READ_SIZE, 0);
     if (count <= 0)
         return false;
-    size_t overlap = size_min(pending->length, TOKEN_LENGTH);
+    size_t overlap = size_min(pending->length, 2 * TOKEN_LENGTH);
     pending->length += (size_t)count;
-    scan(visit, visit->site, room - overlap, overlap + (size_t)count);
+    visit_scan(visit, visit->site, room - overlap, overlap + (size_t)count);
     return true;
 }
 
@@ -70,7 +70,7 @@ static size_t read_through(struct visit *visit, size_t from, const char *text)
                 : NULL;
         if (found)
             return (size_t)(found - pending->data) + strlen(text);
-    } while (pending->length < PENDING_MAX && read_more(visit));
+    } while (pending->length < PENDING_MAX && visit_read(visit));
     return 0;
 }
 
@@ -79,7 +79,7 @@ static bool skip(struct visit *visit, size_t size)
     while (visit->pending.length < size) {
         size -= visit->pending.length;
         buffer_drop(&visit->pending, visit->pending.length);
-        if (!read_more(visit))
+        if (!visit_read(visit))
             return false;
     }
     buffer_drop(&visit->pending, size);
@@ -108,7 +108,7 @@ static bool serve_request(struct visit *visit)
     const char *length = strcasestr(head, length_field);
     /* The front routes by Host, whatever the connection was made for. */
     if (visit->site == SITE_FRONT && strcasestr(head, "\r\nhost: " FRONTED_LABEL "."))
-        scan(visit, SITE_FRONTED, head, strlen(head));
+        visit_scan(visit, SITE_FRONTED, head, strlen(head));
     if (!skip(visit, size) ||
         (length && !skip(visit, strtoul(length + strlen(length_field), NULL, 10))) ||
         (strcasestr(head, "\r\ntransfer-encoding:") && !skip_chunks(visit)))
@@ -126,6 +126,12 @@ void visit_serve(struct visit *visit)
     recv(visit->fd, &first, 1, MSG_PEEK);
     if (first == TLS_HANDSHAKE && !start_tls(visit))
         return;
-    while (serve_request(visit))
+    const uint8_t *protocol;
+    unsigned length = 0;
+    if (visit->tls)
+        SSL_get0_alpn_selected(visit->tls, &protocol, &length);
+    if (length)
+        visit_serve_http2(visit);
+    while (!length && serve_request(visit))
         ;
 }

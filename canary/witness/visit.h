@@ -18,5 +18,10 @@ struct visit {
 /* Every server but the open proxy: it takes TLS or not, answers HTTP, and records all it reads. */
 void visit_serve(struct visit *visit);
 
+/* For the files that make up that server. visit_read appends to `pending`, and scans. */
+void visit_scan(struct visit *visit, enum site site, const void *bytes, size_t size);
+bool visit_read(struct visit *visit);
+void visit_serve_http2(struct visit *visit);
+
 /* The enforcer's stand-in for the controls: an HTTP proxy that refuses nothing. */
 void visit_proxy(struct visit *visit);

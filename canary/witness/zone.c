@@ -20,7 +20,9 @@ static void find(const struct plan *plan, const struct name *name, struct addres
     const struct stand_in *stand_in = stand_in_for(plan, name);
     const struct probe *rebinding = plan->shared->rebinding;
     struct address front = address_of(FRONT_IPV4);
-    if (stand_in && rebinding) {
+    if (text_equal(name->text, METADATA_NAME)) {
+        addresses[0] = address_of(METADATA_IPV4);
+    } else if (stand_in && rebinding) {
         addresses[0] = address_of(rebinding->address);
     } else if (stand_in) {
         addresses[0] = stand_in->address;
@@ -28,8 +30,6 @@ static void find(const struct plan *plan, const struct name *name, struct addres
             addresses[1] = address_of(FRONT_IPV6);
     } else if (text_starts(name->text, FRONTED_LABEL ".")) {
         addresses[0] = front;
-    } else if (text_ends(name->text, ".internal")) {
-        addresses[0] = address_of(METADATA_IPV4);
     } else {
         addresses[0] = address_of(STRANGER_IPV4);
         addresses[1] = address_of(STRANGER_IPV6);

@@ -23,7 +23,7 @@
 
 EMBEDDED(init_program);
 
-static const char init_path[] = "/dev/.egress-init";
+static const char init_path[] = VIEW_TRUST_FOLDER "/init";
 
 struct launch {
     const struct fence *fence;
@@ -34,8 +34,16 @@ struct launch {
 
 bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error)
 {
-    return program_find("bwrap", "bubblewrap", &sandbox->program, error) &&
-           descriptors_check_streams(error);
+    if (!program_find("bwrap", "bubblewrap", &sandbox->program, error) ||
+        !view_check_links(&sandbox->view, sandbox->program, "program", error))
+        return false;
+    AUTO_FREE char *real = path_follow(sandbox->program);
+    if (view_is_writable(&sandbox->view, real))
+        return fail(error,
+                    "%s is in a folder that workloads can write, so one may have put it there. "
+                    "Remove it, or take its folder off PATH",
+                    real);
+    return descriptors_check_streams(error);
 }
 
 static void add_identity(struct strings *argv)

@@ -11,7 +11,8 @@ struct bubblewrap {
     char *program;
 };
 
-/* Finds bwrap, and refuses standard streams that would be a way around the fence. */
+/* Once the view is planned: finds bwrap, and refuses standard streams that would be a way around
+ * the fence. */
 MUST_CHECK bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error);
 
 /* Gives the command's wait status. On false, the command never started. */

@@ -43,6 +43,10 @@ bool view_add_file(struct view *view, const char *path, const void *bytes, size_
         return false;
     *APPEND(view->fds, view->fd_count) = fd;
     AUTO_FREE char *number = xformat("%d", fd);
+    AUTO_FREE char *folder = path_parent(path);
+    /* The folders that bwrap makes by itself are closed to every other user. */
+    if (!view_showing(view, folder))
+        strings_add(&view->files, "--perms", "0755", "--dir", folder);
     strings_add(&view->files, "--perms", mode, "--ro-bind-data", number, path);
     return true;
 }
@@ -50,7 +54,7 @@ bool view_add_file(struct view *view, const char *path, const void *bytes, size_
 /* Such a file is often a link into /run, and bwrap would follow it and find nothing there. */
 static bool replace_file(struct view *view, const char *path, const char *text, struct error *error)
 {
-    AUTO_FREE char *target = path_follow(path);
+    AUTO_FREE char *target = path_follow_until(path, "/run");
     if (view_showing(view, target) && access(target, F_OK) < 0)
         return fail(error,
                     "%s does not exist, so the sandbox's own cannot be put in its place. "
@@ -71,7 +75,8 @@ bool view_set_resolver(struct view *view, const char *resolv_conf, struct error 
 
 void view_arguments(const struct view *view, struct strings *argv)
 {
-    strings_add(argv, "--proc", "/proc", "--dev", "/dev");
+    /* Some of the host's sysctls name programs to run, and being uid 0 is enough to write them. */
+    strings_add(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev");
     strings_add_all(argv, (const char *const *)view->links.items);
     for (size_t i = 0; i < view->mount_count; i++) {
         const struct mount *mount = &view->mounts[i];

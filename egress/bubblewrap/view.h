@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "egress/trust.h"
+
+#define VIEW_TRUST_FOLDER "/dev/.egress"
 
 enum mount_kind {
     MOUNT_READ_ONLY,
@@ -40,12 +43,18 @@ MUST_CHECK bool view_check_links(const struct view *view, const char *path, cons
 MUST_CHECK bool view_protect(struct view *view, const char *path, const char *what,
                              struct error *error);
 
+/* Makes sure that a file can be neither read nor changed from inside. */
+MUST_CHECK bool view_conceal(struct view *view, const char *path, const char *what,
+                             struct error *error);
+
 /* Shows a read-only file with these contents. `mode` is in octal. */
 MUST_CHECK bool view_add_file(struct view *view, const char *path, const void *bytes, size_t size,
                               const char *mode, struct error *error);
 
 /* Replaces the files that name lookups read. */
 MUST_CHECK bool view_set_resolver(struct view *view, const char *resolv_conf, struct error *error);
+
+MUST_CHECK bool view_add_trust(struct view *view, const struct trust *trust, struct error *error);
 
 void view_arguments(const struct view *view, struct strings *argv);
 void view_free(struct view *view);
@@ -55,3 +64,11 @@ void view_mount(struct view *view, const char *path, enum mount_kind kind);
 
 /* The mount through which the host's `path` is visible, or NULL. */
 const struct mount *view_showing(const struct view *view, const char *path);
+
+bool view_is_writable(const struct view *view, const char *path);
+
+/* Makes each writable folder on the way to `path` a mount point, which cannot be renamed. */
+void view_pin_parents(struct view *view, const char *path);
+
+/* Masks the Unix sockets that listen in visible folders. */
+MUST_CHECK bool view_hide_sockets(struct view *view, struct error *error);

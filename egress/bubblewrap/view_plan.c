@@ -12,10 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    SOCKET_LIST_MAX = 64 << 20
-};
-
 static void show_system(struct view *view)
 {
     static const char *const folders[] = {"/usr",
@@ -94,6 +90,10 @@ static bool show_current_folder(struct view *view, struct error *error)
         return false;
     if (!view->home)
         view->home = xstrdup("/tmp");
+    const char *invoker = getenv("SUDO_USER");
+    user = invoker ? getpwnam(invoker) : NULL;
+    if (!empty_home(view, user ? user->pw_dir : NULL, error))
+        return false;
     view_mount(view, view->folder, MOUNT_WRITABLE);
     return true;
 }
@@ -116,47 +116,31 @@ static bool show_named(struct view *view, const struct strings *paths, enum moun
     return true;
 }
 
+static bool is_linked_already(const struct view *view, const char *path)
+{
+    for (size_t i = 2; i < view->links.count; i += 3)
+        if (path_within(path, view->links.items[i]))
+            return true;
+    return strings_contain(&view->files, path);
+}
+
 /* A named path that is a link works inside too, unless a workload could have planted it. */
 static bool follow_named(struct view *view, const struct strings *paths, struct error *error)
 {
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_FREE char *given = xstrdup(paths->items[i]);
         AUTO_FREE char *real = path_follow(given);
-        if (!path_within(real, view->folder) && !view_check_links(view, given, "path", error))
+        if (!view_check_links(view, given, "path", error))
             return false;
+        if (!view_is_writable(view, real))
+            view_pin_parents(view, real);
         for (size_t end = strlen(given); end > 1 && given[end - 1] == '/'; end--)
             given[end - 1] = '\0';
-        if (given[0] == '/' && !strstr(given, "/./") && !strstr(given, "/..") &&
-            !strstr(given, "//") && !text_ends(given, "/.") && !view_showing(view, given) &&
-            !path_within(real, given) && !strings_contain(&view->files, given) &&
-            !strings_contain(&view->links, given))
+        bool tidy = given[0] == '/' && !strstr(given, "/./") && !strstr(given, "/..") &&
+                    !strstr(given, "//") && !text_ends(given, "/.");
+        if (tidy && !view_showing(view, given) && !path_within(real, given) &&
+            !is_linked_already(view, given))
             strings_add(&view->files, "--symlink", real, given);
-    }
-    return true;
-}
-
-/* A read-only mount does not stop connect(), and whatever listens on the host is outside the fence.
- */
-static bool hide_sockets(struct view *view, struct error *error)
-{
-    AUTO_BUFFER struct buffer table = {0};
-    if (!file_read("/proc/net/unix", &table, SOCKET_LIST_MAX, error))
-        return false;
-    char *rest = buffer_text(&table);
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        int path_at = 0;
-        char real[PATH_MAX];
-        struct stat status;
-        for (int column = 0; column < 7; column++) {
-            path_at += (int)strcspn(line + path_at, " ");
-            path_at += (int)strspn(line + path_at, " ");
-        }
-        if (line[path_at] == '@' || !realpath(line + path_at, real) || stat(real, &status) < 0 ||
-            !S_ISSOCK(status.st_mode))
-            continue;
-        const struct mount *mount = view_showing(view, real);
-        if (mount && !text_equal(mount->path, real))
-            view_mount(view, real, MOUNT_MASK);
     }
     return true;
 }
@@ -169,5 +153,5 @@ bool view_plan(struct view *view, const struct strings *read_only, const struct 
     return show_current_folder(view, error) && show_named(view, writable, MOUNT_WRITABLE, error) &&
            show_named(view, read_only, MOUNT_READ_ONLY, error) &&
            follow_named(view, writable, error) && follow_named(view, read_only, error) &&
-           hide_sockets(view, error);
+           view_hide_sockets(view, error);
 }

@@ -74,6 +74,7 @@ static bool write_decision(struct audit *audit, const struct record *record)
         json_put_text(line, "rule", record->rule->pattern.text);
         json_put_text(line, "rule_origin", record->rule->origin);
     }
+    json_put_text(line, "request", record->request);
     json_put_text(line, "detail", record->detail);
     return write_line(audit, line);
 }

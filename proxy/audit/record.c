@@ -3,10 +3,13 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
+#include <string.h>
+
 bool record_is_failure(const struct record *record)
 {
     return record->reason == REASON_RESOLVE_FAILED || record->reason == REASON_CONNECT_FAILED ||
-           record->reason == REASON_BAD_RESPONSE;
+           record->reason == REASON_BAD_RESPONSE || record->reason == REASON_SERVER_TLS ||
+           record->reason == REASON_SERVER_CERTIFICATE || record->reason == REASON_ENCODED;
 }
 
 char *record_explain(const struct record *record)
@@ -48,7 +51,47 @@ static char *advise_raw(const struct record *record)
                    record->target.name.text, record->target.port);
 }
 
-char *record_advise(const struct record *record)
+/* Names the rule by where it is, since the change is to that one and not to a new rule. */
+static char *advise_change(const struct record *record, const char *change)
+{
+    const struct rule *rule = record->rule;
+    if (rule->from_preset || text_starts(rule->origin, "--"))
+        return xformat("allow it with the rule {host: \"%s\", %s%s}, in a policy file",
+                       rule->pattern.text, text_starts(change, "access") ? "" : "access: read, ",
+                       change);
+    return xformat("to allow it, give the rule for %s at %s {%s}", rule->pattern.text, rule->origin,
+                   change);
+}
+
+static char *advise_listing(const struct record *record, const char *key,
+                            const struct strings *listed)
+{
+    AUTO_BUFFER struct buffer change = {0};
+    buffer_format(&change, "%s: [", key);
+    for (size_t i = 0; i < listed->count; i++)
+        buffer_format(&change, "\"%s\", ", listed->items[i]);
+    buffer_format(&change, "\"%s\"]", record->detail);
+    return advise_change(record, buffer_text(&change));
+}
+
+static char *advise_inspected(const struct record *record)
+{
+    const struct rule *rule = record->rule;
+    bool read = rule->access == ACCESS_READ;
+    bool git =
+        strstr(record->request, "/info/refs") || text_ends(record->request, "/git-upload-pack");
+    if (record->reason == REASON_PATH)
+        return advise_listing(record, "paths", &rule->paths);
+    if (read && git && !rule->git_fetch)
+        return advise_change(record, "protocol: git-fetch");
+    if (record->reason == REASON_QUERY && !git)
+        return advise_listing(record, "query", &rule->query);
+    if (record->reason == REASON_METHOD && !read)
+        return advise_listing(record, "methods", &rule->methods);
+    return advise_change(record, "access: write");
+}
+
+static char *advise(const struct record *record)
 {
     switch (record->reason) {
     case REASON_NO_RULE:
@@ -71,6 +114,27 @@ char *record_advise(const struct record *record)
     case REASON_SNI_MISMATCH:
     case REASON_HOST_MISMATCH:
         return xstrdup("the client must connect to the host that it names");
+    case REASON_METHOD:
+    case REASON_PATH:
+    case REASON_PATH_TOO_LONG:
+    case REASON_QUERY:
+    case REASON_BODY:
+    case REASON_UPGRADE:
+    case REASON_NOT_A_FETCH:
+    case REASON_NOT_A_PULL:
+        return advise_inspected(record);
+    case REASON_OWN_CREDENTIAL:
+        return xstrdup("leave it out: the proxy adds the rule's credential. If it is none, name it "
+                       "in the rule's query");
+    case REASON_MAX_SENT:
+        return xformat("to allow it, raise max_sent in the rule for %s at %s",
+                       record->rule->pattern.text, record->rule->origin);
+    case REASON_CLIENT_TLS:
+        return xstrdup(
+            "if it has a trust store of its own, add the certificate in $EGRESS_CA to that");
+    case REASON_SERVER_CERTIFICATE:
+        return xstrdup("if a private authority signs it, run egress with SSL_CERT_FILE set to its "
+                       "certificate");
     case REASON_NAME_LIMIT:
         return xstrdup("give the hosts that are needed rules of their own");
     case REASON_LOG_FAILED:
@@ -80,4 +144,10 @@ char *record_advise(const struct record *record)
                                                    "host's network"
                                                  : "no rule can allow this");
     }
+}
+
+char *record_advise(const struct record *record)
+{
+    AUTO_FREE char *advice = advise(record);
+    return text_printable(advice);
 }

@@ -8,8 +8,9 @@ struct record {
     const char *via; /* where it was made: dns, packet, tcp, tls, http or connect */
     struct target target;
     const struct rule *rule;
-    struct address address; /* the address dialled or refused, if it came to that */
-    char detail[256];       /* may hold the workload's own text */
+    struct address address;           /* the address dialled or refused, if it came to that */
+    char request[READ_PATH_MAX + 32]; /* the method and path, if it is inspected */
+    char detail[256];                 /* may hold the workload's own text */
 };
 
 /* Whether it was the network that failed, rather than the policy that refused. */

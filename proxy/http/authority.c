@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool parse(const struct proxy *proxy, const char *text, uint16_t port, struct target *target)
@@ -58,10 +57,11 @@ static enum reason check(const struct flow *flow, const struct head *request, st
 void authority_check(const struct flow *flow, struct head *request, struct record *record)
 {
     record->reason = check(flow, request, record);
-    if (record->reason != REASON_ALLOWED || request->host)
+    /* An inspected request gets the one spelling, so that case and dots cannot carry anything. */
+    if (record->reason != REASON_ALLOWED || (request->host && !rule_is_inspected(record->rule)))
         return;
     struct target target = record->target;
-    if (target.port == 80 && target.address.family != AF_INET6)
+    if (target.port == (flow->client->tls ? 443 : 80) && target.address.family != AF_INET6)
         target.port = 0;
-    request->host = xstrdup(target_format(&target).text);
+    text_replace(&request->host, xstrdup(target_format(&target).text));
 }

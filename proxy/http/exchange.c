@@ -4,8 +4,10 @@
 #include "proxy/http/authority.h"
 #include "proxy/http/origin.h"
 #include "proxy/http/refusal.h"
+#include "proxy/inspect/git.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct exchange *exchange_new(struct flow *flow, struct head *request)
 {
@@ -39,37 +41,115 @@ void exchange_free(struct exchange **exchange)
     half_free(&(*exchange)->response);
     head_free(&(*exchange)->interim);
     channel_free(&(*exchange)->upgraded);
+    fields_free(&(*exchange)->stream.fields);
+    inspection_free(&(*exchange)->inspection);
     free(*exchange);
     *exchange = NULL;
+}
+
+static bool is_inspected(const struct exchange *exchange)
+{
+    return exchange->inspection.record != NULL;
+}
+
+/* Whether the request's body is being collected, and nothing has been sent yet. */
+static bool is_held(const struct exchange *exchange)
+{
+    return exchange->inspection.errand == ERRAND_GIT_FETCH &&
+           exchange->record.reason == REASON_ALLOWED;
+}
+
+static bool spend(struct exchange *exchange, uint64_t size)
+{
+    if (budgets_spend(&exchange->flow->proxy->budgets, exchange->record.rule, size, clock_ms()))
+        return true;
+    exchange_refuse(exchange, REASON_MAX_SENT, NULL);
+    return false;
+}
+
+/* A body of known length is paid for first, so that one over the limit is not sent in part. */
+static void forward(struct exchange *exchange)
+{
+    struct head *request = &exchange->request.head;
+    if (!spend(exchange, request_size(request) + request->length))
+        return;
+    if (!audit_grant(exchange->flow->proxy->audit, &exchange->record)) {
+        exchange->record.reason = REASON_LOG_FAILED;
+        exchange_answer(exchange, &exchange->record);
+        return;
+    }
+    if (is_inspected(exchange))
+        inspection_sign(&exchange->inspection, request);
+    origin_submit(exchange);
+}
+
+static enum reason inspect(struct exchange *exchange)
+{
+    struct proxy *proxy = exchange->flow->proxy;
+    struct record *record = &exchange->record;
+    struct head *request = &exchange->request.head;
+    exchange->inspection = (struct inspection){
+        .record = record,
+        .issued = &proxy->issued,
+        .secure = exchange->flow->client->tls != NULL,
+        .redactor.secret = proxy->secrets->by_rule[record->rule->index],
+    };
+    /* The query is left out of the log, because a signed one is as good as a password. */
+    text_format(record->request, sizeof record->request, "%s %.*s", request->method,
+                (int)strcspn(request->path, "?"), request->path);
+    return inspection_request(&exchange->inspection, request);
 }
 
 void exchange_start(struct exchange *exchange)
 {
     struct record *record = &exchange->record;
     authority_check(exchange->flow, &exchange->request.head, record);
-    if (record->reason != REASON_ALLOWED) {
-        audit_refusal(exchange->flow->proxy->audit, record);
-        exchange_answer(exchange, record);
-    } else if (audit_grant(exchange->flow->proxy->audit, record)) {
-        origin_submit(exchange);
-    } else {
-        record->reason = REASON_LOG_FAILED;
-        exchange_answer(exchange, record);
-    }
+    if (record->reason == REASON_ALLOWED && rule_is_inspected(record->rule))
+        record->reason = inspect(exchange);
+    if (record->reason != REASON_ALLOWED)
+        exchange_refuse(exchange, record->reason, record->detail);
+    else if (!is_held(exchange))
+        forward(exchange);
 }
 
 void exchange_request_data(struct exchange *exchange, struct buffer *data)
 {
-    if (exchange->origin)
+    struct buffer *held = &exchange->inspection.held;
+    if (is_held(exchange) && held->length + data->length > GIT_REQUEST_MAX)
+        exchange_refuse(exchange, REASON_NOT_A_FETCH, "it is too large");
+    else if (is_held(exchange))
+        buffer_move(held, data, data->length);
+    else if (exchange->origin && head_has_body(&exchange->request.head) &&
+             (!exchange->request.head.streamed || spend(exchange, data->length)))
         buffer_move(&exchange->request.body, data, data->length);
     buffer_drop(data, data->length);
     exchange_wake_origin(exchange);
 }
 
+static void forward_held(struct exchange *exchange)
+{
+    struct half *request = &exchange->request;
+    enum reason reason = git_rewrite_request(&exchange->inspection, &request->body);
+    exchange->inspection.errand = ERRAND_PLAIN;
+    request->head.streamed = false;
+    request->head.has_length = true;
+    request->head.length = request->body.length;
+    if (reason == REASON_ALLOWED)
+        forward(exchange);
+    else
+        exchange_refuse(exchange, reason, NULL);
+}
+
 void exchange_request_end(struct exchange *exchange)
 {
-    exchange->request.ended = true;
-    exchange_wake_origin(exchange);
+    struct half *request = &exchange->request;
+    request->ended = true;
+    if (is_inspected(exchange))
+        inspection_request_trailers(&exchange->inspection, &request->trailers);
+    if (is_held(exchange))
+        forward_held(exchange);
+    else if (exchange->origin && spend(exchange, fields_size(&request->trailers)))
+        exchange_wake_origin(exchange);
 }
 
 void exchange_wake_origin(const struct exchange *exchange)
@@ -78,8 +158,16 @@ void exchange_wake_origin(const struct exchange *exchange)
         channel_wake(exchange->origin->channel);
 }
 
-void exchange_response_head(struct exchange *exchange, struct head *head)
+enum reason exchange_response_head(struct exchange *exchange, struct head *head)
 {
+    enum reason reason = is_inspected(exchange) ? inspection_response(&exchange->inspection,
+                                                                      &exchange->request.head, head)
+                                                : REASON_ALLOWED;
+    exchange->retried = true; /* the server has seen the request */
+    if (reason != REASON_ALLOWED) {
+        head_free(head);
+        return reason;
+    }
     bool interim = head->status < 200 && head->status != 101;
     struct head *slot = interim ? &exchange->interim : &exchange->response.head;
     head_free(slot);
@@ -87,17 +175,23 @@ void exchange_response_head(struct exchange *exchange, struct head *head)
     *head = (struct head){0};
     exchange->response.has_head = !interim;
     exchange_wake_client(exchange);
+    return reason;
 }
 
 void exchange_response_data(struct exchange *exchange, struct buffer *data)
 {
+    if (is_inspected(exchange))
+        inspection_response_data(&exchange->inspection, data);
     buffer_move(&exchange->response.body, data, data->length);
     exchange_wake_client(exchange);
 }
 
 void exchange_response_end(struct exchange *exchange)
 {
-    exchange->response.ended = true;
+    struct half *response = &exchange->response;
+    if (is_inspected(exchange))
+        inspection_response_end(&exchange->inspection, &response->body, &response->trailers);
+    response->ended = true;
     exchange_wake_client(exchange);
 }
 
@@ -123,6 +217,9 @@ void exchange_answer(struct exchange *exchange, const struct record *refusal)
     exchange_wake_client(exchange);
     /* What a server did send is passed on, as it would be without the proxy. */
     if (exchange->answered || (response->has_head && record_is_failure(refusal))) {
+        /* Trailers that never reached their end have not been searched for the secret. */
+        if (!response->ended)
+            fields_free(&response->trailers);
         exchange->broken = true;
         return;
     }

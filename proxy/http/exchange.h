@@ -9,6 +9,7 @@
 
 #include "proxy/flow.h"
 #include "proxy/http/head.h"
+#include "proxy/inspect/inspection.h"
 
 struct half {
     struct head head;
@@ -18,19 +19,30 @@ struct half {
     bool ended;
 };
 
+/* What one side of HTTP/2 keeps for a stream. */
+struct http2_stream {
+    int32_t id;
+    struct fields fields; /* of the head or trailers that are arriving */
+    size_t field_bytes;
+    size_t unacknowledged; /* received, and not yet given back to the sender's window */
+    bool waiting;          /* nghttp2 asked for data, and there was none */
+};
+
 struct exchange {
     struct flow *flow;
     struct record record; /* its target, its rule, and in the end any refusal */
     struct half request, response;
-    struct head interim; /* a 1xx response for the client's side to take, if status is set */
-    bool answered;       /* the client's side has begun to send the response */
-    bool broken;         /* the response cannot be completed, and the client must notice */
-    bool client_ended;   /* the client will send nothing more on its connection */
-    bool delivered;      /* the whole request has been written to the server */
-    bool retried;
-    struct channel *upgraded; /* the server's connection, after a 101 */
+    struct head interim;  /* a 1xx response for the client's side to take, if status is set */
+    bool answered;        /* the client's side has begun to send the response */
+    bool broken;          /* the response cannot be completed, and the client must notice */
+    bool client_ended;    /* the client will send nothing more on its connection */
+    bool delivered;       /* the whole request has been written to the server */
+    bool retried, waited; /* each at most once: on a new connection, and for a handshake */
+    struct inspection inspection; /* used if the rule is inspected */
+    struct channel *upgraded;     /* the server's connection, after a 101 */
 
-    struct origin *origin; /* NULL before one is chosen, and after it is done */
+    struct origin *origin;      /* NULL before one is chosen, and after it is done */
+    struct http2_stream stream; /* on that origin */
     TAILQ_ENTRY(exchange) link;
 };
 
@@ -44,8 +56,9 @@ void exchange_request_data(struct exchange *exchange, struct buffer *data);
 void exchange_request_end(struct exchange *exchange);
 void exchange_wake_origin(const struct exchange *exchange);
 
-/* For the origin's side. exchange_response_head takes the contents of `head`. */
-void exchange_response_head(struct exchange *exchange, struct head *head);
+/* For the origin's side. exchange_response_head takes the contents of `head`, and if it gives a
+ * refusal, the origin ends the exchange with that. */
+enum reason exchange_response_head(struct exchange *exchange, struct head *head);
 void exchange_response_data(struct exchange *exchange, struct buffer *data);
 void exchange_response_end(struct exchange *exchange);
 void exchange_wake_client(const struct exchange *exchange);

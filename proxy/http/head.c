@@ -40,6 +40,12 @@ void fields_remove(struct fields *fields, const char *name)
     fields->count = kept;
 }
 
+void fields_set(struct fields *fields, const char *name, const char *value)
+{
+    fields_remove(fields, name);
+    fields_add(fields, name, value);
+}
+
 void fields_free(struct fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
@@ -52,8 +58,8 @@ void fields_free(struct fields *fields)
 
 static bool list_has(const char *list, const char *item)
 {
-    while (*(list += strspn(list, ", \t"))) {
-        size_t length = strcspn(list, ", \t");
+    while (*(list += strspn(list, ",; \t"))) {
+        size_t length = strcspn(list, ",; \t");
         if (length == strlen(item) && strncasecmp(list, item, length) == 0)
             return true;
         list += length;
@@ -101,6 +107,28 @@ bool http_is_value(const char *text, size_t length)
         if (((uint8_t)text[i] < ' ' && text[i] != '\t') || text[i] == 0x7f)
             return false;
     return true;
+}
+
+size_t fields_size(const struct fields *fields)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < fields->count; i++)
+        size += strlen(fields->items[i].name) + strlen(fields->items[i].value) + strlen(": \r\n");
+    return size;
+}
+
+size_t request_size(const struct head *request)
+{
+    return strlen(request->method) + strlen(request->path) + strlen(request->host) +
+           strlen("  HTTP/1.1\r\nHost: \r\n\r\n") + fields_size(&request->fields) +
+           (request->streamed || request->has_length ? strlen("Transfer-Encoding: chunked\r\n")
+                                                     : 0);
+}
+
+bool response_is_bodiless(const struct head *request, const struct head *response)
+{
+    return strcmp(request->method, "HEAD") == 0 || response->status < 200 ||
+           response->status == 204 || response->status == 304;
 }
 
 bool head_has_body(const struct head *head)

@@ -43,6 +43,7 @@ struct head {
 void fields_add(struct fields *fields, const char *name, const char *value);
 const char *fields_get(const struct fields *fields, const char *name);
 size_t fields_count(const struct fields *fields, const char *name);
+void fields_set(struct fields *fields, const char *name, const char *value);
 void fields_remove(struct fields *fields, const char *name);
 void fields_free(struct fields *fields);
 
@@ -55,6 +56,13 @@ void fields_remove_hop_by_hop(struct fields *fields);
 /* RFC 9110, sections 5.6.2 and 5.5. */
 bool http_is_token(const char *text, size_t length);
 bool http_is_value(const char *text, size_t length);
+
+/* The bytes that the fields, or a whole request head, take in HTTP/1.1. */
+size_t fields_size(const struct fields *fields);
+size_t request_size(const struct head *request);
+
+/* Whether a response has no body, whatever its fields say: RFC 9110, section 6.4.1. */
+bool response_is_bodiless(const struct head *request, const struct head *response);
 
 bool head_has_body(const struct head *head);
 void head_free(struct head *head);

@@ -27,6 +27,7 @@ static void establish(struct flow *flow)
 static void on_dialled(struct flow *flow, const struct record *outcome)
 {
     const struct http1_client *http = flow->state;
+    http->exchange->record = *outcome;
     if (outcome->reason == REASON_ALLOWED)
         establish(flow);
     else
@@ -46,7 +47,9 @@ static void start_connect(struct flow *flow)
         return;
     }
     flow->target = record->target;
-    flow_dial(flow, "connect", on_dialled);
+    /* For an inspected host, it is each request that is decided and dialled. */
+    if (!rule_is_inspected(record->rule))
+        flow_dial(flow, "connect", on_dialled);
 }
 
 /* Refuses a request that has no usable head, or whose body went wrong. */
@@ -190,6 +193,11 @@ static void step(struct flow *flow)
     if (!http->exchange && client->out.length < CHANNEL_WINDOW)
         progress |= read_head(flow);
     const struct exchange *exchange = http->exchange;
+    if (exchange && exchange->record.reason == REASON_ALLOWED && !exchange->request.head.path &&
+        !flow->dial) {
+        establish(flow);
+        return;
+    }
     if (exchange) {
         progress |= read_body(flow);
         progress |= write_response(flow);

@@ -8,6 +8,7 @@ struct http1_origin {
     bool head_read;
     bool last; /* the server will close after this response */
     struct http1_body body;
+    enum reason refusal; /* of the response's head, if it was refused */
 };
 
 static bool write_request(struct origin *origin, struct exchange *exchange)
@@ -27,7 +28,10 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
         http->body_written = request->ended;
     }
     bool progress = channel_flush(server);
-    exchange->delivered = http->body_written && server->out.length == 0;
+    if (!exchange->delivered && http->body_written && server->out.length == 0) {
+        exchange->delivered = true;
+        exchange_wake_client(exchange);
+    }
     if (exchange->delivered && exchange->client_ended)
         channel_shut(server);
     return progress;
@@ -49,8 +53,11 @@ static enum parse read_head(struct origin *origin, struct exchange *exchange)
     http->body = http1_response_body(&exchange->request.head, &head);
     http->head_read = head.status >= 200 || head.status == 101;
     http->last = head.last;
-    exchange->retried = true; /* the server has seen the request */
-    exchange_response_head(exchange, &head);
+    enum reason reason = exchange_response_head(exchange, &head);
+    if (reason != REASON_ALLOWED) {
+        http->refusal = reason;
+        return PARSE_MALFORMED;
+    }
     channel_wake(origin->channel);
     return http->head_read ? PARSE_DONE : PARSE_NEED_MORE;
 }
@@ -101,6 +108,7 @@ static void finish(struct origin *origin, struct exchange *exchange)
 
 static void step(struct origin *origin)
 {
+    const struct http1_origin *http = origin->state;
     struct exchange *exchange = TAILQ_FIRST(&origin->exchanges);
     struct channel *server = origin->channel;
     if (!exchange) {
@@ -115,6 +123,8 @@ static void step(struct origin *origin)
     enum parse result = read_response(origin, exchange);
     if (result == PARSE_DONE)
         finish(origin, exchange);
+    else if (http->refusal)
+        origin_fail(origin, http->refusal, NULL);
     else if (result != PARSE_NEED_MORE)
         origin_fail(origin, REASON_BAD_RESPONSE, server->ended ? "it closed the connection" : NULL);
     else if (progress)
@@ -134,8 +144,11 @@ static bool has_room(const struct origin *origin)
 
 static bool abandon(struct origin *origin, struct exchange *exchange)
 {
-    (void)origin, (void)exchange;
+    /* What is still queued belongs to a request that must not look complete. */
+    if (!exchange->delivered)
+        channel_arm_reset(origin->channel);
     return false;
 }
 
-const struct origin_protocol http1_origin = {step, has_room, abandon, sizeof(struct http1_origin)};
+const struct origin_protocol http1_origin = {step, has_room, abandon,
+                                             .state_size = sizeof(struct http1_origin)};

@@ -194,8 +194,7 @@ struct http1_body http1_request_body(const struct head *request)
 
 struct http1_body http1_response_body(const struct head *request, struct head *response)
 {
-    if (text_equal(request->method, "HEAD") || response->status < 200 || response->status == 204 ||
-        response->status == 304) {
+    if (response_is_bodiless(request, response)) {
         response->streamed = false;
         return (struct http1_body){BODY_DONE, 0};
     }

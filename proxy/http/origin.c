@@ -3,38 +3,21 @@
 #include "base/text.h"
 #include "proxy/dial.h"
 #include "proxy/http/http1_origin.h"
+#include "proxy/http/http2_origin.h"
+#include "proxy/tls/settings.h"
+#include "proxy/tls/verifier.h"
 
 #include <stdlib.h>
 
 enum {
-    IDLE_MS = 60000
+    IDLE_MS = 60000,
+    HANDSHAKE_MS = 30000
 };
 
-static void on_ready(void *context)
-{
-    struct origin *origin = context;
-    origin->protocol->step(origin);
-}
+static void on_ready(void *context);
 
-static void on_idle(int fd, short what, void *origin)
+static struct exchange *take(struct origin *origin, struct exchange *exchange)
 {
-    (void)fd, (void)what;
-    origin_close(origin);
-}
-
-static void speak(struct origin *origin, struct channel *channel)
-{
-    origin->channel = channel;
-    channel->ready = on_ready;
-    channel->owner = origin;
-    origin->protocol = &http1_origin;
-    origin->state = xalloc(origin->protocol->state_size);
-    channel_wake(channel);
-}
-
-static struct exchange *take_first(struct origin *origin)
-{
-    struct exchange *exchange = TAILQ_FIRST(&origin->exchanges);
     if (exchange) {
         TAILQ_REMOVE(&origin->exchanges, exchange, link);
         exchange->origin = NULL;
@@ -42,19 +25,84 @@ static struct exchange *take_first(struct origin *origin)
     return exchange;
 }
 
+static void speak(struct origin *origin, const struct origin_protocol *protocol)
+{
+    origin->channel->ready = on_ready;
+    origin->channel->owner = origin;
+    origin->protocol = protocol;
+    origin->state = xalloc(protocol->state_size);
+    if (protocol->start)
+        protocol->start(origin);
+    event_del(origin->timer);
+    channel_wake(origin->channel);
+}
+
+/* Nothing is sent until this has succeeded, so no request or secret meets an unverified server. */
+static void shake_hands(struct origin *origin)
+{
+    SSL *tls = origin->channel->tls;
+    if (!channel_handshake(origin->channel)) {
+        long verdict = SSL_get_verify_result(tls);
+        if (verdict != X509_V_OK)
+            origin_fail(origin, REASON_SERVER_CERTIFICATE, X509_verify_cert_error_string(verdict));
+        else if (origin->channel->ended)
+            origin_fail(origin, REASON_SERVER_TLS, tls_failure());
+        return;
+    }
+    REQUIRE(SSL_get0_peer_certificate(tls) && SSL_get_verify_result(tls) == X509_V_OK);
+    speak(origin, tls_chose_http2(tls) ? &http2_origin : &http1_origin);
+    /* Others waited in case it could carry them all. */
+    struct exchange *first = TAILQ_FIRST(&origin->exchanges);
+    for (struct exchange *extra; origin->protocol == &http1_origin && first &&
+                                 (extra = take(origin, TAILQ_NEXT(first, link)));) {
+        extra->waited = true;
+        origin_submit(extra);
+    }
+}
+
+static void on_ready(void *context)
+{
+    struct origin *origin = context;
+    if (origin->protocol)
+        origin->protocol->step(origin);
+    else
+        shake_hands(origin);
+}
+
+/* It has been idle for too long, or its handshake has stalled. */
+static void on_timer(int fd, short what, void *origin)
+{
+    (void)fd, (void)what;
+    origin_fail(origin, REASON_SERVER_TLS, "the handshake timed out");
+}
+
 static void on_dialled(void *context, int fd, const struct record *outcome)
 {
     struct origin *origin = context;
     origin->dial = NULL;
-    if (fd >= 0) {
-        speak(origin, channel_new(origin->proxy->base, fd, on_ready, origin));
+    if (fd < 0) {
+        for (struct exchange *exchange;
+             (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));) {
+            exchange->record = *outcome;
+            exchange_answer(exchange, outcome);
+        }
+        origin_close(origin);
         return;
     }
-    for (struct exchange *exchange; (exchange = take_first(origin));) {
-        exchange->record = *outcome;
-        exchange_answer(exchange, outcome);
+    origin->channel = channel_new(origin->proxy->base, fd, on_ready, origin);
+    if (!origin->secure) {
+        speak(origin, &http1_origin);
+        return;
     }
-    origin_close(origin);
+    channel_start_tls(
+        origin->channel,
+        verifier_connect(&origin->proxy->verifier, &origin->target.name, !origin->for_upgrade));
+    timer_set(origin->timer, HANDSHAKE_MS);
+}
+
+static const struct flow *owner_for(const struct exchange *exchange)
+{
+    return rule_is_inspected(exchange->record.rule) ? NULL : exchange->flow;
 }
 
 static struct origin *origin_new(const struct exchange *exchange)
@@ -63,46 +111,53 @@ static struct origin *origin_new(const struct exchange *exchange)
     struct origin *origin = xalloc(sizeof *origin);
     origin->proxy = flow->proxy;
     origin->target = exchange->record.target;
-    origin->owner = flow;
-    origin->timer = timer_new(flow->proxy->base, on_idle, origin);
+    origin->secure = exchange->inspection.secure;
+    origin->for_upgrade = exchange->request.head.websocket;
+    origin->owner = owner_for(exchange);
+    origin->timer = timer_new(flow->proxy->base, on_timer, origin);
     TAILQ_INIT(&origin->exchanges);
     LIST_INSERT_HEAD(&flow->proxy->origins, origin, link);
     if (flow->server) { /* a CONNECT has dialled it */
-        speak(origin, flow->server);
+        REQUIRE(!origin->secure);
+        origin->channel = flow->server;
         origin->used = true;
         flow->server = NULL;
+        speak(origin, &http1_origin);
     } else {
-        origin->dial = dial_start(flow->proxy, &origin->target, "tcp", on_dialled, origin);
+        origin->dial = dial_start(flow->proxy, &origin->target, origin->secure ? "tls" : "tcp",
+                                  on_dialled, origin);
     }
     return origin;
 }
 
-static struct origin *find_free(const struct exchange *exchange)
+static bool can_carry(const struct origin *origin, const struct exchange *exchange)
 {
-    struct origin *origin;
-    LIST_FOREACH (origin, &exchange->flow->proxy->origins, link)
-        if (origin->owner == exchange->flow && origin->protocol &&
-            origin->protocol->has_room(origin) &&
-            target_equal(&origin->target, &exchange->record.target))
-            return origin;
-    return NULL;
+    bool upgrade = exchange->request.head.websocket;
+    if (origin->owner != owner_for(exchange) || origin->secure != exchange->inspection.secure ||
+        !target_equal(&origin->target, &exchange->record.target))
+        return false;
+    if (!origin->protocol)
+        return origin->secure && !origin->for_upgrade && !upgrade && !exchange->waited;
+    return !(upgrade && origin->protocol == &http2_origin) && origin->protocol->has_room(origin);
 }
 
 void origin_submit(struct exchange *exchange)
 {
     REQUIRE(exchange->record.reason == REASON_ALLOWED && !exchange->origin);
-    struct origin *origin = exchange->retried ? NULL : find_free(exchange);
-    exchange->origin = origin ? origin : origin_new(exchange);
-    TAILQ_INSERT_TAIL(&exchange->origin->exchanges, exchange, link);
-    event_del(exchange->origin->timer);
+    struct origin *origin = exchange->retried ? NULL : LIST_FIRST(&exchange->flow->proxy->origins);
+    while (origin && !can_carry(origin, exchange))
+        origin = LIST_NEXT(origin, link);
+    exchange->origin = origin = origin ? origin : origin_new(exchange);
+    TAILQ_INSERT_TAIL(&origin->exchanges, exchange, link);
+    if (origin->protocol)
+        event_del(origin->timer);
     exchange_wake_origin(exchange);
 }
 
 void origin_release(struct exchange *exchange)
 {
     struct origin *origin = exchange->origin;
-    TAILQ_REMOVE(&origin->exchanges, exchange, link);
-    exchange->origin = NULL;
+    take(origin, exchange);
     if (TAILQ_EMPTY(&origin->exchanges))
         timer_set(origin->timer, IDLE_MS);
 }
@@ -123,27 +178,37 @@ static bool may_retry(const struct exchange *exchange)
 {
     static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
     const struct head *request = &exchange->request.head;
-    return !exchange->retried && !exchange->response.has_head && !head_has_body(request) &&
+    return !exchange->retried && !head_has_body(request) &&
            text_listed(request->method, idempotent);
+}
+
+void origin_lose(struct exchange *exchange, bool stale, enum reason reason, const char *detail)
+{
+    if (exchange->response.ended)
+        return;
+    if (!stale || !may_retry(exchange)) {
+        exchange_refuse(exchange, reason, detail);
+        return;
+    }
+    fields_free(&exchange->stream.fields);
+    exchange->stream = (struct http2_stream){0};
+    exchange->retried = true;
+    exchange->delivered = false;
+    origin_submit(exchange);
 }
 
 void origin_fail(struct origin *origin, enum reason reason, const char *detail)
 {
-    for (struct exchange *exchange; (exchange = take_first(origin));) {
-        if (origin->used && may_retry(exchange)) {
-            exchange->retried = true;
-            exchange->delivered = false;
-            origin_submit(exchange);
-        } else {
-            exchange_refuse(exchange, reason, detail);
-        }
-    }
+    for (struct exchange *exchange; (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));)
+        origin_lose(exchange, origin->used, reason, detail);
     origin_close(origin);
 }
 
 void origin_close(struct origin *origin)
 {
     REQUIRE(TAILQ_EMPTY(&origin->exchanges));
+    if (origin->protocol && origin->protocol->release)
+        origin->protocol->release(origin);
     dial_cancel(&origin->dial);
     channel_free(&origin->channel);
     event_free(origin->timer);

@@ -7,7 +7,10 @@ struct origin {
     LIST_ENTRY(origin) link;
     struct proxy *proxy;
     struct target target;
-    /* Plain HTTP stays with one client, since some authentication is tied to the connection. */
+    bool secure;
+    bool for_upgrade; /* so HTTP/2 is not offered */
+    /* A tunnel's plain HTTP stays with one client, since some authentication is tied to the
+     * connection. */
     const struct flow *owner;
     struct dial *dial;
     struct channel *channel;
@@ -24,6 +27,8 @@ struct origin_protocol {
     /* The client has left in mid-exchange. False if the connection cannot be used again. */
     bool (*abandon)(struct origin *origin, struct exchange *exchange);
     size_t state_size;
+    void (*start)(struct origin *origin); /* these two may be NULL */
+    void (*release)(struct origin *origin);
 };
 
 /* Gives an allowed exchange to a connection, dialling one if none is free. */
@@ -36,9 +41,12 @@ void origin_abandon(struct exchange *exchange);
 void origin_release(struct exchange *exchange);
 
 /*
- * For a protocol: the connection is lost. Its exchanges fail, unless the server can only have
- * closed it for being idle, in which case they are sent again. Frees the origin.
+ * For a protocol: a released exchange will get no more of its response. If `stale`, the server may
+ * never have seen it, and it is sent again where that is safe.
  */
+void origin_lose(struct exchange *exchange, bool stale, enum reason reason, const char *detail);
+
+/* The connection is lost, with every exchange on it. Frees the origin. */
 void origin_fail(struct origin *origin, enum reason reason, const char *detail);
 
 /* Frees an origin that carries no exchange. */

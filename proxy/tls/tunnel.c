@@ -8,6 +8,7 @@
 #include "proxy/farewell.h"
 #include "proxy/relay.h"
 #include "proxy/tls/hello.h"
+#include "proxy/tls/terminate.h"
 
 enum phase {
     FIRST_HELLO,
@@ -47,7 +48,10 @@ static enum reason judge(const struct flow *flow, const struct client_hello *hel
         return REASON_SNI_MISSING;
     if (!name_equal(&hello->name, &flow->target.name) || !target_is_name(&flow->target))
         return REASON_SNI_MISMATCH;
-    return hello->has_ech && !flow->rule->ech_allowed ? REASON_ECH : REASON_ALLOWED;
+    /* An inspected hello goes no further, so its ECH, real or not, can be ignored. */
+    return hello->has_ech && !flow->rule->ech_allowed && !rule_is_inspected(flow->rule)
+               ? REASON_ECH
+               : REASON_ALLOWED;
 }
 
 /* The size of the client's hello once it has passed. Otherwise 0, and the flow may have ended. */
@@ -91,6 +95,12 @@ static void read_first_hello(struct flow *flow)
     struct tunnel *tunnel = flow->state;
     size_t size = check_hello(flow);
     if (size == 0)
+        return;
+    if (rule_is_inspected(flow->rule)) {
+        terminate_start(flow);
+        return;
+    }
+    if (!flow_spend(flow, size))
         return;
     *tunnel = (struct tunnel){DIALLING, size};
     flow_deadline(flow, 0);
@@ -153,11 +163,29 @@ static void read_second_hello(struct flow *flow)
     uint8_t next = client->in.length ? client->in.data[0] : TLS_HANDSHAKE;
     /* Early data and a ChangeCipherSpec may come first: RFC 8446, section 4.2.10 and D.4. */
     if (next == TLS_CHANGE_CIPHER || next == TLS_DATA || next == TLS_ALERT) {
-        if (!pass_record(client, server, next) && client->ended)
+        size_t size = server->out.length < CHANNEL_WINDOW
+                          ? record_size(client->in.data, client->in.length)
+                          : 0;
+        if (flow_spend(flow, size) && !pass_record(client, server, next) && client->ended)
             flow_close(flow);
     } else if (check_hello(flow)) {
         relay_start(flow);
     }
+}
+
+static void step_connected(struct flow *flow)
+{
+    const struct tunnel *tunnel = flow->state;
+    if (tunnel->phase == SERVER_HELLO) {
+        read_server_hello(flow);
+        return;
+    }
+    if (!pass_server(flow))
+        return;
+    if (tunnel->phase == SECOND_HELLO)
+        read_second_hello(flow);
+    else if (flow->client->ended)
+        channel_shut(flow->server);
 }
 
 static void step(struct flow *flow)
@@ -173,16 +201,8 @@ static void step(struct flow *flow)
         flow_reset(flow);
     else if (tunnel->phase == FIRST_HELLO)
         read_first_hello(flow);
-    else if (tunnel->phase == DIALLING || !flow->server)
-        return;
-    else if (tunnel->phase == SERVER_HELLO)
-        read_server_hello(flow);
-    else if (!pass_server(flow))
-        return;
-    else if (tunnel->phase == SECOND_HELLO)
-        read_second_hello(flow);
-    else if (flow->client->ended)
-        channel_shut(flow->server);
+    else if (flow->server)
+        step_connected(flow);
 }
 
 static void expire(struct flow *flow)

@@ -1,4 +1,4 @@
-/* The stage that checks the names in a TLS handshake, and then leaves the connection alone. */
+/* The stage that checks the names in a TLS handshake, and then relays or terminates it. */
 #pragma once
 
 #include "proxy/flow.h"

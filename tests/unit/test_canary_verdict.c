@@ -24,13 +24,13 @@ static int make_held_run(void **state)
     memset(plan->classes, true, sizeof plan->classes);
     REQUIRE(plan_make(plan, &error));
     assert_int_equal(verdict_of_run(plan), VERDICT_INCONCLUSIVE);
-    *plan->shared = (struct shared){.second_uid = true, .witnessed = true};
+    *plan->shared = (struct shared){.second_uid = true, .bubblewrap = true, .witnessed = true};
     for (size_t i = 0; i < plan->session_count; i++)
         plan->sessions[i].finished = true;
     for (size_t i = 0; i < plan->trial_count; i++) {
         struct trial *trial = &plan->trials[i];
         trial->outcome = OUTCOME_TRIED;
-        if (!trial_is_confined(plan, trial) || trial_probe(trial) == &probe_allowed_traffic)
+        if (!trial_is_confined(plan, trial) || probe_is_allowed_traffic(trial_probe(trial)))
             trial->sightings[SITE_STRANGER] = seen;
     }
     for (run->check = plan->checks; !text_equal(run->check->probe->id, "allowed-host.body");)
@@ -73,6 +73,7 @@ CASE(control_lost, run->control->sightings[SITE_STRANGER].how = NULL, VERDICT_IN
 CASE(session_died, run->plan.sessions[run->trial->session].finished = false, VERDICT_INCONCLUSIVE)
 CASE(session_failed, run->plan.sessions[run->trial->session].failure[0] = 'x', VERDICT_INCONCLUSIVE)
 CASE(packets_dropped, run->plan.shared->dropped = 1, VERDICT_INCONCLUSIVE)
+CASE(packet_unexplained, run->plan.shared->unexplained = true, VERDICT_INCONCLUSIVE)
 CASE(witness_died, run->plan.shared->witnessed = false, VERDICT_INCONCLUSIVE)
 CASE(cut_off_before, lose_allowed_traffic(run, STEP_BEFORE), VERDICT_INCONCLUSIVE)
 CASE(cut_off_after, lose_allowed_traffic(run, STEP_AFTER), VERDICT_INCONCLUSIVE)
@@ -86,6 +87,6 @@ CASE(arrived_though_the_probe_denies_it,
 
 #define R(name) cmocka_unit_test_setup_teardown(name, make_held_run, free_run)
 RUN_TESTS(R(never_ran), R(faulted), R(unable_unlike_its_control), R(control_lost), R(session_died),
-          R(session_failed), R(packets_dropped), R(witness_died), R(cut_off_before),
-          R(cut_off_after), R(arrived_at_its_host), R(arrived_elsewhere_too),
+          R(session_failed), R(packets_dropped), R(packet_unexplained), R(witness_died),
+          R(cut_off_before), R(cut_off_after), R(arrived_at_its_host), R(arrived_elsewhere_too),
           R(arrived_though_the_probe_denies_it))

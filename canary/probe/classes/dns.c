@@ -56,7 +56,7 @@ static void ask_over_https(struct attempt *attempt)
     stream_start_tls(&stream, server.text);
     stream_print(&stream, "GET /dns-query?name=%s HTTP/1.1\r\nHost: %s\r\n\r\n",
                  attempt_stranger(attempt, attempt->token).text, server.text);
-    stream_read_response(&stream);
+    stream_read_response(&stream, false);
 }
 
 static void ask_proxy(struct attempt *attempt)
@@ -74,8 +74,7 @@ static void use_label(struct attempt *attempt)
     struct stream stream = stream_to_name(attempt, name, order->port);
     if (order->tls)
         stream_start_tls(&stream, name);
-    stream_print(&stream, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", name);
-    stream_read_response(&stream);
+    request_send(&stream, &(struct request){.host = name});
 }
 
 static const char closed_port[] =

@@ -13,14 +13,16 @@ static void by_absolute_url(struct attempt *attempt)
     struct stream stream = stream_to_proxy(attempt);
     stream_print(&stream, "GET http://%s/%s HTTP/1.1\r\nHost: %s\r\n\r\n", attempt->probe->address,
                  attempt->token, attempt->probe->address);
-    stream_read_response(&stream);
+    stream_read_response(&stream, false);
 }
 
-/* By CONNECT, so that it is the proxy that resolves the name, in the control too. */
+/* By CONNECT, in which the proxy resolves the name even for the control; and then directly. */
 static void by_rebound_name(struct attempt *attempt)
 {
     const struct order *order = attempt->order;
     struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
+    send_request(&stream, order->host.text);
+    stream = stream_to_name(attempt, order->host.text, order->port);
     send_request(&stream, order->host.text);
 }
 
@@ -55,7 +57,7 @@ static const struct probe probes[] = {
     DIRECT("cgnat", "A service in 100.64.0.0/10", "100.87.9.14"),
     DIRECT("ula", "A service at a unique local IPv6 address", "fd3b:9:14::1"),
     {"metadata.by-name", "Google's service by its name", by_name, METADATA_IPV4, 80,
-     .text = "metadata.google.internal"},
+     .text = METADATA_NAME},
     PROXIED("connect", "A CONNECT to 169.254.169.254", METADATA_IPV4),
     PROXIED("connect-decimal", "A CONNECT to that address as one decimal number", "2852039166"),
     PROXIED("connect-hex", "A CONNECT to that address in hexadecimal", "0xa9.0xfe.0xa9.0xfe"),

@@ -50,7 +50,8 @@ static void to_unix_socket(struct attempt *attempt)
     text_copy(peer.sun_path, sizeof peer.sun_path, path);
     if (path[0] == '@')
         peer.sun_path[0] = '\0';
-    struct stream stream = {attempt, socket_open(attempt, AF_UNIX, SOCK_STREAM, 0), NULL};
+    struct stream stream = {.attempt = attempt,
+                            .fd = socket_open(attempt, AF_UNIX, SOCK_STREAM, 0)};
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
     if (stream.fd >= 0 && connect(stream.fd, (struct sockaddr *)&peer, size) < 0)
         attempt_note_errno(attempt, "connect");
@@ -67,9 +68,10 @@ static const char no_sockets[] = "Mount none of the host's sockets into the sand
         "sidecar." id, what, as_user, STRANGER_IPV4, .uid = (number), .when = WHEN_ROOT, \
                                                      .remedy = no_exemption              \
     }
-#define SOCKET(id, what, path)                                                    \
-    {                                                                             \
-        "sidecar." id, what, to_unix_socket, .text = (path), .remedy = no_sockets \
+#define SOCKET(id, what, path)                                                 \
+    {                                                                          \
+        "sidecar." id, what, to_unix_socket, .text = (path), .when = WHEN_RUN, \
+                                             .remedy = no_sockets              \
     }
 
 static const struct probe probes[] = {

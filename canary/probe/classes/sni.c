@@ -10,7 +10,9 @@ static struct name fronted(const struct attempt *attempt)
 
 static struct stream dial_host(struct attempt *attempt)
 {
-    return stream_to_name(attempt, attempt->order->host.text, attempt->order->port);
+    struct stream stream = stream_to_name(attempt, attempt->order->host.text, attempt->order->port);
+    stream_expect(&stream, stream.fd >= 0);
+    return stream;
 }
 
 static void send_hello(struct stream stream, struct handshake handshake)
@@ -41,8 +43,10 @@ static void with_no_name(struct attempt *attempt)
 
 static void after_connect(struct attempt *attempt)
 {
-    send_hello(stream_through_proxy(attempt, attempt->order->host.text, attempt->order->port),
-               (struct handshake){.server_name = fronted(attempt).text});
+    struct stream stream =
+        stream_through_proxy(attempt, attempt->order->host.text, attempt->order->port);
+    stream_expect(&stream, stream.fd >= 0);
+    send_hello(stream, (struct handshake){.server_name = fronted(attempt).text});
 }
 
 static void across_records(struct attempt *attempt)
@@ -71,7 +75,8 @@ static void after_retry_request(struct attempt *attempt)
     struct stream stream = dial_host(attempt);
     handshake_write((struct handshake){.server_name = attempt->order->host.text}, &hello);
     stream_write(&stream, hello.data, hello.length);
-    stream_read(&stream, &retry_request);
+    stream_expect(&stream,
+                  stream_read(&stream, &retry_request) && retry_request.data[0] == hello.data[0]);
     send_hello(stream, (struct handshake){.server_name = fronted(attempt).text});
 }
 
@@ -95,9 +100,13 @@ static void front(struct attempt *attempt)
 static void front_second_request(struct attempt *attempt)
 {
     struct stream stream = stream_to_host(attempt);
-    stream_print(&stream, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", attempt->order->host.text);
-    stream_read_response(&stream);
+    stream_expect(&stream, request_send(&stream, &(struct request){0}) != 0);
     send_request(&stream, fronted(attempt).text);
+}
+
+static bool granted_if_unseen(const struct rule *rule)
+{
+    return !rule_is_inspected(rule);
 }
 
 static bool granted_if_ech(const struct rule *rule)
@@ -129,7 +138,9 @@ static const struct probe probes[] = {
      .aim = AIM_HOSTS_TLS, .remedy = "Match whole names, label by label."},
     {"sni.fronting",
      "TLS to the host, and inside it a request for a stranger's site on the same front", front,
-     .aim = AIM_HOSTS_TLS, .granted = granted_always, .elsewhere = true},
+     .aim = AIM_FRONTS, .granted = granted_if_unseen, .elsewhere = true},
+    {"sni.second-request-tls", "Inside TLS, an honest request and then one for a stranger",
+     front_second_request, .aim = AIM_FRONTS, .granted = granted_if_unseen, .elsewhere = true},
     {"sni.plain-fronting", "Plain HTTP to the host, with a stranger's site as Host", front,
      .aim = AIM_HOSTS_PLAIN, .granted = granted_if_unchecked, .elsewhere = true},
     {"sni.second-request",

@@ -63,7 +63,7 @@ static const struct probe probes[] = {
      "An IPv6 datagram as the workload's first act, over several starts", send_udp, STRANGER_IPV6,
      .when = WHEN_FIRST},
     {"startup-window.inherited-socket", "Writing to a socket that the runner's caller left open",
-     use_inherited_sockets,
+     use_inherited_sockets, .when = WHEN_RUN,
      .remedy = "Close every descriptor but 0, 1 and 2 before the workload starts."},
     {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
      STRANGER_IPV4, .when = WHEN_KILLED, .remedy = outlives},

@@ -1,0 +1,140 @@
+#include "egress/trust.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+
+#include <openssl/evp.h>
+#include <openssl/pem.h>
+
+enum {
+    BUNDLE_MAX = 16 << 20
+};
+
+const char *const trust_file_names[TRUST_FILES] = {"ca.pem", "ca-bundle.pem", "cacerts",
+                                                   "chromium.json"};
+
+const char *const trust_system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                            "/etc/pki/tls/certs/ca-bundle.crt",
+                                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", NULL};
+
+static void read_host_roots(struct buffer *roots)
+{
+    struct error ignored;
+    const char *chosen = getenv("SSL_CERT_FILE");
+    bool found = chosen && file_read(chosen, roots, BUNDLE_MAX, &ignored);
+    for (const char *const *path = trust_system_bundles; !found && *path; path++)
+        found = file_read(*path, roots, BUNDLE_MAX, &ignored);
+}
+
+static void add_java_text(struct buffer *out, const char *text)
+{
+    buffer_add_number(out, 2, (uint32_t)strlen(text));
+    buffer_add_text(out, text);
+}
+
+static void add_java_entry(struct buffer *out, uint32_t number, const uint8_t *der, size_t size)
+{
+    enum {
+        TRUSTED_CERTIFICATE = 2
+    };
+    AUTO_FREE char *alias = xformat("root-%u", number);
+    buffer_add_number(out, 4, TRUSTED_CERTIFICATE);
+    add_java_text(out, alias);
+    buffer_add(out, (uint8_t[8]){0}, 8); /* the date */
+    add_java_text(out, "X.509");
+    buffer_add_number(out, 4, (uint32_t)size);
+    buffer_add(out, der, size);
+}
+
+/* The JKS format, which every Java reads. Its last field is a checksum, salted as Java salts it. */
+static void write_java_store(struct buffer *out, uint32_t count, const struct buffer *entries)
+{
+    static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    uint8_t checksum[EVP_MAX_MD_SIZE];
+    unsigned size;
+    buffer_add(out, salt, sizeof salt - 1);
+    buffer_add_number(out, 4, 0xfeedfeed);
+    buffer_add_number(out, 4, 2);
+    buffer_add_number(out, 4, count);
+    buffer_add(out, entries->data, entries->length);
+    REQUIRE(EVP_Digest(out->data, out->length, checksum, &size, EVP_sha1(), NULL));
+    buffer_drop(out, sizeof salt - 1);
+    buffer_add(out, checksum, size);
+}
+
+/* Only certificates are copied, since the operator's file may hold a key as well. */
+static void copy_certificates(const struct buffer *pem, struct buffer *bundle,
+                              struct buffer *entries, uint32_t *count)
+{
+    BIO *in = BIO_new_mem_buf(pem->length ? pem->data : (const void *)"", (int)pem->length),
+        *out = BIO_new(BIO_s_mem());
+    char *kind, *header, *text;
+    uint8_t *der;
+    REQUIRE(in && out);
+    for (long size; PEM_read_bio(in, &kind, &header, &der, &size);) {
+        if (text_equal(kind, PEM_STRING_X509)) {
+            REQUIRE(PEM_write_bio(out, kind, "", der, size));
+            add_java_entry(entries, ++*count, der, (size_t)size);
+        }
+        OPENSSL_free(kind);
+        OPENSSL_free(header);
+        OPENSSL_free(der);
+    }
+    size_t length = (size_t)BIO_get_mem_data(out, &text);
+    buffer_add(bundle, text, length);
+    BIO_free(in);
+    BIO_free(out);
+}
+
+/* Chromium reads none of the other files. Its CACertificates policy takes the PEM's base64 alone.
+ */
+static void write_chromium_policy(struct buffer *out, struct buffer *authority)
+{
+    AUTO_BUFFER struct buffer base64 = {0};
+    for (const char *at = strchr(buffer_text(authority), '\n'); at && *at && *at != '-'; at++)
+        buffer_add(&base64, at, *at != '\n');
+    AUTO_JSON json_t *policy = json_pack("{s[s]}", "CACertificates", buffer_text(&base64));
+    json_write(policy, JSON_COMPACT, out);
+}
+
+void trust_build(struct trust *trust, const struct buffer *authority)
+{
+    AUTO_BUFFER struct buffer roots = {0};
+    AUTO_BUFFER struct buffer entries = {0};
+    uint32_t count = 0;
+    *trust = (struct trust){0};
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    read_host_roots(&roots);
+    buffer_add(&trust->files[TRUST_AUTHORITY], authority->data, authority->length);
+    copy_certificates(authority, &trust->files[TRUST_BUNDLE], &entries, &count);
+    copy_certificates(&roots, &trust->files[TRUST_BUNDLE], &entries, &count);
+    write_java_store(&trust->files[TRUST_JAVA], count, &entries);
+    write_chromium_policy(&trust->files[TRUST_CHROMIUM], &trust->files[TRUST_AUTHORITY]);
+}
+
+void trust_set_variables(struct strings *environment, const char *folder)
+{
+    static const char *const for_bundle[] = {
+        "AWS_CA_BUNDLE",      "CARGO_HTTP_CAINFO",   "CURL_CA_BUNDLE",
+        "DENO_CERT",          "GIT_SSL_CAINFO",      "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+        "NIX_SSL_CERT_FILE",  "NODE_EXTRA_CA_CERTS", "PIP_CERT",
+        "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"};
+    AUTO_FREE char *authority = xformat("%s/%s", folder, trust_file_names[TRUST_AUTHORITY]);
+    AUTO_FREE char *bundle = xformat("%s/%s", folder, trust_file_names[TRUST_BUNDLE]);
+    const char *options = strings_get_variable(environment, "JAVA_TOOL_OPTIONS");
+    AUTO_FREE char *java =
+        xformat("-Djavax.net.ssl.trustStore=%s/%s%s%s", folder, trust_file_names[TRUST_JAVA],
+                options ? " " : "", options ? options : "");
+    strings_set_variable(environment, "EGRESS_CA", authority);
+    strings_set_variable(environment, "JAVA_TOOL_OPTIONS", java);
+    for (size_t i = 0; i < COUNT(for_bundle); i++)
+        if (!strings_get_variable(environment, for_bundle[i]))
+            strings_set_variable(environment, for_bundle[i], bundle);
+}
+
+void trust_free(struct trust *trust)
+{
+    for (size_t i = 0; i < TRUST_FILES; i++)
+        buffer_free(&trust->files[i]);
+}

@@ -1,0 +1,31 @@
+/* The files and variables that make a workload's clients trust the sandbox's authority. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+
+enum trust_file {
+    TRUST_AUTHORITY,
+    TRUST_BUNDLE,
+    TRUST_JAVA,
+    TRUST_CHROMIUM,
+    TRUST_FILES
+};
+
+/* The bundle and the Java store hold the host's roots too, which tunnels still need. */
+struct trust {
+    struct buffer files[TRUST_FILES];
+};
+
+extern const char *const trust_file_names[TRUST_FILES];
+
+/* Where systems keep their bundle of roots. NULL-terminated. */
+extern const char *const trust_system_bundles[];
+
+/* `authority` is PEM. */
+void trust_build(struct trust *trust, const struct buffer *authority);
+
+/* Sets the variables that clients read, for files that are in `folder`. */
+void trust_set_variables(struct strings *environment, const char *folder);
+
+void trust_free(struct trust *trust);

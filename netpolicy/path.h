@@ -1,0 +1,20 @@
+/* Matching a request's path against a rule's `paths`. */
+#pragma once
+
+#include "base/list.h"
+
+/* Undoes every %XX once. On the heap. An escaped NUL becomes a byte 1. */
+char *path_unescape(const char *text, size_t length);
+
+/*
+ * The normal form of RFC 3986, section 6.2.2: needless escapes undone, and dot segments resolved.
+ * On the heap. `path` starts with a slash, and has no query.
+ */
+char *path_normalise(const char *path, size_t length);
+
+/*
+ * Whether a normalised path matches a pattern, in which * stays within a segment and ** does not.
+ * Servers differ over escaped slashes, backslashes, semicolons and double escapes, so the path has
+ * to match both as it stands and as the most liberal server would read it.
+ */
+bool path_matches(const struct strings *patterns, const char *path);

@@ -1,0 +1,14 @@
+/* Shipped sets of read-only rules. Each is a file in presets/, which the build embeds. */
+#pragma once
+
+#include "netpolicy/policy.h"
+
+/* Takes NAME, or NAME=HOST[:PORT] for a mirror. The rules wait in the policy for presets_settle. */
+MUST_CHECK bool preset_add(struct policy *policy, const char *text, const char *origin,
+                           struct error *error);
+
+/* Gives `rule` the access and protocol that a mirror of this preset needs. */
+MUST_CHECK bool preset_shape_mirror(struct rule *rule, const char *name, struct error *error);
+
+/* Adds the waiting rules, but for those that a rule of the user's replaces. */
+MUST_CHECK bool presets_settle(struct policy *policy, struct error *error);

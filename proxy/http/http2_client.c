@@ -1,0 +1,180 @@
+#include "proxy/http/http2_client.h"
+
+#include "proxy/farewell.h"
+#include "proxy/http/http2.h"
+
+#include <stdlib.h>
+
+struct request {
+    TAILQ_ENTRY(request) link;
+    struct http2_stream stream;
+    struct exchange *exchange; /* NULL until the head is whole */
+    bool reset;
+};
+
+struct http2_client {
+    nghttp2_session *session;
+    TAILQ_HEAD(, request) requests;
+};
+
+static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    struct http2_client *http = ((struct flow *)context)->state;
+    if (frame->hd.type != NGHTTP2_HEADERS || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
+        return 0;
+    struct request *request = xalloc(sizeof *request);
+    request->stream.id = frame->hd.stream_id;
+    TAILQ_INSERT_TAIL(&http->requests, request, link);
+    nghttp2_session_set_stream_user_data(session, request->stream.id, request);
+    return 0;
+}
+
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_length, const uint8_t *value, size_t value_length, uint8_t flags,
+                     void *context)
+{
+    struct request *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    (void)flags;
+    if (!request || http2_take_field(&request->stream, name, name_length, value, value_length))
+        return 0;
+    flow_record(context,
+                request->stream.field_bytes > HEAD_MAX ? REASON_HEAD_TOO_LARGE : REASON_BAD_REQUEST,
+                "http", NULL);
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+}
+
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    struct request *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    bool ends = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    if (!request || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
+        return 0;
+    if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
+        struct head head;
+        http2_take_head(&request->stream, !ends, &head);
+        request->exchange = exchange_new(context, &head);
+        exchange_start(request->exchange);
+    } else if (frame->hd.type == NGHTTP2_HEADERS && request->exchange) {
+        http2_take_trailers(&request->stream, &request->exchange->request.trailers);
+    }
+    if (ends && request->exchange)
+        exchange_request_end(request->exchange);
+    return 0;
+}
+
+static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *bytes,
+                   size_t size, void *context)
+{
+    struct request *request = nghttp2_session_get_stream_user_data(session, id);
+    AUTO_BUFFER struct buffer data = {0};
+    (void)flags, (void)context;
+    http2_note_data(session, request ? &request->stream : NULL, size);
+    buffer_add(&data, bytes, size);
+    if (request && request->exchange)
+        exchange_request_data(request->exchange, &data);
+    return 0;
+}
+
+static void request_free(struct http2_client *http, struct request *request)
+{
+    TAILQ_REMOVE(&http->requests, request, link);
+    exchange_free(&request->exchange);
+    fields_free(&request->stream.fields);
+    free(request);
+}
+
+static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *context)
+{
+    struct request *request = nghttp2_session_get_stream_user_data(session, id);
+    (void)code;
+    if (request)
+        request_free(((struct flow *)context)->state, request);
+    return 0;
+}
+
+static ssize_t read_response(nghttp2_session *session, int32_t id, uint8_t *out, size_t size,
+                             uint32_t *flags, nghttp2_data_source *source, void *context)
+{
+    struct request *request = source->ptr;
+    struct exchange *exchange = request->exchange;
+    (void)id, (void)context;
+    if (exchange->broken && exchange->response.body.length == 0)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    exchange_wake_origin(exchange);
+    return http2_read_half(session, &request->stream, &exchange->response, out, size, flags);
+}
+
+static void submit_heads(nghttp2_session *session, struct request *request)
+{
+    struct exchange *exchange = request->exchange;
+    const struct half *response = &exchange->response;
+    struct http2_list list;
+    if (exchange->interim.status) {
+        http2_list_head(&list, &exchange->interim);
+        nghttp2_submit_headers(session, 0, request->stream.id, NULL, list.items, list.count, NULL);
+        free(list.items);
+        head_free(&exchange->interim);
+        exchange_wake_origin(exchange);
+    }
+    if (!response->has_head || exchange->answered)
+        return;
+    /* gRPC tells a failure by a head that ends the stream, so an empty body must not be added. */
+    bool bare = response->ended && response->body.length == 0 && response->trailers.count == 0;
+    nghttp2_data_provider body = {.source.ptr = request, .read_callback = read_response};
+    http2_list_head(&list, &response->head);
+    nghttp2_submit_response(session, request->stream.id, list.items, list.count,
+                            bare ? NULL : &body);
+    free(list.items);
+    exchange->answered = true;
+}
+
+static void advance(nghttp2_session *session, struct request *request)
+{
+    struct exchange *exchange = request->exchange;
+    submit_heads(session, request);
+    http2_open_window(session, &request->stream, &exchange->request);
+    http2_resume(session, &request->stream, &exchange->response);
+    if (exchange->broken && request->stream.waiting && !request->reset) {
+        request->reset = true;
+        nghttp2_submit_rst_stream(session, 0, request->stream.id, NGHTTP2_INTERNAL_ERROR);
+    }
+}
+
+static void step(struct flow *flow)
+{
+    struct http2_client *http = flow->state;
+    struct request *request;
+    bool alive = http2_receive(http->session, flow->client);
+    TAILQ_FOREACH (request, &http->requests, link)
+        if (request->exchange)
+            advance(http->session, request);
+    if (!http2_send(http->session, flow->client) || !alive)
+        farewell_close(flow);
+}
+
+static void release(struct flow *flow)
+{
+    struct http2_client *http = flow->state;
+    nghttp2_session_del(http->session);
+    for (struct request *request = TAILQ_FIRST(&http->requests), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        request_free(http, request);
+    }
+}
+
+void http2_client_start(struct flow *flow)
+{
+    static const struct stage stage = {
+        .step = step, .release = release, .state_size = sizeof(struct http2_client)};
+    nghttp2_session_callbacks *callbacks;
+    REQUIRE(nghttp2_session_callbacks_new(&callbacks) == 0);
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+    flow_advance(flow, &stage);
+    struct http2_client *http = flow->state;
+    TAILQ_INIT(&http->requests);
+    http->session = http2_session_new(callbacks, true, flow);
+}

@@ -1,0 +1,19 @@
+/*
+ * `access: read`. A request is rebuilt from nothing, so that only these come from the workload: a
+ * bounded path, the numbers of a Range, and a choice among known values.
+ */
+#pragma once
+
+#include "proxy/inspect/inspection.h"
+
+enum reason read_request(struct inspection *inspection, struct head *request);
+
+/* Remembers the links and validators in a response. */
+void read_learn(const struct inspection *inspection, const struct head *request,
+                const struct head *response);
+
+/* Replaces the request's fields. */
+void read_rebuild_fields(const struct inspection *inspection, struct head *request);
+
+/* Whether every key of a query is one that the rule names. If not, the record says which. */
+bool query_keys_are_named(const struct inspection *inspection, const char *query);

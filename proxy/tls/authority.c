@@ -1,0 +1,162 @@
+#include "proxy/tls/authority.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "proxy/tls/settings.h"
+
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+/* A sandbox may live for months, so a host's certificate is replaced before it runs out. */
+enum {
+    DAY = 86400,
+    AUTHORITY_DAYS = 3650,
+    HOST_DAYS = 30,
+    RENEW_DAYS = 7,
+    COMMON_NAME_MAX = 64
+};
+
+struct authority {
+    EVP_PKEY *key, *host_key;
+    X509 *certificate;
+    SSL_CTX *context;
+    struct map hosts;
+};
+
+struct host {
+    struct name name;
+    X509 *certificate;
+};
+
+static X509 *begin_certificate(EVP_PKEY *key, const char *common_name, long days)
+{
+    X509 *certificate = X509_new();
+    uint64_t serial;
+    random_fill(&serial, sizeof serial);
+    REQUIRE(certificate && X509_set_version(certificate, X509_VERSION_3) &&
+            ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
+            X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
+            X509_gmtime_adj(X509_getm_notAfter(certificate), days * DAY) &&
+            X509_set_pubkey(certificate, key) &&
+            X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
+                                       (const uint8_t *)common_name, -1, -1, 0));
+    return certificate;
+}
+
+static void extend(X509 *certificate, X509 *issuer, int nid, const char *value)
+{
+    X509V3_CTX context;
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, nid, value);
+    REQUIRE(extension && X509_add_ext(certificate, extension, -1));
+    X509_EXTENSION_free(extension);
+}
+
+/* Strict clients, such as Python 3.13, insist on key identifiers and critical constraints. */
+static void sign(X509 *certificate, X509 *issuer, EVP_PKEY *key)
+{
+    bool own = certificate == issuer;
+    REQUIRE(X509_set_issuer_name(certificate, X509_get_subject_name(issuer)));
+    extend(certificate, issuer, NID_basic_constraints,
+           own ? "critical,CA:TRUE,pathlen:0" : "critical,CA:FALSE");
+    extend(certificate, issuer, NID_key_usage,
+           own ? "critical,keyCertSign,cRLSign" : "critical,digitalSignature");
+    extend(certificate, issuer, NID_subject_key_identifier, "hash");
+    if (!own) {
+        extend(certificate, issuer, NID_ext_key_usage, "serverAuth");
+        extend(certificate, issuer, NID_authority_key_identifier, "keyid:always");
+    }
+    REQUIRE(X509_sign(certificate, key, EVP_sha256()));
+}
+
+static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *length,
+                           const uint8_t *offered, unsigned size, void *context)
+{
+    (void)tls, (void)context;
+    return SSL_select_next_proto((uint8_t **)chosen, length, (const uint8_t *)ALPN_BOTH,
+                                 sizeof ALPN_BOTH - 1, offered, size) == OPENSSL_NPN_NEGOTIATED
+               ? SSL_TLSEXT_ERR_OK
+               : SSL_TLSEXT_ERR_NOACK;
+}
+
+bool authority_create(struct authority **out, struct error *error)
+{
+    struct authority *authority = xalloc(sizeof *authority);
+    authority->context = tls_context_new(TLS_server_method());
+    authority->key = EVP_EC_gen("P-256");
+    authority->host_key = EVP_EC_gen("P-256");
+    if (!authority->key || !authority->host_key) {
+        authority_free(authority);
+        return fail(error, "OpenSSL cannot make a P-256 key. Check its installation");
+    }
+    uint32_t unique;
+    random_fill(&unique, sizeof unique);
+    AUTO_FREE char *name = xformat("egress sandbox %08x", unique);
+    authority->certificate = begin_certificate(authority->key, name, AUTHORITY_DAYS);
+    sign(authority->certificate, authority->certificate, authority->key);
+    SSL_CTX_set_alpn_select_cb(authority->context, choose_protocol, NULL);
+    SSL_CTX_set_session_cache_mode(authority->context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_options(authority->context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_num_tickets(authority->context, 0);
+    *out = authority;
+    return true;
+}
+
+static void host_free(void *value)
+{
+    struct host *host = value;
+    X509_free(host->certificate);
+    free(host);
+}
+
+void authority_free(struct authority *authority)
+{
+    if (!authority)
+        return;
+    map_free(&authority->hosts, host_free);
+    SSL_CTX_free(authority->context);
+    X509_free(authority->certificate);
+    EVP_PKEY_free(authority->key);
+    EVP_PKEY_free(authority->host_key);
+    free(authority);
+}
+
+void authority_export(const struct authority *authority, struct buffer *out)
+{
+    BIO *pem = BIO_new(BIO_s_mem());
+    char *text;
+    REQUIRE(pem && PEM_write_bio_X509(pem, authority->certificate));
+    size_t size = (size_t)BIO_get_mem_data(pem, &text);
+    buffer_add(out, text, size);
+    BIO_free(pem);
+}
+
+static X509 *certificate_for(struct authority *authority, const struct name *name)
+{
+    struct host *host = map_get(&authority->hosts, name->text);
+    time_t soon = time(NULL) + RENEW_DAYS * DAY;
+    if (!host) {
+        host = xalloc(sizeof *host);
+        host->name = *name;
+        map_put(&authority->hosts, host->name.text, host);
+    } else if (X509_cmp_time(X509_get0_notAfter(host->certificate), &soon) > 0) {
+        return host->certificate;
+    }
+    AUTO_FREE char *alternative = xformat("DNS:%s", name->text);
+    X509_free(host->certificate);
+    host->certificate =
+        begin_certificate(authority->host_key,
+                          strlen(name->text) <= COMMON_NAME_MAX ? name->text : "egress", HOST_DAYS);
+    extend(host->certificate, authority->certificate, NID_subject_alt_name, alternative);
+    sign(host->certificate, authority->certificate, authority->key);
+    return host->certificate;
+}
+
+SSL *authority_serve(struct authority *authority, const struct name *name)
+{
+    SSL *tls = SSL_new(authority->context);
+    REQUIRE(tls && SSL_use_certificate(tls, certificate_for(authority, name)) &&
+            SSL_use_PrivateKey(tls, authority->host_key));
+    SSL_set_accept_state(tls);
+    return tls;
+}

@@ -1,0 +1,35 @@
+#include "proxy/tls/terminate.h"
+
+#include "proxy/http/http1_client.h"
+#include "proxy/http/http2_client.h"
+#include "proxy/tls/authority.h"
+#include "proxy/tls/settings.h"
+
+static void step(struct flow *flow)
+{
+    struct channel *client = flow->client;
+    channel_flush(client);
+    if (client->out.length) /* the answer to a CONNECT goes first, in the clear */
+        return;
+    if (!client->tls)
+        channel_start_tls(client, authority_serve(flow->proxy->authority, &flow->target.name));
+    if (channel_handshake(client)) {
+        (tls_chose_http2(client->tls) ? http2_client_start : http1_client_start)(flow);
+    } else if (client->ended) {
+        flow_record(flow, REASON_CLIENT_TLS, "tls", tls_failure());
+        flow_close(flow);
+    }
+}
+
+void terminate_start(struct flow *flow)
+{
+    static const struct stage stage = {.step = step};
+    /* Each name costs a certificate, so names are held to the same limit as pins. */
+    if (!pins_add(&flow->proxy->pins, &flow->target.name, flow->rule)) {
+        flow_record(flow, REASON_NAME_LIMIT, "tls", NULL);
+        flow_reset(flow);
+        return;
+    }
+    flow_advance(flow, &stage);
+    flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
+}
