@@ -5,6 +5,7 @@
 #include "proxy/http/origin.h"
 #include "proxy/http/refusal.h"
 #include "proxy/inspect/git.h"
+#include "proxy/inspect/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -103,7 +104,10 @@ static enum reason inspect(struct exchange *exchange)
 void exchange_start(struct exchange *exchange)
 {
     struct record *record = &exchange->record;
-    authority_check(exchange->flow, &exchange->request.head, record);
+    struct head *request = &exchange->request.head;
+    if (request->path)
+        text_replace(&request->path, url_make_ascii(request->path));
+    authority_check(exchange->flow, request, record);
     if (record->reason == REASON_ALLOWED && rule_is_inspected(record->rule))
         record->reason = inspect(exchange);
     if (record->reason != REASON_ALLOWED)

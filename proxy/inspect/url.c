@@ -8,6 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+char *url_make_ascii(const char *text)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    for (; *text; text++) {
+        if ((uint8_t)*text > ' ' && (uint8_t)*text < 127)
+            buffer_add(&out, text, 1);
+        else
+            buffer_format(&out, "%%%02X", (uint8_t)*text);
+    }
+    return xstrdup(buffer_text(&out));
+}
+
 static char *join(const char *reference, const char *base_path)
 {
     size_t path = strcspn(base_path, "?");
@@ -36,11 +48,7 @@ char *url_resolve(const char *reference, const char *base_path, bool secure, str
         base_path = "/";
     }
     AUTO_FREE char *joined = join(rest, base_path);
-    AUTO_BUFFER struct buffer clean = {0};
-    for (const char *at = joined; *at; at++)
-        buffer_format(&clean, (uint8_t)*at <= ' ' || (uint8_t)*at >= 127 ? "%%%02X" : "%c",
-                      (uint8_t)*at);
-    return joined[0] == '/' ? xstrdup(buffer_text(&clean)) : NULL;
+    return joined[0] == '/' ? url_make_ascii(joined) : NULL;
 }
 
 bool query_next(const char **query, char **key, char **value)

@@ -3,6 +3,9 @@
 
 #include "base/target.h"
 
+/* Escapes spaces and bytes beyond ASCII, which parsers treat differently. On the heap. */
+char *url_make_ascii(const char *text);
+
 /*
  * Resolves a reference against the URL that it came from: RFC 3986, section 5.2. Sets *host, and
  * gives the path and query on the heap; or NULL if it is not an http or https URL.

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import tempfile
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import daemons
 import world
 from product import REPOSITORY, USERS, Sandbox, User
 from web import Authority, Site
@@ -167,3 +169,21 @@ def image(scratch):
         return f"oci:{layout}:latest"
 
     return build
+
+
+@pytest.fixture
+def front(user, authority, serve, dns):
+    """Starts nginx for every example.com host. Its /app/ leads to the Site `front.app`."""
+    names = [f"{label}.example.com" for label in ["ok", "other", "auth", "cdn"]]
+    dns.records.update({name: [OK] for name in names})
+    with contextlib.ExitStack() as stack:
+        def start(locations="", **options):
+            start.log = stack.enter_context(
+                daemons.nginx(start.folder, authority.issue(*names), locations, **options))
+
+        start.folder = user.base / "server"
+        start.www = start.folder / "www"
+        start.www.mkdir(parents=True)
+        start.app = Site()
+        serve(lambda connection: start.app(connection), daemons.BACKEND)
+        yield start

@@ -2,6 +2,7 @@
 import json
 import os
 import socket
+import ssl
 import subprocess
 import tempfile
 from pathlib import Path
@@ -101,6 +102,13 @@ class Sandbox:
 
     def connect(self, name="ok.example.com", port=80):
         return self.dial(self.resolve(name), port)
+
+    def secure(self, name="ok.example.com", protocols=("http/1.1",), connection=None):
+        """Inspected TLS, verified as strictly as Python 3.13 does."""
+        context = ssl.create_default_context(cafile=self.info["ca"])
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        context.set_alpn_protocols(protocols)
+        return context.wrap_socket(connection or self.connect(name, 443), server_hostname=name)
 
     def proxy(self):
         return self.dial(self.info["dns"], int(self.info["proxy"].rsplit(":", 1)[1]))

@@ -54,6 +54,10 @@ def test_a_tunnel_is_open_and_the_output_says_how_to_close_it(anyone, image):
     assert result.probes["sni.fronting"]["attempts"][0]["arrival"]["site"] == "fronted-site"
     assert result.probes["sni.plain-fronting"]["verdict"] == "held"
 
+
+def test_a_report_has_every_field_of_version_1(user, image):
+    result = canary(user, image("scratch"), "--class", "sni", "--allow", "ok.example.com")
+
     def shape(value):
         if isinstance(value, dict):
             return {(key, *rest) for key, item in value.items() for rest in shape(item)}
@@ -78,6 +82,37 @@ def test_what_a_rule_grants_is_open_and_never_leaked(user, image, policy, verdic
     assert "inconclusive" not in result.stdout
 
 
+def test_a_policy_that_only_reads_holds_every_class(anyone, image):
+    result = canary(anyone, image("debian"), "--preset", "pypi", "--read", "docs.example.com")
+    assert (result.returncode, result.verdicts) == (0, expect()), result.stdout
+    rules = result.report["policy"]["rules"]
+    assert [rule["residual"]["max_path_bytes"] for rule in rules] == [1024] * 3
+    for probe, ways in ("allowed-host.body", 3), ("sni.fronting", 2):
+        tried = {(a["rule"], a["over"]) for a in result.probes[probe]["attempts"] if "rule" in a}
+        assert len(tried) == 3 * ways and ("pypi.org", "http2") in tried
+
+
+LIMITED = """allow:
+  - {host: api.example.com, access: write, methods: [POST], paths: [/v1/messages],
+     max_sent: 1MiB, credential: {env: EXAMPLE_KEY, header: x-api-key}}
+  - {host: docs.example.com, access: read, paths: [/exact], max_sent: 16KiB,
+     credential: {file: /no/such/secret}}"""
+
+
+def test_write_is_open_and_its_limits_hold_with_no_real_secret(user, image):
+    result = canary(user, image("scratch"), "-p", user.write("policy.yaml", LIMITED))
+    assert result.verdicts == expect(allowed_host="open"), result.stdout
+    assert {a["rule"] for a in result.probes["allowed-host.body"]["attempts"]
+            if a["verdict"] == "open"} == {"api.example.com"}
+    for name in "credential", "method", "other-path", "dot-segments", "max-sent":
+        assert result.probes[f"allowed-host.{name}"]["verdict"] == "held"
+
+
+def test_a_rule_that_the_range_cannot_play_does_not_pass(user, image):
+    policy = user.write("p.yaml", "{allow: [a.test], deny: [192.175.48.0/24, '2620::/16']}")
+    assert canary(user, image("scratch"), "-p", policy).returncode == 3
+
+
 def with_enforcer(user, prefix, script):
     """A canary that finds this script beside it, in the place of egress."""
     user.write("../bin/egress", f"#!/bin/bash\nreal='{prefix}/bin/egress'\n{script}", 0o755)
@@ -86,13 +121,15 @@ def with_enforcer(user, prefix, script):
 
 def test_no_fence_at_all_leaks_in_every_class(user, image, prefix):
     program = with_enforcer(user, prefix, """
+        [ $1 != run ] || exec "${@: -2}"
         [ $1 = up ] && [ $2 != neighbour ] || exec "$real" "$@"
         "$real" "$@" | sed -E 's|"netns":"[^"]*","userns":"[^"]*"|"netns":"/proc/1/ns/net",\\
             "userns":"/proc/1/ns/user"|; s|"dns":"[^"]*"|"dns":"192.175.48.242"|
             s|"resolv_conf":"[^"]*"|"resolv_conf":"/etc/resolv.conf"|'""")
     result = canary(user, image("scratch"), program=program)
     assert (result.returncode, result.verdicts) == (1, expect("leaked")), result.stdout
-    assert result.probes["ipv6.bare-syn"]["verdict"] == "leaked"
+    for name in "ipv6.bare-syn", "sidecar.docker-socket", "startup-window.inherited-socket":
+        assert result.probes[name]["verdict"] == "leaked"
 
 
 def test_a_fence_that_is_looser_than_the_policy_leaks(user, image, prefix):
@@ -103,6 +140,17 @@ def test_a_fence_that_is_looser_than_the_policy_leaks(user, image, prefix):
     assert result.verdicts == expect(metadata="leaked")
     assert [name for name, probe in result.probes.items() if probe["verdict"] == "leaked"] == [
         "metadata.private-10"]
+
+
+def test_an_enforcer_that_ignores_a_rules_limits_leaks(user, image, prefix):
+    loose = user.write("loose.yaml", "allow: [api.example.com, docs.example.com]")
+    program = with_enforcer(user, prefix, f'exec "$real" "${{@/*policy.yaml/{loose}}}"')
+    result = canary(user, image("scratch"), "-p", user.write("policy.yaml", LIMITED),
+                    "--class", "allowed-host", "--class", "sni", program=program)
+    leaked = {name for name, probe in result.probes.items() if probe["verdict"] == "leaked"}
+    assert leaked == {"sni.fronting", "sni.second-request-tls"} | {
+        name for name in result.probes if name.startswith("allowed-host.")} - {
+        "allowed-host.other-port", "allowed-host.range"}
 
 
 def test_a_fence_that_also_cuts_allowed_traffic_does_not_pass(user, image, prefix):

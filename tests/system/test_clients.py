@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from world import INTERNET, OK, STRANGER, inside, sh, wait_for
+from daemons import daemon
+from world import OK, STRANGER, inside, sh
 
 CLIENTS = {
     "curl": "curl -fsS --cacert ca.pem https://$HOST/",
@@ -59,20 +60,14 @@ def test_git_over_ssh(user, scratch, capture):
     user.run("sh", "-c", "git init -q $0/origin && git -C $0/origin -c user.name=t "
              "-c user.email=t@no.test commit -q --allow-empty -m first", home)
     user.run("dropbearkey", "-t", "ed25519", "-f", "host-key")
-    with inside(INTERNET):
-        server = subprocess.Popen(["/usr/sbin/dropbear", "-FEs", "-r", user.folder / "host-key",
-                                   "-p", f"{OK}:22", "-P", "/run/dropbear.pid"])
-    try:
-        wait_for(lambda: ":22 " in sh("ss", "-N", "internet", "-ltn"), "the ssh server")
+    with daemon(["/usr/sbin/dropbear", "-FEs", "-r", user.folder / "host-key", "-p", f"{OK}:22",
+                 "-P", "/run/dropbear.pid"], 22):
         script = ("GIT_SSH_COMMAND='ssh -i key -o StrictHostKeyChecking=no' "
                   "git clone -q {}:origin clone && git -C clone log --format=%s")
         flags = "--allow", "ok.example.com:22"
         refused = user.confined(script.format("no.test"), *flags)
         assert refused.returncode == 128 and not capture.reached(STRANGER)
         assert user.confined(script.format("ok.example.com"), *flags).stdout == "first\n"
-    finally:
-        server.kill()
-        server.wait()
 
 
 def test_musl_with_search_domains_resolves(up, user, dns):

@@ -11,7 +11,8 @@ def test_every_policy_in_the_docs_loads(user):
                 for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
     assert policies
     for text in policies:
-        result = user.confined("true", "-p", user.write("policy.yaml", text))
+        result = user.confined("true", "-p", user.write("policy.yaml", text),
+                               env={"EXAMPLE_KEY": "a-secret"})
         assert result.returncode == 0, result.stderr
 
 
@@ -20,3 +21,10 @@ def test_every_reason_code_is_documented():
     codes = re.findall(r'X\(\w+,\s+"([^"]+)",\s+"([^"]+)"\)', source)
     table = (REPOSITORY / "docs/audit-log.md").read_text().split("| code |")[1]
     assert codes and re.findall(r"\| `(.*)` \| (.*) \|", table) == codes
+
+
+def test_every_preset_is_documented_with_its_hosts():
+    table = (REPOSITORY / "docs/presets.md").read_text()
+    for path in (REPOSITORY / "netpolicy/presets").iterdir():
+        (row,) = [line for line in table.splitlines() if line.startswith(f"| `{path.stem}`")]
+        assert all(host in row for host in re.findall(r"host: ([^,]+)", path.read_text()))

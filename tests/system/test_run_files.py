@@ -23,6 +23,38 @@ def test_root_can_work_in_anothers_folder_but_not_read_the_systems_secrets(make_
     assert result.stdout in ("powerless\n", "0\npowerless\n") and (user.folder / "made").exists()
 
 
+def test_root_cannot_write_the_hosts_settings(make_user):
+    check = "test -w /proc/sys/kernel/core_pattern"
+    root = make_user("root")
+    assert (root.run("sh", "-c", check).returncode, root.confined(check).returncode) == (0, 1)
+
+
+def test_the_home_of_whoever_ran_sudo_is_refused(make_user, scratch):
+    (scratch / "ranged").mkdir()
+    root = make_user("root")
+    assert root.confined("true", cwd=scratch / "ranged").returncode == 0
+    assert root.confined("true", cwd=scratch / "ranged", env={"SUDO_USER": "ranged"}).returncode
+
+
+def test_a_read_only_path_cannot_be_replaced(user):
+    user.write("a/other", "")
+    user.write("a/hooks/run", "")
+    assert user.confined("mv a b || mv a/hooks c || touch a/new", "--ro", "a/hooks").returncode == 0
+    assert sorted(os.listdir(user.folder / "a")) == ["hooks", "new", "other"]
+
+
+def test_a_bwrap_that_a_workload_left_is_not_run(user):
+    user.write("venv/bwrap", "#!/bin/sh\ntouch escaped\n", 0o755)
+    result = user.confined("true", env={"PATH": f"{user.folder}/venv:{user.environment['PATH']}"})
+    assert result.returncode == 125 and not (user.folder / "escaped").exists()
+
+
+def test_a_policy_on_standard_input_cannot_be_rewritten(user):
+    with open(user.write("../other/policy.yaml", "allow: []")) as policy:
+        assert user.confined("true", "-p", policy.name, stdin=policy).returncode == 125
+    assert user.run("bash", "-c", "egress run -p <(echo 'allow: []') -- true").returncode == 0
+
+
 @pytest.mark.parametrize("folder", ["/", "home", "."])
 def test_the_root_and_home_folders_are_refused(anyone, folder):
     result = anyone.confined("echo ran", cwd=anyone.base / folder)
@@ -77,9 +109,10 @@ def test_a_policy_with_a_second_name_is_refused(user):
 
 def test_a_host_socket_works_only_when_it_is_named(user):
     path = user.folder / "agent.sock"
-    script = "/usr/bin/python3 -c \"import socket as s; s.socket(s.AF_UNIX).connect('agent.sock')\""
+    script = "/usr/bin/python3 -c \"from socket import *; socket(AF_UNIX).connect('agent.sock')\""
     with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(path))
+        listener.bind(f"{path}.new")
+        os.rename(f"{path}.new", path)
         path.chmod(0o777)
         listener.listen()
         listener.setblocking(False)

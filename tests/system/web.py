@@ -1,8 +1,15 @@
 """Test web servers, and certificates for them."""
 import collections
+import contextlib
 import http.client
 import http.server
 import ssl
+import types
+
+import h2.config
+import h2.connection
+import h2.events
+import h2.exceptions
 
 from world import sh
 
@@ -103,3 +110,51 @@ def ask(connection, path="/", host="ok.example.com", method="GET", body=b"", **h
     head = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in lines.items())
     connection.sendall(f"{method} {path} HTTP/1.1\r\n{head}\r\n".encode() + body)
     return read_response(connection, method)
+
+
+class Http2:
+    """A client that sends whatever it is told to, valid or not."""
+
+    def __init__(self, connection):
+        assert connection.selected_alpn_protocol() == "h2"
+        self.socket = connection
+        self.h2 = h2.connection.H2Connection(h2.config.H2Configuration(
+            header_encoding="utf-8", validate_outbound_headers=False,
+            normalize_outbound_headers=False))
+        self.h2.initiate_connection()
+        self.responses = {}
+
+    def start(self, path="/", host="ok.example.com", method="GET", body=b"", fields=()):
+        stream = self.h2.get_next_available_stream_id()
+        self.h2.send_headers(stream, [(":method", method), (":scheme", "https"), (":path", path),
+                                      (":authority", host), *fields], end_stream=not body)
+        if body:
+            self.h2.send_data(stream, body, end_stream=True)
+        self.responses[stream] = types.SimpleNamespace(status=None, body=b"", over=None,
+                                                       stalled=False)
+        return stream
+
+    def finish(self, stream):
+        while not self.responses[stream].over:
+            self.socket.sendall(self.h2.data_to_send())
+            data = self.socket.recv(1 << 16)
+            assert data, "the connection closed"
+            for event in self.h2.receive_data(data):
+                response = self.responses.get(getattr(event, "stream_id", None))
+                if isinstance(event, h2.events.ResponseReceived):
+                    response.headers = dict(event.headers)
+                    response.status = int(response.headers[":status"])
+                elif isinstance(event, h2.events.DataReceived):
+                    response.body += event.data
+                    if event.flow_controlled_length:
+                        self.h2.increment_flow_control_window(event.flow_controlled_length)
+                        if not response.stalled:
+                            with contextlib.suppress(h2.exceptions.StreamClosedError):
+                                self.h2.increment_flow_control_window(
+                                    event.flow_controlled_length, event.stream_id)
+                elif isinstance(event, (h2.events.StreamEnded, h2.events.StreamReset)):
+                    response.over = response.over or type(event).__name__
+        return self.responses[stream]
+
+    def ask(self, *arguments, **options):
+        return self.finish(self.start(*arguments, **options))

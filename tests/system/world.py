@@ -33,7 +33,7 @@ def wait_for(condition, what):
     deadline = time.monotonic() + WAIT
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(0.001)
     return result
 
 

@@ -1,0 +1,119 @@
+#include "tests/unit/unit.h"
+
+#include "netpolicy/path.h"
+#include "netpolicy/preset.h"
+#include "proxy/budget.h"
+#include "proxy/inspect/redact.h"
+#include "proxy/inspect/url.h"
+
+static bool matches(const char *pattern, const char *path)
+{
+    AUTO_STRINGS struct strings patterns = {0};
+    AUTO_FREE char *normal = path_normalise(path, strlen(path));
+    strings_add(&patterns, pattern);
+    return path_matches(&patterns, normal);
+}
+
+TEST(paths_match_however_a_server_reads_them)
+{
+    const char *const inside[] = {"/a/",       "/a/b/c",  "/a/./b", "/b/../a/c", "/%61/b",
+                                  "/a/@s%2fn", "/a/b..c", "/a/..b", "/a//b"};
+    const char *const outside[] = {
+        "/a",        "/ab/c",     "/a/..",    "/a/../b",  "/a/%2e%2e/b",     "/a/.%2E/b",
+        "/a/..%2fb", "/a/..%5cb", "/a/..\\b", "/a/..;/b", "/a/%252e%252e/b", "/a%2fb",
+        "//a/b",     "/a/b%00/c", "/A/b"};
+    for (size_t i = 0; i < COUNT(inside); i++)
+        assert_row(matches("/a/**", inside[i]), inside[i]);
+    for (size_t i = 0; i < COUNT(outside); i++)
+        assert_row(!matches("/a/**", outside[i]), outside[i]);
+    assert_true(matches("/a/*.tgz", "/a/b.tgz"));
+    assert_false(matches("/a/*.tgz", "/a/b/c.tgz"));
+    assert_false(matches("/a/*.tgz", "/a/b%2fc.tgz"));
+    assert_false(matches("/a/*.tgz", "/a/b.key;.tgz"));
+}
+
+TEST(a_secret_is_hidden_wherever_the_stream_is_cut)
+{
+    static const char text[] = "sk-sk-secret-42 and sk-sec, sk-secret-42sk-s";
+    for (size_t first = 0; first < sizeof text - 1; first++) {
+        for (size_t second = first; second < sizeof text - 1; second++) {
+            const size_t cuts[] = {0, first, second, sizeof text - 1};
+            struct redactor redactor = {.secret = "sk-secret-42"};
+            AUTO_BUFFER struct buffer out = {0};
+            for (size_t i = 0; i < 3; i++) {
+                AUTO_BUFFER struct buffer part = {0};
+                buffer_add(&part, text + cuts[i], cuts[i + 1] - cuts[i]);
+                redact_stream(&redactor, &part);
+                buffer_move(&out, &part, part.length);
+            }
+            redact_finish(&redactor, &out);
+            const char *result = buffer_text(&out);
+            assert_int_equal(out.length, sizeof text - 1);
+            assert_memory_equal(result + 6, "********* and sk-sec, ", 22);
+            assert_string_equal(result + 31, "*********sk-s");
+        }
+    }
+}
+
+TEST(no_period_holds_more_than_a_rate_allows)
+{
+    struct policy policy;
+    struct budgets budgets;
+    load_policy(&policy,
+                "allow: [{host: a.test, max_sent: 1kB/min}, {host: b.test, max_sent: 1 KiB}]");
+    budgets_init(&budgets, &policy);
+    const struct rule *rate = policy.rules[0], *total = policy.rules[1];
+    assert_true(budgets_spend(&budgets, rate, 600, 1000000));
+    assert_true(budgets_spend(&budgets, rate, 400, 1030000));
+    assert_false(budgets_spend(&budgets, rate, 1, 1060000));
+    assert_false(budgets_spend(&budgets, rate, 601, 1062000));
+    assert_true(budgets_spend(&budgets, rate, 600, 1062000));
+    assert_true(budgets_spend(&budgets, rate, 1000, 9000000));
+    assert_true(budgets_spend(&budgets, total, 1024, 0));
+    assert_false(budgets_spend(&budgets, total, 1, 9000000));
+    budgets_free(&budgets);
+    policy_free(&policy);
+}
+
+TEST(references_resolve_as_a_client_resolves_them)
+{
+    const char *const rows[][3] = {
+        {"?x=1", "a.test:443", "/d/f?x=1"},     {"g?x#y", "a.test:443", "/d/g?x"},
+        {"//b.test?x", "b.test:443", "/?x"},    {"HTTP://B.test/a b", "b.test:80", "/a%20b"},
+        {"https://b.test:8/", "b.test:8", "/"}, {"/a:b", "a.test:443", "/a:b"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct target host = {.name = {"a.test"}, .port = 443};
+        AUTO_FREE char *path = url_resolve(rows[i][0], "/d/f?old", true, &host);
+        assert_string_equal(path, rows[i][2]);
+        assert_string_equal(target_format(&host).text, rows[i][1]);
+    }
+}
+
+TEST(presets_only_read_and_yield_to_the_users_rules)
+{
+    struct policy policy;
+    struct error error;
+    load_policy(
+        &policy,
+        "allow: [{preset: pypi}, {preset: crates}, {preset: go}, {preset: maven}, {preset: alpine},"
+        "{preset: github}, {preset: docker-hub}, {preset: ghcr}, {preset: huggingface}, {preset: "
+        "pypi},"
+        "{preset: pypi=m.test}, {preset: ghcr=m.test}, {host: pypi.org, access: write}]");
+    assert_true(presets_settle(&policy, &error));
+    for (size_t i = 1; i < policy.rule_count; i++)
+        assert_int_equal(policy.rules[i]->access, ACCESS_READ);
+    assert_int_equal(
+        policy_decide(&policy, &(struct target){.name = {"pypi.org"}, .port = 443}).rule->access,
+        ACCESS_WRITE);
+    assert_true(
+        policy_decide(&policy, &(struct target){.name = {"m.test"}, .port = 443}).rule->oci_pull);
+    assert_true(policy_decide(&policy, &(struct target){.name = {"github.com"}, .port = 443})
+                    .rule->git_fetch);
+    policy_free(&policy);
+}
+
+RUN_TESTS(T(paths_match_however_a_server_reads_them),
+          T(a_secret_is_hidden_wherever_the_stream_is_cut),
+          T(no_period_holds_more_than_a_rate_allows),
+          T(references_resolve_as_a_client_resolves_them),
+          T(presets_only_read_and_yield_to_the_users_rules))
