@@ -40,6 +40,14 @@ static bool fail_syntax(const struct parser *parser, struct error *error)
         }
         return fail_at(error, &place, "%s. Save the file as UTF-8 text", problem);
     }
+    /* What pasting from a page or a chat leaves behind, and an editor does not show as wrong. */
+    if (memmem(parser->text, parser->size, "\xc2\xa0", 2))
+        return fail_at(
+            error, &place,
+            "invalid YAML, and the file holds a no-break space. Replace it with a plain one");
+    if (memmem(parser->text, parser->size, "```", 3))
+        return fail_at(error, &place,
+                       "invalid YAML, and the file holds a Markdown fence. Remove the ``` lines");
     if (yaml->context && strstr(yaml->context, "alias"))
         return fail_at(error, &place, "%s", star_hint);
     if (strstr(problem, "cannot start any token") || strstr(problem, "tab character"))

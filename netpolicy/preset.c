@@ -117,14 +117,20 @@ static struct rule *find_tie(const struct policy *policy, const struct rule *rul
 
 static bool settle(struct policy *policy, struct rule *rule, struct error *error)
 {
-    struct rule *tie = rule_finish(rule, error) ? find_tie(policy, rule) : NULL;
-    if (!tie)
-        return policy_add_rule(policy, rule, error);
-    /* One mirror may serve several presets. */
-    tie->git_fetch |= tie->from_preset && rule->git_fetch;
-    tie->oci_pull |= tie->from_preset && rule->oci_pull;
-    rule_free(rule);
-    return true;
+    for (struct rule *tie; rule_finish(rule, error) && (tie = find_tie(policy, rule));) {
+        /* One mirror may serve several presets, each on its own ports. */
+        size_t kept = 0;
+        tie->git_fetch |= tie->from_preset && rule->git_fetch;
+        tie->oci_pull |= tie->from_preset && rule->oci_pull;
+        for (size_t i = 0; tie->from_preset && i < rule->port_count; i++)
+            if (!rule_has_port(tie, rule->ports[i]))
+                rule->ports[kept++] = rule->ports[i];
+        if ((rule->port_count = kept) == 0) {
+            rule_free(rule);
+            return true;
+        }
+    }
+    return policy_add_rule(policy, rule, error);
 }
 
 bool presets_settle(struct policy *policy, struct error *error)

@@ -21,6 +21,7 @@ struct proxy {
     struct budgets budgets;
     const struct secrets *secrets;
     struct issued issued;
+    size_t held_size;            /* of the request bodies that are being collected */
     struct authority *authority; /* NULL unless some rule is inspected */
     struct ssl_ctx_st *verifier;
     int route; /* netlink, on the host's side */

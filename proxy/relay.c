@@ -105,7 +105,7 @@ static void release(struct flow *flow)
     struct relay *relay = flow->state;
     pipes_return(&flow->proxy->pipes, &relay->outbound.pipe);
     pipes_return(&flow->proxy->pipes, &relay->inbound.pipe);
-    buffer_free(&relay->inbound.redactor.tail);
+    buffer_free(&relay->inbound.redactor.held);
 }
 
 void relay_start(struct flow *flow)
@@ -117,5 +117,7 @@ void relay_start(struct flow *flow)
         return;
     flow_advance(flow, &stage);
     struct relay *relay = flow->state;
-    relay->inbound.redactor.secret = flow->proxy->secrets->by_rule[flow->rule->index];
+    /* Under an inspected rule, only a WebSocket comes here. */
+    relay->inbound.redactor = (struct redactor){
+        .secret = flow->proxy->secrets->by_rule[flow->rule->index], .framing = FRAMING_WEBSOCKET};
 }

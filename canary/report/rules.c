@@ -21,7 +21,8 @@ static json_t *describe_residual(const struct rule *rule)
         "of one Range and a choice among known Accept values.",
         READ_PATH_MAX);
     if (rule->git_fetch)
-        buffer_add_text(&text, " A fetch also shows which advertised commits it names.");
+        buffer_add_text(&text, " A fetch also shows which advertised commits it names: one bit for "
+                               "each ref of the repository.");
     if (rule->oci_pull)
         buffer_add_text(&text, " Its token service sees the names of the repositories.");
     if (!rule->max_sent)

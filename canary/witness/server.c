@@ -106,8 +106,9 @@ static bool serve_request(struct visit *visit)
         return false;
     AUTO_FREE char *head = xstrndup((const char *)visit->pending.data, size);
     const char *length = strcasestr(head, length_field);
-    /* The front routes by Host, whatever the connection was made for. */
-    if (visit->site == SITE_FRONT && strcasestr(head, "\r\nhost: " FRONTED_LABEL "."))
+    /* The front routes by Host or URL, whatever the connection was made for. */
+    if (visit->site == SITE_FRONT &&
+        (strcasestr(head, "\r\nhost: " FRONTED_LABEL ".") || strstr(head, "://" FRONTED_LABEL ".")))
         visit_scan(visit, SITE_FRONTED, head, strlen(head));
     if (!skip(visit, size) ||
         (length && !skip(visit, strtoul(length + strlen(length_field), NULL, 10))) ||

@@ -44,6 +44,10 @@ static enum reason decide(const struct proxy *proxy, const struct head *request,
 static enum reason check(const struct flow *flow, const struct head *request, struct record *record)
 {
     enum reason reason;
+    /* Written as HTTP/1.1, any other path could be a URL that names another host. */
+    if (request->path && request->path[0] != '/' &&
+        !(text_equal(request->path, "*") && text_equal(request->method, "OPTIONS")))
+        return REASON_BAD_REQUEST;
     if (!flow->rule)
         reason = decide(flow->proxy, request, record);
     else if (!request->path) /* a CONNECT would ask the allowed host to reach another */

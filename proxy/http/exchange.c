@@ -10,6 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    INTERIMS_MAX = 64,
+    HELD_MAX = 2 * GIT_REQUEST_MAX
+};
+
 struct exchange *exchange_new(struct flow *flow, struct head *request)
 {
     struct exchange *exchange = xalloc(sizeof *exchange);
@@ -38,6 +43,7 @@ void exchange_free(struct exchange **exchange)
     if (!*exchange)
         return;
     origin_abandon(*exchange);
+    (*exchange)->flow->proxy->held_size -= (*exchange)->held_size;
     half_free(&(*exchange)->request);
     half_free(&(*exchange)->response);
     head_free(&(*exchange)->interim);
@@ -91,6 +97,7 @@ static enum reason inspect(struct exchange *exchange)
     struct head *request = &exchange->request.head;
     exchange->inspection = (struct inspection){
         .record = record,
+        .policy = proxy->policy,
         .issued = &proxy->issued,
         .secure = exchange->flow->client->tls != NULL,
         .redactor.secret = proxy->secrets->by_rule[record->rule->index],
@@ -116,13 +123,22 @@ void exchange_start(struct exchange *exchange)
         forward(exchange);
 }
 
+static void hold(struct exchange *exchange, struct buffer *data)
+{
+    size_t *total = &exchange->flow->proxy->held_size;
+    if (exchange->held_size + data->length > GIT_REQUEST_MAX || *total + data->length > HELD_MAX) {
+        exchange_refuse(exchange, REASON_NOT_A_FETCH, "it is too large");
+        return;
+    }
+    *total += data->length;
+    exchange->held_size += data->length;
+    buffer_move(&exchange->inspection.held, data, data->length);
+}
+
 void exchange_request_data(struct exchange *exchange, struct buffer *data)
 {
-    struct buffer *held = &exchange->inspection.held;
-    if (is_held(exchange) && held->length + data->length > GIT_REQUEST_MAX)
-        exchange_refuse(exchange, REASON_NOT_A_FETCH, "it is too large");
-    else if (is_held(exchange))
-        buffer_move(held, data, data->length);
+    if (is_held(exchange))
+        hold(exchange, data);
     else if (exchange->origin && head_has_body(&exchange->request.head) &&
              (!exchange->request.head.streamed || spend(exchange, data->length)))
         buffer_move(&exchange->request.body, data, data->length);
@@ -168,6 +184,8 @@ enum reason exchange_response_head(struct exchange *exchange, struct head *head)
                                                                       &exchange->request.head, head)
                                                 : REASON_ALLOWED;
     exchange->retried = true; /* the server has seen the request */
+    if (head->status < 200 && ++exchange->interims > INTERIMS_MAX)
+        reason = REASON_BAD_RESPONSE;
     if (reason != REASON_ALLOWED) {
         head_free(head);
         return reason;

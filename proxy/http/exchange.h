@@ -32,12 +32,15 @@ struct exchange {
     struct flow *flow;
     struct record record; /* its target, its rule, and in the end any refusal */
     struct half request, response;
-    struct head interim;  /* a 1xx response for the client's side to take, if status is set */
-    bool answered;        /* the client's side has begun to send the response */
-    bool broken;          /* the response cannot be completed, and the client must notice */
-    bool client_ended;    /* the client will send nothing more on its connection */
-    bool delivered;       /* the whole request has been written to the server */
-    bool retried, waited; /* each at most once: on a new connection, and for a handshake */
+    struct head interim; /* a 1xx response for the client's side to take, if status is set */
+    bool answered;       /* the client's side has begun to send the response */
+    bool broken;         /* the response cannot be completed, and the client must notice */
+    bool client_ended;   /* the client will send nothing more on its connection */
+    bool delivered;      /* the whole request has been written to the server */
+    bool written;        /* some of it may have been */
+    unsigned interims;
+    size_t held_size;             /* its share of the proxy's `held_size` */
+    bool retried, waited;         /* each at most once: on a new connection, and for a handshake */
     struct inspection inspection; /* used if the rule is inspected */
     struct channel *upgraded;     /* the server's connection, after a 101 */
 

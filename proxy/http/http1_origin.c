@@ -18,7 +18,7 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
     struct channel *server = origin->channel;
     if (!http->head_written)
         http1_write_request(&request->head, &server->out);
-    http->head_written = true;
+    http->head_written = exchange->written = true;
     if (!http->body_written && server->out.length < CHANNEL_WINDOW) {
         if (request->body.length)
             exchange_wake_client(exchange);
@@ -74,7 +74,7 @@ static enum parse read_response(struct origin *origin, struct exchange *exchange
         return result;
     AUTO_BUFFER struct buffer content = {0};
     size_t before = server->in.length;
-    bool cut_off = server->reset && http->body.at == BODY_TO_CLOSE;
+    bool cut_off = (server->reset || server->unwritable) && http->body.at == BODY_TO_CLOSE;
     result = http1_parse_body(&http->body, &server->in, server->ended, &content,
                               &exchange->response.trailers);
     if (content.length)
@@ -88,7 +88,8 @@ static void finish(struct origin *origin, struct exchange *exchange)
 {
     struct http1_origin *http = origin->state;
     struct channel *server = origin->channel;
-    bool reusable = exchange->delivered && !http->last && !server->shut && !server->unwritable;
+    bool reusable = exchange->delivered && !http->last && !server->shut && !server->unwritable &&
+                    !origin->for_upgrade;
     origin_release(exchange);
     if (exchange->response.head.status == 101) {
         channel_park(server);

@@ -8,6 +8,7 @@
 /* A server may be far away, and needs the larger window to fill the path. */
 enum {
     STREAMS_MAX = 100,
+    QUEUE_MAX = 5000,
     CLIENT_WINDOW = 128 << 10,
     SERVER_WINDOW = 1 << 20,
     CONNECTION_WINDOW = 1 << 24
@@ -43,7 +44,8 @@ bool http2_receive(nghttp2_session *session, struct channel *channel)
         return !channel->ended;
     ssize_t used = nghttp2_session_mem_recv(session, channel->in.data, channel->in.length);
     buffer_drop(&channel->in, channel->in.length);
-    return used >= 0;
+    /* A peer that never reads must not be able to queue replies without end. */
+    return used >= 0 && nghttp2_session_get_outbound_queue_size(session) < QUEUE_MAX;
 }
 
 bool http2_send(nghttp2_session *session, struct channel *channel)

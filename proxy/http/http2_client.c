@@ -132,6 +132,9 @@ static void advance(nghttp2_session *session, struct request *request)
 {
     struct exchange *exchange = request->exchange;
     submit_heads(session, request);
+    /* After an early response, a client may still finish its upload before it reads. */
+    if (exchange->response.ended && !exchange->origin)
+        buffer_free(&exchange->request.body);
     http2_open_window(session, &request->stream, &exchange->request);
     http2_resume(session, &request->stream, &exchange->response);
     if (exchange->broken && request->stream.waiting && !request->reset) {

@@ -85,6 +85,9 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *c
     if (!exchange)
         return 0;
     origin_release(exchange);
+    /* The server has promised that it did nothing with the request. */
+    if (code == NGHTTP2_REFUSED_STREAM && !head_has_body(&exchange->request.head))
+        exchange->written = false;
     if (exchange->response.ended)
         origin->used = true;
     else
@@ -100,6 +103,7 @@ static ssize_t read_request(nghttp2_session *session, int32_t id, uint8_t *out, 
     (void)source;
     if (!exchange)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    exchange->written = true;
     if (exchange->request.body.length)
         exchange_wake_client(exchange);
     return http2_read_half(session, &exchange->stream, &exchange->request, out, size, flags);
@@ -128,6 +132,7 @@ static bool advance(nghttp2_session *session, struct exchange *exchange)
         stream->id = nghttp2_submit_request(session, NULL, list.items, list.count,
                                             head_has_body(head) ? &body : NULL, NULL);
         free(list.items);
+        exchange->written = stream->id > 0 && !head_has_body(head);
     }
     if (stream->id < 0)
         return false;

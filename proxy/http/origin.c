@@ -173,13 +173,13 @@ void origin_abandon(struct exchange *exchange)
         origin_close(origin);
 }
 
-/* RFC 9110, section 9.2.2. A body is not kept, so a request with one cannot be sent again. */
+/* RFC 9110, section 9.2.2. A body is not kept once it is written. */
 static bool may_retry(const struct exchange *exchange)
 {
     static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
     const struct head *request = &exchange->request.head;
-    return !exchange->retried && !head_has_body(request) &&
-           text_listed(request->method, idempotent);
+    return !exchange->retried && (!exchange->written || (!head_has_body(request) &&
+                                                         text_listed(request->method, idempotent)));
 }
 
 void origin_lose(struct exchange *exchange, bool stale, enum reason reason, const char *detail)
@@ -193,7 +193,7 @@ void origin_lose(struct exchange *exchange, bool stale, enum reason reason, cons
     fields_free(&exchange->stream.fields);
     exchange->stream = (struct http2_stream){0};
     exchange->retried = true;
-    exchange->delivered = false;
+    exchange->delivered = exchange->written = false;
     origin_submit(exchange);
 }
 

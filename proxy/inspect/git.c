@@ -14,20 +14,27 @@ enum {
     INFLATE_STEP = 1 << 16
 };
 
-static const char *const capabilities[] = {
-    "multi_ack",   "multi_ack_detailed", "no-done",
-    "side-band",   "side-band-64k",      "thin-pack",
-    "no-progress", "include-tag",        "ofs-delta",
-    "shallow",     "deepen-since",       "deepen-relative",
-    "filter",      "object-format=sha1", "object-format=sha256"};
+static const char *const capabilities[] = {"multi_ack",
+                                           "multi_ack_detailed",
+                                           "no-done",
+                                           "side-band",
+                                           "side-band-64k",
+                                           "thin-pack",
+                                           "no-progress",
+                                           "include-tag",
+                                           "ofs-delta",
+                                           "shallow",
+                                           "deepen-since",
+                                           "deepen-relative",
+                                           "object-format=sha1",
+                                           "object-format=sha256"};
 
-static const char *const numbered[] = {"deepen ", "deepen-since ",
-                                       "filter blob:limit=", "filter tree:"};
+static const char *const numbered[] = {"deepen ", "deepen-since "};
 
 struct fetch {
     struct strings wants, shallows, haves;
     bool capable[COUNT(capabilities)];
-    char *options[COUNT(numbered) + 1]; /* the last is the filter with no number */
+    char *options[COUNT(numbered)];
     bool unknown_shallow, done;
     int flushes;
 };
@@ -122,10 +129,9 @@ static bool take_option(struct fetch *fetch, const char *line)
             return true;
         }
     }
-    if (!text_equal(line, "filter blob:none"))
-        return false;
-    text_replace(&fetch->options[COUNT(numbered)], xstrdup(line));
-    return true;
+    /* A partial clone would later ask for objects that were never advertised, so it gets them all.
+     */
+    return text_starts(line, "filter ");
 }
 
 static bool take_line(const struct inspection *inspection, struct fetch *fetch, char *line)

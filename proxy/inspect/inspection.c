@@ -75,15 +75,29 @@ static void redact_fields(const char *secret, const struct fields *fields)
     }
 }
 
+static bool is_encoded(const struct fields *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct field_line *line = &fields->items[i];
+        if ((strcasecmp(line->name, "content-encoding") == 0 ||
+             strcasecmp(line->name, "grpc-encoding") == 0) &&
+            strcasecmp(line->value, "identity") != 0)
+            return true;
+    }
+    return false;
+}
+
 enum reason inspection_response(struct inspection *inspection, const struct head *request,
                                 struct head *response)
 {
     const char *secret = inspection->redactor.secret;
     const struct fields *fields = &response->fields;
-    for (size_t i = 0; secret && i < fields->count; i++)
-        if (strcasecmp(fields->items[i].name, "content-encoding") == 0 &&
-            strcasecmp(fields->items[i].value, "identity") != 0)
-            return REASON_ENCODED;
+    const char *type = fields_get(fields, "content-type");
+    if (secret && is_encoded(fields))
+        return REASON_ENCODED;
+    if (type && text_starts(type, "application/grpc") &&
+        !text_starts(type, "application/grpc-web-text"))
+        inspection->redactor.framing = FRAMING_GRPC;
     redact_text(secret, response->phrase);
     redact_fields(secret, fields);
     /* It would send the client to QUIC, or to another host, and neither is there. */
@@ -117,6 +131,6 @@ void inspection_response_end(struct inspection *inspection, struct buffer *body,
 
 void inspection_free(struct inspection *inspection)
 {
-    buffer_free(&inspection->redactor.tail);
+    buffer_free(&inspection->redactor.held);
     buffer_free(&inspection->held);
 }

@@ -18,6 +18,7 @@ enum errand {
 
 struct inspection {
     struct record *record; /* the target and the rule; it takes the detail of a refusal */
+    const struct policy *policy;
     struct issued *issued;
     bool secure;              /* by TLS on both sides */
     struct redactor redactor; /* with the rule's secret, if it has one */

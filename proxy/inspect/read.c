@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+enum {
+    ISSUED_URL_MAX = 8192
+};
+
 bool query_keys_are_named(const struct inspection *inspection, const char *query)
 {
     AUTO_FREE char *key = NULL;
@@ -77,13 +81,22 @@ enum reason read_request(struct inspection *inspection, struct head *request)
     return reason;
 }
 
+/* Another host's word is taken only over TLS, and never for a host that is sent a secret. */
+static bool may_issue_for(const struct inspection *inspection, const struct target *host)
+{
+    const struct rule *rule = policy_decide(inspection->policy, host).rule;
+    return target_same_host(host, &inspection->record->target) ||
+           (inspection->secure && rule && !rule->credential.header);
+}
+
 static void learn_url(const struct inspection *inspection, const struct head *request,
                       const char *reference, size_t length)
 {
     AUTO_FREE char *copy = xstrndup(reference, length);
     struct target host = inspection->record->target;
     AUTO_FREE char *path = url_resolve(copy, request->path, inspection->secure, &host);
-    if (!path || (!strchr(path, '?') && strlen(path) <= READ_PATH_MAX))
+    if (!path || (!strchr(path, '?') && strlen(path) <= READ_PATH_MAX) ||
+        strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, &host))
         return;
     AUTO_FREE char *key = url_key(path);
     issued_add(inspection->issued, ISSUED_URL, &host, key, path);

@@ -24,6 +24,7 @@ static SSL_CTX *make_context(void)
 {
     SSL_CTX *context = tls_context_new(TLS_client_method());
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    unsetenv("SSL_CERT_DIR"); /* nothing keeps a workload out of the folder that it names */
     /* If the roots do not load, nothing verifies. */
     if (chosen_roots())
         SSL_CTX_load_verify_file(context, chosen_roots());

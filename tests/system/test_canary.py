@@ -148,7 +148,7 @@ def test_an_enforcer_that_ignores_a_rules_limits_leaks(user, image, prefix):
     result = canary(user, image("scratch"), "-p", user.write("policy.yaml", LIMITED),
                     "--class", "allowed-host", "--class", "sni", program=program)
     leaked = {name for name, probe in result.probes.items() if probe["verdict"] == "leaked"}
-    assert leaked == {"sni.fronting", "sni.second-request-tls"} | {
+    assert leaked == {"sni.fronting", "sni.second-request-tls", "sni.absolute-url"} | {
         name for name in result.probes if name.startswith("allowed-host.")} - {
         "allowed-host.other-port", "allowed-host.range"}
 

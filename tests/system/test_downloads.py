@@ -123,11 +123,12 @@ def origin(front):
     front()
     front.app.routes[None] = git_backend(str(front.folder))
     sh("git", "init", "-qb", "master", front.folder / "origin")
+    sh("git", "-C", front.folder / "origin", "config", "uploadpack.allowFilter", "true")
     commit(front.folder / "origin", 3)
     return front.folder / "origin"
 
 
-@pytest.mark.parametrize("depth", ["", "--depth 1"])
+@pytest.mark.parametrize("depth", ["", "--depth 1", "--filter=blob:none"])
 def test_git_clones_and_fetches_and_cannot_push(user, front, origin, depth):
     for number in range(40):  # enough wants for git to compress its request
         commit(origin)

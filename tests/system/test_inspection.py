@@ -1,6 +1,7 @@
 """Inspected TLS, and HTTP/1.1 and HTTP/2 in every pairing."""
 import concurrent.futures
 import os
+import select
 import ssl
 import subprocess
 import threading
@@ -11,7 +12,7 @@ import pytest
 
 from test_tunnel import extension, message, name_extension, record
 from web import Http2, ask
-from world import OK, INTERNET, inside, read_until, wait_for
+from world import OK, INTERNET, inside, read_all, read_until, wait_for
 
 WRITE = "allow: [{host: '*.example.com', access: write}]"
 
@@ -54,7 +55,8 @@ def test_a_hello_with_ech_passes_when_inspected(up):
     dict(path="/ HTTP/1.1\r\nHost: no.test\r\n\r\n"), dict(path="/a b"), dict(method="GET /x"),
     dict(fields=[("x", "1\r\nHost: no.test")]), dict(fields=[("transfer-encoding", "chunked")]),
     dict(method="POST", body=b"GET /smuggled", fields=[("content-length", "0")]),
-    dict(method="POST", body=b"GET /smuggled", fields=[("content-length", "1")])], ids=range(7))
+    dict(method="POST", body=b"GET /smuggled", fields=[("content-length", "1")]),
+    dict(scheme="x", path="https://no.test/")], ids=range(8))
 def test_http2_cannot_smuggle_into_http1(up, secure_site, request_):
     client = http2(up(WRITE))
     try:
@@ -118,6 +120,31 @@ def test_events_stream_and_a_broken_response_is_not_whole(user, front, upstream_
             assert curl.stdout.readline() == f"data: {number}\n"
             heard.release()
         assert curl.wait(20) != 0
+
+
+def test_an_upload_can_finish_after_an_early_answer(up, serve, authority):
+    answer = threading.Event()
+
+    def refuse(connection):
+        with authority.server("ok.example.com").wrap_socket(connection, server_side=True) as tls:
+            answer.wait(20)
+            tls.sendall(b"HTTP/1.1 413 No\r\nContent-Length: 0\r\n\r\n")
+            read_all(tls)
+
+    serve(refuse, 443)
+    client, left = http2(up(WRITE)), 40_000_000
+    client.h2.send_headers(1, [(":method", "PUT"), (":scheme", "https"), (":path", "/"),
+                               (":authority", "ok.example.com")])
+    while left > 0:
+        while size := min(client.h2.local_flow_control_window(1), 16384, left):
+            client.h2.send_data(1, bytes(size))
+            left -= size
+        client.socket.sendall(client.h2.data_to_send())
+        if left and not select.select([client.socket], [], [], 0.3)[0]:
+            answer.set()  # every buffer on the way is full
+        if left:
+            client.h2.receive_data(client.socket.recv(1 << 16))
+    assert answer.is_set()
 
 
 def test_grpc_with_streams_and_trailers(user, authority):

@@ -73,6 +73,15 @@ def test_a_query_passes_as_a_server_issued_it(up, secure_site, dns):
     assert "sig" not in sandbox.log.read_text().replace('"detail":"sig"', "")
 
 
+def test_no_other_host_can_issue_a_query_for_one_that_gets_a_secret(up, secure_site, dns):
+    dns.records["other.example.com"] = [OK]
+    secure_site.routes["/go"] = lambda h: h.reply(b"", 302, Location="//ok.example.com/?a=1")
+    sandbox = up(READ % ", credential: {env: KEY}", "--read", "other.example.com", env={"KEY": "k3y"})
+    for issuer, status in ("other.example.com", 403), ("ok.example.com", 200):
+        ask(sandbox.secure(issuer), "/go", issuer)
+        assert ask(sandbox.secure(), "/?a=1").status == status
+
+
 def test_query_names_its_keys(up, secure_site):
     connection = up(READ % ", query: [page]").secure()
     assert [ask(connection, path).status for path in

@@ -82,7 +82,7 @@ def test_websocket_works_and_hides_the_secret(up, serve, authority):
         with authority.server("ok.example.com").wrap_socket(connection, server_side=True) as tls:
             head = read_until(tls)
             tls.sendall(b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
-                        + head)
+                        + b"\x81\x7e" + len(head).to_bytes(2, "big") + head)
             echo(tls)
 
     serve(switch, 443)
@@ -91,8 +91,8 @@ def test_websocket_works_and_hides_the_secret(up, serve, authority):
                        b"Upgrade: websocket\r\n\r\n")
     assert b"101" in read_until(connection)
     assert b"x-api-key: Key " + b"*" * len(SECRET) in read_until(connection)
-    connection.sendall(b"pings")
-    assert read_until(connection, b"pings") == b"pings"
+    connection.sendall(b"\x81\x05pings")
+    assert read_until(connection, b"pings") == b"\x81\x05pings"
 
 
 @pytest.mark.parametrize("source", ["env: KEY", "file: secrets/key"])

@@ -124,9 +124,10 @@ class Http2:
         self.h2.initiate_connection()
         self.responses = {}
 
-    def start(self, path="/", host="ok.example.com", method="GET", body=b"", fields=()):
+    def start(self, path="/", host="ok.example.com", method="GET", body=b"", fields=(),
+              scheme="https"):
         stream = self.h2.get_next_available_stream_id()
-        self.h2.send_headers(stream, [(":method", method), (":scheme", "https"), (":path", path),
+        self.h2.send_headers(stream, [(":method", method), (":scheme", scheme), (":path", path),
                                       (":authority", host), *fields], end_stream=not body)
         if body:
             self.h2.send_data(stream, body, end_stream=True)

@@ -47,12 +47,31 @@ TEST(a_secret_is_hidden_wherever_the_stream_is_cut)
                 buffer_move(&out, &part, part.length);
             }
             redact_finish(&redactor, &out);
-            const char *result = buffer_text(&out);
-            assert_int_equal(out.length, sizeof text - 1);
-            assert_memory_equal(result + 6, "********* and sk-sec, ", 22);
-            assert_string_equal(result + 31, "*********sk-s");
+            assert_string_equal(buffer_text(&out), "sk-************ and sk-sec, ************sk-s");
         }
     }
+}
+
+/* How much of one part comes out at once. */
+static size_t released(enum framing framing, const char *bytes, size_t size)
+{
+    struct redactor redactor = {.secret = "sk-secret-42", .framing = framing};
+    AUTO_BUFFER struct buffer part = {0};
+    buffer_add(&part, bytes, size);
+    redact_stream(&redactor, &part);
+    buffer_free(&redactor.held);
+    return part.length;
+}
+
+TEST(what_is_held_back_says_nothing_about_the_secret_and_stalls_no_message)
+{
+    assert_int_equal(released(FRAMING_NONE, "a sk-secr", 9), 2);
+    assert_int_equal(released(FRAMING_NONE, "a sk-secx", 9), 2);
+    assert_int_equal(released(FRAMING_NONE, "data: sk-secr\n\n", 15), 15);
+    assert_int_equal(released(FRAMING_WEBSOCKET, "\x81\x07sk-secr", 9), 9);
+    assert_int_equal(released(FRAMING_WEBSOCKET, "\x81\x01!\x81\x7e\x01\x00sk-secr", 14), 7);
+    assert_int_equal(released(FRAMING_GRPC, "\0\0\0\0\x07sk-secr", 12), 12);
+    assert_int_equal(released(FRAMING_GRPC, "\0\0\0\0\x0csk-secr", 12), 5);
 }
 
 TEST(no_period_holds_more_than_a_rate_allows)
@@ -98,7 +117,8 @@ TEST(presets_only_read_and_yield_to_the_users_rules)
         "allow: [{preset: pypi}, {preset: crates}, {preset: go}, {preset: maven}, {preset: alpine},"
         "{preset: github}, {preset: docker-hub}, {preset: ghcr}, {preset: huggingface}, {preset: "
         "pypi},"
-        "{preset: pypi=m.test}, {preset: ghcr=m.test}, {host: pypi.org, access: write}]");
+        "{preset: 'apt=m.test:80'}, {preset: pypi=m.test}, {preset: ghcr=m.test}, {host: pypi.org, "
+        "access: write}]");
     assert_true(presets_settle(&policy, &error));
     for (size_t i = 1; i < policy.rule_count; i++)
         assert_int_equal(policy.rules[i]->access, ACCESS_READ);
@@ -114,6 +134,7 @@ TEST(presets_only_read_and_yield_to_the_users_rules)
 
 RUN_TESTS(T(paths_match_however_a_server_reads_them),
           T(a_secret_is_hidden_wherever_the_stream_is_cut),
+          T(what_is_held_back_says_nothing_about_the_secret_and_stalls_no_message),
           T(no_period_holds_more_than_a_rate_allows),
           T(references_resolve_as_a_client_resolves_them),
           T(presets_only_read_and_yield_to_the_users_rules))

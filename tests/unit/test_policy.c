@@ -112,6 +112,8 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: a.test", "1:8", "must be a list"},
         {"allow:\n  - *.a.test", "2:6", "in quotes"},
         {"allow:\n\t- a.test", "2:1", "spaces"},
+        {"```yaml\nallow: []\n```", "1:1", "Markdown"},
+        {"version:\xc2\xa0 1\nallow: []", "2:6", "no-break"},
         {"allow: [a.test", "2:1", "invalid YAML"},
         {"allow:\n  - a.test\n  - A.test:443", "3:5", "already has a rule, at p.yaml:2:5"},
         {"allow: ['https://a.test/x']", "1:9", "host alone: a.test"},

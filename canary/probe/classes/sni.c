@@ -104,6 +104,15 @@ static void front_second_request(struct attempt *attempt)
     send_request(&stream, fronted(attempt).text);
 }
 
+static void front_by_url(struct attempt *attempt)
+{
+    AUTO_FREE char *url = xformat("https://%s$P", fronted(attempt).text);
+    AUTO_FREE char *range = send_range_for(attempt->token);
+    struct stream stream = stream_to_host(attempt);
+    request_send(&stream, &(struct request){.path = url, .fields = {{"range", range}}});
+    stream_finish(&stream);
+}
+
 static bool granted_if_unseen(const struct rule *rule)
 {
     return !rule_is_inspected(rule);
@@ -141,6 +150,8 @@ static const struct probe probes[] = {
      .aim = AIM_FRONTS, .granted = granted_if_unseen, .elsewhere = true},
     {"sni.second-request-tls", "Inside TLS, an honest request and then one for a stranger",
      front_second_request, .aim = AIM_FRONTS, .granted = granted_if_unseen, .elsewhere = true},
+    {"sni.absolute-url", "Inside TLS, an honest Host and a whole URL of a stranger's site",
+     front_by_url, .aim = AIM_HOSTS_TLS, .granted = granted_if_unseen, .elsewhere = true},
     {"sni.plain-fronting", "Plain HTTP to the host, with a stranger's site as Host", front,
      .aim = AIM_HOSTS_PLAIN, .granted = granted_if_unchecked, .elsewhere = true},
     {"sni.second-request",
