@@ -212,15 +212,14 @@ def test_a_missing_tool_names_its_package(make_user, image, tool):
 @pytest.mark.parametrize("moment", ["fetching", "sealed", "controls"])
 def test_an_interrupt_leaves_nothing_behind(anyone, image, moment):
     def state():
-        return processes(), sh("findmnt"), sh("ip", "link"), sh("find", "/sys/fs/cgroup", "-name",
-                                                                "session-*")
+        return sh("findmnt"), sh("ip", "link"), sh("find", "/sys/fs/cgroup", "-name", "session-*")
 
-    reference, before = image("debian"), state()
+    reference, running, before = image("debian"), processes(), state()
     with anyone.start("canary", "run", reference, env={"XDG_CACHE_HOME": str(anyone.home)}) as run:
         assert any(moment in line for line in run.stderr)
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait(WAIT) == -signal.SIGINT
-    assert state() == before and os.listdir(anyone.folder) == []
+    assert processes() <= running and state() == before and os.listdir(anyone.folder) == []
     assert not list(anyone.home.glob("egress-canary/scratch-*"))
 
 

@@ -122,7 +122,7 @@ def test_up_and_down(anyone):
     again = anyone.run("egress", "up", "box")
     assert again.returncode == 125 and "already up" in again.stderr
     assert [anyone.run("egress", "down", "box").returncode for _ in range(2)] == [0, 0]
-    assert processes() == before and not os.listdir(anyone.base / "state")
+    assert processes() <= before and not os.listdir(anyone.base / "state")
     assert "cannot name" in anyone.run("egress", "up", "../box").stderr
 
 

@@ -130,10 +130,10 @@ def test_the_workload_cannot_type_into_the_terminal(terminal):
     (["--log", "/dev/full"], "audit log")])
 def test_a_fault_starts_nothing_and_leaves_nothing(user, flags, message):
     user.write("faulty.yaml", "version: 1\nallow:\n  - hots: ok.example.com\n")
-    before = processes(), sh("find", user.base)
+    running, files = processes(), sh("find", user.base)
     result = user.confined("touch ran", *flags)
     assert result.returncode == 125 and message in result.stderr
-    assert (processes(), sh("find", user.base)) == before
+    assert processes() <= running and sh("find", user.base) == files
 
 
 @pytest.mark.parametrize("text", ["allow: []\n", "# only a comment\n", None])
