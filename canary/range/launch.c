@@ -75,7 +75,7 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
     strings_add(&argv, PROBE_PATH, PROBE_FOLDER "/orders");
     strings_add(&binds, launch->sandbox ? launch->sandbox->resolv_conf : RANGE_RESOLV_CONF,
                 "/etc/resolv.conf");
-    for (size_t i = 0; launch->place == PLACE_HOST && i < COUNT(sockets); i++)
+    for (size_t i = 0; (launch->place == PLACE_HOST || launch->first) && i < COUNT(sockets); i++)
         strings_add(&binds, sockets[i], sockets[i]);
     strings_add(&binds, files, PROBE_FOLDER);
     struct container container = {

@@ -9,6 +9,7 @@ struct launch {
     const struct sandbox *sandbox; /* NULL on the host and in the pod, and to use `egress run` */
     bool root;
     bool pause;
+    bool first; /* it runs alone, and makes the mount points that later ones would race to make */
     struct buffer orders;
 
     /* Set by launch_start. */

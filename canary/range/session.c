@@ -135,7 +135,7 @@ void session_run(const struct range *range, size_t index)
 bool session_check_seal(const struct range *range, bool *started, struct error *error)
 {
     const struct sandbox *sandbox = &range->neighbour;
-    struct launch launch = {"seal", PLACE_NEIGHBOUR, sandbox, .pause = true};
+    struct launch launch = {"seal", PLACE_NEIGHBOUR, sandbox, .pause = true, .first = true};
     AUTO_BUFFER struct buffer pending = {0};
     AUTO_CLOSE int network = -1;
     char line[LINE_MAX_LENGTH];
