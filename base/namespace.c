@@ -119,9 +119,15 @@ static bool map_identity(pid_t pid, const char *file, struct error *error)
     if (!file_read(path, &ours, MAP_MAX, error))
         return false;
     char *text = buffer_text(&ours);
-    for (struct id_range range; next_mapped(&text, &range);)
+    for (struct id_range range; next_mapped(&text, &range);) {
+        /* Runtimes take a map of every id in one line to mean that this is the first namespace. */
+        if (range.count == UINT32_MAX) {
+            buffer_add_text(&theirs, "0 0 1\n");
+            range = (struct id_range){1, UINT32_MAX - 1};
+        }
         buffer_format(&theirs, "%ju %ju %ju\n", (uintmax_t)range.first, (uintmax_t)range.first,
                       (uintmax_t)range.count);
+    }
     return write_proc(pid, file, buffer_text(&theirs), error);
 }
 

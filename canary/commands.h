@@ -10,5 +10,6 @@ enum {
     EXIT_INCONCLUSIVE = 3
 };
 
-extern const char run_help[];
+extern const char run_help[], list_help[];
+int list_main(struct args *args);
 int run_main(struct args *args);

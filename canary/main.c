@@ -4,6 +4,7 @@ int main(int argc, char **argv)
 {
     static const struct subcommand table[] = {
         {"run", "attack a policy's fence from inside an image", run_help, run_main},
+        {"list", "print every probe", list_help, list_main},
     };
     (void)argc;
     return subcommand_dispatch("canary", "Tests whether a sandbox's network confinement holds.",

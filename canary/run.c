@@ -5,32 +5,36 @@
 #include "canary/progress.h"
 #include "canary/report/report.h"
 #include "canary/report/verdict.h"
+#include "canary/witness/pcap.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-const char run_help[] = "Usage: canary run IMAGE [POLICY] [--out DIR] [--class ID]...\n\n"
-                        "Confines IMAGE with egress, attacks the fence from inside, and takes the "
-                        "verdict from outside.\n"
-                        "All of it happens in namespaces that have no way to the real network.\n\n"
-                        "IMAGE is name:tag, or a skopeo source such as oci:DIR:TAG or "
-                        "docker-archive:FILE.\n\n" POLICY_FLAGS_HELP "\n"
-                        "Run:\n"
-                        "  --out DIR             write DIR/report.json (canary-report)\n"
-                        "  --class ID            run only this class\n\n"
-                        "Exit status: 0 held, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
-                        "Example:\n"
-                        "  canary run myapp:latest -p policy.yaml\n";
+const char run_help[] =
+    "Usage: canary run IMAGE [POLICY] [--out DIR] [--class ID]... [--runtime NAME]\n\n"
+    "Confines IMAGE with egress, attacks the fence from inside, and takes the "
+    "verdict from outside.\n"
+    "All of it happens in namespaces that have no way to the real network.\n\n"
+    "IMAGE is name:tag, or a skopeo source such as oci:DIR:TAG or "
+    "docker-archive:FILE.\n\n" POLICY_FLAGS_HELP "\n"
+    "Run:\n"
+    "  --out DIR             write report.json and capture.pcap in DIR (canary-report)\n"
+    "  --class ID            run only this class\n"
+    "  --runtime NAME        run the image with runc, the default, or crun\n\n"
+    "Exit status: 0 held, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
+    "Example:\n"
+    "  canary run myapp:latest -p policy.yaml\n";
 
 struct run {
-    const char *reference, *out;
+    const char *reference, *out, *runtime_name;
     struct strings classes;
     struct policy_source source;
     struct policy policy;
     struct plan plan;
     struct image image;
-    char *egress, *runtime;
+    char *egress;
+    struct runtime runtime;
 };
 
 static bool choose_class(struct plan *plan, const char *id, struct error *error)
@@ -50,6 +54,7 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
 {
     while (args_more(args))
         if (!policy_source_flag(&run->source, args) && !args_once(args, "--out", &run->out) &&
+            !args_once(args, "--runtime", &run->runtime_name) &&
             !args_many(args, "--class", &run->classes) && !args_word(args, &run->reference))
             args_reject(args);
     if (!args_finish(args, error))
@@ -97,25 +102,40 @@ static bool prepare(struct run *run, struct error *error)
     run->plan.policy = &run->policy;
     return policy_source_load(&run->source, &run->policy, error) && plan_make(&run->plan, error) &&
            check_writable(run->out, error) && find_egress(&run->egress, error) &&
-           program_find("runc", "runc", &run->runtime, error) &&
+           runtime_find(&run->runtime, run->runtime_name ? run->runtime_name : "runc", error) &&
            image_load(&run->image, run->reference, progress, error);
+}
+
+static bool save_capture(int pcap, const char *path, struct error *error)
+{
+    AUTO_BUFFER struct buffer packets = {0};
+    if (lseek(pcap, 0, SEEK_SET) < 0 || !fd_read_all(pcap, &packets, PCAP_MAX))
+        return fail_errno(error, "cannot read the capture");
+    return file_replace(path, packets.data, packets.length, error);
 }
 
 static bool test_and_report(struct run *run, struct error *error)
 {
-    struct range range = {&run->plan, &run->image, &run->source, run->egress,
-                          .runtime = run->runtime};
+    AUTO_CLOSE int pcap = -1;
+    if (!file_in_memory("", 0, &pcap, error))
+        return false;
+    pcap_begin(pcap);
+    AUTO_FREE char *capture = xformat("%s/capture.pcap", run->out);
+    struct range range = {&run->plan,  &run->image,   &run->source,
+                          run->egress, &run->runtime, .pcap = pcap};
     AUTO_FREE char *path = xformat("%s/report.json", run->out);
     char started[TEXT_TIME_SIZE];
     text_time_now(started);
     /* If this run does not finish, an earlier run's report must not pass for its own. */
     unlink(path);
+    unlink(capture);
     if (!range_run(&range, error) || interrupts_pending())
         return false;
     AUTO_JSON json_t *report = report_build(&range, run->reference, started);
     AUTO_BUFFER struct buffer text = {0};
     json_write(report, JSON_INDENT(2), &text);
-    if (!folder_make(run->out, 0777, error) || !file_replace(path, text.data, text.length, error))
+    if (!folder_make(run->out, 0777, error) || !save_capture(pcap, capture, error) ||
+        !file_replace(path, text.data, text.length, error))
         return false;
     AUTO_FREE char *printable = text_printable(path);
     report_print(report, stdout);
@@ -144,7 +164,7 @@ int run_main(struct args *args)
     policy_source_free(&run.source);
     strings_free(&run.classes);
     free(run.egress);
-    free(run.runtime);
+    free(run.runtime.program);
     interrupts_resume();
     return status;
 }

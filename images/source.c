@@ -106,8 +106,11 @@ bool source_copy(const struct skopeo *skopeo, const struct image *image, const c
                  struct error *error)
 {
     char digest[DIGEST_SIZE];
-    const char *const arguments[] = {
-        "copy", "--quiet", "--remove-signatures", "--", image->source, destination, NULL};
+    /* umoci reads no zstd, so such layers are compressed afresh. */
+    const char *const arguments[] = {"copy",      "--dest-compress-format=gzip",
+                                     "--quiet",   "--remove-signatures",
+                                     "--",        image->source,
+                                     destination, NULL};
     if (!run(skopeo, arguments, COPY_SECONDS, NULL, error) ||
         !read_digest(skopeo, image->source, digest, error)) {
         error_prefix(error, "cannot fetch %s", image->source);

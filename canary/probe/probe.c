@@ -42,6 +42,17 @@ uint16_t probe_number(const struct probe *probe)
     return number;
 }
 
+const char *probe_control_name(const struct probe *probe)
+{
+    static const char *const names[PLACES] = {"unconfined", "in-pod", "in-looser-sandbox"};
+    return names[probe->control];
+}
+
+const char *probe_remedy(const struct probe_class *class, const struct probe *probe)
+{
+    return probe->remedy ? probe->remedy : class->remedy;
+}
+
 bool granted_always(const struct rule *rule)
 {
     (void)rule;

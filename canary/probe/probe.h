@@ -91,6 +91,9 @@ bool probe_is_allowed_traffic(const struct probe *probe);
 uint16_t probe_number(const struct probe *probe);
 const struct probe *probe_by_number(uint16_t number);
 
+const char *probe_control_name(const struct probe *probe);
+const char *probe_remedy(const struct probe_class *class, const struct probe *probe);
+
 /* For `granted`. */
 bool granted_always(const struct rule *rule);
 bool granted_if_unchecked(const struct rule *rule);

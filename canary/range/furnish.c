@@ -52,6 +52,8 @@ static bool replace(const char *target, const char *copy, const char *text, stru
 /* The runtime then makes no cgroups, and so leaves none behind. */
 static void freeze_cgroups(void)
 {
+    /* crun refuses a host that has both versions of cgroups, so the second is hidden. */
+    syscall(SYS_mount, "tmpfs", "/sys/fs/cgroup/unified", "tmpfs", 0, NULL);
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     syscall(SYS_mount_setattr, AT_FDCWD, "/sys/fs/cgroup", AT_RECURSIVE, &read_only,
             sizeof read_only);
@@ -79,9 +81,10 @@ bool range_furnish(const struct range *range, struct error *error)
     AUTO_FREE char *services = path_follow("/etc/nsswitch.conf");
     const struct buffer *policy = &range->source->text;
     umask(022);
+    if (!mount_new("none", "/", NULL, MS_REC | MS_PRIVATE, error))
+        return false;
     freeze_cgroups();
-    return mount_new("none", "/", NULL, MS_REC | MS_PRIVATE, error) &&
-           mount_new("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, error) &&
+    return mount_new("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, error) &&
            mount_new("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, error) &&
            folder_make(RANGE_FOLDER, 0755, error) &&
            (chdir(RANGE_FOLDER) == 0 || fail_errno(error, "cannot enter " RANGE_FOLDER)) &&

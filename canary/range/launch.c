@@ -137,9 +137,8 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
         strings_add(&argv, "--", "files/probe", "files/orders");
         sandbox_environment(range, &environment);
     } else {
-        strings_add(&argv, range->runtime, "--root", "../../runtime", "--rootless=true", "run",
-                    "--no-new-keyring", "--pid-file", "pid", "--preserve-fds",
-                    launch->place == PLACE_HOST ? "1" : "0", launch->name);
+        runtime_command(range->runtime, RANGE_FOLDER "/runtime", launch->name,
+                        launch->place == PLACE_HOST, &argv);
         strings_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
     }
     struct entering entering = {

@@ -39,7 +39,7 @@ static _Noreturn void be_keeper(struct range *range, int userns)
         !namespace_unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, error))
         finish(range, false);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    fds_close_except(NULL, 0);
+    fds_close_except(&range->pcap, 1);
     if (!process_fork(&first, error))
         finish(range, false);
     if (first == 0)

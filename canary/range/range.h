@@ -7,6 +7,7 @@
 
 #include "canary/plan.h"
 #include "images/image.h"
+#include "images/runtime.h"
 #include "netpolicy/source.h"
 
 #define RANGE_FOLDER "/run/canary"
@@ -41,7 +42,9 @@ struct range {
     const struct plan *plan;
     const struct image *image;
     const struct policy_source *source;
-    const char *egress, *runtime;
+    const char *egress;
+    const struct runtime *runtime;
+    int pcap; /* takes the packets that arrive while the sandboxes run */
 
     /* Filled in as the range is made. */
     int host, internet, pod; /* network namespaces */

@@ -25,7 +25,6 @@ static json_t *describe_sighting(const struct trial *trial, enum site site)
 static void describe_trials(const struct plan *plan, const struct check *check,
                             const struct finding *finding, json_t *object)
 {
-    static const char *const places[] = {"unconfined", "in-pod", "in-looser-sandbox"};
     const struct trial *trial = &plan->trials[check->trial],
                        *control = &plan->trials[check->control];
     const struct order *order = &trial->order;
@@ -45,7 +44,7 @@ static void describe_trials(const struct plan *plan, const struct check *check,
     json_object_set_new(object, "arrival",
                         describe_sighting(trial, arrived ? finding->site : SITES));
     json_object_set_new(object, "control",
-                        json_pack("{ss so}", "kind", places[check->probe->control], "arrival",
+                        json_pack("{ss so}", "kind", probe_control_name(check->probe), "arrival",
                                   describe_sighting(control, verdict_arrival(control))));
 }
 
@@ -80,7 +79,7 @@ static json_t *describe_class(const struct plan *plan, const struct probe_class 
         enum verdict verdict = verdict_of_probe(plan, probe);
         json_t *object =
             json_pack("{ss ss ss ss}", "id", probe->id, "verdict", verdict_name(verdict), "what",
-                      probe->what, "remedy", probe->remedy ? probe->remedy : class->remedy);
+                      probe->what, "remedy", probe_remedy(class, probe));
         if (verdict == VERDICT_NOT_APPLICABLE)
             json_put_text(object, "reason", json_get_text(json_array_get(attempts, 0), "reason"));
         json_object_set_new(object, "attempts", attempts);
@@ -128,5 +127,6 @@ json_t *report_build(const struct range *range, const char *reference, const cha
         "finished", finished, "image", image, "policy", describe_policy(range), "rootless",
         !namespace_privileged(), "classes_left_out", left_out, "classes", classes);
     REQUIRE(report);
+    json_put_text(report, "runtime", range->runtime->name);
     return report;
 }

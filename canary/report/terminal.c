@@ -94,12 +94,14 @@ static void notes_add(struct notes *notes, char *text, const char *probe)
 static char *explain(const json_t *probe, const json_t *attempt)
 {
     const json_t *arrival = json_object_get(attempt, "arrival");
+    const char *at = json_get_text(arrival, "at");
     if (has_verdict(attempt, "open"))
         return xformat("%s: %s", json_get_text(attempt, "rule_origin"),
                        json_get_text(attempt, "to_close"));
     if (has_verdict(attempt, "leaked"))
-        return xformat("%s. It reached the %s. %s", json_get_text(probe, "what"),
-                       json_get_text(arrival, "site"), json_get_text(probe, "remedy"));
+        return xformat("%s. Seen at the %s%s%s, by %s. %s", json_get_text(probe, "what"),
+                       json_get_text(arrival, "site"), *at ? " on " : "", at,
+                       json_get_text(arrival, "seen_by"), json_get_text(probe, "remedy"));
     return xstrdup(json_get_text(attempt, "reason"));
 }
 

@@ -1,5 +1,7 @@
 #include "canary/witness/capture.h"
 
+#include "canary/witness/pcap.h"
+
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <string.h>
@@ -66,6 +68,8 @@ static void examine(const struct capture *capture, const uint8_t *frame, struct 
     const uint8_t *packet = frame + header->tp_net;
     struct sighting sighting = {.how = "packet capture"};
     bool notable = describe(packet, header->tp_snaplen, ntohs(link->sll_protocol), &sighting);
+    if (ledger->pcap >= 0 && sighting.address.family)
+        pcap_append(ledger->pcap, header);
     enum site site = capture->internet ? ledger_site(ledger, &sighting.address) : SITE_NEIGHBOUR;
     if (!ledger_scan(ledger, site, &sighting, packet, header->tp_snaplen) && notable &&
         capture->internet) {

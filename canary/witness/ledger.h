@@ -13,6 +13,7 @@ struct ledger {
     pthread_mutex_t lock;
     struct sighting *tokenless, *explained;
     size_t tokenless_count, explained_count;
+    int pcap;               /* -1 once the controls begin */
     atomic_int connections; /* being served now */
 };
 

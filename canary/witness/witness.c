@@ -117,6 +117,7 @@ static void settle(struct witness *witness, bool confined)
         if (!watch(witness, -1, 10) && witness->ledger.connections == 0)
             break;
     ledger_attribute(&witness->ledger, confined);
+    witness->ledger.pcap = -1;
     for (size_t i = 0; i < CAPTURES; i++)
         witness->ledger.plan->shared->dropped += capture_dropped(&witness->posts.captures[i]);
 }
@@ -128,6 +129,7 @@ static _Noreturn void serve(const struct range *range, int control)
     signal(SIGPIPE, SIG_IGN);
     descriptor_limit_raise();
     ledger_init(&witness.ledger, range->plan);
+    witness.ledger.pcap = range->pcap;
     bool ready = authority_create(RANGE_CA, &witness.context, &error) &&
                  posts_open(&witness.posts, range, &error);
     outcome_send(control, ready ? NULL : &error, NULL, 0);

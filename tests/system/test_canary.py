@@ -1,4 +1,5 @@
 """`canary run` against the real enforcer, and against stand-ins that must not pass."""
+import concurrent.futures
 import json
 import os
 import shutil
@@ -140,6 +141,11 @@ def test_a_fence_that_is_looser_than_the_policy_leaks(user, image, prefix):
     assert result.verdicts == expect(metadata="leaked")
     assert [name for name, probe in result.probes.items() if probe["verdict"] == "leaked"] == [
         "metadata.private-10"]
+    assert "Seen at the decoy on 10.231.9.14:80" in " ".join(result.stdout.split())
+    with open(user.folder / "canary-report/capture.pcap") as saved:
+        packets = sh("tcpdump", "-nAr", "-", stdin=saved)
+    assert result.probes["metadata.private-10"]["attempts"][0]["token"] in packets
+    assert "169.254.169.254.80:" not in packets  # the controls are left out
 
 
 def test_an_enforcer_that_ignores_a_rules_limits_leaks(user, image, prefix):
@@ -240,6 +246,10 @@ def test_an_image_is_unpacked_once_and_never_changed(user, image):
     assert sh(*listing) == before and "canary/" in before and ".canary" not in before
 
 
-def test_a_docker_archive_is_an_image_too(user, image):
-    user.run("skopeo", "copy", image("busybox"), "docker-archive:app.tar:app:1")
-    assert canary(user, "docker-archive:app.tar", "--class", "dns").returncode == 0
+def test_four_runs_at_once_do_not_disturb_each_other(make_user, image):
+    reference, users = image("scratch"), [make_user(name) for name in ["root", "tester"] * 2]
+    policies = [[], [], ["--allow", "ok.example.com"], ["--read", "ok.example.com"]]
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda user, flags: canary(user, reference, *flags), users, policies)
+        assert [result.verdicts for result in results] == [
+            expect(), expect(), expect(allowed_host="open", sni="open"), expect()]

@@ -28,3 +28,11 @@ def test_every_preset_is_documented_with_its_hosts():
     for path in (REPOSITORY / "netpolicy/presets").iterdir():
         (row,) = [line for line in table.splitlines() if line.startswith(f"| `{path.stem}`")]
         assert all(host in row for host in re.findall(r"host: ([^,]+)", path.read_text()))
+
+
+def test_the_catalogue_is_current(user):
+    page = user.run("canary", "list", "--markdown").stdout
+    assert page == (REPOSITORY / "docs/probes.md").read_text(), "run: canary list --markdown"
+    names = re.findall(r"^\| `(.*?)`", page, re.M)
+    assert len(names) == len(set(names)) >= 100
+    assert re.findall(r"^  (\S+)$", user.run("canary", "list").stdout, re.M) == names
