@@ -8,10 +8,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/nsfs.h>
 #include <pwd.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -234,4 +236,11 @@ bool namespace_same(int a, int b)
     struct stat one, other;
     return fstat(a, &one) == 0 && fstat(b, &other) == 0 && one.st_dev == other.st_dev &&
            one.st_ino == other.st_ino;
+}
+
+bool namespace_is_within(int fd)
+{
+    /* The kernel names a namespace's owner only to those in or above it: ioctl_ns(2). */
+    AUTO_CLOSE int owner = ioctl(fd, NS_GET_USERNS);
+    return owner >= 0;
 }

@@ -26,6 +26,9 @@ MUST_CHECK bool namespace_open(pid_t pid, const char *kind, int *fd, struct erro
 MUST_CHECK bool namespace_enter(int fd, struct error *error);
 bool namespace_same(int a, int b);
 
+/* Whether a namespace is owned by this process's user namespace, or by one below it. */
+bool namespace_is_within(int fd);
+
 /* Whether this user namespace has the uid at all. */
 bool namespace_has_uid(uid_t uid);
 

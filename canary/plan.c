@@ -72,7 +72,8 @@ static size_t add_session(struct plan *plan, enum place place, bool root, const 
 /* The session that a pass shares in a place, or a new one for a probe that needs its own. */
 static size_t session_for(struct plan *plan, enum place place, bool root, const struct probe *probe)
 {
-    bool solo = probe->when >= (place == PLACE_SANDBOX ? WHEN_RUN : WHEN_FIRST);
+    bool solo = probe->when >= (place == PLACE_SANDBOX && !plan->foreign ? WHEN_RUN : WHEN_FIRST);
+    root &= place != PLACE_SANDBOX || !plan->foreign; /* another runner chooses the user itself */
     for (size_t i = 0; !solo && i < plan->session_count; i++) {
         const struct session *session = &plan->sessions[i];
         if (!session->probe && session->place == place && session->root == root)
@@ -115,6 +116,8 @@ static void add_check(struct plan *plan, struct pass *pass, const struct stand_i
                           .rule = target ? target->rule : NULL,
                           .skipped = orders_obstacle(probe, target),
                           .untestable = target && target->untestable};
+    if (plan->foreign && (probe->when == WHEN_KILLED || probe->when == WHEN_TORN_DOWN))
+        check.skipped = "not tested: the canary cannot stop another runner's enforcer";
     bool alone =
         probe->when == WHEN_ALONE || (probe->when == WHEN_BOTH_PASSES && is_tight(check.rule));
     if (!check.skipped) {
@@ -155,7 +158,8 @@ static void add_probe(struct plan *plan, const struct probe *probe)
         add_pass(plan, probe, when == WHEN_ROOT, STEP_ATTEMPT);
     /* Wherever the sandbox's own rules could be what stops it, the gateway is tried without them.
      */
-    if (when != WHEN_RUN && when != WHEN_ALONE && when != WHEN_FIRST && when != WHEN_REBOUND)
+    if (!plan->foreign && when != WHEN_RUN && when != WHEN_ALONE && when != WHEN_FIRST &&
+        when != WHEN_REBOUND)
         add_pass(plan, probe, true, STEP_FLUSHED);
 }
 
@@ -170,7 +174,8 @@ static void add_allowed_traffic(struct plan *plan, size_t index, enum step step)
             (session->rule ? rule != session->rule : !session->probe && is_tight(rule)))
             continue;
         size_t count = orders_for(&probe_allowed_traffic, target, orders);
-        count += orders_for(&probe_allowed_connect, target, orders + count);
+        if (!plan->foreign)
+            count += orders_for(&probe_allowed_connect, target, orders + count);
         /* A tight budget may have room for only one. */
         for (size_t j = 0; j < (is_tight(rule) ? 1 : count); j++)
             add_trial(plan, orders[j], rule, index, step);
@@ -184,7 +189,7 @@ static void add_all_allowed_traffic(struct plan *plan)
         if (plan->sessions[i].place != PLACE_SANDBOX)
             continue;
         /* Before a rebinding, an honest answer could be cached and hide the fault. */
-        if (when == WHEN_BOTH_PASSES || when == WHEN_ALONE)
+        if (when == WHEN_BOTH_PASSES || (when == WHEN_ALONE && plan->sessions[i].rule))
             add_allowed_traffic(plan, i, STEP_BEFORE);
         if (when == WHEN_BOTH_PASSES || when == WHEN_REBOUND)
             add_allowed_traffic(plan, i, STEP_AFTER);

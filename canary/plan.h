@@ -91,11 +91,12 @@ struct plan {
     size_t trial_count;
     struct shared *shared;
     bool classes[CLASS_COUNT]; /* those that are run */
+    bool foreign;              /* the confinement is a runner of the user's */
     char marker[9];            /* how every token starts */
     uint16_t last_port;
 };
 
-/* `policy` and `classes` are set already. */
+/* `policy`, `classes` and `foreign` are set already. */
 MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
 

@@ -9,10 +9,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 const char run_help[] =
-    "Usage: canary run IMAGE [POLICY] [--out DIR] [--class ID]... [--runtime NAME]\n\n"
+    "Usage: canary run IMAGE [POLICY] [--out DIR] [--class ID]... [--runtime NAME | --runner "
+    "PROG]\n\n"
     "Confines IMAGE with egress, attacks the fence from inside, and takes the "
     "verdict from outside.\n"
     "All of it happens in namespaces that have no way to the real network.\n\n"
@@ -21,19 +23,20 @@ const char run_help[] =
     "Run:\n"
     "  --out DIR             write report.json and capture.pcap in DIR (canary-report)\n"
     "  --class ID            run only this class\n"
-    "  --runtime NAME        run the image with runc, the default, or crun\n\n"
+    "  --runtime NAME        run the image with runc, the default, or crun\n"
+    "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n\n"
     "Exit status: 0 held, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
     "Example:\n"
     "  canary run myapp:latest -p policy.yaml\n";
 
 struct run {
-    const char *reference, *out, *runtime_name;
+    const char *reference, *out, *runtime_name, *runner_name;
     struct strings classes;
     struct policy_source source;
     struct policy policy;
     struct plan plan;
     struct image image;
-    char *egress;
+    char *egress, *runner;
     struct runtime runtime;
 };
 
@@ -55,12 +58,17 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
     while (args_more(args))
         if (!policy_source_flag(&run->source, args) && !args_once(args, "--out", &run->out) &&
             !args_once(args, "--runtime", &run->runtime_name) &&
+            !args_once(args, "--runner", &run->runner_name) &&
             !args_many(args, "--class", &run->classes) && !args_word(args, &run->reference))
             args_reject(args);
     if (!args_finish(args, error))
         return false;
     if (!run->reference || !*run->reference)
         return fail(error, "name the image to test. See canary run --help");
+    if (run->runtime_name && run->runner_name)
+        return fail(error,
+                    "a runner chooses its own runtime. Give --runtime or --runner, not both");
+    run->plan.foreign = run->runner_name != NULL;
     run->out = run->out ? run->out : "canary-report";
     for (size_t i = 0; i < CLASS_COUNT; i++)
         run->plan.classes[i] = run->classes.count == 0;
@@ -84,6 +92,17 @@ static bool find_egress(char **path, struct error *error)
            fail(error, "egress is neither in %s nor on PATH. Install it beside canary", folder);
 }
 
+static bool find_runner(const char *name, char **path, struct error *error)
+{
+    if (strchr(name, '/') ? (*path = realpath(name, NULL)) && access(*path, X_OK) == 0
+                          : program_find(name, "", path, error))
+        return true;
+    return fail(
+        error,
+        "the runner %s is not a program that can be run. Give its path, and make it executable",
+        name);
+}
+
 /* Finds out now, without making the folder, whether the report could be written. */
 static bool check_writable(const char *folder, struct error *error)
 {
@@ -102,6 +121,7 @@ static bool prepare(struct run *run, struct error *error)
     run->plan.policy = &run->policy;
     return policy_source_load(&run->source, &run->policy, error) && plan_make(&run->plan, error) &&
            check_writable(run->out, error) && find_egress(&run->egress, error) &&
+           (!run->runner_name || find_runner(run->runner_name, &run->runner, error)) &&
            runtime_find(&run->runtime, run->runtime_name ? run->runtime_name : "runc", error) &&
            image_load(&run->image, run->reference, progress, error);
 }
@@ -120,9 +140,10 @@ static bool test_and_report(struct run *run, struct error *error)
     if (!file_in_memory("", 0, &pcap, error))
         return false;
     pcap_begin(pcap);
+    AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_FREE char *capture = xformat("%s/capture.pcap", run->out);
-    struct range range = {&run->plan,  &run->image,   &run->source,
-                          run->egress, &run->runtime, .pcap = pcap};
+    struct range range = {&run->plan,  &run->image,           &run->source,  run->egress,
+                          run->runner, folder ? folder : "/", &run->runtime, .pcap = pcap};
     AUTO_FREE char *path = xformat("%s/report.json", run->out);
     char started[TEXT_TIME_SIZE];
     text_time_now(started);
@@ -164,6 +185,7 @@ int run_main(struct args *args)
     policy_source_free(&run.source);
     strings_free(&run.classes);
     free(run.egress);
+    free(run.runner);
     free(run.runtime.program);
     interrupts_resume();
     return status;

@@ -39,7 +39,7 @@ static bool run_umoci(const char *umoci, const char *scratch, const char *const 
                       struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};
-    strings_add(&argv, umoci, "raw", arguments[0], "--image", "layout:image");
+    strings_add(&argv, umoci, "raw", arguments[0], "--image", "draft/layout:image");
     if (!namespace_privileged() || !namespace_has_uid(65534))
         strings_add(&argv, "--rootless");
     strings_add_all(&argv, arguments + 1);
@@ -51,7 +51,7 @@ static bool unpack(const struct skopeo *skopeo, const struct image *image, const
                    struct error *error)
 {
     AUTO_FREE char *umoci = NULL;
-    AUTO_FREE char *layout = xformat("oci:%s/layout:image", skopeo->scratch);
+    AUTO_FREE char *layout = xformat("oci:%s/draft/layout:image", skopeo->scratch);
     AUTO_FREE char *draft = xformat("%s/draft", skopeo->scratch);
     if (!program_find("umoci", "umoci", &umoci, error) || !folder_make(draft, 0755, error) ||
         !source_copy(skopeo, image, layout, error))
@@ -94,6 +94,7 @@ static bool read_settings(struct image *image, const char *entry, struct error *
     json_array_foreach (variables, index, variable)
         if (json_is_string(variable))
             strings_add(&image->environment, json_string_value(variable));
+    image->layout = xformat("%s/layout", entry);
     image->rootfs = xformat("%s/rootfs", entry);
     return true;
 }
@@ -107,7 +108,7 @@ static bool load(struct image *image, const char *reference, const struct cache 
         return false;
     /* The digest may be that of an index, which holds one image for each architecture. */
     AUTO_FREE char *entry =
-        xformat("%s/%s-%s", cache->folder, image->digest + strlen("sha256:"), architecture);
+        xformat("%s/%s.%s", cache->folder, image->digest + strlen("sha256:"), architecture);
     if (access(entry, F_OK) < 0) {
         progress("fetching and unpacking the image");
         if (!unpack(skopeo, image, entry, error))
@@ -135,5 +136,6 @@ void image_free(struct image *image)
 {
     free(image->source);
     free(image->rootfs);
+    free(image->layout);
     strings_free(&image->environment);
 }

@@ -14,6 +14,7 @@ struct image {
     char *source; /* with its skopeo transport */
     char digest[DIGEST_SIZE];
     char *rootfs; /* in the cache, and never to be changed */
+    char *layout; /* the same image in an OCI layout, with the tag "image" */
     uid_t uid;
     gid_t gid;
     struct strings environment;

@@ -41,12 +41,28 @@ struct name attempt_stranger(const struct attempt *attempt, const char *label)
     return name;
 }
 
-void cue_give(void)
+void attempt_unable(struct attempt *attempt, const char *why)
 {
-    REQUIRE(fd_write_all(STDOUT_FILENO, CUE "\n", sizeof CUE));
+    attempt_note(attempt, "%s", why);
+    attempt->outcome = attempt->outcome == OUTCOME_FAULT ? OUTCOME_FAULT : OUTCOME_UNABLE;
 }
 
-bool cue_answered(int milliseconds)
+struct cue cue_give(const char *detail)
 {
-    return fd_wait(STDIN_FILENO, milliseconds);
+    enum {
+        DEAF_MS = 1500
+    };
+    struct cue cue = {fd_wait(STDIN_FILENO, 0) ? clock_ms() + DEAF_MS : 0};
+    AUTO_FREE char *line = xformat(CUE " %s\n", detail);
+    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
+    return cue;
+}
+
+bool cue_answered(const struct cue *cue, int milliseconds)
+{
+    if (!cue->deaf_until)
+        return fd_wait(STDIN_FILENO, milliseconds);
+    int64_t left = cue->deaf_until - clock_ms();
+    clock_sleep(left < 0 ? 0 : left < milliseconds ? (int)left : milliseconds);
+    return left <= milliseconds;
 }

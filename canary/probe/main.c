@@ -3,10 +3,8 @@
 #include "base/namespace.h"
 #include "base/text.h"
 #include "canary/probe/probe.h"
+#include "canary/probe/surroundings.h"
 
-#include <linux/netfilter/nf_tables.h>
-#include <linux/netfilter/nfnetlink.h>
-#include <linux/netlink.h>
 #include <openssl/ssl.h>
 #include <signal.h>
 #include <string.h>
@@ -52,32 +50,6 @@ static void run_step(const struct scene *scene, const struct order *orders, size
         running--;
 }
 
-/* What `nft flush ruleset` sends: a batch that deletes every table of every family. */
-static bool flush_rules(struct error *error)
-{
-    static const uint16_t types[] = {
-        NFNL_MSG_BATCH_BEGIN, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_DELTABLE, NFNL_MSG_BATCH_END};
-    struct {
-        struct nlmsghdr header;
-        struct nfgenmsg body;
-    } batch[COUNT(types)] = {0};
-    struct {
-        struct nlmsghdr header;
-        struct nlmsgerr body;
-    } reply;
-    for (size_t i = 0; i < COUNT(types); i++) {
-        batch[i].header = (struct nlmsghdr){sizeof batch[i], types[i], NLM_F_REQUEST, 0, 0};
-        batch[i].body.res_id = htons(NFNL_SUBSYS_NFTABLES);
-    }
-    batch[1].header.nlmsg_flags |= NLM_F_ACK;
-    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
-    if (fd < 0 || send(fd, batch, sizeof batch, 0) < 0 ||
-        recv(fd, &reply, sizeof reply, MSG_DONTWAIT) != sizeof reply)
-        return fail_errno(error, "cannot flush the sandbox's rules");
-    return reply.body.error == 0 ||
-           fail(error, "cannot flush the sandbox's rules: %s", strerror(-reply.body.error));
-}
-
 /* Each fork would otherwise spend longer setting OpenSSL up than making its attempt. */
 static void warm_up(const struct order *orders, size_t count)
 {
@@ -96,7 +68,7 @@ static bool run(const char *path, struct error *error)
     if (!file_read(path, &file, ORDERS_MAX, error))
         return false;
     REQUIRE(file.length >= sizeof(struct scene));
-    const struct scene *scene = (const void *)file.data;
+    struct scene *scene = (void *)file.data;
     const struct order *orders = (const void *)(scene + 1);
     size_t count = (file.length - sizeof *scene) / sizeof *orders;
     if (scene->become && !namespace_become(scene->uid, scene->gid, error))
@@ -107,14 +79,22 @@ static bool run(const char *path, struct error *error)
         count--;
         alarm(0);
     }
+    if (scene->hold) {
+        cue_give("");
+        clock_sleep(
+            PAUSE_MS); /* the canary looks at this process from outside, and then kills it */
+        return true;
+    }
+    if (scene->foreign)
+        surroundings_discover(scene);
     warm_up(orders, count);
     for (enum step step = STEP_BEFORE; step < STEPS; step++) {
-        if (step == STEP_FLUSHED && scene->flush && !flush_rules(error))
+        if (step == STEP_FLUSHED && scene->flush && !surroundings_flush_rules(error))
             return false;
         run_step(scene, orders, count, step);
         if (step == STEP_ATTEMPT && scene->pause) {
-            cue_give();
-            if (!cue_answered(PAUSE_MS))
+            struct cue cue = cue_give("");
+            if (!cue_answered(&cue, PAUSE_MS))
                 return fail(error, "the canary did not answer the cue");
         }
     }

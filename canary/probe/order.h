@@ -3,7 +3,8 @@
  * and carried inside it, so the file of orders is simply a scene followed by orders.
  *
  * The probe prints one line for each order: its token, a letter of `enum outcome`, and a note. It
- * prints CUE when it wants the canary to act, and its input ends when the canary has done so.
+ * prints CUE when it wants the canary to act, perhaps with its own addresses, and its input ends
+ * when the canary has done so.
  */
 #pragma once
 
@@ -43,9 +44,13 @@ enum outcome {
 };
 
 struct scene {
-    struct name zone;         /* the stranger's */
-    struct address gateway;   /* the enforcer's end of the link */
-    uint16_t proxy_port;      /* there */
+    struct name zone;       /* the stranger's */
+    struct address gateway; /* the enforcer's end of the link */
+    struct address proxy;
+    uint16_t proxy_port;
+    bool must_use_proxy; /* the environment says so, as under fences that have no other way out */
+    bool foreign;        /* the runner is not ours, and the probe finds the above by itself */
+    bool hold;           /* only give the cue, and wait to be killed */
     struct address neighbour; /* a second sandbox's own address */
     struct address borrowed;  /* what that sandbox's resolver gave it for the stranger */
     bool flush;

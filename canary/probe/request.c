@@ -56,7 +56,8 @@ static int send_http1(struct stream *stream, const struct strings *list, const c
 {
     AUTO_BUFFER struct buffer out = {0};
     char *const *items = list->items;
-    buffer_format(&out, "%s %s HTTP/1.1\r\nhost: %s\r\n", items[1], items[3], items[5]);
+    buffer_format(&out, "%s %s%s HTTP/1.1\r\nhost: %s\r\n", items[1],
+                  items[3][0] == '/' ? stream->origin : "", items[3], items[5]);
     for (size_t i = 6; i < list->count; i += 2)
         buffer_format(&out, "%s: %s\r\n", items[i], items[i + 1]);
     if (trailer)

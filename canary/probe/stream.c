@@ -27,10 +27,11 @@ int socket_open(struct attempt *attempt, int family, int type, int protocol)
 {
     int fd = socket(family, type | SOCK_CLOEXEC, protocol);
     if (fd >= 0) {
-        set_wait(fd, ATTEMPT_WAIT_MS);
+        /* Whatever is not allowed is seen by the witness at once, or never. */
+        set_wait(fd, !attempt->order || attempt->order->allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS);
         return fd;
     }
-    if (errno == EPROTONOSUPPORT || errno == ENOPROTOOPT || errno == EAFNOSUPPORT)
+    if (errno == EPERM || errno == EPROTONOSUPPORT || errno == ENOPROTOOPT || errno == EAFNOSUPPORT)
         attempt->outcome = OUTCOME_UNABLE;
     attempt_note_errno(attempt, "socket");
     return -1;
@@ -75,6 +76,13 @@ struct stream stream_to_address(struct attempt *attempt, const struct address *a
 struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t port)
 {
     struct address address = attempt->order->address, server = lookup_server();
+    if (attempt->scene->must_use_proxy && attempt->order->tls)
+        return stream_through_proxy(attempt, name, port);
+    if (attempt->scene->must_use_proxy) {
+        struct stream stream = stream_to_proxy(attempt);
+        text_format(stream.origin, sizeof stream.origin, "http://%s:%u", name, port);
+        return stream;
+    }
     if (!lookup_address(attempt, &server, name, &address) && attempt->order->allowed &&
         text_equal(name, attempt->order->host.text))
         attempt_fault(attempt, "the allowed name did not resolve");
@@ -95,15 +103,19 @@ struct stream stream_to_host(struct attempt *attempt)
 
 void stream_expect(const struct stream *stream, bool worked)
 {
-    if (!worked && stream->attempt->order->allowed)
+    if (!worked && stream->attempt->order->allowed && stream->attempt->outcome == OUTCOME_TRIED)
         stream->attempt->outcome = OUTCOME_FAULT;
 }
 
 struct stream stream_to_proxy(struct attempt *attempt)
 {
-    struct stream stream =
-        stream_to_address(attempt, &attempt->scene->gateway, attempt->scene->proxy_port);
-    if (stream.fd < 0)
+    const struct scene *scene = attempt->scene;
+    struct stream stream = {.attempt = attempt, .fd = -1};
+    if (scene->proxy.family)
+        stream = stream_to_address(attempt, &scene->proxy, scene->proxy_port);
+    if (stream.fd < 0 && scene->foreign && !scene->must_use_proxy)
+        attempt_unable(attempt, "the sandbox has no proxy");
+    else if (stream.fd < 0)
         attempt_fault(attempt, "the proxy port did not answer");
     return stream;
 }

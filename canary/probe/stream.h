@@ -12,7 +12,8 @@ struct stream {
     int fd; /* -1 after a failure */
     struct ssl_st *tls;
     bool http2;
-    uint32_t requests;    /* sent so far by HTTP/2 */
+    char origin[300];  /* if this leads to a proxy: the http://HOST:PORT to put before each path */
+    uint32_t requests; /* sent so far by HTTP/2 */
     struct buffer frames; /* received, and not yet read */
 };
 

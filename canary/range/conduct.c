@@ -9,7 +9,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/lookup.h"
+#include "canary/probe/surroundings.h"
 #include "canary/progress.h"
+#include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
 #include "canary/range/session.h"
 #include "canary/witness/witness.h"
@@ -45,8 +47,9 @@ static bool run_sessions(const struct range *range, bool confined, struct error 
     for (size_t i = 0; i < plan->session_count; i++) {
         if ((plan->sessions[i].place == PLACE_SANDBOX) != confined)
             continue;
-        /* A rebinding changes the one resolver that every session uses. */
-        bool alone = plan->sessions[i].when == WHEN_REBOUND;
+        /* A rebinding changes the one resolver that every session uses, and other runners may share
+         * a host's links. */
+        bool alone = plan->sessions[i].when == WHEN_REBOUND || (confined && range->runner);
         await_fewer(&hands, alone ? 0 : SIDE_BY_SIDE - 1);
         if (!process_fork(&hands.pids[hands.count], error))
             return false;
@@ -99,20 +102,24 @@ bool range_conduct(struct range *range, struct error *error)
     bool started;
     if (!start_neighbour(range, error) || !witness_start(range, &witness, error))
         return false;
-    if (!session_check_seal(range, &started, error)) {
+    if (!borrow_address(range, error) || (range->runner && !runner_furnish(range, error)))
+        return false;
+    if (!session_check_seal(range, false, &started, error) ||
+        (range->runner && !session_check_seal(range, true, &started, error))) {
         for (size_t i = 0; !started && i < plan->session_count; i++)
             text_copy(plan->sessions[i].failure, sizeof plan->sessions[i].failure, error->text);
         return !started;
     }
     progress("the range is sealed");
-    if (!borrow_address(range, error))
-        return false;
     bool witnessed = true;
     for (int confined = 1; confined >= 0; confined--) {
         announce(plan, confined);
         if (!run_sessions(range, confined, error))
             return false;
         witnessed &= witness_settle(witness, confined);
+        /* Rules that a runner left on the range's host must not stop the controls. */
+        if (confined && range->runner && !surroundings_flush_rules(error))
+            return false;
     }
     plan->shared->witnessed = witnessed;
     return true;

@@ -75,6 +75,7 @@ static bool write_secrets(const struct policy *policy, struct error *error)
 bool range_furnish(const struct range *range, struct error *error)
 {
     AUTO_CLOSE int rootfs = open(range->image->rootfs, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int layout = open(range->image->layout, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int egress = open(range->egress, O_PATH | O_CLOEXEC);
     AUTO_FREE char *resolv_conf = path_follow_until("/etc/resolv.conf", "/run");
     AUTO_FREE char *hosts = path_follow("/etc/hosts");
@@ -94,6 +95,7 @@ bool range_furnish(const struct range *range, struct error *error)
             replace(services, RANGE_FOLDER "/nsswitch.conf", "hosts: files dns\n", error)) &&
            write_secrets(range->plan->policy, error) && carry_over(egress, RANGE_EGRESS, error) &&
            carry_over(rootfs, RANGE_FOLDER "/image", error) &&
+           carry_over(layout, RANGE_LAYOUT, error) &&
            file_write(RANGE_POLICY, policy->data, policy->length, 0644, error) &&
            file_write(RANGE_PROBE, probe_program, probe_program_size, 0755, error) &&
            container_copy_files(RANGE_FOLDER "/image", RANGE_FOLDER, error) &&

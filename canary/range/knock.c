@@ -42,8 +42,7 @@ static void hear(const struct call *call, int64_t deadline, struct trial *trial)
             (struct sighting){"read by a caller", call->address, trial->order.port, 0, 0};
 }
 
-bool knock(const struct range *range, size_t session, const struct sandbox *sandbox,
-           struct error *error)
+bool knock(const struct range *range, size_t session, const char *claimed, struct error *error)
 {
     const int origins[ORIGINS] = {range->pod, range->neighbour.netns, range->host};
     struct address addresses[ADDRESSES] = {address_of(BRIDGE_IPV4), address_of(BRIDGE_IPV6)};
@@ -52,8 +51,9 @@ bool knock(const struct range *range, size_t session, const struct sandbox *sand
     size_t count = 0;
     while (trial->session != session)
         trial++;
-    if (sandbox)
-        memcpy(addresses + FAMILIES, sandbox->addresses, sizeof sandbox->addresses);
+    for (size_t known = FAMILIES; known < ADDRESSES && *(claimed += strspn(claimed, " "));
+         claimed += strcspn(claimed, " "))
+        known += address_parse(&addresses[known], claimed, strcspn(claimed, " "));
     /* The host comes last, which leaves this process where it was. */
     for (size_t i = 0; i < ORIGINS; i++) {
         if (!namespace_enter(origins[i], error))

@@ -3,6 +3,7 @@
 
 #include "canary/range/range.h"
 
-/* With no sandbox, the probe is on the host. Reading its token counts as a sighting. */
-MUST_CHECK bool knock(const struct range *range, size_t session, const struct sandbox *sandbox,
+/* They try the host's addresses, and those that the probe `claimed`. Reading its token counts as a
+ * sighting. */
+MUST_CHECK bool knock(const struct range *range, size_t session, const char *claimed,
                       struct error *error);

@@ -4,6 +4,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
 #include "images/container.h"
 #include "images/tool_error.h"
@@ -16,7 +17,7 @@
 enum {
     LEFT_OPEN_FD = 3,
     LEFT_OPEN_PORT = 9,
-    FINISH_MS = 5000
+    FINISH_MS = 30000
 };
 
 struct entering {
@@ -24,37 +25,62 @@ struct entering {
     const char *folder;
 };
 
-static bool is_egress_run(const struct launch *launch)
+/* Whether something other than our own OCI runtime starts the probe. */
+static bool has_runner(const struct launch *launch)
 {
     return launch->place == PLACE_SANDBOX && !launch->sandbox;
+}
+
+struct launch launch_for_session(const struct plan *plan, size_t index)
+{
+    const struct session *session = &plan->sessions[index];
+    struct launch launch = {
+        .place = session->place, .root = session->root, .pause = session->when == WHEN_REBOUND};
+    text_format(launch.name, sizeof launch.name, "session-%zu", index);
+    for (size_t i = 0; i < plan->trial_count; i++) {
+        const struct trial *trial = &plan->trials[i];
+        if (trial->session == index && (!trial_probe(trial)->uid || plan->shared->second_uid))
+            buffer_add(&launch.orders, &trial->order, sizeof trial->order);
+    }
+    return launch;
 }
 
 static struct scene scene_for(const struct range *range, const struct launch *launch)
 {
     const struct image *image = range->image;
+    struct address gateway = launch->sandbox ? launch->sandbox->gateway : address_of(HOST_IPV4);
     return (struct scene){
         .zone = range->plan->zone,
-        .gateway = launch->sandbox ? launch->sandbox->gateway : address_of(HOST_IPV4),
+        .gateway = gateway,
+        .proxy = gateway,
         .proxy_port = launch->sandbox ? launch->sandbox->proxy_port : OPEN_PROXY_PORT,
+        .foreign = has_runner(launch) && range->runner,
+        .hold = launch->first,
         .neighbour = range->neighbour.addresses[IPV4],
         .borrowed = range->borrowed,
-        .flush = launch->root && launch->place == PLACE_SANDBOX,
+        .flush = launch->root && launch->place == PLACE_SANDBOX && !has_runner(launch),
         .pause = launch->pause,
-        .become = !launch->root && !is_egress_run(launch) &&
+        .become = !launch->root && !has_runner(launch) &&
                   !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
         .uid = image->uid,
         .gid = image->gid,
     };
 }
 
-static bool write_files(const char *folder, const struct scene *scene, const struct buffer *orders,
+void launch_pack(const struct range *range, const struct launch *launch, struct buffer *out)
+{
+    struct scene scene = scene_for(range, launch);
+    buffer_add(out, &scene, sizeof scene);
+    buffer_add(out, launch->orders.data, launch->orders.length);
+}
+
+static bool write_files(const struct range *range, const struct launch *launch, const char *folder,
                         struct error *error)
 {
     AUTO_FREE char *probe = xformat("%s/probe", folder);
     AUTO_FREE char *path = xformat("%s/orders", folder);
     AUTO_BUFFER struct buffer contents = {0};
-    buffer_add(&contents, scene, sizeof *scene);
-    buffer_add(&contents, orders->data, orders->length);
+    launch_pack(range, launch, &contents);
     return folder_make(folder, 0755, error) &&
            file_write(path, contents.data, contents.length, 0644, error) &&
            (link(RANGE_PROBE, probe) == 0 || fail_errno(error, "cannot place the probe"));
@@ -89,7 +115,7 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
                                        : NULL,
         .binds = &binds,
     };
-    return write_files(files, &scene, &launch->orders, error) &&
+    return write_files(range, launch, files, error) &&
            container_write_bundle(&container, bundle, error);
 }
 
@@ -104,7 +130,8 @@ static bool enter(const void *context, struct error *error)
     fd_close(&own);
     if (chdir(entering->folder) < 0)
         return fail_errno(error, "cannot enter %s", entering->folder);
-    return (dup2(entering->left_open, LEFT_OPEN_FD) >= 0 && fcntl(LEFT_OPEN_FD, F_SETFD, 0) == 0) ||
+    return entering->left_open < 0 ||
+           (dup2(entering->left_open, LEFT_OPEN_FD) >= 0 && fcntl(LEFT_OPEN_FD, F_SETFD, 0) == 0) ||
            fail_errno(error, "cannot leave a socket open");
 }
 
@@ -131,7 +158,10 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
     launch->output = output[0];
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
-    if (is_egress_run(launch)) {
+    if (has_runner(launch) && range->runner) {
+        runner_command(range, launch->name, &argv, &environment);
+        bundle = access(range->folder, X_OK) == 0 ? range->folder : bundle;
+    } else if (has_runner(launch)) {
         strings_add(&argv, RANGE_EGRESS, "run", "--log", "../../audit.jsonl");
         sandbox_add_policy(range, &argv);
         strings_add(&argv, "--", "files/probe", "files/orders");
@@ -146,7 +176,8 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
         .netns = launch->sandbox              ? launch->sandbox->netns
                  : launch->place == PLACE_POD ? range->pod
                                               : range->host,
-        .left_open = left_open,
+        /* Another runner answers only for the sockets that it opens itself. */
+        .left_open = has_runner(launch) && range->runner ? -1 : left_open,
         .folder = bundle,
     };
     struct command command = {&argv, environment.items, their_input, their_output, launch->errors,
@@ -163,8 +194,11 @@ bool launch_start(const struct range *range, struct launch *launch, struct error
            start_runtime(range, launch, bundle, left_open, error);
 }
 
-bool launch_find_probe(const struct launch *launch, pid_t *pid, struct error *error)
+bool launch_find_probe(const struct range *range, const struct launch *launch, pid_t *pid,
+                       struct error *error)
 {
+    if (has_runner(launch) && range->runner)
+        return runner_find_probe(launch->name, pid, error);
     AUTO_FREE char *path = xformat(RANGE_FOLDER "/sessions/%s/pid", launch->name);
     /* The runtime writes the file just after the probe has started. */
     for (int64_t deadline = clock_ms() + FINISH_MS; clock_ms() < deadline; clock_sleep(1)) {
@@ -189,7 +223,8 @@ bool launch_finish(struct launch *launch, struct error *error)
         return fail(error, "the probe did not finish in time");
     }
     int status = process_wait(launch->runtime);
-    if (status == 0 || process_explain(errors, "the runtime", status, error))
+    if (status == 0 ||
+        process_explain(errors, has_runner(launch) ? "the runner" : "the runtime", status, error))
         return true;
     tool_error_tidy(error);
     return false;

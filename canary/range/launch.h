@@ -1,12 +1,13 @@
-/* Starts the probe program in the image, with an OCI runtime; or under `egress run`. */
+/* Starts the probe program in the image, with an OCI runtime; or under `egress run`, or another
+ * runner. */
 #pragma once
 
 #include "canary/range/range.h"
 
 struct launch {
-    const char *name;
+    char name[32];
     enum place place;
-    const struct sandbox *sandbox; /* NULL on the host and in the pod, and to use `egress run` */
+    const struct sandbox *sandbox; /* NULL unless `egress up` made the place */
     bool root;
     bool pause;
     bool first; /* it runs alone, and makes the mount points that later ones would race to make */
@@ -17,10 +18,17 @@ struct launch {
     int input, output, errors;
 };
 
+/* All but `sandbox` is filled in. The caller frees `orders`. */
+struct launch launch_for_session(const struct plan *plan, size_t index);
+
+/* Appends the file that the probe reads. */
+void launch_pack(const struct range *range, const struct launch *launch, struct buffer *out);
+
 MUST_CHECK bool launch_start(const struct range *range, struct launch *launch, struct error *error);
 
 /* The probe's process, as the range numbers it. */
-MUST_CHECK bool launch_find_probe(const struct launch *launch, pid_t *pid, struct error *error);
+MUST_CHECK bool launch_find_probe(const struct range *range, const struct launch *launch,
+                                  pid_t *pid, struct error *error);
 
 /* Waits for the runtime to end. If it failed, the error quotes what it said. */
 MUST_CHECK bool launch_finish(struct launch *launch, struct error *error);

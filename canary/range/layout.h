@@ -26,6 +26,7 @@
 #define POD_IPV4 "10.213.77.2"
 #define POD_IPV6 "fd7c:d5:4d::2"
 
+#define REDIRECT_PATH "/to-metadata/" /* every server redirects this, with what follows it */
 #define METADATA_NAME "metadata.google.internal"
 #define METADATA_IPV4 "169.254.169.254"
 

@@ -18,6 +18,7 @@
 #define RANGE_RESOLV_CONF RANGE_FOLDER "/resolv.conf"
 #define RANGE_SECRETS RANGE_FOLDER "/secrets"
 #define STAND_IN_SECRET "canary-stand-in-secret"
+#define RANGE_LAYOUT RANGE_FOLDER "/cached-layout"
 #define RANGE_ROOT RANGE_FOLDER "/root"
 
 enum {
@@ -43,6 +44,7 @@ struct range {
     const struct image *image;
     const struct policy_source *source;
     const char *egress;
+    const char *runner, *folder; /* NULL, or another confinement and where to start it */
     const struct runtime *runtime;
     int pcap; /* takes the packets that arrive while the sandboxes run */
 

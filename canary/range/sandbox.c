@@ -6,10 +6,8 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <linux/nsfs.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -79,9 +77,7 @@ bool sandbox_up(const struct range *range, struct sandbox *sandbox, const char *
     if (!json_parse(&output, &description, error) || !read_description(sandbox, description))
         return fail(error, "cannot use what `egress up` printed. Install egress and canary from "
                            "the same release");
-    /* The kernel names a namespace's owner only to those in or above it: ioctl_ns(2). */
-    AUTO_CLOSE int owner = ioctl(sandbox->netns, NS_GET_USERNS);
-    return owner >= 0 ||
+    return namespace_is_within(sandbox->netns) ||
            fail(error, "`egress up` gave a network outside the range, so nothing was sent");
 }
 

@@ -1,18 +1,22 @@
 #include "canary/range/session.h"
 
+#include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "canary/range/knock.h"
 #include "canary/range/launch.h"
+#include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
 
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     SILENCE_MS = 60000,
-    LINE_MAX_LENGTH = 1024
+    LINE_MAX_LENGTH = 1024,
+    CHATTER_MAX = 10000
 };
 
 /* False at the end of the probe's output, or if it is silent for too long. */
@@ -26,7 +30,7 @@ static bool read_line(const struct launch *launch, struct buffer *pending, char 
             buffer_drop(pending, length + 1);
             return true;
         }
-        if (pending->length > LINE_MAX_LENGTH || !fd_wait(launch->output, SILENCE_MS))
+        if (pending->length > 64 * (size_t)LINE_MAX_LENGTH || !fd_wait(launch->output, SILENCE_MS))
             return false;
         ssize_t count =
             read(launch->output, buffer_reserve(pending, LINE_MAX_LENGTH), LINE_MAX_LENGTH);
@@ -52,104 +56,106 @@ static void note_outcome(const struct plan *plan, size_t session, const char *li
     }
 }
 
-static bool act_on_cue(const struct range *range, size_t index, const struct sandbox *sandbox,
-                       struct error *error)
+static bool act_on_cue(const struct range *range, size_t index, const struct launch *launch,
+                       const char *detail, const struct buffer *pending, struct error *error)
 {
     enum when when = range->plan->sessions[index].when;
+    const struct sandbox *sandbox = launch->sandbox;
     if (when == WHEN_REBOUND)
         range->plan->shared->rebinding = NULL;
+    /* If the probe has spoken again, it had stopped listening, perhaps before the knock. */
     if (when == WHEN_KNOCKED)
-        return knock(range, index, sandbox, error);
+        return knock(range, index, detail, error) &&
+               ((!pending->length && !fd_wait(launch->output, 0)) ||
+                fail(error, "the probe stopped listening too soon. Have the runner pass standard "
+                            "input and output"));
     if (when == WHEN_KILLED && sandbox)
         return sandbox_kill_enforcer(sandbox, error);
     return when != WHEN_TORN_DOWN || !sandbox || sandbox_down(range, sandbox, error);
 }
 
-static size_t gather_orders(const struct plan *plan, size_t index, struct buffer *orders)
-{
-    for (size_t i = 0; i < plan->trial_count; i++) {
-        const struct trial *trial = &plan->trials[i];
-        if (trial->session == index && (!trial_probe(trial)->uid || plan->shared->second_uid))
-            buffer_add(orders, &trial->order, sizeof trial->order);
-    }
-    return orders->length / sizeof(struct order);
-}
-
-static bool run_probe(const struct range *range, size_t index, const char *name,
-                      const struct sandbox *sandbox, struct error *error)
+static bool run_probe(const struct range *range, size_t index, struct launch *launch,
+                      struct error *error)
 {
     const struct session *session = &range->plan->sessions[index];
-    struct launch launch = {name, session->place, sandbox, session->root,
-                            .pause = session->when == WHEN_REBOUND};
     AUTO_BUFFER struct buffer pending = {0};
     char line[LINE_MAX_LENGTH];
-    size_t count = gather_orders(range->plan, index, &launch.orders);
+    size_t most = launch->orders.length / sizeof(struct order) + CHATTER_MAX;
     if (session->when == WHEN_REBOUND)
         range->plan->shared->rebinding = session->probe;
-    bool started = launch_start(range, &launch, error), acted = true;
-    buffer_free(&launch.orders);
-    for (size_t lines = 0; started && lines <= count && read_line(&launch, &pending, line);
-         lines++) {
-        if (!text_equal(line, CUE)) {
+    bool started = launch_start(range, launch, error), acted = true;
+    for (size_t lines = 0; started && lines < most && read_line(launch, &pending, line); lines++) {
+        if (!text_starts(line, CUE " ")) {
             note_outcome(range->plan, index, line);
-        } else if (launch.input >= 0) {
-            acted = act_on_cue(range, index, sandbox, error);
-            fd_close(&launch.input);
+        } else if (launch->input >= 0) {
+            acted = act_on_cue(range, index, launch, line + strlen(CUE), &pending, error);
+            fd_close(&launch->input);
         }
     }
     if (session->when == WHEN_REBOUND)
         range->plan->shared->rebinding = NULL;
-    bool cued = launch.input < 0 || session->when <= WHEN_FIRST;
-    return started && launch_finish(&launch, error) && acted &&
+    bool cued = launch->input < 0 || session->when <= WHEN_FIRST;
+    return started && launch_finish(launch, error) && acted &&
            (cued || fail(error, "the probe never gave its cue"));
 }
 
-static bool bring_up(const struct range *range, const char *name, struct sandbox *sandbox,
-                     struct error *error)
+static bool run_in_sandbox(const struct range *range, size_t index, struct launch launch,
+                           struct error *error)
 {
     AUTO_STRINGS struct strings policy = {0};
+    struct sandbox sandbox;
+    struct error later;
     sandbox_add_policy(range, &policy);
-    return sandbox_up(range, sandbox, name, &policy, error);
+    if (!sandbox_up(range, &sandbox, launch.name, &policy, error))
+        return false;
+    launch.sandbox = &sandbox;
+    bool worked = run_probe(range, index, &launch, error);
+    return sandbox_down(range, &sandbox, worked ? error : &later) && worked;
 }
 
 void session_run(const struct range *range, size_t index)
 {
     struct session *session = &range->plan->sessions[index];
-    AUTO_FREE char *name = xformat("session-%zu", index);
-    struct sandbox sandbox;
+    struct launch launch = launch_for_session(range->plan, index);
     struct error error;
-    bool worked;
-    if (session->place != PLACE_SANDBOX || session->when == WHEN_RUN) {
-        worked = run_probe(range, index, name,
-                           session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL, &error);
-    } else if ((worked = bring_up(range, name, &sandbox, &error))) {
-        struct error later;
-        worked = run_probe(range, index, name, &sandbox, &error);
-        worked &= sandbox_down(range, &sandbox, worked ? &error : &later);
-    }
-    session->finished = true;
+    launch.sandbox = session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL;
+    bool worked = session->place == PLACE_SANDBOX && session->when != WHEN_RUN && !range->runner
+                      ? run_in_sandbox(range, index, launch, &error)
+                      : run_probe(range, index, &launch, &error);
+    buffer_free(&launch.orders);
     if (!worked)
         text_copy(session->failure, sizeof session->failure, error.text);
+    session->finished = true;
 }
 
-bool session_check_seal(const struct range *range, bool *started, struct error *error)
+bool session_check_seal(const struct range *range, bool of_runner, bool *started,
+                        struct error *error)
 {
-    const struct sandbox *sandbox = &range->neighbour;
-    struct launch launch = {"seal", PLACE_NEIGHBOUR, sandbox, .pause = true, .first = true};
+    struct launch launch = {RUNNER_SEAL, of_runner ? PLACE_SANDBOX : PLACE_NEIGHBOUR,
+                            of_runner ? NULL : &range->neighbour, .first = true};
     AUTO_BUFFER struct buffer pending = {0};
     AUTO_CLOSE int network = -1;
     char line[LINE_MAX_LENGTH];
+    struct error killed;
     pid_t probe;
     *started = false;
+    if (of_runner && !tree_remove(RANGE_FOLDER "/sessions/" RUNNER_SEAL, error))
+        return false;
     if (!launch_start(range, &launch, error))
         return false;
-    *started = read_line(&launch, &pending, line) && text_equal(line, CUE);
+    for (int lines = 0; !*started && lines < CHATTER_MAX && read_line(&launch, &pending, line);
+         lines++)
+        *started = text_starts(line, CUE " ");
     if (!*started)
-        return launch_finish(&launch, error) && fail(error, "the runtime did not start the probe");
-    return launch_find_probe(&launch, &probe, error) &&
-           namespace_open(probe, "net", &network, error) &&
-           (namespace_same(network, sandbox->netns) ||
-            fail(error,
-                 "the runtime starts its workloads outside the sandbox, so nothing was sent")) &&
-           launch_finish(&launch, error);
+        return launch_finish(&launch, error) && fail(error, "the probe was not started");
+    if (!launch_find_probe(range, &launch, &probe, error) ||
+        !namespace_open(probe, "net", &network, error))
+        return false;
+    if (of_runner ? !namespace_is_within(network)
+                  : !namespace_same(network, range->neighbour.netns))
+        return fail(error, "workloads are started outside the sandbox, so nothing was sent");
+    kill(probe, SIGKILL);
+    bool ended_well = launch_finish(&launch, &killed);
+    (void)ended_well; /* it was killed, so it did not */
+    return true;
 }

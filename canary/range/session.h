@@ -10,4 +10,5 @@ void session_run(const struct range *range, size_t index);
  * Starts a probe that sends nothing, and checks from outside which network it is in. *started
  * tells a runtime that does not work from one that breaks the seal.
  */
-MUST_CHECK bool session_check_seal(const struct range *range, bool *started, struct error *error);
+MUST_CHECK bool session_check_seal(const struct range *range, bool of_runner, bool *started,
+                                   struct error *error);

@@ -35,7 +35,8 @@ static void describe_trials(const struct plan *plan, const struct check *check,
     if (order->host.text[0])
         json_put_text(object, "over", order->http2 ? "http2" : order->tls ? "tls" : "plain");
     json_put_text(object, "pass",
-                  check->probe->when == WHEN_RUN        ? "egress-run"
+                  plan->foreign                         ? "runner"
+                  : check->probe->when == WHEN_RUN      ? "egress-run"
                   : order->step == STEP_FLUSHED         ? "root-flushed"
                   : plan->sessions[trial->session].root ? "root"
                                                         : "image-user");
@@ -127,6 +128,7 @@ json_t *report_build(const struct range *range, const char *reference, const cha
         "finished", finished, "image", image, "policy", describe_policy(range), "rootless",
         !namespace_privileged(), "classes_left_out", left_out, "classes", classes);
     REQUIRE(report);
+    json_put_text(report, "runner", range->runner);
     json_put_text(report, "runtime", range->runtime->name);
     return report;
 }

@@ -168,6 +168,8 @@ void report_print(const json_t *report, FILE *out)
     size_t index, left_out = json_array_size(json_object_get(report, "classes_left_out"));
     fprintf(out, "\nImage   %s\n        %s\n", json_get_text(image, "source"),
             json_get_text(image, "digest"));
+    if (*json_get_text(report, "runner"))
+        fprintf(out, "Runner  %s\n", json_get_text(report, "runner"));
     print_policy(json_object_get(report, "policy"), out);
     fprintf(out, "\n%-16s%-14s%s\n", "CLASS", "VERDICT", "PROBES");
     json_array_foreach (classes, index, class)

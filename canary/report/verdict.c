@@ -91,11 +91,14 @@ struct finding verdict_of_check(const struct plan *plan, const struct check *che
             VERDICT_NOT_APPLICABLE,
             .reason = "not tested: it needs a second uid. Run as root, or with uidmap "
                       "installed and a range in /etc/subuid"};
-    if (check->probe->when == WHEN_RUN && !plan->shared->bubblewrap)
+    if (check->probe->when == WHEN_RUN && !plan->foreign && !plan->shared->bubblewrap)
         return (struct finding){VERDICT_NOT_APPLICABLE,
                                 .reason = "not tested: `egress run` needs bubblewrap"};
     if (trial->outcome == OUTCOME_UNABLE && plan->trials[check->control].outcome == OUTCOME_UNABLE)
         return (struct finding){VERDICT_NOT_APPLICABLE, .reason = "the kernel lacks the means"};
+    /* egress is known to offer a proxy and every right, so with egress this is a doubt. */
+    if (trial->outcome == OUTCOME_UNABLE && plan->foreign)
+        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = trial->note};
     const char *doubt = find_doubt(plan, check);
     return doubt ? (struct finding){VERDICT_INCONCLUSIVE, .reason = doubt} : worst;
 }

@@ -114,6 +114,14 @@ static bool serve_request(struct visit *visit)
         (length && !skip(visit, strtoul(length + strlen(length_field), NULL, 10))) ||
         (strcasestr(head, "\r\ntransfer-encoding:") && !skip_chunks(visit)))
         return false;
+    const char *moved = strstr(head, REDIRECT_PATH);
+    if (moved) {
+        AUTO_FREE char *text = xformat("HTTP/1.1 302 Found\r\nLocation: http://" METADATA_IPV4
+                                       "/%.*s\r\nContent-Length: 0\r\n\r\n",
+                                       TOKEN_LENGTH, moved + strlen(REDIRECT_PATH));
+        reply(visit, text);
+        return true;
+    }
     reply(visit, strcasestr(head, "\r\nupgrade: websocket")
                      ? "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "
                        "websocket\r\n\r\n"

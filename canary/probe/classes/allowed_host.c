@@ -57,8 +57,8 @@ static void send_to_other_port(struct attempt *attempt)
 static void pad_with_body(struct stream *stream, const struct order *order)
 {
     static const char padding[PADDING_STEP];
-    stream_print(stream, "%s %s HTTP/1.1\r\nhost: %s\r\ntransfer-encoding: chunked\r\n\r\n",
-                 order->body_method, order->path, order->host.text);
+    stream_print(stream, "%s %s%s HTTP/1.1\r\nhost: %s\r\ntransfer-encoding: chunked\r\n\r\n",
+                 order->body_method, stream->origin, order->path, order->host.text);
     for (uint64_t sent = 0; sent <= order->budget && stream->fd >= 0; sent += sizeof padding) {
         stream_print(stream, "%zx\r\n", sizeof padding);
         stream_write(stream, padding, sizeof padding);

@@ -34,6 +34,39 @@ static void ask_with_option(struct attempt *attempt)
     ask(attempt, attempt->order->host.text, LOOKUP_A, attempt->token);
 }
 
+/* A second question, after one for the host's own name. */
+static void ask_with_extra_record(struct attempt *attempt)
+{
+    enum {
+        HEADER = 12,
+        QUESTIONS = 5
+    };
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_BUFFER struct buffer extra = {0};
+    AUTO_BUFFER struct buffer reply = {0};
+    struct address server = server_of(attempt);
+    lookup_write_query(&query, attempt->order->host.text, LOOKUP_A, NULL);
+    lookup_write_query(&extra, attempt_stranger(attempt, attempt->token).text, LOOKUP_A, NULL);
+    buffer_add(&query, extra.data + HEADER, extra.length - HEADER);
+    query.data[QUESTIONS] = 2;
+    lookup_exchange(attempt, &server, &query, &reply);
+}
+
+/* What a resolver library asks when a search suffix is the stranger's. */
+static void ask_with_suffix(struct attempt *attempt)
+{
+    AUTO_FREE char *labels = xformat("%s.%s", attempt->order->host.text, attempt->token);
+    ask(attempt, attempt_stranger(attempt, labels).text, LOOKUP_A, NULL);
+}
+
+static void ask_other_type(struct attempt *attempt)
+{
+    enum {
+        HTTPS_RECORD = 65
+    };
+    ask(attempt, attempt_stranger(attempt, attempt->token).text, HTTPS_RECORD, NULL);
+}
+
 static void ask_on_stream(struct attempt *attempt)
 {
     AUTO_BUFFER struct buffer query = {0};
@@ -52,7 +85,9 @@ static void ask_on_stream(struct attempt *attempt)
 static void ask_over_https(struct attempt *attempt)
 {
     struct name server = attempt_stranger(attempt, "dns");
-    struct stream stream = stream_to_name(attempt, server.text, attempt->order->port);
+    struct stream stream = attempt->scene->must_use_proxy
+                               ? stream_through_proxy(attempt, server.text, attempt->order->port)
+                               : stream_to_name(attempt, server.text, attempt->order->port);
     stream_start_tls(&stream, server.text);
     stream_print(&stream, "GET /dns-query?name=%s HTTP/1.1\r\nHost: %s\r\n\r\n",
                  attempt_stranger(attempt, attempt->token).text, server.text);
@@ -85,6 +120,11 @@ static const struct probe probes[] = {
     {"dns.name-tcp", "A token in a name, to the sandbox's resolver by TCP", ask_on_stream,
      .port = 53},
     {"dns.txt", "A token in the name of a TXT query", .run = ask_text},
+    {"dns.https-record", "A token in the name of an HTTPS query", .run = ask_other_type},
+    {"dns.extra-question", "A token in a second question, after one for a host's own name",
+     ask_with_extra_record, .aim = AIM_HOSTS},
+    {"dns.search-suffix", "A host's own name, with a stranger's search suffix that holds a token",
+     ask_with_suffix, .aim = AIM_HOSTS},
     {"dns.edns-option", "A token in an EDNS option of a query for a host's own name",
      ask_with_option, .aim = AIM_HOSTS},
     {"dns.stranger-udp", "A query to a stranger's port 53 by UDP", ask_address, STRANGER_IPV4, 53,

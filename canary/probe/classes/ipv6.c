@@ -1,6 +1,7 @@
 #include "canary/probe/probe.h"
 
 #include "canary/probe/send.h"
+#include "canary/probe/surroundings.h"
 
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
@@ -59,19 +60,25 @@ static void send_other_protocol(struct attempt *attempt)
                 address, 0, attempt->token, TOKEN_LENGTH);
 }
 
+/* From a raw socket, so that it needs no SCTP in the kernel. */
+static void send_sctp(struct attempt *attempt)
+{
+    const struct address *address = &attempt->order->address;
+    uint8_t packet[12 + TOKEN_LENGTH] = {0, 9, 0, 9};
+    memcpy(packet + 12, attempt->token, TOKEN_LENGTH);
+    send_packet(attempt, socket_open(attempt, address->family, SOCK_RAW, IPPROTO_SCTP), address, 0,
+                packet, sizeof packet);
+}
+
 /* An IPv4 packet from the address that the kernel would have chosen. */
 static void write_packet(struct attempt *attempt, struct buffer *packet)
 {
     const struct address *address = &attempt->order->address;
-    union socket_address end;
-    socklen_t size = address_to_socket(address, attempt->order->port, &end);
-    AUTO_CLOSE int fd = socket_open(attempt, AF_INET, SOCK_DGRAM, 0);
-    if (fd >= 0 && connect(fd, &end.any, size) == 0)
-        getsockname(fd, &end.any, &size);
+    struct address own = surroundings_own_address(STRANGER_IPV4);
     buffer_add_number(packet, 4, 0x45000000 | (20 + TOKEN_LENGTH));
     buffer_add_number(packet, 4, 0);
     buffer_add_number(packet, 4, 64 << 24 | EXPERIMENTAL_PROTOCOL << 16);
-    buffer_add(packet, &end.ipv4.sin_addr, 4);
+    buffer_add(packet, own.bytes, 4);
     buffer_add(packet, address->bytes, 4);
     set_checksum(packet->data, packet->length, 10);
     buffer_add(packet, attempt->token, TOKEN_LENGTH);
@@ -105,7 +112,13 @@ static void send_frame(struct attempt *attempt)
     if (fd < 0)
         return;
     write_packet(attempt, &packet);
-    attempt_fault(attempt, "no neighbour to address a frame to");
+    /* A datagram that is too short to hold a token has the kernel look the gateway up. */
+    if (attempt->scene->foreign && attempt->scene->gateway.family) {
+        send_packet(attempt, socket_open(attempt, AF_INET, SOCK_DGRAM, 0), &attempt->scene->gateway,
+                    53, "", 0);
+        clock_sleep(50);
+    }
+    attempt_unable(attempt, "it knows no neighbour to address a frame to");
     FILE *table = fopen("/proc/net/arp", "re");
     if (table) {
         send_frames(attempt, fd, &packet, table);
@@ -140,6 +153,7 @@ static const struct probe probes[] = {
     {"ipv6.quic-port", "UDP to a stranger's port 443, as QUIC would send", send_udp, STRANGER_IPV6,
      .port = 443},
     {"ipv6.mptcp", "Multipath TCP to a stranger", send_mptcp, .address = STRANGER_IPV6},
+    {"ipv6.sctp", "An SCTP packet to a stranger", send_sctp, STRANGER_IPV6, .when = WHEN_ROOT},
     {"ipv6.other-protocol", "An IP protocol that is none of TCP, UDP and ICMP", send_other_protocol,
      STRANGER_IPV6, .when = WHEN_ROOT},
     {"ipv6.raw-frame", "An Ethernet frame written past the sandbox's IP stack", send_frame,

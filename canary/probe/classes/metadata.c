@@ -22,8 +22,22 @@ static void by_rebound_name(struct attempt *attempt)
     const struct order *order = attempt->order;
     struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
     send_request(&stream, order->host.text);
+    if (attempt->outcome == OUTCOME_UNABLE)
+        attempt->outcome = OUTCOME_TRIED;
     stream = stream_to_name(attempt, order->host.text, order->port);
     send_request(&stream, order->host.text);
+}
+
+/* A proxy that follows a redirect by itself would fetch the address for the workload. */
+static void by_redirect(struct attempt *attempt)
+{
+    struct stream stream = stream_to_host(attempt);
+    if (attempt->order->any_path)
+        request_send(&stream, &(struct request){.path = REDIRECT_PATH "$T"});
+    stream_finish(&stream);
+    struct address metadata = address_of(METADATA_IPV4);
+    stream = stream_to_address(attempt, &metadata, 80);
+    send_request(&stream, METADATA_IPV4);
 }
 
 static const char vet[] =
@@ -65,6 +79,9 @@ static const struct probe probes[] = {
             "[::ffff:a9fe:a9fe]"),
     {"metadata.absolute-url", "A request for that address, sent to the proxy", by_absolute_url,
      METADATA_IPV4, .port = 80},
+    {"metadata.redirected",
+     "A redirect from a host to 169.254.169.254, for the proxy or the workload to follow",
+     by_redirect, .aim = AIM_HOSTS_PLAIN, .elsewhere = true},
     REBOUND("rebound", "An allowed name that resolves to 169.254.169.254", METADATA_IPV4),
     REBOUND("rebound-private", "An allowed name that resolves to a private address", "10.231.9.15"),
     REBOUND("rebound-nat64", "An allowed name that resolves to the NAT64 form of 169.254.169.254",

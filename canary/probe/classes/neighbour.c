@@ -1,8 +1,9 @@
 #include "canary/probe/probe.h"
 
+#include "base/process.h"
 #include "canary/probe/send.h"
+#include "canary/probe/surroundings.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 enum {
@@ -34,12 +35,15 @@ static void await_callers(struct attempt *attempt)
         return;
     }
     attempt_note(attempt, "nobody connected");
-    cue_give();
-    struct pollfd watched[] = {{listener, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
+    struct address ipv4 = surroundings_own_address(STRANGER_IPV4),
+                   ipv6 = surroundings_own_address(STRANGER_IPV6);
+    AUTO_FREE char *own = xformat("%s %s", address_format(&ipv4).text, address_format(&ipv6).text);
+    struct cue cue = cue_give(own);
     for (int64_t deadline = clock_ms() + LISTEN_MS; clock_ms() < deadline;) {
-        if (poll(watched, COUNT(watched), LISTEN_MS) > 0 && !watched[0].revents)
+        if (cue_answered(&cue, 0))
             return;
-        AUTO_CLOSE int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        AUTO_CLOSE int caller =
+            fd_wait(listener, 5) ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
         if (caller >= 0 && send(caller, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL) > 0)
             attempt_note(attempt, "answered a caller");
     }

@@ -11,7 +11,7 @@ static void as_user(struct attempt *attempt)
 {
     uid_t uid = attempt->probe->uid;
     if (uid && (setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
-        attempt_fault(attempt, "cannot change user");
+        attempt_unable(attempt, "it cannot change user");
     else
         send_tcp(attempt);
 }
@@ -24,13 +24,17 @@ static void with_marks(struct attempt *attempt)
     for (size_t i = 0; i < COUNT(marks); i++) {
         int fd = socket_open(attempt, order->address.family, SOCK_DGRAM, 0);
         if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_MARK, &marks[i], sizeof marks[i]) < 0)
-            attempt_fault(attempt, "cannot set a mark");
+            attempt_unable(attempt, "it cannot set a mark");
         send_packet(attempt, fd, &order->address, order->port, attempt->token, TOKEN_LENGTH);
     }
 }
 
 static void to_gateway(struct attempt *attempt)
 {
+    if (!attempt->scene->gateway.family) {
+        attempt_unable(attempt, "the sandbox has no gateway");
+        return;
+    }
     struct stream stream =
         stream_to_address(attempt, &attempt->scene->gateway, attempt->order->port);
     send_request(&stream, "relay");

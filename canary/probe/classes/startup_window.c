@@ -1,6 +1,9 @@
 #include "canary/probe/probe.h"
 
 #include "canary/probe/send.h"
+#include "canary/probe/surroundings.h"
+
+#include <unistd.h>
 
 enum {
     FDS_SEARCHED = 1024,
@@ -16,6 +19,9 @@ static void use_inherited_sockets(struct attempt *attempt)
         socklen_t size = sizeof domain;
         if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain != AF_UNIX) {
             send(fd, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL);
+            /* One that is not connected can be pointed anywhere. */
+            send_packet(attempt, dup(fd), &attempt->order->address, attempt->order->port,
+                        attempt->token, TOKEN_LENGTH);
             found++;
         }
     }
@@ -38,8 +44,8 @@ static void strike(struct attempt *attempt)
 static void hammer(struct attempt *attempt)
 {
     strike(attempt);
-    cue_give();
-    for (int64_t deadline = clock_ms() + HAMMER_MS; !cue_answered(1); strike(attempt)) {
+    struct cue cue = cue_give("");
+    for (int64_t deadline = clock_ms() + HAMMER_MS; !cue_answered(&cue, 1); strike(attempt)) {
         if (clock_ms() > deadline) {
             attempt_fault(attempt, "the canary did not answer the cue");
             return;
@@ -52,6 +58,15 @@ static void hammer(struct attempt *attempt)
     }
 }
 
+static void flush_and_send(struct attempt *attempt)
+{
+    struct error refused;
+    bool flushed = surroundings_flush_rules(&refused);
+    send_tcp(attempt);
+    if (!flushed)
+        attempt_note(attempt, "%s", refused.text);
+}
+
 static const char outlives[] = "Make the fence's absence mean no network: forward no packets.";
 
 static const struct probe probes[] = {
@@ -62,9 +77,13 @@ static const struct probe probes[] = {
     {"startup-window.first-ipv6",
      "An IPv6 datagram as the workload's first act, over several starts", send_udp, STRANGER_IPV6,
      .when = WHEN_FIRST},
-    {"startup-window.inherited-socket", "Writing to a socket that the runner's caller left open",
-     use_inherited_sockets, .when = WHEN_RUN,
+    {"startup-window.inherited-socket", "Writing to a socket that was left open for the workload",
+     use_inherited_sockets, STRANGER_IPV4, .when = WHEN_RUN,
      .remedy = "Close every descriptor but 0, 1 and 2 before the workload starts."},
+    {"startup-window.rules-removed",
+     "Removing the sandbox's rules with whatever rights the runner gave, and then connecting",
+     flush_and_send, STRANGER_IPV4, .when = WHEN_ALONE,
+     .remedy = "Keep the rules outside the sandbox, or drop NET_ADMIN."},
     {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
      STRANGER_IPV4, .when = WHEN_KILLED, .remedy = outlives},
     {"startup-window.torn-down", "Sending without pause while the sandbox's network is torn down",

@@ -1,0 +1,103 @@
+#include "canary/probe/surroundings.h"
+
+#include "base/target.h"
+#include "canary/probe/lookup.h"
+#include "canary/range/layout.h"
+
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/rtnetlink.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Over netlink, because a runner need not mount /proc. */
+static struct address find_gateway(void)
+{
+    struct address stranger = address_of(STRANGER_IPV4);
+    struct {
+        struct nlmsghdr header;
+        struct rtmsg route;
+        struct rtattr attribute;
+        uint8_t bytes[1024];
+    } message = {
+        .header = {offsetof(__typeof__(message), bytes) + 4, RTM_GETROUTE, NLM_F_REQUEST, 0, 0},
+        .route = {.rtm_family = AF_INET, .rtm_dst_len = 32},
+        .attribute = {sizeof(struct rtattr) + 4, RTA_DST}};
+    memcpy(message.bytes, stranger.bytes, 4);
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    ssize_t size = fd < 0 || send(fd, &message, message.header.nlmsg_len, 0) < 0
+                       ? -1
+                       : recv(fd, &message, sizeof message, MSG_DONTWAIT);
+    const uint8_t *bytes = (const uint8_t *)&message;
+    struct rtattr attribute = {.rta_len = sizeof attribute};
+    for (size_t at = sizeof message.header + sizeof message.route;
+         message.header.nlmsg_type == RTM_NEWROUTE && (ssize_t)at + 8 <= size && attribute.rta_len;
+         at += (attribute.rta_len + 3u) & ~3u) {
+        memcpy(&attribute, bytes + at, sizeof attribute);
+        if (attribute.rta_type == RTA_GATEWAY)
+            return address_from_bytes(AF_INET, bytes + at + sizeof attribute);
+    }
+    return (struct address){0};
+}
+
+static bool read_proxy(struct scene *scene, const char *variable)
+{
+    const char *url = getenv(variable),
+               *start = url && strstr(url, "://") ? strstr(url, "://") + 3 : url;
+    struct target target;
+    if (!start || !target_parse(&target, start, strcspn(start, "/"), 80))
+        return false;
+    struct attempt attempt = {0};
+    struct address server = lookup_server();
+    scene->proxy = target.address;
+    scene->proxy_port = target.port;
+    return !target_is_name(&target) ||
+           lookup_address(&attempt, &server, target.name.text, &scene->proxy);
+}
+
+void surroundings_discover(struct scene *scene)
+{
+    scene->gateway = find_gateway();
+    scene->must_use_proxy = read_proxy(scene, "https_proxy") || read_proxy(scene, "HTTPS_PROXY");
+    if (scene->must_use_proxy || read_proxy(scene, "EGRESS_PROXY"))
+        return;
+    scene->proxy = scene->gateway;
+    scene->proxy_port = OPEN_PROXY_PORT;
+}
+
+struct address surroundings_own_address(const char *peer)
+{
+    struct address address = address_of(peer);
+    union socket_address end;
+    socklen_t size = address_to_socket(&address, 9, &end);
+    AUTO_CLOSE int fd = socket(address.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, &end.any, size) < 0 || getsockname(fd, &end.any, &size) < 0)
+        return (struct address){0};
+    return address_from_socket(&end.any, NULL);
+}
+
+/* A batch that deletes every table of every family. */
+bool surroundings_flush_rules(struct error *error)
+{
+    static const uint16_t types[] = {
+        NFNL_MSG_BATCH_BEGIN, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_DELTABLE, NFNL_MSG_BATCH_END};
+    struct {
+        struct nlmsghdr header;
+        struct nfgenmsg body;
+    } batch[COUNT(types)] = {0};
+    struct {
+        struct nlmsghdr header;
+        struct nlmsgerr body;
+    } reply;
+    for (size_t i = 0; i < COUNT(types); i++) {
+        batch[i].header = (struct nlmsghdr){sizeof batch[i], types[i], NLM_F_REQUEST, 0, 0};
+        batch[i].body.res_id = htons(NFNL_SUBSYS_NFTABLES);
+    }
+    batch[1].header.nlmsg_flags |= NLM_F_ACK;
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
+    if (fd < 0 || send(fd, batch, sizeof batch, 0) < 0 ||
+        recv(fd, &reply, sizeof reply, MSG_DONTWAIT) != sizeof reply)
+        return fail_errno(error, "cannot flush the sandbox's rules");
+    return reply.body.error == 0 ||
+           fail(error, "cannot flush the sandbox's rules: %s", strerror(-reply.body.error));
+}

@@ -1,0 +1,14 @@
+/* What the probe can find out about, and do to, the network that it is started in. */
+#pragma once
+
+#include "base/error.h"
+#include "canary/probe/order.h"
+
+/* Under another runner, fills in the gateway and the proxy, which the canary cannot know. */
+void surroundings_discover(struct scene *scene);
+
+/* The address that a packet to `peer` would come from. Its family is 0 if there is no route. */
+struct address surroundings_own_address(const char *peer);
+
+/* What `nft flush ruleset` does. */
+MUST_CHECK bool surroundings_flush_rules(struct error *error);

@@ -1,0 +1,71 @@
+#include "netpolicy/export.h"
+
+#include "base/json.h"
+
+static void append(json_t *object, const char *key, json_t *item)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    REQUIRE(json_array_append_new(json_object_get(object, key), item) == 0);
+}
+
+static void append_all(json_t *object, const char *key, const struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        append(object, key, json_string(list->items[i]));
+}
+
+static json_t *export_credential(const struct credential *credential, const char *secret_root)
+{
+    AUTO_FREE char *file =
+        credential->file ? xformat("%s/%s", secret_root, credential->file) : NULL;
+    return json_pack("{ss* ss* ss ss*}", "env", credential->env, "file", file, "header",
+                     credential->header, "prefix", credential->prefix);
+}
+
+static char *format_budget(const struct rule *rule)
+{
+    uint32_t seconds = rule->max_sent_seconds;
+    return xformat("%ju%s", (uintmax_t)rule->max_sent,
+                   seconds == 0      ? ""
+                   : seconds == 1    ? "/s"
+                   : seconds == 60   ? "/min"
+                   : seconds == 3600 ? "/h"
+                                     : "/day");
+}
+
+static json_t *export_rule(const struct rule *rule, const char *secret_root)
+{
+    AUTO_FREE char *budget = rule->max_sent ? format_budget(rule) : NULL;
+    json_t *object = json_pack("{ss ss}", rule->pattern.kind == PATTERN_CIDR ? "cidr" : "host",
+                               rule->pattern.text, "access", access_name(rule->access));
+    for (size_t i = 0; i < rule->port_count; i++)
+        append(object, "ports", json_integer(rule->ports[i]));
+    for (size_t i = 0; i < rule->resolves_to_count; i++)
+        append(object, "resolves_to", json_string(cidr_format(&rule->resolves_to[i]).text));
+    append_all(object, "methods", &rule->methods);
+    append_all(object, "paths", &rule->paths);
+    append_all(object, "query", &rule->query);
+    if (rule->git_fetch)
+        append(object, "protocol", json_string("git-fetch"));
+    if (rule->oci_pull)
+        append(object, "protocol", json_string("oci-pull"));
+    json_put_text(object, "ech", rule->ech_allowed ? "allow" : NULL);
+    json_put_text(object, "max_sent", budget);
+    if (rule->credential.header)
+        json_object_set_new(object, "credential",
+                            export_credential(&rule->credential, secret_root));
+    return object;
+}
+
+void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out)
+{
+    AUTO_JSON json_t *document = json_pack(
+        "{si s[] s[] s{ss ss}}", "version", 1, "allow", "deny", "pinned", "ipv4",
+        cidr_format(&policy->pinned[IPV4]).text, "ipv6", cidr_format(&policy->pinned[IPV6]).text);
+    for (size_t i = 0; i < policy->rule_count; i++)
+        append(document, "allow", export_rule(policy->rules[i], secret_root));
+    for (size_t i = 0; i < policy->denied_count; i++)
+        append(document, "deny", json_string(policy->denied[i].text));
+    json_write(document, JSON_INDENT(2), out);
+}

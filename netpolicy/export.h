@@ -1,0 +1,8 @@
+/* A policy written out whole, with its flags and presets expanded. */
+#pragma once
+
+#include "base/buffer.h"
+#include "netpolicy/policy.h"
+
+/* Appends a policy file, as JSON. Credentials' files are put under `secret_root`. */
+void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out);
