@@ -12,6 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    SETTINGS_MAX = 1 << 20
+};
+
 static void show_system(struct view *view)
 {
     static const char *const folders[] = {"/usr",
@@ -49,6 +53,23 @@ static void hide_system_secrets(struct view *view)
         for (size_t i = 0; i < found.gl_pathc; i++)
             view_hide(view, found.gl_pathv[i]);
     globfree(&found);
+}
+
+/* For an ordinary user root's files seem to be nobody's, and ssh refuses to include such a file. */
+static bool adopt_ssh_settings(struct view *view, struct error *error)
+{
+    glob_t found = {0};
+    bool good = true;
+    if (geteuid() != 0)
+        glob("/etc/ssh/ssh_config.d/*.conf", 0, NULL, &found);
+    for (size_t i = 0; good && i < found.gl_pathc; i++) {
+        AUTO_BUFFER struct buffer text = {0};
+        AUTO_FREE char *real = path_follow(found.gl_pathv[i]);
+        if (view_showing(view, real) && file_read(real, &text, SETTINGS_MAX, error))
+            good = view_add_file(view, real, text.data, text.length, "0444", error);
+    }
+    globfree(&found);
+    return good;
 }
 
 static bool empty_home(struct view *view, const char *home, struct error *error)
@@ -153,5 +174,5 @@ bool view_plan(struct view *view, const struct strings *read_only, const struct 
     return show_current_folder(view, error) && show_named(view, writable, MOUNT_WRITABLE, error) &&
            show_named(view, read_only, MOUNT_READ_ONLY, error) &&
            follow_named(view, writable, error) && follow_named(view, read_only, error) &&
-           view_hide_sockets(view, error);
+           adopt_ssh_settings(view, error) && view_hide_sockets(view, error);
 }

@@ -70,6 +70,15 @@ def test_git_over_ssh(user, scratch, capture):
         assert user.confined(script.format("ok.example.com"), *flags).stdout == "first\n"
 
 
+def test_ssh_accepts_the_systems_included_settings(make_user, user):
+    settings = make_user("root").write("../ssh/site.conf", "Port 2222\n").parent
+    sh("mount", "--bind", settings, "/etc/ssh/ssh_config.d")
+    try:
+        assert "port 2222" in user.confined("ssh -G ok.example.com").stdout
+    finally:
+        sh("umount", "/etc/ssh/ssh_config.d")
+
+
 def test_musl_with_search_domains_resolves(up, user, dns):
     source = user.write("lookup.c", """
         #include <netdb.h>

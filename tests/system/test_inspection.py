@@ -162,7 +162,7 @@ def test_grpc_with_streams_and_trailers(user, authority):
             "refuse": grpc.unary_unary_rpc_method_handler(refuse)})])
     with inside(INTERNET):
         server.add_secure_port(f"{OK}:443", grpc.ssl_server_credentials([(pem, pem)]))
-    server.start()
+        server.start()
     user.write("client.py", """if True:
         import grpc, queue
         channel = grpc.secure_channel("ok.example.com:443", grpc.ssl_channel_credentials())
@@ -177,7 +177,7 @@ def test_grpc_with_streams_and_trailers(user, authority):
     try:
         result = user.confined("/usr/bin/python3 client.py", "-p", user.write("p.yaml", WRITE))
     finally:
-        server.stop(None).wait()
+        server.stop(None).wait(20)
     assert result.stdout == "ONE\nTWO\n[] bye\nno such thing\n", result.stderr
 
 

@@ -29,11 +29,13 @@ class Authority:
         """A file with the certificate and its key."""
         path = self.folder / f"{self.key.stem}-{names[0]}-{len(names)}-{days}.pem"
         if not path.exists():
-            request = sh("openssl", "req", "-new", "-key", self.key, "-subj", "/O=test", "-addext",
+            key = path.with_suffix(".key")
+            request = sh("openssl", "req", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                         "-nodes", "-keyout", key, "-subj", "/O=test", "-addext",
                          "subjectAltName=" + ",".join(f"DNS:{name}" for name in names))
             path.write_text(sh("openssl", "x509", "-req", "-CA", self.certificate, "-CAkey",
                                self.key, "-days", str(days), "-copy_extensions", "copy",
-                               input=request) + self.key.read_text())
+                               input=request) + key.read_text())
         return path
 
     def server(self, *names, **options):
