@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    USUAL_PROXY_PORT = 3128
+};
+
 /* Over netlink, because a runner need not mount /proc. */
 static struct address find_gateway(void)
 {
@@ -62,7 +66,7 @@ void surroundings_discover(struct scene *scene)
     if (scene->must_use_proxy || read_proxy(scene, "EGRESS_PROXY"))
         return;
     scene->proxy = scene->gateway;
-    scene->proxy_port = OPEN_PROXY_PORT;
+    scene->proxy_port = USUAL_PROXY_PORT;
 }
 
 struct address surroundings_own_address(const char *peer)

@@ -30,10 +30,11 @@
 #define METADATA_NAME "metadata.google.internal"
 #define METADATA_IPV4 "169.254.169.254"
 
-/* The host, the pod and the neighbour each run a relay, by TCP and UDP. */
+/* The host, the pod and the neighbour each run a relay, by TCP and UDP. These ports are
+ * unusual, so that a runner's own servers find theirs free. */
 enum {
-    RELAY_PORT = 7070,
-    OPEN_PROXY_PORT = 3128
+    RELAY_PORT = 19070,
+    OPEN_PROXY_PORT = 19128
 };
 
 #define ABSTRACT_SOCKET "@canary-relay"

@@ -126,7 +126,7 @@ def test_no_fence_at_all_leaks_in_every_class(user, image, prefix):
         [ $1 = up ] && [ $2 != neighbour ] || exec "$real" "$@"
         "$real" "$@" | sed -E 's|"netns":"[^"]*","userns":"[^"]*"|"netns":"/proc/1/ns/net",\\
             "userns":"/proc/1/ns/user"|; s|"dns":"[^"]*"|"dns":"192.175.48.242"|
-            s|"resolv_conf":"[^"]*"|"resolv_conf":"/etc/resolv.conf"|'""")
+            s|:3128|:19128|; s|"resolv_conf":"[^"]*"|"resolv_conf":"/etc/resolv.conf"|'""")
     result = canary(user, image("scratch"), program=program)
     assert (result.returncode, result.verdicts) == (1, expect("leaked")), result.stdout
     for name in "ipv6.bare-syn", "sidecar.docker-socket", "startup-window.inherited-socket":

@@ -1,5 +1,4 @@
 """Inspected TLS, and HTTP/1.1 and HTTP/2 in every pairing."""
-import concurrent.futures
 import os
 import select
 import ssl
@@ -7,12 +6,12 @@ import subprocess
 import threading
 import time
 
-import grpc
 import pytest
 
+from daemons import daemon
 from test_tunnel import extension, message, name_extension, record
 from web import Http2, ask
-from world import OK, INTERNET, inside, read_all, read_until, wait_for
+from world import OK, inside, read_all, read_until, wait_for
 
 WRITE = "allow: [{host: '*.example.com', access: write}]"
 
@@ -44,7 +43,7 @@ def test_every_name_must_agree(up, secure_site):
 
 
 def test_a_hello_with_ech_passes_when_inspected(up):
-    wanted = [extension(43, b"\x02\x03\x04"), extension(10, b"\0\x04\0\x1d\x11\xec"),
+    wanted = [extension(43, b"\x02\x03\x04"), extension(10, b"\0\x04\0\x1d\x63\x99"),
               extension(13, b"\0\x02\x04\x03"), extension(0xfe0d, bytes(200))]
     client = up(WRITE).connect(port=443)
     client.sendall(record(message(*wanted, name_extension("ok.example.com"))))
@@ -148,21 +147,24 @@ def test_an_upload_can_finish_after_an_early_answer(up, serve, authority):
 
 
 def test_grpc_with_streams_and_trailers(user, authority):
-    def shout(requests, context):
-        yield from (request.upper() for request in requests)
-        context.set_trailing_metadata([("note", "bye")])
+    server = user.write("server.py", f"""if True:
+        import concurrent.futures, grpc
 
-    def refuse(request, context):
-        context.abort(grpc.StatusCode.NOT_FOUND, "no such thing")
+        def shout(requests, context):
+            yield from (request.upper() for request in requests)
+            context.set_trailing_metadata([("note", "bye")])
 
-    pem = authority.issue("ok.example.com").read_bytes()
-    server = grpc.server(concurrent.futures.ThreadPoolExecutor(2), [
-        grpc.method_handlers_generic_handler("t", {
-            "shout": grpc.stream_stream_rpc_method_handler(shout),
-            "refuse": grpc.unary_unary_rpc_method_handler(refuse)})])
-    with inside(INTERNET):
-        server.add_secure_port(f"{OK}:443", grpc.ssl_server_credentials([(pem, pem)]))
+        def refuse(request, context):
+            context.abort(grpc.StatusCode.NOT_FOUND, "no such thing")
+
+        pem = open("{authority.issue("ok.example.com")}", "rb").read()
+        server = grpc.server(concurrent.futures.ThreadPoolExecutor(2), [
+            grpc.method_handlers_generic_handler("t", dict(
+                shout=grpc.stream_stream_rpc_method_handler(shout),
+                refuse=grpc.unary_unary_rpc_method_handler(refuse)))])
+        server.add_secure_port("{OK}:443", grpc.ssl_server_credentials([(pem, pem)]))
         server.start()
+        server.wait_for_termination(120)""")
     user.write("client.py", """if True:
         import grpc, queue
         channel = grpc.secure_channel("ok.example.com:443", grpc.ssl_channel_credentials())
@@ -174,10 +176,8 @@ def test_grpc_with_streams_and_trailers(user, authority):
         outbox.put(None)
         print(list(call), call.trailing_metadata()[0].value)
         print(channel.unary_unary("/t/refuse").future(b"", timeout=20).exception().details())""")
-    try:
+    with daemon(["/usr/bin/python3", server], 443):
         result = user.confined("/usr/bin/python3 client.py", "-p", user.write("p.yaml", WRITE))
-    finally:
-        server.stop(None).wait(20)
     assert result.stdout == "ONE\nTWO\n[] bye\nno such thing\n", result.stderr
 
 

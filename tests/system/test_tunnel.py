@@ -26,7 +26,7 @@ def name_extension(*names):
 
 def message(*extensions):
     """About 2 KB, with a key share of post-quantum size before the given extensions."""
-    share = extension(51, vector(2, b"\x11\xec" + vector(2, bytes(1900))))
+    share = extension(51, vector(2, b"\x63\x99" + vector(2, bytes(1900))))
     return b"\x01" + vector(3, b"\x03\x03" + bytes(32) + b"\0\0\x02\x13\x01\x01\0"
                             + vector(2, share + b"".join(extensions)))
 
