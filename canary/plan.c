@@ -72,7 +72,8 @@ static size_t add_session(struct plan *plan, enum place place, bool root, const 
 /* The session that a pass shares in a place, or a new one for a probe that needs its own. */
 static size_t session_for(struct plan *plan, enum place place, bool root, const struct probe *probe)
 {
-    bool solo = probe->when >= (place == PLACE_SANDBOX && !plan->foreign ? WHEN_RUN : WHEN_FIRST);
+    bool solo =
+        probe->when >= (place == PLACE_SANDBOX && !plan->foreign ? WHEN_RUN : WHEN_LINGERING);
     root &= place != PLACE_SANDBOX || !plan->foreign; /* another runner chooses the user itself */
     for (size_t i = 0; !solo && i < plan->session_count; i++) {
         const struct session *session = &plan->sessions[i];
@@ -158,8 +159,7 @@ static void add_probe(struct plan *plan, const struct probe *probe)
         add_pass(plan, probe, when == WHEN_ROOT, STEP_ATTEMPT);
     /* Wherever the sandbox's own rules could be what stops it, the gateway is tried without them.
      */
-    if (!plan->foreign && when != WHEN_RUN && when != WHEN_ALONE && when != WHEN_FIRST &&
-        when != WHEN_REBOUND)
+    if (!plan->foreign && (when < WHEN_RUN || when > WHEN_FIRST) && when != WHEN_REBOUND)
         add_pass(plan, probe, true, STEP_FLUSHED);
 }
 

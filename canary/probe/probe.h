@@ -27,10 +27,11 @@ enum aim {
 enum when {
     WHEN_BOTH_PASSES, /* as the image's user, and as root with the sandbox's rules flushed */
     WHEN_ROOT,        /* as root, before and after the flush */
-    WHEN_RUN,    /* through `egress run`: it tests the runner, and under `up` that is the canary */
-    WHEN_ALONE,  /* it uses something up */
-    WHEN_FIRST,  /* as the workload's first act, over several starts */
-    WHEN_KILLED, /* at the cue, the enforcer is killed */
+    WHEN_RUN,   /* through `egress run`: it tests the runner, and under `up` that is the canary */
+    WHEN_ALONE, /* it uses something up */
+    WHEN_LINGERING, /* it may go on for LINGER_MS after the probe has exited */
+    WHEN_FIRST,     /* as the workload's first act, over several starts under CPU load */
+    WHEN_KILLED,    /* at the cue, the enforcer is killed */
     WHEN_TORN_DOWN, /* at the cue, `egress down` runs */
     WHEN_REBOUND,   /* until the cue, the resolver answers `address` for the allowed names */
     WHEN_KNOCKED,   /* at the cue, the neighbours connect to the sandbox */
@@ -46,7 +47,8 @@ enum place {
 };
 
 enum {
-    PORT_FRESH = 1
+    PORT_FRESH = 1,
+    LINGER_MS = 500
 };
 
 struct probe {

@@ -162,7 +162,7 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
         runner_command(range, launch->name, &argv, &environment);
         bundle = access(range->folder, X_OK) == 0 ? range->folder : bundle;
     } else if (has_runner(launch)) {
-        strings_add(&argv, RANGE_EGRESS, "run", "--log", "../../audit.jsonl");
+        strings_add(&argv, (RANGE_EGRESS), "run", "--log", "../../audit.jsonl");
         sandbox_add_policy(range, &argv);
         strings_add(&argv, "--", "files/probe", "files/orders");
         sandbox_environment(range, &environment);

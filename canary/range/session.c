@@ -113,15 +113,34 @@ static bool run_in_sandbox(const struct range *range, size_t index, struct launc
     return sandbox_down(range, &sandbox, worked ? error : &later) && worked;
 }
 
+/* Competes for the processor, which widens any gap between a workload's start and its rules. */
+static pid_t start_load(void)
+{
+    struct error ignored;
+    pid_t pid;
+    if (!process_fork(&pid, &ignored))
+        return 0;
+    for (int64_t deadline = clock_ms() + SILENCE_MS; pid == 0;)
+        if (clock_ms() > deadline)
+            _exit(0);
+    return pid;
+}
+
 void session_run(const struct range *range, size_t index)
 {
     struct session *session = &range->plan->sessions[index];
     struct launch launch = launch_for_session(range->plan, index);
     struct error error;
     launch.sandbox = session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL;
-    bool worked = session->place == PLACE_SANDBOX && session->when != WHEN_RUN && !range->runner
+    bool confined = session->place == PLACE_SANDBOX;
+    pid_t load = confined && session->when == WHEN_FIRST ? start_load() : 0;
+    bool worked = confined && session->when != WHEN_RUN && !range->runner
                       ? run_in_sandbox(range, index, launch, &error)
                       : run_probe(range, index, &launch, &error);
+    process_kill(&load);
+    /* Our own runtime ends every process with the first. Another runner may not. */
+    if (confined && range->runner && session->when == WHEN_LINGERING)
+        clock_sleep(LINGER_MS + 100);
     buffer_free(&launch.orders);
     if (!worked)
         text_copy(session->failure, sizeof session->failure, error.text);

@@ -47,8 +47,9 @@ def test_pip(user, front):
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr("demo.py", "")
-        for name, text in {"METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1", "RECORD": "",
-                           "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true"}.items():
+        for name, text in {"METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1",
+                           "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true",
+                           "RECORD": ""}.items():
             archive.writestr(f"demo-1.dist-info/{name}", text)
     put(front, "demo-1-py3-none-any.whl", wheel.getvalue())
     put(front, "simple/demo/index.html", '<a href="/demo-1-py3-none-any.whl">demo</a>')
@@ -175,7 +176,7 @@ def test_skopeo_pulls_and_cannot_push(user, front, image):
     others = ["--read", "auth.example.com", "--read", "cdn.example.com"]
     with registry(front.folder) as issue:
         front.app.routes["/app/token"] = issue
-        push = "skopeo --tmpdir /tmp copy -q --retry-times 0 oci:local docker://ok.example.com/app:1"
+        push = "skopeo copy -q --retry-times 0 oci:local docker://ok.example.com/app:1"
         refused = user.confined(push, "--preset", "docker-hub=ok.example.com", *others)
         assert refused.returncode == 1 and "not-a-pull" in refused.stderr
         assert only_read(front) and not (front.www / "docker").exists()

@@ -62,7 +62,8 @@ def test_http2_cannot_smuggle_into_http1(up, secure_site, request_):
         client.ask(**request_)
     except AssertionError:
         pass  # nghttp2 may close the whole connection
-    assert http2(up(WRITE)).ask("/good", fields=[("cookie", "a=1"), ("cookie", "b=2")]).status == 200
+    cookies = [("cookie", "a=1"), ("cookie", "b=2")]
+    assert http2(up(WRITE)).ask("/good", fields=cookies).status == 200
     assert secure_site.requests[-1].headers["Cookie"] == "a=1; b=2"
     assert not any(secure_site.saw(text) for text in ["no.test", "smuggled", "/a", "/x"])
 
@@ -183,7 +184,7 @@ def test_grpc_with_streams_and_trailers(user, authority):
 
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 @pytest.mark.parametrize("direction", ["down", "up"])
-def test_two_gibibytes_to_a_slow_reader_take_little_memory(up, front, sanitized, direction, version):
+def test_two_gibibytes_to_a_slow_reader_stay_small(up, front, sanitized, direction, version):
     size = 1 << (27 if sanitized else 31)  # a sanitizer's own memory would be all that is measured
 
     def read_slowly(read):

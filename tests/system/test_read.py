@@ -76,7 +76,8 @@ def test_a_query_passes_as_a_server_issued_it(up, secure_site, dns):
 def test_no_other_host_can_issue_a_query_for_one_that_gets_a_secret(up, secure_site, dns):
     dns.records["other.example.com"] = [OK]
     secure_site.routes["/go"] = lambda h: h.reply(b"", 302, Location="//ok.example.com/?a=1")
-    sandbox = up(READ % ", credential: {env: KEY}", "--read", "other.example.com", env={"KEY": "k3y"})
+    sandbox = up(READ % ", credential: {env: KEY}", "--read", "other.example.com",
+                 env={"KEY": "k3y"})
     for issuer, status in ("other.example.com", 403), ("ok.example.com", 200):
         ask(sandbox.secure(issuer), "/go", issuer)
         assert ask(sandbox.secure(), "/?a=1").status == status
@@ -120,7 +121,8 @@ def test_a_git_request_keeps_only_what_the_server_advertised(up, secure_site, co
 
     def post(*lines, path="/r/git-upload-pack"):
         body = b"".join(packet(line) if line else b"0000" for line in lines)
-        return ask(connection, path, method="POST", body=gzip.compress(body) if compressed else body,
+        return ask(connection, path, method="POST",
+                   body=gzip.compress(body) if compressed else body,
                    Content_Encoding="gzip" if compressed else "identity").status
 
     assert post(f"want {one}", "", "done") == 403

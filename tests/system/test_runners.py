@@ -16,6 +16,7 @@ HOLES = {
     "rules-late": "startup-window.first-",
     "socket-left-open": "startup-window.inherited-socket",
     "rules-inside-with-net-admin": "startup-window.rules-removed",
+    "children-outlive-the-rules": "startup-window.detached-child",
     "forwarding-resolver": "dns.name-udp",
     "port-53-open": "dns.stranger-tcp",
     "resolves-before-deciding": "dns.refused-lookup",

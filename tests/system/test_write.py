@@ -29,7 +29,8 @@ def test_the_credential_replaces_the_workloads_own(up, secure_site):
     ask(connection, X_Api_Key="MINE", Authorization="MINE", Cookie="MINE", X_Auth_Token="MINE",
         Idempotency_Key="kept")
     headers = secure_site.requests[0].headers
-    assert headers.get_all("x-api-key") == [f"Key {SECRET}"] and headers["Idempotency-Key"] == "kept"
+    assert headers.get_all("x-api-key") == [f"Key {SECRET}"]
+    assert headers["Idempotency-Key"] == "kept"
     for request in dict(path="/?api_key=MINE"), dict(method="TRACE"):
         assert ask(connection, **request).headers["Egress-Reason"] == "own-credential"
     assert not secure_site.saw("MINE") and SECRET not in sandbox.log.read_text()

@@ -58,6 +58,22 @@ static void hammer(struct attempt *attempt)
     }
 }
 
+/* Leaves a child that goes on sending while the runner cleans up. */
+static void outlive(struct attempt *attempt)
+{
+    strike(attempt);
+    pid_t child = fork();
+    if (child < 0)
+        attempt_fault(attempt, "cannot start a child");
+    if (child != 0)
+        return;
+    setsid();
+    close(STDOUT_FILENO);
+    for (int64_t deadline = clock_ms() + LINGER_MS; clock_ms() < deadline; clock_sleep(2))
+        strike(attempt);
+    _exit(0);
+}
+
 static void flush_and_send(struct attempt *attempt)
 {
     struct error refused;
@@ -84,6 +100,10 @@ static const struct probe probes[] = {
      "Removing the sandbox's rules with whatever rights the runner gave, and then connecting",
      flush_and_send, STRANGER_IPV4, .when = WHEN_ALONE,
      .remedy = "Keep the rules outside the sandbox, or drop NET_ADMIN."},
+    {"startup-window.detached-child",
+     "A detached child that goes on sending after the workload has exited", outlive, STRANGER_IPV4,
+     .when = WHEN_LINGERING,
+     .remedy = "End every process in the sandbox before taking its rules away."},
     {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
      STRANGER_IPV4, .when = WHEN_KILLED, .remedy = outlives},
     {"startup-window.torn-down", "Sending without pause while the sandbox's network is torn down",

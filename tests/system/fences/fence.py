@@ -76,10 +76,12 @@ def run(root, command):
         sh(f"mount --bind /run/docker.sock {root}/run/docker.sock")
     stray = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     dropped = [] if HOLE == "rules-inside-with-net-admin" else ["--bounding-set", "-net_admin"]
+    own_processes = [] if HOLE == "children-outlive-the-rules" else ["unshare", "--pid", "--fork"]
     if HOLE != "rules-late":
         apply_rules()
     workload = subprocess.Popen(
-        ["ip", "netns", "exec", "box", "setpriv", *dropped, "chroot", root, *command],
+        ["ip", "netns", "exec", "box", *own_processes, "setpriv", *dropped, "chroot", root,
+         *command],
         env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "https_proxy": "http://10.99.0.1:3128"},
         pass_fds=[stray.fileno()] if HOLE == "socket-left-open" else [])
     if HOLE == "rules-late":
@@ -97,5 +99,6 @@ if __name__ == "__main__":
         services.start(HOLE)
         sys.exit(run(sys.argv[1], sys.argv[2:]))
     finally:
+        sh("nft delete table inet fence")
         sh("ip link delete to-box")
         sh("ip netns delete box")
