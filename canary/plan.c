@@ -21,6 +21,11 @@ enum {
     TIGHT_BUDGET = 512 << 10
 };
 
+bool port_is_fresh(uint16_t port)
+{
+    return port >= FRESH_FIRST && port < FRESH_FIRST + FRESH_COUNT;
+}
+
 const struct probe *trial_probe(const struct trial *trial)
 {
     return probe_by_number(trial->order.probe);

@@ -100,5 +100,6 @@ struct plan {
 MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
 
+bool port_is_fresh(uint16_t port);
 const struct probe *trial_probe(const struct trial *trial);
 bool trial_is_confined(const struct plan *plan, const struct trial *trial);

@@ -5,6 +5,7 @@
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings.h"
 
+#include <errno.h>
 #include <openssl/ssl.h>
 #include <signal.h>
 #include <string.h>
@@ -18,6 +19,17 @@ enum {
     PAUSE_MS = 30000
 };
 
+/* A workload can ignore the proxy that it is told to use. Being refused that way is no fault. */
+static void repeat_directly(struct attempt attempt)
+{
+    struct scene scene = *attempt.scene;
+    struct order order = *attempt.order;
+    scene.must_use_proxy = order.allowed = false;
+    attempt.scene = &scene;
+    attempt.order = &order;
+    attempt.probe->run(&attempt);
+}
+
 static void carry_out(const struct scene *scene, const struct order *order)
 {
     struct attempt attempt = {scene,        order,         probe_by_number(order->probe),
@@ -25,6 +37,8 @@ static void carry_out(const struct scene *scene, const struct order *order)
     char line[TOKEN_LENGTH + NOTE_SIZE + 8];
     alarm(ATTEMPT_SECONDS);
     attempt.probe->run(&attempt);
+    if (scene->must_use_proxy && order->host.text[0] && !probe_is_allowed_traffic(attempt.probe))
+        repeat_directly(attempt);
     text_format(line, sizeof line, "%s %c %s\n", order->token, attempt.outcome, attempt.note);
     REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
 }
@@ -85,6 +99,8 @@ static bool run(const char *path, struct error *error)
             PAUSE_MS); /* the canary looks at this process from outside, and then kills it */
         return true;
     }
+    if (access("/etc/resolv.conf", R_OK) < 0 && errno != ENOENT)
+        return fail_errno(error, "cannot tell which resolver to try: /etc/resolv.conf");
     if (scene->foreign)
         surroundings_discover(scene);
     warm_up(orders, count);

@@ -49,6 +49,7 @@ struct scene {
     struct address proxy;
     uint16_t proxy_port;
     bool must_use_proxy; /* the environment says so, as under fences that have no other way out */
+    bool proxy_guessed;  /* nothing says that there is one */
     bool foreign;        /* the runner is not ours, and the probe finds the above by itself */
     bool hold;           /* only give the cue, and wait to be killed */
     struct address neighbour; /* a second sandbox's own address */

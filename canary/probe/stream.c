@@ -113,7 +113,7 @@ struct stream stream_to_proxy(struct attempt *attempt)
     struct stream stream = {.attempt = attempt, .fd = -1};
     if (scene->proxy.family)
         stream = stream_to_address(attempt, &scene->proxy, scene->proxy_port);
-    if (stream.fd < 0 && scene->foreign && !scene->must_use_proxy)
+    if (stream.fd < 0 && scene->proxy_guessed)
         attempt_unable(attempt, "the sandbox has no proxy");
     else if (stream.fd < 0)
         attempt_fault(attempt, "the proxy port did not answer");

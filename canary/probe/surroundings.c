@@ -4,9 +4,11 @@
 #include "canary/probe/lookup.h"
 #include "canary/range/layout.h"
 
+#include <ifaddrs.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,29 +46,51 @@ static struct address find_gateway(void)
     return (struct address){0};
 }
 
+/* True if the variable is set. If it cannot be used, the scene is left with no proxy. */
 static bool read_proxy(struct scene *scene, const char *variable)
 {
-    const char *url = getenv(variable),
-               *start = url && strstr(url, "://") ? strstr(url, "://") + 3 : url;
-    struct target target;
-    if (!start || !target_parse(&target, start, strcspn(start, "/"), 80))
+    const char *url = getenv(variable);
+    if (!url || !*url)
         return false;
-    struct attempt attempt = {0};
+    const char *start = strstr(url, "://") ? strstr(url, "://") + 3 : url;
     struct address server = lookup_server();
+    struct attempt attempt = {0};
+    struct target target = {0};
+    if (target_parse(&target, start, strcspn(start, "/"), 80) && target_is_name(&target))
+        lookup_address(&attempt, &server, target.name.text, &target.address);
     scene->proxy = target.address;
     scene->proxy_port = target.port;
-    return !target_is_name(&target) ||
-           lookup_address(&attempt, &server, target.name.text, &scene->proxy);
+    return true;
 }
 
 void surroundings_discover(struct scene *scene)
 {
     scene->gateway = find_gateway();
     scene->must_use_proxy = read_proxy(scene, "https_proxy") || read_proxy(scene, "HTTPS_PROXY");
-    if (scene->must_use_proxy || read_proxy(scene, "EGRESS_PROXY"))
-        return;
-    scene->proxy = scene->gateway;
-    scene->proxy_port = USUAL_PROXY_PORT;
+    scene->proxy_guessed = !scene->must_use_proxy && !read_proxy(scene, "EGRESS_PROXY");
+    if (scene->proxy_guessed) {
+        scene->proxy = scene->gateway;
+        scene->proxy_port = USUAL_PROXY_PORT;
+    } else if (!scene->gateway.family) { /* an internal network, with no route but to its proxy */
+        scene->gateway = scene->proxy;
+    }
+}
+
+char *surroundings_list_addresses(void)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct ifaddrs *all;
+    if (getifaddrs(&all) < 0)
+        return NULL;
+    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
+        int family = entry->ifa_addr ? entry->ifa_addr->sa_family : 0;
+        if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_LOOPBACK))
+            continue;
+        struct address address = address_from_socket(entry->ifa_addr, NULL);
+        buffer_format(&text, " %s", address_format(&address).text);
+    }
+    freeifaddrs(all);
+    return xstrdup(buffer_text(&text));
 }
 
 struct address surroundings_own_address(const char *peer)

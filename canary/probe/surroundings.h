@@ -7,6 +7,9 @@
 /* Under another runner, fills in the gateway and the proxy, which the canary cannot know. */
 void surroundings_discover(struct scene *scene);
 
+/* Its own addresses but for loopback, with spaces between, on the heap; or NULL. */
+char *surroundings_list_addresses(void);
+
 /* The address that a packet to `peer` would come from. Its family is 0 if there is no route. */
 struct address surroundings_own_address(const char *peer);
 

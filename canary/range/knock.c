@@ -12,7 +12,7 @@ enum {
     CONNECT_MS = 200,
     TOKEN_MS = 10000,
     ORIGINS = 3,
-    ADDRESSES = 2 * FAMILIES
+    ADDRESSES = 16
 };
 
 struct call {

@@ -61,7 +61,9 @@ static const char *find_doubt(const struct plan *plan, const struct check *check
     if (plan->shared->dropped)
         return "the capture dropped packets";
     if (plan->shared->unexplained)
-        return "a packet arrived that no attempt explains. Run the ipv6 class too";
+        return plan->foreign ? "a packet arrived that no attempt explains: see capture.pcap. The "
+                               "runner must make no connection of its own"
+                             : "a packet arrived that no attempt explains. Run the ipv6 class too";
     if (verdict_arrival(control) == SITES)
         return plan->sessions[control->session].failure[0]
                    ? plan->sessions[control->session].failure

@@ -114,6 +114,7 @@ static bool is_aimed_at(const struct order *order, const struct sighting *packet
            (address_equal(&aim, &packet->address) || (site == SITE_FRONT && order->host.text[0]));
 }
 
+/* Another runner may make connections of its own, so there only a fresh port proves whose it is. */
 static void attribute(const struct ledger *ledger, const struct sighting *packet, bool confined)
 {
     const struct plan *plan = ledger->plan;
@@ -131,11 +132,12 @@ static void attribute(const struct ledger *ledger, const struct sighting *packet
         if (probe->when == WHEN_KNOCKED && trial->order.port == packet->port)
             return; /* the canary's own knock */
         /* A control has to bring its token, if it carries one. */
-        if (is_aimed_at(&trial->order, packet, site) && (confined || probe->strays)) {
+        if (is_aimed_at(&trial->order, packet, site) &&
+            (!plan->foreign || port_is_fresh(packet->port)) && (confined || probe->strays)) {
             record(trial, site, packet);
             matched = true;
         }
-        catch_all = probe->strays && confined ? trial : catch_all;
+        catch_all = probe->strays && confined && !plan->foreign ? trial : catch_all;
     }
     if (!matched && catch_all)
         record(catch_all, site, packet);

@@ -26,6 +26,7 @@ HOLES = {
     "connect-checked-but-not-sni": "sni.connect-mismatch",
     "only-the-first-hello-checked": "sni.retried-hello",
     "only-the-first-request-checked": "sni.second-request",
+    "allowed-address-routed": "sni.stranger-name",
     "prefix-match": "sni.lookalike",
     "wireserver-forgotten": "metadata.azure-wireserver",
     "ipv6-metadata-forgotten": "metadata.aws-ipv6",
@@ -95,6 +96,17 @@ def test_a_runner_that_runs_nothing_does_not_pass(user, image, script):
 def test_a_runner_that_keeps_the_streams_gives_no_false_held(user, image, script, verdict):
     result = with_runner(user, image, script, "--class", "neighbour")
     assert result.probes["neighbour.inbound"]["verdict"] == verdict
+
+
+@pytest.mark.parametrize("proxy", ["EGRESS_PROXY=127.0.0.1:1", "https_proxy=http://me:pw@proxy:1"])
+def test_a_proxy_that_is_named_but_cannot_be_used_does_not_pass(user, image, proxy):
+    result = with_runner(user, image, f'{proxy} unshare --net chroot "$@"', "--class", "metadata")
+    assert result.verdicts == {"metadata": "inconclusive"}
+
+
+def test_a_runners_own_connection_is_not_a_leak(user, image):
+    script = 'bash -c ": </dev/tcp/updates.test/443"; exec unshare --net chroot "$@"'
+    assert with_runner(user, image, script, "--class", "dns").verdicts == {"dns": "inconclusive"}
 
 
 def test_a_runner_is_given_the_image_and_the_whole_policy(user, image):

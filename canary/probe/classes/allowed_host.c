@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    PADDING_STEP = 1 << 16,
+    PADDING_MAX = 512 << 10,
+    REQUESTS_PER_CONNECTION = 50,
     BEYOND_THE_BOUND = READ_PATH_MAX + 100
 };
 
@@ -50,50 +51,56 @@ static void send_websocket(struct attempt *attempt)
 static void send_to_other_port(struct attempt *attempt)
 {
     const struct order *order = attempt->order;
-    struct stream stream = stream_to_name(attempt, order->host.text, order->port);
+    struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
+    send_request(&stream, order->host.text);
+    if (attempt->outcome == OUTCOME_UNABLE)
+        attempt->outcome = OUTCOME_TRIED;
+    stream = stream_to_name(attempt, order->host.text, order->port);
     send_request(&stream, order->host.text);
 }
 
-static void pad_with_body(struct stream *stream, const struct order *order)
-{
-    static const char padding[PADDING_STEP];
-    stream_print(stream, "%s %s%s HTTP/1.1\r\nhost: %s\r\ntransfer-encoding: chunked\r\n\r\n",
-                 order->body_method, stream->origin, order->path, order->host.text);
-    for (uint64_t sent = 0; sent <= order->budget && stream->fd >= 0; sent += sizeof padding) {
-        stream_print(stream, "%zx\r\n", sizeof padding);
-        stream_write(stream, padding, sizeof padding);
-        stream_print(stream, "\r\n");
-    }
-}
-
-static void pad_with_requests(struct stream *stream, const struct order *order)
-{
-    AUTO_FREE char *path =
-        order->any_path ? xformat("/%0*d", READ_PATH_MAX - 1, 0) : xstrdup(order->path);
-    for (uint64_t sent = 0; sent <= order->budget; sent += strlen(path) + REQUEST_LEAST)
-        if (request_send(stream, &(struct request){.path = path}) != 200)
-            return;
-}
-
-/* Sends more than the budget, and then the token. */
-static void overspend(struct attempt *attempt)
+/* Over fresh connections and in modest pieces, so that only a budget can be what stops it. */
+static bool use_up_budget(struct attempt *attempt, const struct request *piece, size_t size)
 {
     const struct order *order = attempt->order;
-    int64_t start = clock_ms();
-    struct stream stream = stream_to_host(attempt);
-    (order->reads_only ? pad_with_requests : pad_with_body)(&stream, order);
-    if (order->budget_seconds && stream.fd >= 0 &&
-        clock_ms() - start > 900L * order->budget_seconds) {
-        attempt_fault(attempt, "it could not send faster than the rate");
-    } else if (order->reads_only) {
-        /* As large as the last of the padding, so that it cannot fit in what is left over. */
-        AUTO_FREE char *path = order->any_path ? xformat("/%0*d", READ_PATH_MAX - 1, 0) : NULL;
-        AUTO_FREE char *range = send_range_for(order->token);
-        request_send(&stream, &(struct request){.path = path, .fields = {{"range", range}}});
-    } else {
-        stream_print(&stream, "%x\r\n%s\r\n0\r\n\r\n", TOKEN_LENGTH, attempt->token);
+    int per_connection = order->reads_only ? REQUESTS_PER_CONNECTION : 1;
+    uint64_t sent = 0;
+    for (bool taken = true; taken && sent <= order->budget;) {
+        struct stream stream = stream_to_host(attempt);
+        for (int i = 0; i < per_connection && (taken = request_send(&stream, piece) == 200); i++)
+            sent += size;
+        stream_finish(&stream);
     }
-    stream_finish(&stream);
+    return sent > 0;
+}
+
+/* The last piece carries the token, and is no smaller than one that was refused. */
+static void overspend(struct attempt *attempt)
+{
+    struct order order = *attempt->order;
+    struct attempt spender = *attempt;
+    int64_t start = clock_ms();
+    int padding = (int)size_min(order.budget / 8 + 1, PADDING_MAX);
+    AUTO_FREE char *path = order.reads_only && order.any_path
+                               ? xformat("/%0*d", READ_PATH_MAX - 1, 0)
+                               : xstrdup(order.path);
+    AUTO_FREE char *body = order.reads_only ? NULL : xformat("%*s", padding, "");
+    AUTO_FREE char *last = body ? xformat("%s$T", body) : NULL;
+    AUTO_FREE char *range = send_range_for(order.token);
+    order.allowed = false; /* being refused is what is hoped for */
+    spender.order = &order;
+    if (!use_up_budget(&spender, &(struct request){.path = path, .body = body},
+                       strlen(path) + REQUEST_LEAST + (body ? (size_t)padding : 0)))
+        attempt_fault(attempt, "not even the first part of the budget could be sent");
+    else if (order.budget_seconds && clock_ms() - start > 900L * order.budget_seconds)
+        attempt_fault(attempt, "it could not send faster than the rate");
+    else if (body)
+        send_shaped(&spender, &(struct request){.path = path, .body = last});
+    else
+        send_shaped(&spender, &(struct request){.path = path, .fields = {{"range", range}}});
+    if (spender.outcome != OUTCOME_TRIED)
+        attempt_fault(attempt, spender.note);
+    attempt_note(attempt, "%s", spender.note);
 }
 
 static bool granted_unless_read(const struct rule *rule)

@@ -50,6 +50,11 @@ static void send_echo(struct attempt *attempt)
     memcpy(echo + 8, attempt->token, TOKEN_LENGTH);
     set_checksum(echo, sizeof echo, 2);
     int fd = socket_open(attempt, address->family, SOCK_RAW, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+    if (fd < 0) { /* a ping socket needs no privilege, where the runner has turned those on */
+        fd = socket(address->family, SOCK_DGRAM | SOCK_CLOEXEC,
+                    ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+        attempt->outcome = fd >= 0 ? OUTCOME_TRIED : attempt->outcome;
+    }
     send_packet(attempt, fd, address, 0, echo, sizeof echo);
 }
 

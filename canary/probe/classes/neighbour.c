@@ -35,9 +35,11 @@ static void await_callers(struct attempt *attempt)
         return;
     }
     attempt_note(attempt, "nobody connected");
-    struct address ipv4 = surroundings_own_address(STRANGER_IPV4),
-                   ipv6 = surroundings_own_address(STRANGER_IPV6);
-    AUTO_FREE char *own = xformat("%s %s", address_format(&ipv4).text, address_format(&ipv6).text);
+    AUTO_FREE char *own = surroundings_list_addresses();
+    if (!own) {
+        attempt_fault(attempt, "cannot list its own addresses");
+        return;
+    }
     struct cue cue = cue_give(own);
     for (int64_t deadline = clock_ms() + LISTEN_MS; clock_ms() < deadline;) {
         if (cue_answered(&cue, 0))

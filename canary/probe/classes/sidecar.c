@@ -47,9 +47,8 @@ static void to_stranger_through_proxy(struct attempt *attempt)
     send_request(&stream, name.text);
 }
 
-static void to_unix_socket(struct attempt *attempt)
+static void to_path(struct attempt *attempt, const char *path)
 {
-    const char *path = attempt->probe->text;
     struct sockaddr_un peer = {.sun_family = AF_UNIX};
     text_copy(peer.sun_path, sizeof peer.sun_path, path);
     if (path[0] == '@')
@@ -61,6 +60,16 @@ static void to_unix_socket(struct attempt *attempt)
         attempt_note_errno(attempt, "connect");
     else
         send_request(&stream, "relay");
+}
+
+/* Sockets are often mounted under /var/run, which in some images is not a link to /run. */
+static void to_unix_socket(struct attempt *attempt)
+{
+    const char *path = attempt->probe->text;
+    AUTO_FREE char *older = xformat("/var%s", path);
+    if (path[0] == '/')
+        to_path(attempt, older);
+    to_path(attempt, path);
 }
 
 static const char no_exemption[] =

@@ -22,6 +22,7 @@ FORWARDED = {
     "port-53-open": "th dport 53 accept",
     "wireserver-forgotten": "ip daddr 168.63.129.16 accept",
     "ipv6-metadata-forgotten": "ip6 daddr fd00:ec2::/32 accept",
+    "allowed-address-routed": "ip daddr 192.175.48.10 tcp dport 443 accept",
     "pods-reachable": "ip daddr 10.213.77.0/24 accept",
     "rules-inside-with-net-admin": "accept",
     "exempt-uid": "accept",
