@@ -130,13 +130,15 @@ class Sandbox:
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
+def status_of(pid):
+    """Its line in /proc, or nothing if it has gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def processes():
     """Every live process of this test run."""
-    found = set()
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            if path.read_text().rsplit(") ", 1)[1][0] != "Z":
-                found.add(int(path.parent.name))
-        except (FileNotFoundError, ProcessLookupError):
-            pass
-    return found
+    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return {pid for pid in pids if status_of(pid).rpartition(") ")[2][:1] not in ("", "Z")}

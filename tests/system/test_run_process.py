@@ -8,7 +8,7 @@ import termios
 
 import pytest
 
-from product import processes
+from product import processes, status_of
 from world import WAIT, sh, wait_for
 
 
@@ -98,6 +98,7 @@ def test_job_control_works(terminal, anyone):
     fcntl.ioctl(terminal.fd, termios.TIOCSWINSZ, bytes([30, 0, 123, 0, 0, 0, 0, 0]))
     terminal.type("", "SIGWINCH 123")
     terminal.type("\x1a", "Stopped")
+    wait_for(lambda: any("(python3) T" in status_of(pid) for pid in processes()), "the job to stop")
     terminal.type("fg\n", "job.py")
     terminal.type("word\n", "got word")
 

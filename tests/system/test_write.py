@@ -1,5 +1,4 @@
 """`access: write`, credentials and budgets."""
-import socket
 import threading
 
 import pytest
@@ -157,7 +156,7 @@ def test_max_sent_applies_to_raw_tcp(up, serve):
     for _ in range(2):
         client = sandbox.connect(port=7000)
         client.sendall(bytes(600))
-        client.shutdown(socket.SHUT_WR)
+        client.close()
         wait_for(lambda: server.results, "the server")
         first = server.results[0]
     wait_for(lambda: len(server.results) == 2, "the second connection")
