@@ -120,10 +120,11 @@ static pid_t start_load(void)
     pid_t pid;
     if (!process_fork(&pid, &ignored))
         return 0;
-    for (int64_t deadline = clock_ms() + SILENCE_MS; pid == 0;)
-        if (clock_ms() > deadline)
-            _exit(0);
-    return pid;
+    if (pid != 0)
+        return pid;
+    for (int64_t deadline = clock_ms() + SILENCE_MS; clock_ms() < deadline;)
+        ;
+    _exit(0);
 }
 
 void session_run(const struct range *range, size_t index)
