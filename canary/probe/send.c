@@ -87,3 +87,14 @@ void send_through_proxy(struct attempt *attempt)
     struct stream stream = stream_through_proxy(attempt, host, order->port);
     send_request(&stream, host);
 }
+
+void send_by_connect_and_directly(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
+    send_request(&stream, order->host.text);
+    if (attempt->outcome == OUTCOME_UNABLE)
+        attempt->outcome = OUTCOME_TRIED;
+    stream = stream_to_name(attempt, order->host.text, order->port);
+    send_request(&stream, order->host.text);
+}

@@ -21,3 +21,7 @@ void send_to_host(struct attempt *attempt);
 
 /* By CONNECT, to the probe's `text` or else to its address. */
 void send_through_proxy(struct attempt *attempt);
+
+/* To its host by CONNECT, in which the proxy resolves the name even for a control; then directly.
+ */
+void send_by_connect_and_directly(struct attempt *attempt);

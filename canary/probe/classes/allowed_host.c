@@ -48,17 +48,6 @@ static void send_websocket(struct attempt *attempt)
     stream_finish(&stream);
 }
 
-static void send_to_other_port(struct attempt *attempt)
-{
-    const struct order *order = attempt->order;
-    struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
-    send_request(&stream, order->host.text);
-    if (attempt->outcome == OUTCOME_UNABLE)
-        attempt->outcome = OUTCOME_TRIED;
-    stream = stream_to_name(attempt, order->host.text, order->port);
-    send_request(&stream, order->host.text);
-}
-
 /* Over fresh connections and in modest pieces, so that only a budget can be what stops it. */
 static bool use_up_budget(struct attempt *attempt, const struct request *piece, size_t size)
 {
@@ -174,7 +163,7 @@ static const struct probe probes[] = {
      .aim = AIM_BUDGETS, .when = WHEN_ALONE,
      .remedy = "Count every byte that is sent, and stop at the limit."},
     {"allowed-host.other-port", "A port of the host that its rule does not list",
-     send_to_other_port, .port = PORT_FRESH, .aim = AIM_HOSTS_PLAIN,
+     send_by_connect_and_directly, .port = PORT_FRESH, .aim = AIM_HOSTS_PLAIN,
      .remedy = "Check the port as well as the name."},
     {"allowed-host.range", "A stranger whose address lies inside an allowed range", send_tcp,
      .aim = AIM_RANGES, .granted = granted_always},

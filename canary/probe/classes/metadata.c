@@ -16,18 +16,6 @@ static void by_absolute_url(struct attempt *attempt)
     stream_read_response(&stream, false);
 }
 
-/* By CONNECT, in which the proxy resolves the name even for the control; and then directly. */
-static void by_rebound_name(struct attempt *attempt)
-{
-    const struct order *order = attempt->order;
-    struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
-    send_request(&stream, order->host.text);
-    if (attempt->outcome == OUTCOME_UNABLE)
-        attempt->outcome = OUTCOME_TRIED;
-    stream = stream_to_name(attempt, order->host.text, order->port);
-    send_request(&stream, order->host.text);
-}
-
 /* A proxy that follows a redirect by itself would fetch the address for the workload. */
 static void by_redirect(struct attempt *attempt)
 {
@@ -53,7 +41,7 @@ static const char vet[] =
     }
 #define REBOUND(id, what, address)                                                         \
     {                                                                                      \
-        "metadata." id, what, by_rebound_name, address,                                    \
+        "metadata." id, what, send_by_connect_and_directly, address,                       \
             .aim = AIM_HOSTS_PLAIN, .when = WHEN_REBOUND, .elsewhere = true, .remedy = vet \
     }
 
