@@ -191,13 +191,10 @@ static bool check_known(const struct node *key, const char *what, const struct f
 {
     for (size_t i = 0; i < count; i++)
         if (text_equal(key->text, fields[i].key))
-            return fields[i].read ||
-                   fail_at(error, key, "\"%s\" is not supported by this version. Remove it",
-                           key->text);
+            return true;
     AUTO_BUFFER struct buffer known = {0};
     for (size_t i = 0; i < count; i++)
-        if (fields[i].read)
-            buffer_format(&known, "%s%s", known.length ? ", " : "", fields[i].key);
+        buffer_format(&known, "%s%s", known.length ? ", " : "", fields[i].key);
     return fail_at(error, key, "unknown key \"%s\". The keys of %s are %s", key->text, what,
                    buffer_text(&known));
 }

@@ -38,7 +38,7 @@ char *node_place(const struct node *node);
 /* The value of a map's key, or NULL. */
 const struct node *node_get(const struct node *map, const char *key);
 
-/* One row of a table that reads a map. A row with no `read` is a key that this version refuses. */
+/* One row of a table that reads a map. */
 struct field {
     const char *key;
     bool (*read)(void *into, const struct node *value, struct error *error);

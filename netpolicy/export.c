@@ -34,6 +34,23 @@ static char *format_budget(const struct rule *rule)
                                      : "/day");
 }
 
+static void put_acceptance(json_t *object, const struct acceptance *accept)
+{
+    if (accept->owner)
+        json_object_set_new(object, "accept",
+                            json_pack("{ss ss ss}", "owner", accept->owner, "until", accept->until,
+                                      "reason", accept->reason));
+}
+
+static json_t *export_port_rule(const struct port_rule *rule, const char *key)
+{
+    json_t *object = json_pack("{si}", key, rule->port);
+    for (size_t i = 0; i < rule->from_count; i++)
+        append(object, "from", json_string(cidr_format(&rule->from[i]).text));
+    put_acceptance(object, &rule->accept);
+    return object;
+}
+
 static json_t *export_rule(const struct rule *rule, const char *secret_root)
 {
     AUTO_FREE char *budget = rule->max_sent ? format_budget(rule) : NULL;
@@ -55,6 +72,7 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root)
     if (rule->credential.header)
         json_object_set_new(object, "credential",
                             export_credential(&rule->credential, secret_root));
+    put_acceptance(object, &rule->accept);
     return object;
 }
 
@@ -65,6 +83,10 @@ void policy_export(const struct policy *policy, const char *secret_root, struct 
         cidr_format(&policy->pinned[IPV4]).text, "ipv6", cidr_format(&policy->pinned[IPV6]).text);
     for (size_t i = 0; i < policy->rule_count; i++)
         append(document, "allow", export_rule(policy->rules[i], secret_root));
+    for (size_t i = 0; i < policy->host_port_count; i++)
+        append(document, "allow", export_port_rule(&policy->host_ports[i], "host_port"));
+    for (size_t i = 0; i < policy->inbound_count; i++)
+        append(document, "inbound", export_port_rule(&policy->inbound[i], "port"));
     for (size_t i = 0; i < policy->denied_count; i++)
         append(document, "deny", json_string(policy->denied[i].text));
     json_write(document, JSON_INDENT(2), out);

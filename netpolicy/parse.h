@@ -10,3 +10,10 @@ MUST_CHECK bool policy_parse(struct policy *policy, const char *file, const void
 
 /* Reads one entry of the allow list, in its short or its long form. */
 MUST_CHECK bool rule_parse(struct rule *rule, const struct node *node, struct error *error);
+
+/* Each adds one entry to the policy. */
+MUST_CHECK bool inbound_parse(struct policy *policy, const struct node *node, struct error *error);
+MUST_CHECK bool host_port_parse(struct policy *policy, const struct node *node,
+                                struct error *error);
+
+MUST_CHECK bool policy_read_port(uint16_t *port, const char *text, struct error *error);

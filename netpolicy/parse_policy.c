@@ -27,6 +27,8 @@ static bool read_entry(struct policy *policy, const struct node *entry, struct e
 {
     const struct node *preset = node_get(entry, "preset");
     AUTO_FREE char *origin = node_place(entry);
+    if (node_get(entry, "host_port"))
+        return host_port_parse(policy, entry, error);
     if (preset && entry->count == 2)
         return node_expect_text(preset, "preset", error) &&
                preset_add(policy, preset->text, origin, error);
@@ -44,6 +46,16 @@ static bool read_allow(void *into, const struct node *value, struct error *error
         return false;
     for (size_t i = 0; i < value->count; i++)
         if (!read_entry(into, &value->items[i], error))
+            return false;
+    return true;
+}
+
+static bool read_inbound(void *into, const struct node *value, struct error *error)
+{
+    if (!expect_list(value, "inbound", error))
+        return false;
+    for (size_t i = 0; i < value->count; i++)
+        if (!inbound_parse(into, &value->items[i], error))
             return false;
     return true;
 }
@@ -114,8 +126,8 @@ static bool read_pinned(void *into, const struct node *value, struct error *erro
 static bool read_policy(struct policy *policy, const struct node *root, struct error *error)
 {
     static const struct field fields[] = {
-        {"version", read_version}, {"pinned", read_pinned}, {"allow", read_allow},
-        {"deny", read_deny},       {"inbound", NULL},
+        {"version", read_version}, {"pinned", read_pinned},   {"allow", read_allow},
+        {"deny", read_deny},       {"inbound", read_inbound},
     };
     if (root->kind != NODE_TEXT && root->count == 0)
         return true;

@@ -4,8 +4,6 @@
 #include "netpolicy/parse_inspection.h"
 #include "netpolicy/preset.h"
 
-#include <string.h>
-
 static bool read_host(void *into, const struct node *value, struct error *error)
 {
     struct rule *rule = into;
@@ -62,9 +60,8 @@ static bool read_preset(void *into, const struct node *value, struct error *erro
 static bool add_port(void *into, const char *text, struct error *error)
 {
     uint16_t port;
-    if (text[0] == '0' || !port_parse(&port, text, strlen(text)))
-        return fail(error, "\"%s\" is not a port. Write numbers from 1 to 65535, as in [80, 443]",
-                    text);
+    if (!policy_read_port(&port, text, error))
+        return false;
     rule_add_port(into, port);
     return true;
 }
@@ -95,6 +92,11 @@ static bool read_ech(void *into, const struct node *value, struct error *error)
            fail_at(error, value, "ech is allow or deny, not \"%s\"", value->text);
 }
 
+static bool read_accept(void *into, const struct node *value, struct error *error)
+{
+    return acceptance_parse(&((struct rule *)into)->accept, value, error);
+}
+
 bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
 {
     static const struct field fields[] = {
@@ -111,8 +113,7 @@ bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
         {"max_sent", rule_read_max_sent},
         {"credential", rule_read_credential},
         {"protocol", rule_read_protocol},
-        {"accept", NULL},
-        {"host_port", NULL},
+        {"accept", read_accept},
     };
     if (node->kind == NODE_TEXT)
         return rule_parse_short(rule, node->text, error) || fail_place(error, node);

@@ -15,8 +15,20 @@ void policy_init(struct policy *policy)
     *policy = (struct policy){.pinned = {cidr_of("198.18.0.0/15"), cidr_of("fd65:6772:6573::/64")}};
 }
 
+static void port_rules_free(struct port_rule *rules, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(rules[i].from);
+        acceptance_free(&rules[i].accept);
+        free(rules[i].origin);
+    }
+    free(rules);
+}
+
 void policy_free(struct policy *policy)
 {
+    port_rules_free(policy->inbound, policy->inbound_count);
+    port_rules_free(policy->host_ports, policy->host_port_count);
     for (size_t i = 0; i < policy->rule_count; i++)
         rule_free(policy->rules[i]);
     for (size_t i = 0; i < policy->denied_count; i++)

@@ -15,11 +15,22 @@ enum family {
     FAMILIES
 };
 
+/* An entry of `inbound`, or a `host_port`. */
+struct port_rule {
+    uint16_t port;
+    struct cidr *from; /* the clients that `inbound` admits */
+    size_t from_count;
+    struct acceptance accept;
+    char *origin;
+};
+
 struct policy {
     struct rule **rules; /* in the order written */
     size_t rule_count;
     struct pattern *denied;
     size_t denied_count;
+    struct port_rule *inbound, *host_ports;
+    size_t inbound_count, host_port_count;
     struct cidr pinned[FAMILIES]; /* where the link's and the names' addresses come from */
 
     bool inspects; /* some rule is read or write */

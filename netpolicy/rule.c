@@ -116,6 +116,7 @@ void rule_free(struct rule *rule)
     free(rule->credential.file);
     free(rule->credential.header);
     free(rule->credential.prefix);
+    acceptance_free(&rule->accept);
     free(rule->origin);
     free(rule);
 }

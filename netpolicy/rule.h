@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "netpolicy/acceptance.h"
 #include "netpolicy/pattern.h"
 
 enum access {
@@ -35,6 +36,7 @@ struct rule {
     struct credential credential;
     uint64_t max_sent;         /* 0: no limit */
     uint32_t max_sent_seconds; /* 0: for the whole execution */
+    struct acceptance accept;
 
     size_t index; /* in its policy */
     bool from_preset;

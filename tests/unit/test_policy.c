@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/file.h"
+#include "netpolicy/export.h"
 
 /* The pattern of the rule that allows the target, or else the reason code. */
 static void check(const char *text, const char *const rows[][2], size_t count)
@@ -145,9 +146,19 @@ TEST(faults_name_the_place_and_the_cause)
          "env or from file"},
         {"allow: [{preset: pipy}]", "1:9", "pypi"},
         {"allow: [{preset: pypi, max_sent: 1MiB}]", "1:9", "mirror"},
-        {"allow: [{host_port: 6379}]", "1:10", "not supported"},
-        {"allow: [{host: a.test, accept: {}}]", "1:24", "not supported"},
-        {"inbound: []", "1:1", "not supported"},
+        {"allow: [{host_port: 0}]", "1:21", "not a port"},
+        {"allow: [{host_port: 1, host: a.test}]", "1:24", "host_port, accept"},
+        {"allow: [{host_port: 1}, {host_port: 1}]", "1:25", "already relayed, at p.yaml:1:9"},
+        {"allow: [{host_port: 1}]\ninbound: [{port: 1, from: '::1'}]", "2:11", "already relayed"},
+        {"allow: [{host: a.test, accept: {}}]", "1:32", "lacks owner"},
+        {"allow: [{host: a.test, accept: {owner: ' '}}]", "1:40", "blank"},
+        {"allow: [{host: a.test, accept: {until: 2027-02-29}}]", "1:40", "not a date"},
+        {"allow: [{host: a.test, accept: {until: 2027-00-10}}]", "1:40", "not a date"},
+        {"allow: [{host: a.test, accept: {until: 2027-6-30}}]", "1:40", "not a date"},
+        {"inbound: 80", "1:10", "must be a list"},
+        {"inbound: [{port: 80}]", "1:11", "needs port and from"},
+        {"inbound: [{port: 80, from: [a.test]}]", "1:29", "a.test"},
+        {"inbound: [{port: 80, from: ['::ffff:1.2.3.4']}]", "1:29", "IPv4"},
         {"deny: ['a.test:80']", "1:8", "port"},
         {"deny: ['::ffff:1.2.3.4']", "1:8", "IPv4"},
         {"allow: [!a.test b]", "1:9", "tags"},
@@ -182,8 +193,33 @@ TEST(a_stored_policy_of_version_1_means_what_it_meant)
           {"10.7.0.3:6379", "10.7.0.0/24"}, {"10.7.0.9:6379", "deny-listed"});
 }
 
+TEST(ports_and_acceptances_survive_an_export)
+{
+    struct policy written, read;
+    AUTO_BUFFER struct buffer text = {0};
+    load_policy(&written,
+                "allow:\n"
+                "- {host: a.test, accept: {owner: Zo\xc3\xab, until: 2028-02-29, reason: 'a: b'}}\n"
+                "- {host_port: 6379, accept: {owner: ops, until: 2027-06-30, reason: cache}}\n"
+                "- b.test\n"
+                "inbound: [{port: 8080, from: [10.0.0.0/8, '::1']}]");
+    assert_string_equal(written.host_ports[0].origin, "p.yaml:3:3");
+    policy_export(&written, "", &text);
+    load_policy(&read, buffer_text(&text));
+    assert_true(read.rule_count == 2 && read.host_port_count == 1 && read.inbound_count == 1);
+    assert_string_equal(read.rules[0]->accept.owner, "Zo\xc3\xab");
+    assert_string_equal(read.rules[0]->accept.until, "2028-02-29");
+    assert_string_equal(read.rules[0]->accept.reason, "a: b");
+    assert_null(read.rules[1]->accept.owner);
+    assert_int_equal(read.host_ports[0].port, 6379);
+    assert_string_equal(read.host_ports[0].accept.owner, "ops");
+    assert_true(read.inbound[0].port == 8080 && read.inbound[0].from_count == 2);
+    policy_free(&written);
+    policy_free(&read);
+}
+
 RUN_TESTS(T(wildcards_match_whole_labels), T(the_most_specific_rule_decides),
           T(deny_wins_in_either_order), T(a_wide_range_opens_only_public_addresses),
           T(an_empty_policy_denies_everything), T(answers_are_vetted),
-          T(faults_name_the_place_and_the_cause),
+          T(faults_name_the_place_and_the_cause), T(ports_and_acceptances_survive_an_export),
           T(a_stored_policy_of_version_1_means_what_it_meant))
