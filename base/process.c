@@ -42,6 +42,20 @@ bool program_find(const char *name, const char *package, char **path, struct err
     return fail(error, "%s is not on PATH. Install it: sudo apt-get install %s", name, package);
 }
 
+bool program_find_sibling(const char *name, char **path, struct error *error)
+{
+    AUTO_FREE char *own = path_follow("/proc/self/exe");
+    AUTO_FREE char *folder = path_parent(own);
+    AUTO_FREE char *beside = xformat("%s/%s", folder, name);
+    if (access(beside, X_OK) == 0) {
+        *path = xstrdup(beside);
+        return true;
+    }
+    return program_find(name, "", path, error) ||
+           fail(error, "%s is neither in %s nor on PATH. Install it beside %s", name, folder,
+                basename(own));
+}
+
 bool process_fork(pid_t *pid, struct error *error)
 {
     AUTO_CLOSE int parent = process_open(getpid());

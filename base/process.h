@@ -23,6 +23,9 @@ enum {
 MUST_CHECK bool program_find(const char *name, const char *package, char **path,
                              struct error *error);
 
+/* One of our own programs: the one that was installed beside this one, or else the one on PATH. */
+MUST_CHECK bool program_find_sibling(const char *name, char **path, struct error *error);
+
 /* Forks a child that is killed when this process dies. */
 MUST_CHECK bool process_fork(pid_t *pid, struct error *error);
 

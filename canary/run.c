@@ -78,20 +78,6 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
     return true;
 }
 
-/* The one that was installed with this program, or else the one on PATH. */
-static bool find_egress(char **path, struct error *error)
-{
-    AUTO_FREE char *own = path_follow("/proc/self/exe");
-    AUTO_FREE char *folder = path_parent(own);
-    AUTO_FREE char *beside = xformat("%s/egress", folder);
-    if (access(beside, X_OK) == 0) {
-        *path = xstrdup(beside);
-        return true;
-    }
-    return program_find("egress", "", path, error) ||
-           fail(error, "egress is neither in %s nor on PATH. Install it beside canary", folder);
-}
-
 static bool find_runner(const char *name, char **path, struct error *error)
 {
     if (strchr(name, '/') ? (*path = realpath(name, NULL)) && access(*path, X_OK) == 0
@@ -120,7 +106,7 @@ static bool prepare(struct run *run, struct error *error)
 {
     run->plan.policy = &run->policy;
     return policy_source_load(&run->source, &run->policy, error) && plan_make(&run->plan, error) &&
-           check_writable(run->out, error) && find_egress(&run->egress, error) &&
+           check_writable(run->out, error) && program_find_sibling("egress", &run->egress, error) &&
            (!run->runner_name || find_runner(run->runner_name, &run->runner, error)) &&
            runtime_find(&run->runtime, run->runtime_name ? run->runtime_name : "runc", error) &&
            image_load(&run->image, run->reference, progress, error);

@@ -1,4 +1,4 @@
-/* The system calls that would get a workload past its namespaces. */
+/* The seccomp filter that refuses the calls in images/refused_calls.c. */
 #pragma once
 
 #include "base/error.h"
