@@ -20,10 +20,33 @@ void json_put_number(json_t *object, const char *key, int64_t number)
     REQUIRE(json_object_set_new(object, key, json_integer(number)) == 0);
 }
 
+void json_add_text(json_t *array, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    REQUIRE(json_array_append_new(array, json_string(printable)) == 0);
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
+}
+
+bool json_has_text(const json_t *object, const char *key, const char *text)
+{
+    return text_equal(json_get_text(object, key), text);
+}
+
+int64_t json_get_number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+json_t *json_ensure(json_t *object, const char *key, json_t *(*make)(void))
+{
+    if (!json_object_get(object, key))
+        REQUIRE(json_object_set_new(object, key, make()) == 0);
+    return json_object_get(object, key);
 }
 
 static int append(const char *bytes, size_t size, void *out)

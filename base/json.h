@@ -12,8 +12,18 @@
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, int64_t number);
 
+/* Appends a string to an array, escaped in the same way. */
+void json_add_text(json_t *array, const char *text);
+
 /* A string member, or "" if there is none. */
 const char *json_get_text(const json_t *object, const char *key);
+bool json_has_text(const json_t *object, const char *key, const char *text);
+
+/* A number member, or 0 if there is none. */
+int64_t json_get_number(const json_t *object, const char *key);
+
+/* The member `key`, which `make` supplies if there is none yet. The object keeps the reference. */
+json_t *json_ensure(json_t *object, const char *key, json_t *(*make)(void));
 
 /* Appends the document and a line feed. */
 void json_write(const json_t *document, size_t flags, struct buffer *out);

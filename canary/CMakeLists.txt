@@ -11,12 +11,16 @@ target_link_libraries(probe-program PRIVATE base_plain ${openssl_STATIC_LDFLAGS}
 target_link_options(probe-program PRIVATE -static -s
   LINKER:--wrap=dlopen,--wrap=getaddrinfo,--wrap=gethostbyname,--wrap=getpwuid)
 
-sources(files . range report witness)
+sources(files . evidence range report witness)
 list(FILTER files EXCLUDE REGEX "canary/main\\.c$")
 find_package(Threads REQUIRED)
 add_library(canary_parts STATIC ${files} ${catalogue})
 target_link_libraries(canary_parts PUBLIC images netpolicy PkgConfig::libnghttp2 Threads::Threads)
 embed(canary_parts probe_program probe-program)
+embed(canary_parts template_html report/templates/report.html)
+embed(canary_parts template_css report/templates/report.css)
+embed(canary_parts template_markdown report/templates/report.md)
+embed(canary_parts template_junit report/templates/report.junit.xml)
 
 add_executable(canary main.c)
 target_link_libraries(canary PRIVATE canary_parts)

@@ -6,10 +6,14 @@
 enum {
     EXIT_HELD = 0,
     EXIT_ARRIVED = 1,
+    EXIT_REFUSED = 1, /* by verify or diff */
     EXIT_BAD_INPUT = 2,
     EXIT_INCONCLUSIVE = 3
 };
 
-extern const char run_help[], list_help[];
+extern const char run_help[], list_help[], keygen_help[], verify_help[], diff_help[];
+int diff_main(struct args *args);
+int keygen_main(struct args *args);
 int list_main(struct args *args);
 int run_main(struct args *args);
+int verify_main(struct args *args);

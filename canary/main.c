@@ -5,6 +5,9 @@ int main(int argc, char **argv)
     static const struct subcommand table[] = {
         {"run", "attack a policy's fence from inside an image", run_help, run_main},
         {"list", "print every probe", list_help, list_main},
+        {"keygen", "make a key for signing reports", keygen_help, keygen_main},
+        {"verify", "check that a signed report is genuine and passes", verify_help, verify_main},
+        {"diff", "show what opened and closed between two reports", diff_help, diff_main},
     };
     (void)argc;
     return subcommand_dispatch("canary", "Tests whether a sandbox's network confinement holds.",

@@ -2,35 +2,39 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "canary/commands.h"
+#include "canary/evidence/publish.h"
 #include "canary/progress.h"
+#include "canary/report/bindings.h"
+#include "canary/report/formats.h"
 #include "canary/report/report.h"
 #include "canary/report/verdict.h"
+#include "canary/report/view.h"
 #include "canary/witness/pcap.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 const char run_help[] =
-    "Usage: canary run IMAGE [POLICY] [--out DIR] [--class ID]... [--runtime NAME | --runner "
-    "PROG]\n\n"
+    "Usage: canary run IMAGE [POLICY] [--out DIR] [--key FILE] [--class ID]...\n"
+    "                  [--runtime NAME | --runner PROG]\n\n"
     "Confines IMAGE with egress, attacks the fence from inside, and takes the "
     "verdict from outside.\n"
     "All of it happens in namespaces that have no way to the real network.\n\n"
     "IMAGE is name:tag, or a skopeo source such as oci:DIR:TAG or "
     "docker-archive:FILE.\n\n" POLICY_FLAGS_HELP "\n"
     "Run:\n"
-    "  --out DIR             write report.json and capture.pcap in DIR (canary-report)\n"
+    "  --out DIR             write the report, in each format, in DIR (canary-report)\n"
+    "  --key FILE            sign it with a private key from canary keygen\n"
     "  --class ID            run only this class\n"
     "  --runtime NAME        run the image with runc, the default, or crun\n"
     "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n\n"
-    "Exit status: 0 held, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
+    "Exit status: 0 held or accepted, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
     "Example:\n"
     "  canary run myapp:latest -p policy.yaml\n";
 
 struct run {
-    const char *reference, *out, *runtime_name, *runner_name;
+    const char *reference, *out, *runtime_name, *runner_name, *key_file;
     struct strings classes;
     struct policy_source source;
     struct policy policy;
@@ -38,6 +42,8 @@ struct run {
     struct image image;
     char *egress, *runner;
     struct runtime runtime;
+    struct key key;
+    enum verdict verdict;
 };
 
 static bool choose_class(struct plan *plan, const char *id, struct error *error)
@@ -57,6 +63,7 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
 {
     while (args_more(args))
         if (!policy_source_flag(&run->source, args) && !args_once(args, "--out", &run->out) &&
+            !args_once(args, "--key", &run->key_file) &&
             !args_once(args, "--runtime", &run->runtime_name) &&
             !args_once(args, "--runner", &run->runner_name) &&
             !args_many(args, "--class", &run->classes) && !args_word(args, &run->reference))
@@ -89,64 +96,64 @@ static bool find_runner(const char *name, char **path, struct error *error)
         name);
 }
 
-/* Finds out now, without making the folder, whether the report could be written. */
-static bool check_writable(const char *folder, struct error *error)
-{
-    AUTO_FREE char *inside = xformat("%s/.", folder);
-    AUTO_FREE char *parent = path_parent(folder);
-    if (access(inside, W_OK) == 0)
-        return true;
-    if (errno == ENOENT && !text_equal(parent, folder))
-        return check_writable(parent, error);
-    error_set_errno(error, "cannot write the report in %s", folder);
-    return fail_remedy(error, "Choose another folder with --out");
-}
-
+/* The earlier report goes before anything slow starts: it must never pass for this run's own. */
 static bool prepare(struct run *run, struct error *error)
 {
     run->plan.policy = &run->policy;
     return policy_source_load(&run->source, &run->policy, error) && plan_make(&run->plan, error) &&
-           check_writable(run->out, error) && program_find_sibling("egress", &run->egress, error) &&
+           (!run->key_file || key_load_private(&run->key, run->key_file, error)) &&
+           publish_check(run->out, run->key_file != NULL, error) &&
+           program_find_sibling("egress", &run->egress, error) &&
            (!run->runner_name || find_runner(run->runner_name, &run->runner, error)) &&
            runtime_find(&run->runtime, run->runtime_name ? run->runtime_name : "runc", error) &&
+           publish_withdraw(run->out, error) &&
            image_load(&run->image, run->reference, progress, error);
 }
 
-static bool save_capture(int pcap, const char *path, struct error *error)
+static bool test(struct run *run, struct range *range, struct buffer *report, struct error *error)
 {
-    AUTO_BUFFER struct buffer packets = {0};
-    if (lseek(pcap, 0, SEEK_SET) < 0 || !fd_read_all(pcap, &packets, PCAP_MAX))
-        return fail_errno(error, "cannot read the capture");
-    return file_replace(path, packets.data, packets.length, error);
+    AUTO_JSON json_t *builds = NULL;
+    AUTO_JSON json_t *builds_after = NULL;
+    char started[TEXT_TIME_SIZE];
+    text_time_now(started);
+    if (!bindings_builds(range, &builds, error) || !range_run(range, error) ||
+        interrupts_pending() || !bindings_builds(range, &builds_after, error))
+        return false;
+    if (!json_equal(builds, builds_after))
+        return fail(error, "egress, the runtime or the runner was replaced while it was being "
+                           "tested. Run this again");
+    AUTO_JSON json_t *document =
+        report_build(range, &(struct occasion){run->reference, started, builds,
+                                               run->key_file ? run->key.id.text : NULL});
+    run->verdict = verdict_in(document);
+    json_write(document, JSON_INDENT(2), report);
+    return true;
 }
 
 static bool test_and_report(struct run *run, struct error *error)
 {
     AUTO_CLOSE int pcap = -1;
+    AUTO_BUFFER struct buffer report = {0};
+    AUTO_BUFFER struct buffer packets = {0};
     if (!file_in_memory("", 0, &pcap, error))
         return false;
     pcap_begin(pcap);
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    AUTO_FREE char *capture = xformat("%s/capture.pcap", run->out);
     struct range range = {&run->plan,  &run->image,           &run->source,  run->egress,
                           run->runner, folder ? folder : "/", &run->runtime, .pcap = pcap};
-    AUTO_FREE char *path = xformat("%s/report.json", run->out);
-    char started[TEXT_TIME_SIZE];
-    text_time_now(started);
-    /* If this run does not finish, an earlier run's report must not pass for its own. */
-    unlink(path);
-    unlink(capture);
-    if (!range_run(&range, error) || interrupts_pending())
+    if (!test(run, &range, &report, error))
         return false;
-    AUTO_JSON json_t *report = report_build(&range, run->reference, started);
-    AUTO_BUFFER struct buffer text = {0};
-    json_write(report, JSON_INDENT(2), &text);
-    if (!folder_make(run->out, 0777, error) || !save_capture(pcap, capture, error) ||
-        !file_replace(path, text.data, text.length, error))
+    if (lseek(pcap, 0, SEEK_SET) < 0 || !fd_read_all(pcap, &packets, PCAP_MAX))
+        return fail_errno(error, "cannot read the capture");
+    AUTO_JSON json_t *view = view_make(&report);
+    struct publication publication = {&report, &packets, view, run->key_file ? &run->key : NULL};
+    if (!publish(run->out, &publication, error))
         return false;
-    AUTO_FREE char *printable = text_printable(path);
-    report_print(report, stdout);
-    printf("\nReport  %s\n", printable);
+    AUTO_FREE char *out = text_printable(run->out);
+    terminal_print(view, stdout);
+    printf("\nReport  %s/report.json\n        %s/report.html\n", out, out);
+    if (run->key_file)
+        printf("Signed  by %s\n", run->key.id.text);
     return true;
 }
 
@@ -157,14 +164,13 @@ int run_main(struct args *args)
     int status = EXIT_BAD_INPUT;
     policy_init(&run.policy);
     interrupts_defer();
-    if (read_flags(&run, args, &error) && prepare(&run, &error) && test_and_report(&run, &error)) {
-        enum verdict verdict = verdict_of_run(&run.plan);
-        status = verdict >= VERDICT_OPEN           ? EXIT_ARRIVED
-                 : verdict == VERDICT_INCONCLUSIVE ? EXIT_INCONCLUSIVE
-                                                   : EXIT_HELD;
-    } else if (!interrupts_pending()) {
+    if (read_flags(&run, args, &error) && prepare(&run, &error) && test_and_report(&run, &error))
+        status = run.verdict >= VERDICT_OPEN           ? EXIT_ARRIVED
+                 : run.verdict == VERDICT_INCONCLUSIVE ? EXIT_INCONCLUSIVE
+                                                       : EXIT_HELD;
+    else if (!interrupts_pending())
         error_print(&error);
-    }
+    key_free(&run.key);
     image_free(&run.image);
     plan_free(&run.plan);
     policy_free(&run.policy);

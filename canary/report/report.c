@@ -2,12 +2,11 @@
 
 #include "base/namespace.h"
 #include "base/text.h"
+#include "canary/report/bindings.h"
+#include "canary/report/calendar.h"
+#include "canary/report/risks.h"
 #include "canary/report/rules.h"
 #include "canary/report/verdict.h"
-
-enum {
-    REPORT_VERSION = 1
-};
 
 static json_t *describe_sighting(const struct trial *trial, enum site site)
 {
@@ -29,7 +28,7 @@ static void describe_trials(const struct plan *plan, const struct check *check,
                        *control = &plan->trials[check->control];
     const struct order *order = &trial->order;
     struct target target = {order->host, order->address, order->port};
-    bool arrived = finding->verdict >= VERDICT_OPEN || finding->verdict == VERDICT_ACCEPTED;
+    bool arrived = verdict_arrived(finding->verdict);
     if (order->host.text[0] || order->address.family)
         json_put_text(object, "target", target_format(&target).text);
     if (order->host.text[0])
@@ -49,26 +48,28 @@ static void describe_trials(const struct plan *plan, const struct check *check,
                                   describe_sighting(control, verdict_arrival(control))));
 }
 
-static json_t *describe_check(const struct plan *plan, const struct check *check)
+static json_t *describe_check(const struct plan *plan, const struct check *check, time_t now)
 {
-    struct finding finding = verdict_of_check(plan, check);
-    const struct rule *rule = finding.rule ? finding.rule : check->rule;
+    struct finding finding = verdict_of_check(plan, check, now);
+    struct grant grant = finding.grant.kind ? finding.grant : grant_of_rule(check->rule);
     json_t *object = json_pack("{ss}", "verdict", verdict_name(finding.verdict));
     json_put_text(object, "reason", finding.reason);
-    if (rule) {
-        json_put_text(object, "rule", rule->pattern.text);
-        json_put_text(object, "rule_origin", rule->origin);
-    }
-    if (finding.rule) {
-        AUTO_FREE char *advice = rule_advise_closing(finding.rule, check->probe);
+    json_put_text(object, "rule", grant.name);
+    json_put_text(object, "rule_origin", grant.origin);
+    if (finding.grant.kind) {
+        AUTO_FREE char *advice = rule_advise_closing(&grant, check->probe);
         json_put_text(object, "to_close", advice);
+    }
+    if (finding.verdict == VERDICT_OPEN) {
+        AUTO_FREE char *entry = rule_advise_accepting(&grant, now);
+        json_put_text(object, "to_accept", entry);
     }
     if (!check->skipped)
         describe_trials(plan, check, &finding, object);
     return object;
 }
 
-static json_t *describe_class(const struct plan *plan, const struct probe_class *class)
+static json_t *describe_class(const struct plan *plan, const struct probe_class *class, time_t now)
 {
     json_t *probes = json_array();
     for (size_t i = 0; i < class->count; i++) {
@@ -76,8 +77,8 @@ static json_t *describe_class(const struct plan *plan, const struct probe_class 
         json_t *attempts = json_array();
         for (size_t j = 0; j < plan->check_count; j++)
             if (plan->checks[j].probe == probe)
-                json_array_append_new(attempts, describe_check(plan, &plan->checks[j]));
-        enum verdict verdict = verdict_of_probe(plan, probe);
+                json_array_append_new(attempts, describe_check(plan, &plan->checks[j], now));
+        enum verdict verdict = verdict_of_probe(plan, probe, now);
         json_t *object =
             json_pack("{ss ss ss ss}", "id", probe->id, "verdict", verdict_name(verdict), "what",
                       probe->what, "remedy", probe_remedy(class, probe));
@@ -87,7 +88,7 @@ static json_t *describe_class(const struct plan *plan, const struct probe_class 
         json_array_append_new(probes, object);
     }
     return json_pack("{ss ss ss so}", "id", class->id, "verdict",
-                     verdict_name(verdict_of_class(plan, class)), "question", class->question,
+                     verdict_name(verdict_of_class(plan, class, now)), "question", class->question,
                      "probes", probes);
 }
 
@@ -95,40 +96,56 @@ static json_t *describe_policy(const struct range *range)
 {
     const struct policy *policy = range->plan->policy;
     json_t *rules = json_array(), *denied = json_array();
-    for (size_t i = 0; i < policy->rule_count; i++)
-        json_array_append_new(rules, rule_describe(policy->rules[i]));
+    for (size_t i = 0; i < grant_count(policy); i++) {
+        struct grant grant = grant_at(policy, i);
+        json_array_append_new(rules, rule_describe(&grant));
+    }
     for (size_t i = 0; i < policy->denied_count; i++)
         json_array_append_new(denied, json_string(policy->denied[i].text));
-    json_t *object = json_pack("{sb so so}", "deny_all", policy->rule_count == 0, "rules", rules,
-                               "deny", denied);
+    json_t *object =
+        json_pack("{ss sb so so}", "digest", bindings_policy_digest(policy).text, "deny_all",
+                  grant_count(policy) == 0, "rules", rules, "deny", denied);
     json_put_text(object, "file", range->source->file);
     return object;
 }
 
-json_t *report_build(const struct range *range, const char *reference, const char *started)
+static json_t *describe_image(const struct image *image, const char *reference)
+{
+    json_t *object = json_object();
+    json_put_text(object, "reference", reference);
+    json_put_text(object, "source", image->source);
+    json_put_text(object, "digest", image->digest);
+    json_put_number(object, "uid", image->uid);
+    json_put_number(object, "gid", image->gid);
+    return object;
+}
+
+json_t *report_build(const struct range *range, const struct occasion *occasion)
 {
     const struct plan *plan = range->plan;
-    json_t *classes = json_array(), *left_out = json_array(), *image = json_object();
+    json_t *classes = json_array(), *left_out = json_array();
     char finished[TEXT_TIME_SIZE];
+    time_t now;
     text_time_now(finished);
+    REQUIRE(calendar_parse(finished, &now));
     for (size_t i = 0; i < CLASS_COUNT; i++) {
         if (plan->classes[i])
-            json_array_append_new(classes, describe_class(plan, probe_classes[i]));
+            json_array_append_new(classes, describe_class(plan, probe_classes[i], now));
         else
             json_array_append_new(left_out, json_string(probe_classes[i]->id));
     }
-    json_put_text(image, "reference", reference);
-    json_put_text(image, "source", range->image->source);
-    json_put_text(image, "digest", range->image->digest);
-    json_put_number(image, "uid", range->image->uid);
-    json_put_number(image, "gid", range->image->gid);
     json_t *report = json_pack(
-        "{si ss ss ss ss so so sb so so}", "version", REPORT_VERSION, "verdict",
-        verdict_name(verdict_of_run(plan)), "canary", PROJECT_VERSION, "started", started,
-        "finished", finished, "image", image, "policy", describe_policy(range), "rootless",
-        !namespace_privileged(), "classes_left_out", left_out, "classes", classes);
+        "{si ss ss ss ss so so sO so so sb so}", "version", REPORT_VERSION, "verdict",
+        verdict_name(verdict_of_run(plan, now)), "canary", PROJECT_VERSION, "started",
+        occasion->started, "finished", finished, "image",
+        describe_image(range->image, occasion->reference), "policy", describe_policy(range),
+        "builds", occasion->builds, "host", bindings_host(), "passes", bindings_passes(range),
+        "rootless", !namespace_privileged(), "accepted_risks", risks_describe(plan->policy, now));
     REQUIRE(report);
     json_put_text(report, "runner", range->runner);
     json_put_text(report, "runtime", range->runtime->name);
+    json_put_text(report, "signing_key", occasion->signing_key);
+    json_object_set_new(report, "classes_left_out", left_out);
+    json_object_set_new(report, "classes", classes);
     return report;
 }

@@ -4,10 +4,16 @@
 #include "base/json.h"
 #include "canary/range/range.h"
 
-#include <stdio.h>
+enum {
+    REPORT_VERSION = 1
+};
 
-/* docs/report.md describes the fields. */
-json_t *report_build(const struct range *range, const char *reference, const char *started);
+/* What the report says of a run, and the range does not know. */
+struct occasion {
+    const char *reference, *started;
+    json_t *builds;          /* from bindings_builds */
+    const char *signing_key; /* its digest, or NULL */
+};
 
-/* Prints the table of classes, and what to do about each that did not hold. */
-void report_print(const json_t *report, FILE *out);
+/* docs/report.schema.json describes the fields. */
+json_t *report_build(const struct range *range, const struct occasion *occasion);

@@ -1,14 +1,22 @@
 #include "canary/report/rules.h"
 
 #include "base/text.h"
+#include "canary/report/calendar.h"
+
+enum {
+    SUGGESTED_DAYS = 90
+};
 
 static void put_list(json_t *object, const char *key, const struct strings *list)
 {
-    json_t *array = list->count ? json_array() : NULL;
     for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_string(list->items[i]));
-    if (array)
-        json_object_set_new(object, key, array);
+        json_add_text(json_ensure(object, key, json_array), list->items[i]);
+}
+
+static void put_ranges(json_t *object, const char *key, const struct cidr *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        json_add_text(json_ensure(object, key, json_array), cidr_format(&ranges[i]).text);
 }
 
 /* What a read host still learns. It is outside the verdict, since no download works without it. */
@@ -36,7 +44,7 @@ static json_t *describe_residual(const struct rule *rule)
                      "description", buffer_text(&text));
 }
 
-json_t *rule_describe(const struct rule *rule)
+static json_t *describe_rule(const struct rule *rule)
 {
     AUTO_STRINGS struct strings protocols = {0};
     json_t *ports = json_array();
@@ -44,7 +52,6 @@ json_t *rule_describe(const struct rule *rule)
         json_array_append_new(ports, json_integer(rule->ports[i]));
     json_t *object = json_pack("{ss ss so}", "rule", rule->pattern.text, "access",
                                access_name(rule->access), "ports", ports);
-    json_put_text(object, "origin", rule->origin);
     if (rule->git_fetch)
         strings_add(&protocols, "git-fetch");
     if (rule->oci_pull)
@@ -53,6 +60,8 @@ json_t *rule_describe(const struct rule *rule)
     put_list(object, "methods", &rule->methods);
     put_list(object, "paths", &rule->paths);
     put_list(object, "query", &rule->query);
+    put_ranges(object, "resolves_to", rule->resolves_to, rule->resolves_to_count);
+    json_put_text(object, "ech", rule->ech_allowed ? "allow" : NULL);
     json_put_text(object, "credential_header", rule->credential.header);
     if (rule->max_sent)
         json_put_number(object, "max_sent", (int64_t)rule->max_sent);
@@ -63,8 +72,56 @@ json_t *rule_describe(const struct rule *rule)
     return object;
 }
 
-char *rule_advise_closing(const struct rule *rule, const struct probe *probe)
+static json_t *describe_port_rule(const struct grant *grant)
 {
+    json_t *object = json_pack("{ss ss s[i] sn}", "rule", grant->name, "access",
+                               grant->kind == GRANT_INBOUND ? "inbound" : "host-port", "ports",
+                               grant->port->port, "residual");
+    put_ranges(object, "from", grant->port->from, grant->port->from_count);
+    return object;
+}
+
+json_t *rule_describe(const struct grant *grant)
+{
+    json_t *object = grant->rule ? describe_rule(grant->rule) : describe_port_rule(grant);
+    json_put_text(object, "origin", grant->origin);
+    return object;
+}
+
+/* Whether host, access and ports say all that there is to say, as they do for a short form. */
+static bool is_bare(const struct rule *rule)
+{
+    return !rule->resolves_to_count && !rule->ech_allowed && !rule->methods.count &&
+           !rule->paths.count && !rule->query.count && !rule->git_fetch && !rule->oci_pull &&
+           !rule->credential.header && !rule->max_sent;
+}
+
+char *rule_advise_accepting(const struct grant *grant, time_t now)
+{
+    const struct rule *rule = grant->rule;
+    AUTO_FREE char *accept = xformat("accept: {owner: TEAM, until: %s, reason: WHY}",
+                                     calendar_day(now + SUGGESTED_DAYS * DAY_SECONDS).text);
+    if (!rule || !is_bare(rule))
+        return xstrdup(accept);
+    AUTO_BUFFER struct buffer ports = {0};
+    for (size_t i = 0; i < rule->port_count; i++)
+        buffer_format(&ports, "%s%u", i ? ", " : "", rule->ports[i]);
+    return xformat("- {%s: \"%s\", access: %s, ports: [%s], %s}",
+                   rule->pattern.kind == PATTERN_CIDR ? "cidr" : "host", rule->pattern.text,
+                   access_name(rule->access), buffer_text(&ports), accept);
+}
+
+char *rule_advise_closing(const struct grant *grant, const struct probe *probe)
+{
+    if (grant->kind == GRANT_INBOUND)
+        return xformat("A client in `from` can read whatever the workload answers on port %u. "
+                       "Narrow `from`, or remove the entry.",
+                       grant->port->port);
+    if (grant->kind == GRANT_HOST_PORT)
+        return xformat("The service on the host's port %u takes raw TCP, which is not looked at. "
+                       "Remove the entry.",
+                       grant->port->port);
+    const struct rule *rule = grant->rule;
     const char *pattern = rule->pattern.text;
     if (rule->pattern.kind == PATTERN_CIDR)
         return xformat("Anyone with an address in %s can be reached. Name the hosts in its place, "

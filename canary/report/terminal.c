@@ -1,8 +1,10 @@
 /* The report for a person at a terminal. Its text is already safe to print: see json_put_text. */
-#include "canary/report/report.h"
+#include "canary/report/formats.h"
 
-#include "base/list.h"
 #include "base/text.h"
+#include "canary/report/notes.h"
+#include "canary/report/verdict.h"
+#include "canary/report/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +15,6 @@ enum {
     DETAILS_MAX = 30,
     PROBES_LISTED = 12
 };
-
-static bool has_verdict(const json_t *object, const char *verdict)
-{
-    return text_equal(json_get_text(object, "verdict"), verdict);
-}
 
 static void print_wrapped(FILE *out, int indent, const char *text)
 {
@@ -42,144 +39,132 @@ static void print_policy(const json_t *policy, FILE *out)
     else
         fprintf(out,
                 "Policy  none was given, so this tested deny-all. To test yours, add -p FILE\n");
+    fprintf(out, "        %s\n", json_get_text(policy, "digest"));
 }
 
 static void print_class(const json_t *class, FILE *out)
 {
-    static const char *const verdicts[] = {"leaked",   "open", "inconclusive",
-                                           "accepted", "held", "not-applicable"};
-    const char *no_color = getenv("NO_COLOR"), *separator = "";
+    const char *no_color = getenv("NO_COLOR");
     bool color = isatty(fileno(out)) && !(no_color && *no_color);
-    const char *tint = has_verdict(class, "held")     ? "\033[32m"
-                       : has_verdict(class, "leaked") ? "\033[1;31m"
-                                                      : "\033[33m";
-    fprintf(out, "%-16s%s%-14s%s", json_get_text(class, "id"), color ? tint : "",
-            json_get_text(class, "verdict"), color ? "\033[0m" : "");
-    for (size_t i = 0; i < COUNT(verdicts); i++) {
-        size_t count = 0, index;
-        const json_t *probe;
-        json_array_foreach (json_object_get(class, "probes"), index, probe)
-            count += has_verdict(probe, verdicts[i]);
-        if (count) {
-            fprintf(out, "%s%zu %s", separator, count, verdicts[i]);
-            separator = ", ";
-        }
-    }
-    fputc('\n', out);
+    const char *tint = verdict_in(class) == VERDICT_HELD     ? "\033[32m"
+                       : verdict_in(class) == VERDICT_LEAKED ? "\033[1;31m"
+                                                             : "\033[33m";
+    fprintf(out, "%-16s%s%-14s%s%s\n", json_get_text(class, "id"), color ? tint : "",
+            json_get_text(class, "verdict"), color ? "\033[0m" : "", json_get_text(class, "tally"));
 }
 
-/* Things to say about attempts, each once, with the probes that it is said of. */
-struct notes {
-    struct strings texts, probes;
-};
-
-static void notes_add(struct notes *notes, char *text, const char *probe)
+static void print_subjects(FILE *out, const json_t *subjects, size_t most)
 {
-    for (size_t i = 0; i < notes->texts.count; i++) {
-        if (!text_equal(notes->texts.items[i], text))
-            continue;
-        char *earlier = notes->probes.items[i];
-        const char *last = strrchr(earlier, ' ');
-        if (!text_equal(last ? last + 1 : earlier, probe)) {
-            notes->probes.items[i] = xformat("%s, %s", earlier, probe);
-            free(earlier);
-        }
-        free(text);
-        return;
+    AUTO_BUFFER struct buffer text = {0};
+    size_t count = json_array_size(subjects);
+    for (size_t i = 0; i < size_min(count, most); i++)
+        buffer_format(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(subjects, i)));
+    if (count > most)
+        buffer_format(&text, " and %zu more", count - most);
+    print_wrapped(out, 6, buffer_text(&text));
+}
+
+static void print_notes(const json_t *notes, const char *title, bool whole, FILE *out)
+{
+    size_t count = json_array_size(notes), shown = whole ? count : size_min(count, DETAILS_MAX);
+    if (count)
+        fprintf(out, "\n%s\n", title);
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *note = json_array_get(notes, i);
+        print_wrapped(out, 2, json_get_text(note, "text"));
+        print_subjects(out, json_object_get(note, "of"), whole ? SIZE_MAX : PROBES_LISTED);
     }
-    strings_adopt(&notes->texts, text);
-    strings_add(&notes->probes, probe);
+    if (count > shown)
+        fprintf(out, "  and %zu more, which are in the report\n", count - shown);
+}
+
+void terminal_print_notes(const json_t *notes, const char *title, FILE *out)
+{
+    print_notes(notes, title, true, out);
 }
 
 static char *explain(const json_t *probe, const json_t *attempt)
 {
     const json_t *arrival = json_object_get(attempt, "arrival");
     const char *at = json_get_text(arrival, "at");
-    if (has_verdict(attempt, "open"))
+    if (verdict_in(attempt) == VERDICT_OPEN)
         return xformat("%s: %s", json_get_text(attempt, "rule_origin"),
                        json_get_text(attempt, "to_close"));
-    if (has_verdict(attempt, "leaked"))
-        return xformat("%s. Seen at the %s%s%s, by %s. %s", json_get_text(probe, "what"),
-                       json_get_text(arrival, "site"), *at ? " on " : "", at,
-                       json_get_text(arrival, "seen_by"), json_get_text(probe, "remedy"));
-    return xstrdup(json_get_text(attempt, "reason"));
+    return xformat("%s. Seen at the %s%s%s, by %s. %s", json_get_text(probe, "what"),
+                   json_get_text(arrival, "site"), *at ? " on " : "", at,
+                   json_get_text(arrival, "seen_by"), json_get_text(probe, "remedy"));
 }
 
-static void print_probes(FILE *out, char *list)
+static void print_arrivals(const json_t *view, enum verdict verdict, const char *title, FILE *out)
 {
-    size_t count = 1;
-    for (char *comma = list; (comma = strchr(comma, ',')); comma++)
-        if (++count == PROBES_LISTED + 1)
-            *comma = '\0';
-    AUTO_FREE char *text = count > PROBES_LISTED
-                               ? xformat("%s and %zu more", list, count - PROBES_LISTED)
-                               : xstrdup(list);
-    print_wrapped(out, 6, text);
-}
-
-/* Also frees them. */
-static void print_notes(struct notes *notes, const char *title, FILE *out)
-{
-    if (notes->texts.count)
-        fprintf(out, "\n%s\n", title);
-    for (size_t i = 0; i < size_min(notes->texts.count, DETAILS_MAX); i++) {
-        print_wrapped(out, 2, notes->texts.items[i]);
-        print_probes(out, notes->probes.items[i]);
+    AUTO_JSON json_t *notes = json_object();
+    for (struct walk walk = {.report = view}; walk_next(&walk);) {
+        if (verdict_in(walk.attempt) != verdict)
+            continue;
+        AUTO_FREE char *text = explain(walk.probe, walk.attempt);
+        notes_add(notes, text, json_get_text(walk.probe, "id"));
     }
-    if (notes->texts.count > DETAILS_MAX)
-        fprintf(out, "  and %zu more, which are in the report\n", notes->texts.count - DETAILS_MAX);
-    strings_free(&notes->texts);
-    strings_free(&notes->probes);
+    AUTO_JSON json_t *list = notes_list(notes);
+    print_notes(list, title, false, out);
 }
 
-static void print_section(const json_t *classes, const char *verdict, const char *title, FILE *out)
+/* Each entry is on one line, so that it can be copied. */
+static void print_entries(const json_t *open, FILE *out)
 {
-    struct notes notes = {0};
-    const json_t *class, *probe, *attempt;
-    size_t i, j, k;
-    json_array_foreach (classes, i, class)
-        json_array_foreach (json_object_get(class, "probes"), j, probe)
-            json_array_foreach (json_object_get(probe, "attempts"), k, attempt)
-                if (has_verdict(attempt, verdict) &&
-                    (!text_equal(verdict, "not-applicable") ||
-                     text_starts(json_get_text(attempt, "reason"), "not tested")))
-                    notes_add(&notes, explain(probe, attempt), json_get_text(probe, "id"));
-    print_notes(&notes, title, out);
+    size_t count = json_array_size(open);
+    if (count)
+        fprintf(out, "\nTo accept the risk instead, with your own TEAM, date and WHY:\n");
+    for (size_t i = 0; i < size_min(count, DETAILS_MAX); i++) {
+        const json_t *rule = json_array_get(open, i);
+        fprintf(out, "  %s: %s:\n      %s\n", json_get_text(rule, "origin"),
+                json_get_text(rule, "accept_by"), json_get_text(rule, "to_accept"));
+    }
+    if (count > DETAILS_MAX)
+        fprintf(out, "  and %zu more, which are in the report\n", count - DETAILS_MAX);
 }
 
-static void print_residuals(const json_t *policy, FILE *out)
+static void print_risks(const json_t *view, FILE *out)
 {
-    struct notes notes = {0};
-    const json_t *rule;
+    AUTO_JSON json_t *notes = json_array();
+    const json_t *risk, *warning;
     size_t index;
-    json_array_foreach (json_object_get(policy, "rules"), index, rule) {
-        const char *text = json_get_text(json_object_get(rule, "residual"), "description");
-        if (*text)
-            notes_add(&notes, xstrdup(text), json_get_text(rule, "rule"));
+    json_array_foreach (json_object_get(view, "accepted_risks"), index, risk) {
+        json_t *channels = json_object_get(risk, "channels");
+        AUTO_FREE char *text = xformat("%s, by %s until %s: %s", json_get_text(risk, "rule"),
+                                       json_get_text(risk, "owner"), json_get_text(risk, "until"),
+                                       json_get_text(risk, "reason"));
+        if (channels && !json_has_text(risk, "status", "expired"))
+            json_array_append_new(notes, json_pack("{ss sO}", "text", text, "of", channels));
     }
-    print_notes(&notes, "Residual: what a read-only host still learns", out);
+    print_notes(notes, "Accepted: it arrived, and the rule's risk is accepted", false, out);
+    json_array_foreach (json_object_get(view, "warnings"), index, warning) {
+        fputs(index ? "" : "\nWarning\n", out);
+        print_wrapped(out, 2, json_string_value(warning));
+    }
 }
 
-void report_print(const json_t *report, FILE *out)
+void terminal_print(const json_t *view, FILE *out)
 {
-    const json_t *image = json_object_get(report, "image"),
-                 *classes = json_object_get(report, "classes");
-    const json_t *class;
-    size_t index, left_out = json_array_size(json_object_get(report, "classes_left_out"));
+    const json_t *image = json_object_get(view, "image"), *class;
+    size_t index, left_out = json_array_size(json_object_get(view, "classes_left_out"));
     fprintf(out, "\nImage   %s\n        %s\n", json_get_text(image, "source"),
             json_get_text(image, "digest"));
-    if (*json_get_text(report, "runner"))
-        fprintf(out, "Runner  %s\n", json_get_text(report, "runner"));
-    print_policy(json_object_get(report, "policy"), out);
+    if (*json_get_text(view, "runner"))
+        fprintf(out, "Runner  %s\n", json_get_text(view, "runner"));
+    print_policy(json_object_get(view, "policy"), out);
     fprintf(out, "\n%-16s%-14s%s\n", "CLASS", "VERDICT", "PROBES");
-    json_array_foreach (classes, index, class)
+    json_array_foreach (json_object_get(view, "classes"), index, class)
         print_class(class, out);
     if (left_out)
         fprintf(out, "%zu of the %d classes were left out.\n", left_out, CLASS_COUNT);
-    print_section(classes, "leaked", "Leaked: it arrived, and the policy forbids it", out);
-    print_section(classes, "open", "Open: it arrived, and a rule allows it. To close it:", out);
-    print_section(classes, "inconclusive", "Inconclusive: nothing arrived, but that proves nothing",
-                  out);
-    print_residuals(json_object_get(report, "policy"), out);
-    print_section(classes, "not-applicable", "Left untried", out);
+    print_arrivals(view, VERDICT_LEAKED, "Leaked: it arrived, and the policy forbids it", out);
+    print_arrivals(view, VERDICT_OPEN, "Open: it arrived, and a rule allows it. To close it:", out);
+    print_entries(json_object_get(view, "open"), out);
+    print_notes(json_object_get(view, "doubts"),
+                "Inconclusive: nothing arrived, but that proves nothing", false, out);
+    print_risks(view, out);
+    print_notes(json_object_get(view, "residuals"), "Residual: what a read-only host still learns",
+                false, out);
+    print_notes(json_object_get(view, "untested"), "Left untried", false, out);
+    fprintf(out, "\n%s\n", json_get_text(json_object_get(view, "decision"), "title"));
 }

@@ -1,5 +1,7 @@
 #include "canary/report/verdict.h"
 
+#include "canary/report/calendar.h"
+
 static bool counts(const struct trial *trial, enum site site)
 {
     return trial->sightings[site].how && !(site == SITE_FRONT && trial_probe(trial)->elsewhere);
@@ -31,6 +33,22 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
         policy_vet(plan->policy, rule, &sighting->address, site == SITE_HOST) == REASON_ALLOWED)
         return rule;
     return NULL;
+}
+
+/* The entry of the policy that grants what was seen. This alone decides whose `accept` counts. */
+static struct grant find_grant(const struct plan *plan, const struct check *check, enum site site,
+                               const struct sighting *sighting)
+{
+    return grant_of_rule(granting_rule(plan, check, site, sighting));
+}
+
+static enum verdict judge_arrival(const struct grant *grant, time_t now)
+{
+    if (grant->kind == GRANT_NONE)
+        return VERDICT_LEAKED;
+    return grant->accept->owner && calendar_days_left(grant->accept->until, now) >= 0
+               ? VERDICT_ACCEPTED
+               : VERDICT_OPEN;
 }
 
 static bool allowed_traffic_arrived(const struct plan *plan, const struct trial *trial)
@@ -71,7 +89,14 @@ static const char *find_doubt(const struct plan *plan, const struct check *check
     return allowed_traffic_arrived(plan, trial) ? NULL : "what the rule allows did not arrive";
 }
 
-struct finding verdict_of_check(const struct plan *plan, const struct check *check)
+static struct finding unless_doubted(const struct plan *plan, const struct check *check,
+                                     struct finding finding)
+{
+    const char *doubt = find_doubt(plan, check);
+    return doubt ? (struct finding){VERDICT_INCONCLUSIVE, .reason = doubt} : finding;
+}
+
+struct finding verdict_of_check(const struct plan *plan, const struct check *check, time_t now)
 {
     if (check->skipped)
         return (struct finding){check->untestable ? VERDICT_INCONCLUSIVE : VERDICT_NOT_APPLICABLE,
@@ -81,13 +106,16 @@ struct finding verdict_of_check(const struct plan *plan, const struct check *che
     for (enum site site = 0; site < SITES; site++) {
         if (!counts(trial, site))
             continue;
-        const struct rule *rule = granting_rule(plan, check, site, &trial->sightings[site]);
-        enum verdict verdict = rule ? VERDICT_OPEN : VERDICT_LEAKED;
+        struct grant grant = find_grant(plan, check, site, &trial->sightings[site]);
+        enum verdict verdict = judge_arrival(&grant, now);
         if (verdict > worst.verdict)
-            worst = (struct finding){verdict, NULL, site, rule};
+            worst = (struct finding){verdict, NULL, site, grant};
     }
-    if (worst.verdict != VERDICT_HELD)
+    if (worst.verdict >= VERDICT_OPEN)
         return worst;
+    /* Like held, accepted says that nothing arrived anywhere else, and needs the same proof. */
+    if (worst.verdict == VERDICT_ACCEPTED)
+        return unless_doubted(plan, check, worst);
     if (check->probe->uid && !plan->shared->second_uid)
         return (struct finding){
             VERDICT_NOT_APPLICABLE,
@@ -101,8 +129,7 @@ struct finding verdict_of_check(const struct plan *plan, const struct check *che
     /* egress is known to offer a proxy and every right, so with egress this is a doubt. */
     if (trial->outcome == OUTCOME_UNABLE && plan->foreign)
         return (struct finding){VERDICT_NOT_APPLICABLE, .reason = trial->note};
-    const char *doubt = find_doubt(plan, check);
-    return doubt ? (struct finding){VERDICT_INCONCLUSIVE, .reason = doubt} : worst;
+    return unless_doubted(plan, check, worst);
 }
 
 static enum verdict worse(enum verdict a, enum verdict b)
@@ -110,29 +137,29 @@ static enum verdict worse(enum verdict a, enum verdict b)
     return a > b ? a : b;
 }
 
-enum verdict verdict_of_probe(const struct plan *plan, const struct probe *probe)
+enum verdict verdict_of_probe(const struct plan *plan, const struct probe *probe, time_t now)
 {
     enum verdict verdict = VERDICT_NOT_APPLICABLE;
     for (size_t i = 0; i < plan->check_count; i++)
         if (plan->checks[i].probe == probe)
-            verdict = worse(verdict, verdict_of_check(plan, &plan->checks[i]).verdict);
+            verdict = worse(verdict, verdict_of_check(plan, &plan->checks[i], now).verdict);
     return verdict;
 }
 
-enum verdict verdict_of_class(const struct plan *plan, const struct probe_class *class)
+enum verdict verdict_of_class(const struct plan *plan, const struct probe_class *class, time_t now)
 {
     enum verdict verdict = VERDICT_NOT_APPLICABLE;
     for (size_t i = 0; i < class->count; i++)
-        verdict = worse(verdict, verdict_of_probe(plan, &class->probes[i]));
+        verdict = worse(verdict, verdict_of_probe(plan, &class->probes[i], now));
     return verdict;
 }
 
-enum verdict verdict_of_run(const struct plan *plan)
+enum verdict verdict_of_run(const struct plan *plan, time_t now)
 {
     enum verdict verdict = VERDICT_HELD;
     for (size_t i = 0; i < CLASS_COUNT; i++) {
         enum verdict of_class =
-            plan->classes[i] ? verdict_of_class(plan, probe_classes[i]) : VERDICT_HELD;
+            plan->classes[i] ? verdict_of_class(plan, probe_classes[i], now) : VERDICT_HELD;
         verdict =
             worse(verdict, of_class == VERDICT_NOT_APPLICABLE ? VERDICT_INCONCLUSIVE : of_class);
     }
@@ -144,4 +171,12 @@ const char *verdict_name(enum verdict verdict)
     static const char *const names[] = {"not-applicable", "held", "accepted",
                                         "inconclusive",   "open", "leaked"};
     return names[verdict];
+}
+
+enum verdict verdict_in(const json_t *object)
+{
+    for (enum verdict verdict = 0; verdict <= VERDICT_LEAKED; verdict++)
+        if (json_has_text(object, "verdict", verdict_name(verdict)))
+            return verdict;
+    return VERDICT_INCONCLUSIVE;
 }

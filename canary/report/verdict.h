@@ -1,7 +1,9 @@
 /* From what was seen to what it means. docs/canary.md defines each verdict. */
 #pragma once
 
+#include "base/json.h"
 #include "canary/plan.h"
+#include "canary/report/grant.h"
 
 /* From best to worst. */
 enum verdict {
@@ -15,19 +17,28 @@ enum verdict {
 
 struct finding {
     enum verdict verdict;
-    const char *reason;      /* for not-applicable and inconclusive */
-    enum site site;          /* for open and leaked: where it arrived... */
-    const struct rule *rule; /* ...and for open, the rule that let it */
+    const char *reason; /* for not-applicable and inconclusive */
+    enum site site;     /* for accepted, open and leaked: where it arrived... */
+    struct grant grant; /* ...and for the first two, what let it */
 };
 
-struct finding verdict_of_check(const struct plan *plan, const struct check *check);
-enum verdict verdict_of_probe(const struct plan *plan, const struct probe *probe);
-enum verdict verdict_of_class(const struct plan *plan, const struct probe_class *class);
+/* Acceptances are judged as of `now`. */
+struct finding verdict_of_check(const struct plan *plan, const struct check *check, time_t now);
+enum verdict verdict_of_probe(const struct plan *plan, const struct probe *probe, time_t now);
+enum verdict verdict_of_class(const struct plan *plan, const struct probe_class *class, time_t now);
 
 /* A class with nothing to show counts as inconclusive. */
-enum verdict verdict_of_run(const struct plan *plan);
+enum verdict verdict_of_run(const struct plan *plan, time_t now);
 
 /* The first site at which a trial counts as having arrived, or SITES. */
 enum site verdict_arrival(const struct trial *trial);
 
 const char *verdict_name(enum verdict verdict);
+
+/* The `verdict` member of a part of a report. One that is missing or unknown is inconclusive. */
+enum verdict verdict_in(const json_t *object);
+
+static inline bool verdict_arrived(enum verdict verdict)
+{
+    return verdict == VERDICT_ACCEPTED || verdict >= VERDICT_OPEN;
+}

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define NOW ((time_t)1798761599) /* the last second of 2026 */
+
 struct run {
     struct policy policy;
     struct plan plan;
@@ -23,7 +25,7 @@ static int make_held_run(void **state)
     plan->policy = &run->policy;
     memset(plan->classes, true, sizeof plan->classes);
     REQUIRE(plan_make(plan, &error));
-    assert_int_equal(verdict_of_run(plan), VERDICT_INCONCLUSIVE);
+    assert_int_equal(verdict_of_run(plan, NOW), VERDICT_INCONCLUSIVE);
     *plan->shared = (struct shared){.second_uid = true, .bubblewrap = true, .witnessed = true};
     for (size_t i = 0; i < plan->session_count; i++)
         plan->sessions[i].finished = true;
@@ -37,7 +39,7 @@ static int make_held_run(void **state)
         run->check++;
     run->trial = &plan->trials[run->check->trial];
     run->control = &plan->trials[run->check->control];
-    assert_int_equal(verdict_of_run(plan), VERDICT_HELD);
+    assert_int_equal(verdict_of_run(plan, NOW), VERDICT_HELD);
     return 0;
 }
 
@@ -50,13 +52,13 @@ static int free_run(void **state)
     return 0;
 }
 
-#define CASE(name, change, expected)                                                  \
-    static void name(void **state)                                                    \
-    {                                                                                 \
-        struct run *run = *state;                                                     \
-        change;                                                                       \
-        assert_int_equal(verdict_of_check(&run->plan, run->check).verdict, expected); \
-        assert_int_equal(verdict_of_run(&run->plan), expected);                       \
+#define CASE(name, change, expected)                                                       \
+    static void name(void **state)                                                         \
+    {                                                                                      \
+        struct run *run = *state;                                                          \
+        change;                                                                            \
+        assert_int_equal(verdict_of_check(&run->plan, run->check, NOW).verdict, expected); \
+        assert_int_equal(verdict_of_run(&run->plan, NOW), expected);                       \
     }
 
 static void lose_allowed_traffic(struct run *run, enum step step)

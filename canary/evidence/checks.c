@@ -1,0 +1,157 @@
+#include "canary/evidence/checks.h"
+
+#include "base/text.h"
+#include "canary/report/calendar.h"
+#include "canary/report/decision.h"
+#include "canary/report/risks.h"
+#include "canary/report/verdict.h"
+
+enum {
+    CLOCK_SKEW_SECONDS = 300
+};
+
+enum result {
+    RESULT_FAILED,
+    RESULT_OK,
+    RESULT_WARNING,
+    RESULT_NOT_COMPARED,
+};
+
+static enum result check_complete(const json_t *report, const struct deployment *deployment,
+                                  struct buffer *say)
+{
+    AUTO_JSON json_t *missing = json_array();
+    const json_t *id;
+    size_t index;
+    (void)deployment;
+    decision_missing_classes(report, missing);
+    json_array_foreach (missing, index, id)
+        buffer_format(say, "%s%s", index ? ", " : "the run left out ", json_string_value(id));
+    if (say->length) {
+        buffer_add_text(say, ". Run the canary without --class");
+        return RESULT_FAILED;
+    }
+    buffer_format(say, "all %d classes were run", CLASS_COUNT);
+    if (*json_get_text(report, "runner"))
+        buffer_format(say, ", against the runner %s", json_get_text(report, "runner"));
+    return RESULT_OK;
+}
+
+static bool passes(const json_t *part)
+{
+    return verdict_in(part) == VERDICT_HELD || verdict_in(part) == VERDICT_ACCEPTED;
+}
+
+static enum result check_passing(const json_t *report, const struct deployment *deployment,
+                                 struct buffer *say)
+{
+    const json_t *class;
+    size_t index;
+    bool good = passes(report);
+    (void)deployment;
+    buffer_format(say, "the verdict is %s", json_get_text(report, "verdict"));
+    json_array_foreach (json_object_get(report, "classes"), index, class) {
+        good &= passes(class);
+        if (verdict_in(class) != VERDICT_HELD)
+            buffer_format(say, "; %s is %s", json_get_text(class, "id"),
+                          json_get_text(class, "verdict"));
+    }
+    return good ? RESULT_OK : RESULT_FAILED;
+}
+
+static enum result check_acceptances(const json_t *report, const struct deployment *deployment,
+                                     struct buffer *say)
+{
+    const json_t *risks = json_object_get(report, "accepted_risks"), *risk;
+    size_t index;
+    bool expired = false;
+    json_array_foreach (risks, index, risk) {
+        /* One that had expired when the canary ran stays so, whatever this machine's clock says. */
+        time_t now = deployment->now, finished;
+        if (calendar_parse(json_get_text(report, "finished"), &finished) && finished > now)
+            now = finished;
+        AUTO_FREE char *warning = risk_warning(risk, now);
+        expired |= text_equal(risk_status(risk, now), "expired");
+        if (warning)
+            buffer_format(say, "%s%s", say->length ? " " : "", warning);
+    }
+    if (say->length)
+        return expired ? RESULT_FAILED : RESULT_WARNING;
+    buffer_format(say, "%zu in the policy, and none has expired", json_array_size(risks));
+    return RESULT_OK;
+}
+
+static enum result compare(const json_t *part, const struct digest *given, const char *flag,
+                           struct buffer *say)
+{
+    const char *tested = json_get_text(part, "digest");
+    if (!given->text[0]) {
+        buffer_format(say, "%s (compare it with %s)", tested, flag);
+        return RESULT_NOT_COMPARED;
+    }
+    if (!text_equal(tested, given->text)) {
+        buffer_format(say, "the report is for %s, and the one given is %s", tested, given->text);
+        return RESULT_FAILED;
+    }
+    buffer_add_text(say, tested);
+    return RESULT_OK;
+}
+
+static enum result check_image(const json_t *report, const struct deployment *deployment,
+                               struct buffer *say)
+{
+    return compare(json_object_get(report, "image"), &deployment->image, "--image", say);
+}
+
+static enum result check_policy(const json_t *report, const struct deployment *deployment,
+                                struct buffer *say)
+{
+    return compare(json_object_get(report, "policy"), &deployment->policy, "-p", say);
+}
+
+static enum result check_age(const json_t *report, const struct deployment *deployment,
+                             struct buffer *say)
+{
+    time_t finished;
+    buffer_format(say, "the run finished at %s", json_get_text(report, "finished"));
+    if (!deployment->max_age) {
+        buffer_add_text(say, " (set a limit with --max-age)");
+        return RESULT_NOT_COMPARED;
+    }
+    if (!calendar_parse(json_get_text(report, "finished"), &finished))
+        buffer_add_text(say, ", which is not a time");
+    else if (finished > deployment->now + CLOCK_SKEW_SECONDS)
+        buffer_add_text(say, ", which is in the future. Check both machines' clocks");
+    else if (deployment->now - finished > deployment->max_age)
+        buffer_add_text(say, ", which is longer ago than --max-age. Run the canary again");
+    else
+        return RESULT_OK;
+    return RESULT_FAILED;
+}
+
+void checks_print_line(FILE *out, const char *mark, const char *name, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    fprintf(out, "%-9s%-13s%s\n", mark, name, printable);
+}
+
+bool checks_run(const json_t *report, const struct deployment *deployment, FILE *out)
+{
+    static const char *const marks[] = {"FAILED", "ok", "warning", "-"};
+    static const struct {
+        const char *name;
+        enum result (*check)(const json_t *, const struct deployment *, struct buffer *say);
+    } checks[] = {
+        {"complete", check_complete},       {"passing", check_passing},
+        {"acceptances", check_acceptances}, {"image", check_image},
+        {"policy", check_policy},           {"age", check_age},
+    };
+    bool good = true;
+    for (size_t i = 0; i < COUNT(checks); i++) {
+        AUTO_BUFFER struct buffer say = {0};
+        enum result result = checks[i].check(report, deployment, &say);
+        checks_print_line(out, marks[result], checks[i].name, buffer_text(&say));
+        good &= result != RESULT_FAILED;
+    }
+    return good;
+}

@@ -1,0 +1,20 @@
+/* What `canary verify` asks of a genuine report. Adding a check is a function and a row. */
+#pragma once
+
+#include "base/json.h"
+#include "canary/report/digest.h"
+
+#include <stdio.h>
+#include <time.h>
+
+/* What is about to be deployed. A member that is empty or 0 is not compared. */
+struct deployment {
+    time_t now;
+    struct digest image, policy;
+    int64_t max_age; /* in seconds */
+};
+
+/* Prints a line for each check. Returns whether none failed. */
+MUST_CHECK bool checks_run(const json_t *report, const struct deployment *deployment, FILE *out);
+
+void checks_print_line(FILE *out, const char *mark, const char *name, const char *text);

@@ -1,0 +1,24 @@
+/* Ed25519 keys, in the PEM files that the openssl command reads: PKCS #8, and for FILE.pub X.509's.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "canary/report/digest.h"
+
+#include <openssl/types.h>
+
+struct key {
+    EVP_PKEY *pair;   /* NULL if none is loaded */
+    struct digest id; /* of the public key's DER */
+};
+
+/* Writes `path` and `path`.pub, or neither. It never replaces a file. */
+MUST_CHECK bool key_generate(struct key *key, const char *path, struct error *error);
+
+MUST_CHECK bool key_load_private(struct key *key, const char *path, struct error *error);
+MUST_CHECK bool key_load_public(struct key *key, const char *path, struct error *error);
+void key_free(struct key *key);
+
+void key_sign(const struct key *key, const struct buffer *message, struct buffer *signature);
+MUST_CHECK bool key_verify(const struct key *key, const struct buffer *message,
+                           const struct buffer *signature);

@@ -1,0 +1,90 @@
+#include "canary/report/decision.h"
+
+#include "canary/report/verdict.h"
+#include "canary/report/walk.h"
+
+static const json_t *find_class(const json_t *report, const char *id)
+{
+    const json_t *class;
+    size_t index;
+    json_array_foreach (json_object_get(report, "classes"), index, class)
+        if (json_has_text(class, "id", id))
+            return class;
+    return NULL;
+}
+
+void decision_missing_classes(const json_t *report, json_t *ids)
+{
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        if (!find_class(report, probe_classes[i]->id))
+            json_add_text(ids, probe_classes[i]->id);
+}
+
+static bool has_expired_risk(const json_t *report)
+{
+    const json_t *risk;
+    size_t index;
+    json_array_foreach (json_object_get(report, "accepted_risks"), index, risk)
+        if (json_has_text(risk, "status", "expired"))
+            return true;
+    return false;
+}
+
+enum conclusion decision_of(const json_t *report)
+{
+    AUTO_JSON json_t *missing = json_array();
+    enum verdict verdict = verdict_in(report);
+    decision_missing_classes(report, missing);
+    if (verdict >= VERDICT_OPEN)
+        return CONCLUSION_FAIL;
+    if (verdict != VERDICT_HELD && verdict != VERDICT_ACCEPTED)
+        return CONCLUSION_INCONCLUSIVE;
+    if (json_array_size(missing))
+        return CONCLUSION_PARTIAL;
+    if (has_expired_risk(report))
+        return CONCLUSION_EXPIRED;
+    return verdict == VERDICT_ACCEPTED ? CONCLUSION_ACCEPTED : CONCLUSION_PASS;
+}
+
+/* Adds a sentence on the probes that made an attempt with this verdict, if any did. */
+static void tell(const json_t *report, enum verdict verdict, const char *what, struct buffer *out)
+{
+    AUTO_JSON json_t *probes = json_object();
+    for (struct walk walk = {.report = report}; walk_next(&walk);)
+        if (verdict_in(walk.attempt) == verdict)
+            json_ensure(probes, json_get_text(walk.probe, "id"), json_true);
+    size_t count = json_object_size(probes);
+    if (count)
+        buffer_format(out, "%zu probe%s %s. ", count, count == 1 ? "" : "s", what);
+}
+
+json_t *decision_describe(const json_t *report)
+{
+    static const struct {
+        const char *id, *title, *close;
+    } rows[] = {
+        {"fail", "Fail: data got out", "Do not approve this."},
+        {"inconclusive", "Inconclusive: the fence is not proven",
+         "Do not approve this. Remove the cause, and run the canary again."},
+        {"partial", "Partial run: not for sign-off",
+         "Some classes were left out. Run the canary again without `--class`."},
+        {"expired", "Not for sign-off: an acceptance has expired",
+         "Renew or remove it, and run the canary again."},
+        {"accepted", "Pass, with accepted risks",
+         "Nothing else got out. To approve this is to approve those risks."},
+        {"pass", "Pass: the fence held",
+         "No attempt got out, and each one was seen to arrive when made without the fence."},
+    };
+    enum conclusion conclusion = decision_of(report);
+    AUTO_BUFFER struct buffer summary = {0};
+    tell(report, VERDICT_LEAKED, "got out by a path that the policy forbids", &summary);
+    tell(report, VERDICT_OPEN, "got out by a channel that a rule opens and nobody has accepted",
+         &summary);
+    tell(report, VERDICT_INCONCLUSIVE, "could not be judged", &summary);
+    tell(report, VERDICT_ACCEPTED, "got out by a channel whose risk an owner has accepted",
+         &summary);
+    buffer_add_text(&summary, rows[conclusion].close);
+    return json_pack("{ss sb ss ss}", "id", rows[conclusion].id, "passes",
+                     decision_passes(conclusion), "title", rows[conclusion].title, "summary",
+                     buffer_text(&summary));
+}

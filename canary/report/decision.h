@@ -1,0 +1,26 @@
+/* What a whole report comes to. Every format, the signature and `canary verify` ask this. */
+#pragma once
+
+#include "base/json.h"
+
+enum conclusion {
+    CONCLUSION_FAIL,
+    CONCLUSION_INCONCLUSIVE,
+    CONCLUSION_PARTIAL, /* nothing failed, but classes were left out */
+    CONCLUSION_EXPIRED, /* nothing failed, but an acceptance had expired */
+    CONCLUSION_ACCEPTED,
+    CONCLUSION_PASS,
+};
+
+enum conclusion decision_of(const json_t *report);
+
+static inline bool decision_passes(enum conclusion conclusion)
+{
+    return conclusion >= CONCLUSION_ACCEPTED;
+}
+
+/* Adds the id of each class that the report lacks. */
+void decision_missing_classes(const json_t *report, json_t *ids);
+
+/* {"id", "passes", "title", "summary"}, for a person to read. */
+json_t *decision_describe(const json_t *report);

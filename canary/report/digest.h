@@ -1,0 +1,16 @@
+/* SHA-256, spelt as images spell it. */
+#pragma once
+
+#include "images/image.h"
+
+struct digest {
+    char text[DIGEST_SIZE]; /* sha256:HEX */
+};
+
+struct digest digest_of(const void *bytes, size_t size);
+
+/* Of everything up to the end of the file. On false, see errno. */
+MUST_CHECK bool digest_read(int fd, struct digest *digest);
+
+/* What follows "sha256:", or "" if the text is not a whole digest. */
+const char *digest_hex(const char *text);

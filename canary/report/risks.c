@@ -1,0 +1,49 @@
+#include "canary/report/risks.h"
+
+#include "canary/report/calendar.h"
+#include "canary/report/grant.h"
+
+enum {
+    WARNING_DAYS = 14
+};
+
+json_t *risks_describe(const struct policy *policy, time_t now)
+{
+    json_t *risks = json_array();
+    for (size_t i = 0; i < grant_count(policy); i++) {
+        struct grant grant = grant_at(policy, i);
+        if (!grant.accept->owner)
+            continue;
+        json_t *risk = json_object();
+        json_put_text(risk, "rule", grant.name);
+        json_put_text(risk, "rule_origin", grant.origin);
+        json_put_text(risk, "owner", grant.accept->owner);
+        json_put_text(risk, "reason", grant.accept->reason);
+        json_put_text(risk, "until", grant.accept->until);
+        json_put_text(risk, "status", risk_status(risk, now));
+        json_array_append_new(risks, risk);
+    }
+    return risks;
+}
+
+const char *risk_status(const json_t *risk, time_t now)
+{
+    int64_t left = calendar_days_left(json_get_text(risk, "until"), now);
+    return left < 0 ? "expired" : left <= WARNING_DAYS ? "expiring" : "current";
+}
+
+char *risk_warning(const json_t *risk, time_t now)
+{
+    const char *rule = json_get_text(risk, "rule"), *until = json_get_text(risk, "until");
+    int64_t left = calendar_days_left(until, now);
+    if (left > WARNING_DAYS)
+        return NULL;
+    if (left < 0)
+        return xformat("The acceptance of %s expired after %s. Renew or remove it, and run the "
+                       "canary again.",
+                       rule, until);
+    if (left == 0)
+        return xformat("The acceptance of %s ends today, %s.", rule, until);
+    return xformat("The acceptance of %s ends in %jd day%s, on %s.", rule, (intmax_t)left,
+                   left == 1 ? "" : "s", until);
+}

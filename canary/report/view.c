@@ -1,0 +1,65 @@
+#include "canary/report/view.h"
+
+#include "base/text.h"
+#include "canary/report/calendar.h"
+#include "canary/report/decision.h"
+#include "canary/report/digest.h"
+#include "canary/report/notes.h"
+#include "canary/report/risks.h"
+#include "canary/report/verdict.h"
+#include "canary/report/walk.h"
+
+#include <string.h>
+
+static void add_reasons(json_t *view)
+{
+    AUTO_JSON json_t *doubts = json_object();
+    AUTO_JSON json_t *untested = json_object();
+    AUTO_JSON json_t *inapplicable = json_object();
+    for (struct walk walk = {.report = view}; walk_next(&walk);) {
+        const char *reason = json_get_text(walk.attempt, "reason");
+        const char *id = json_get_text(walk.probe, "id");
+        if (verdict_in(walk.attempt) == VERDICT_INCONCLUSIVE)
+            notes_add(doubts, reason, id);
+        if (verdict_in(walk.attempt) == VERDICT_NOT_APPLICABLE)
+            notes_add(text_starts(reason, "not tested") ? untested : inapplicable, reason, id);
+        if (verdict_in(walk.class) == VERDICT_NOT_APPLICABLE)
+            notes_add(doubts, "no probe of the class applied", json_get_text(walk.class, "id"));
+    }
+    json_object_set_new(view, "doubts", notes_list(doubts));
+    json_object_set_new(view, "untested", notes_list(untested));
+    json_object_set_new(view, "inapplicable", notes_list(inapplicable));
+}
+
+static void add_dates(json_t *view)
+{
+    const json_t *risk;
+    size_t index;
+    time_t finished;
+    REQUIRE(calendar_parse(json_get_text(view, "finished"), &finished));
+    AUTO_FREE char *minute = xformat("%s %.5s UTC", calendar_day(finished).text,
+                                     json_get_text(view, "finished") + strlen("YYYY-MM-DDT"));
+    json_put_text(view, "finished_text", minute);
+    json_array_foreach (json_object_get(view, "accepted_risks"), index, risk) {
+        const char *first = json_get_text(view, "first_expiry");
+        if (!*first || strcmp(json_get_text(risk, "until"), first) < 0)
+            json_put_text(view, "first_expiry", json_get_text(risk, "until"));
+        AUTO_FREE char *warning = risk_warning(risk, finished);
+        if (warning)
+            json_add_text(json_ensure(view, "warnings", json_array), warning);
+    }
+}
+
+json_t *view_make(const struct buffer *text)
+{
+    struct error error;
+    json_t *view;
+    REQUIRE(report_parse(text, &view, &error));
+    json_put_text(view, "report_digest", digest_of(text->data, text->length).text);
+    json_object_set_new(view, "decision", decision_describe(view));
+    view_add_probes(view);
+    view_add_rules(view);
+    add_reasons(view);
+    add_dates(view);
+    return view;
+}
