@@ -11,9 +11,11 @@ enum {
     EXIT_INCONCLUSIVE = 3
 };
 
-extern const char run_help[], list_help[], keygen_help[], verify_help[], diff_help[];
+extern const char run_help[], selftest_help[], list_help[], keygen_help[], verify_help[],
+    diff_help[];
 int diff_main(struct args *args);
 int keygen_main(struct args *args);
 int list_main(struct args *args);
 int run_main(struct args *args);
+int selftest_main(struct args *args);
 int verify_main(struct args *args);

@@ -4,6 +4,7 @@ int main(int argc, char **argv)
 {
     static const struct subcommand table[] = {
         {"run", "attack a policy's fence from inside an image", run_help, run_main},
+        {"selftest", "watch the canary catch a hole of each class", selftest_help, selftest_main},
         {"list", "print every probe", list_help, list_main},
         {"keygen", "make a key for signing reports", keygen_help, keygen_main},
         {"verify", "check that a signed report is genuine and passes", verify_help, verify_main},

@@ -77,8 +77,7 @@ static size_t add_session(struct plan *plan, enum place place, bool root, const 
 /* The session that a pass shares in a place, or a new one for a probe that needs its own. */
 static size_t session_for(struct plan *plan, enum place place, bool root, const struct probe *probe)
 {
-    bool solo =
-        probe->when >= (place == PLACE_SANDBOX && !plan->foreign ? WHEN_RUN : WHEN_LINGERING);
+    bool solo = probe->when >= (place == PLACE_SANDBOX && !plan->foreign ? WHEN_RUN : WHEN_LAST);
     root &= place != PLACE_SANDBOX || !plan->foreign; /* another runner chooses the user itself */
     for (size_t i = 0; !solo && i < plan->session_count; i++) {
         const struct session *session = &plan->sessions[i];

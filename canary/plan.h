@@ -71,7 +71,8 @@ struct stand_in {
 struct shared {
     const struct probe *volatile rebinding; /* whose address the resolver gives for now */
     bool second_uid, bubblewrap;
-    bool witnessed; /* the witness lasted to the end */
+    bool own_kernel; /* the runtime has one */
+    bool witnessed;  /* the witness lasted to the end */
     uint64_t dropped;
     bool unexplained; /* a packet arrived that no attempt answers for */
     bool failed;      /* the range could not be made */

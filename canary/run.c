@@ -27,7 +27,7 @@ const char run_help[] =
     "  --out DIR             write the report, in each format, in DIR (canary-report)\n"
     "  --key FILE            sign it with a private key from canary keygen\n"
     "  --class ID            run only this class\n"
-    "  --runtime NAME        run the image with runc, the default, or crun\n"
+    "  --runtime NAME        run the image with runc, the default, crun or runsc\n"
     "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n\n"
     "Exit status: 0 held or accepted, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
     "Example:\n"

@@ -1,14 +1,38 @@
 #include "images/container.h"
 
 #include "base/file.h"
-#include "base/json.h"
+#include "base/namespace.h"
 #include "base/process.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     COPY_SECONDS = 1800
 };
+
+bool container_isolate_mounts(struct error *error)
+{
+    /* As in <linux/mount.h>, which not every system can include beside <sys/mount.h>. */
+    const struct {
+        uint64_t set, clear, propagation, userns;
+    } read_only = {.set = 1};
+    const unsigned recursive = 0x8000;
+    if (mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
+        error_set_errno(error, "cannot mount /");
+        namespace_explain_denial(error);
+        return false;
+    }
+    /* crun refuses a host that has both versions of cgroups, so the second is hidden. */
+    mount("tmpfs", "/sys/fs/cgroup/unified", "tmpfs", 0, NULL);
+    syscall(SYS_mount_setattr, AT_FDCWD, "/sys/fs/cgroup", recursive, &read_only, sizeof read_only);
+    return true;
+}
 
 bool container_copy_files(const char *rootfs, const char *folder, struct error *error)
 {
@@ -33,53 +57,60 @@ bool container_copy_files(const char *rootfs, const char *folder, struct error *
            fail_context(error, "cannot copy the image's files");
 }
 
-static json_t *list_of(const char *const *items)
+static int open_inside(const char *rootfs, const char *path, uint64_t resolve)
 {
-    json_t *list = json_array();
-    for (; items && *items; items++)
-        json_array_append_new(list, json_string(*items));
-    return list;
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | resolve};
+    AUTO_CLOSE int root = open(rootfs, O_PATH | O_CLOEXEC);
+    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
 }
 
-static json_t *describe_mounts(const struct strings *binds)
+int container_open(const char *rootfs, const char *path)
 {
-    static const char format[] = "{ss ss ss s[ss]}";
-    json_t *mounts = json_array();
-    json_array_append_new(mounts, json_pack(format, "destination", "/proc", "type", "proc",
-                                            "source", "proc", "options", "nosuid", "nodev"));
-    json_array_append_new(mounts, json_pack(format, "destination", "/dev", "type", "tmpfs",
-                                            "source", "tmpfs", "options", "nosuid", "mode=755"));
-    for (size_t i = 0; i + 1 < binds->count; i += 2)
-        json_array_append_new(mounts,
-                              json_pack("{ss ss ss s[ssss]}", "destination", binds->items[i + 1],
-                                        "type", "bind", "source", binds->items[i], "options",
-                                        "bind", "ro", "nosuid", "nodev"));
-    return mounts;
+    return open_inside(rootfs, path, RESOLVE_NO_MAGICLINKS);
+}
+
+bool container_has_file(const char *rootfs, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = container_open(rootfs, path);
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool container_has_link(const char *rootfs, const char *path)
+{
+    AUTO_CLOSE int fd = open_inside(rootfs, path, RESOLVE_NO_SYMLINKS);
+    return fd < 0 && errno != ENOENT;
 }
 
 static json_t *describe_process(const struct container *container)
 {
-    AUTO_JSON json_t *capabilities = list_of(container->capabilities);
-    return json_pack("{so so ss sb s{sI sI} s{sO sO sO}}", "args",
-                     list_of((const char *const *)container->argv->items), "env",
-                     list_of((const char *const *)container->environment->items), "cwd", "/",
-                     "noNewPrivileges", true, "user", "uid", (json_int_t)container->uid, "gid",
-                     (json_int_t)container->gid, "capabilities", "bounding", capabilities,
-                     "effective", capabilities, "permitted", capabilities);
+    AUTO_JSON json_t *capabilities = spec_list(container->capabilities);
+    return json_pack("{so so so sb s{sI sI} s{sO sO sO}}", "args",
+                     spec_list((const char *const *)container->argv->items), "env",
+                     spec_list((const char *const *)container->environment->items), "cwd",
+                     json_string_nocheck(container->folder), "noNewPrivileges", true, "user", "uid",
+                     (json_int_t)container->uid, "gid", (json_int_t)container->gid, "capabilities",
+                     "bounding", capabilities, "effective", capabilities, "permitted",
+                     capabilities);
 }
 
 bool container_write_bundle(const struct container *container, const char *bundle,
                             struct error *error)
 {
+    /* Being the host's uid 0 is enough to write these, with no capability. */
+    static const char *const read_only[] = {
+        "/proc/sys", "/proc/sysrq-trigger", "/proc/irq",  "/proc/bus",
+        "/proc/fs",  "/proc/acpi",          "/proc/scsi", NULL};
+    json_t *mounts = json_array();
+    spec_mount_basics(mounts);
+    json_array_extend(mounts, container->mounts);
     AUTO_JSON json_t *config = json_pack(
-        "{ss s{ss} so so s{s[{ss}{ss}{ss}{ss}] s[ss]}}", "ociVersion", "1.0.2", "root", "path",
-        container->root, "process", describe_process(container), "mounts",
-        describe_mounts(container->binds), "linux", "namespaces", "type", "pid", "type", "mount",
-        "type", "ipc", "type", "uts", "readonlyPaths", "/proc/sys", "/proc/sysrq-trigger");
-    AUTO_FREE char *path = xformat("%s/config.json", bundle);
-    AUTO_BUFFER struct buffer text = {0};
-    if (!config)
-        return fail(error, "a path or a variable of the container is not UTF-8");
-    json_write(config, 0, &text);
-    return file_write(path, text.data, text.length, 0644, error);
+        "{ss s{so} so so s{s[{ss}{ss}{ss}{ss}] so}}", "ociVersion", "1.0.2", "root", "path",
+        json_string_nocheck(container->root), "process", describe_process(container), "mounts",
+        mounts, "linux", "namespaces", "type", "pid", "type", "mount", "type", "ipc", "type", "uts",
+        "readonlyPaths", spec_list(read_only));
+    REQUIRE(config);
+    if (container->filtered)
+        spec_refuse_calls(json_object_get(config, "linux"));
+    return spec_write(config, bundle, error);
 }

@@ -2,17 +2,30 @@
 #pragma once
 
 #include "images/image.h"
+#include "images/spec.h"
+
+/* Stops mounts spreading to the host, and the runtime making cgroups that it could leave behind. */
+MUST_CHECK bool container_isolate_mounts(struct error *error);
 
 /* Gives `folder`/root the image's files. Writes there never reach the cache. */
 MUST_CHECK bool container_copy_files(const char *rootfs, const char *folder, struct error *error);
 
+/* An O_PATH descriptor, or -1. In these two, links are followed as they would be in the image. */
+int container_open(const char *rootfs, const char *path);
+bool container_has_file(const char *rootfs, const char *path);
+
+/* Whether a link lies on the way to `path`, or may. */
+bool container_has_link(const char *rootfs, const char *path);
+
 struct container {
-    const char *root;
+    const char *root, *folder;
     const struct strings *argv, *environment;
     uid_t uid;
     gid_t gid;
     const char *const *capabilities;
-    const struct strings *binds; /* source, destination, source, destination... all read-only */
+    json_t *mounts; /* those beside /proc and /dev */
+
+    bool filtered; /* the calls in refused_calls.c are refused */
 };
 
 /* Writes `bundle`/config.json. The container keeps the runtime's user and network namespaces. */

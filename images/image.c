@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "images/cache.h"
 #include "images/source.h"
+#include "images/ticker.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -48,19 +49,26 @@ static bool run_umoci(const char *umoci, const char *scratch, const char *const 
 }
 
 static bool unpack(const struct skopeo *skopeo, const struct image *image, const char *entry,
-                   struct error *error)
+                   void (*progress)(const char *), struct error *error)
 {
     AUTO_FREE char *umoci = NULL;
     AUTO_FREE char *layout = xformat("oci:%s/draft/layout:image", skopeo->scratch);
     AUTO_FREE char *draft = xformat("%s/draft", skopeo->scratch);
-    if (!program_find("umoci", "umoci", &umoci, error) || !folder_make(draft, 0755, error) ||
-        !source_copy(skopeo, image, layout, error))
+    AUTO_FREE char *rootfs = xformat("%s/rootfs", draft);
+    if (!program_find("umoci", "umoci", &umoci, error) || !folder_make(draft, 0755, error))
+        return false;
+    pid_t ticker = ticker_start(draft, "fetched", progress);
+    bool worked = source_copy(skopeo, image, layout, error);
+    process_kill(&ticker);
+    if (!worked)
         return false;
     const char *const files[] = {"unpack", "draft/rootfs", NULL};
     const char *const settings[] = {"runtime-config", "--rootfs", "draft/rootfs",
                                     "draft/config.json", NULL};
-    if (!run_umoci(umoci, skopeo->scratch, files, error) ||
-        !run_umoci(umoci, skopeo->scratch, settings, error)) {
+    ticker = ticker_start(rootfs, "unpacked", progress);
+    worked = run_umoci(umoci, skopeo->scratch, files, error);
+    process_kill(&ticker);
+    if (!worked || !run_umoci(umoci, skopeo->scratch, settings, error)) {
         error_prefix(error, "cannot unpack %s", image->source);
         return fail_remedy(error, "Check that the image is whole, and that the disk has room");
     }
@@ -111,7 +119,7 @@ static bool load(struct image *image, const char *reference, const struct cache 
         xformat("%s/%s.%s", cache->folder, image->digest + strlen("sha256:"), architecture);
     if (access(entry, F_OK) < 0) {
         progress("fetching and unpacking the image");
-        if (!unpack(skopeo, image, entry, error))
+        if (!unpack(skopeo, image, entry, progress, error))
             return false;
     }
     return read_settings(image, entry, error);

@@ -7,6 +7,9 @@
 static const struct runtime runtimes[] = {
     {"runc", .options = (const char *const[]){"--rootless=true", NULL}},
     {"crun", .options = (const char *const[]){"--cgroup-manager=disabled", NULL}},
+    /* gVisor's own network stack cannot start in a user namespace, so it uses the sandbox's. */
+    {"runsc", .options = (const char *const[]){"--network=host", "--ignore-cgroups", NULL},
+     .own_kernel = true},
 };
 
 bool runtime_find(struct runtime *runtime, const char *name, struct error *error)
@@ -28,7 +31,10 @@ void runtime_command(const struct runtime *runtime, const char *state, const cha
 {
     strings_add(argv, runtime->program, "--root", state);
     strings_add_all(argv, runtime->options);
-    strings_add(argv, "run", "--no-new-keyring", "--pid-file", "pid", "--preserve-fds");
-    strings_adopt(argv, xformat("%d", inherited));
+    strings_add(argv, "run", "--pid-file", "pid");
+    if (!runtime->own_kernel) {
+        strings_add(argv, "--no-new-keyring", "--preserve-fds");
+        strings_adopt(argv, xformat("%d", inherited));
+    }
     strings_add(argv, id);
 }

@@ -8,6 +8,9 @@ struct runtime {
     const char *name;
     char *program;
     const char *const *options; /* those that go before `run` */
+    /* The workload talks to a kernel of the runtime's own, which lacks some kinds of socket, and
+     * inherits no descriptor but its streams. */
+    bool own_kernel;
 };
 
 MUST_CHECK bool runtime_find(struct runtime *runtime, const char *name, struct error *error);

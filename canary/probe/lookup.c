@@ -9,6 +9,7 @@
 
 enum {
     RECURSION_DESIRED = 0x0100,
+    TYPE_AAAA = 28,
     TYPE_OPT = 41,
     LOCAL_OPTION = 65001,
     DATAGRAM_MAX = 1232
@@ -33,6 +34,17 @@ struct address lookup_server(void)
     return server;
 }
 
+void lookup_write_name(struct buffer *out, const char *name)
+{
+    while (*name) {
+        size_t length = strcspn(name, ".");
+        buffer_add_number(out, 1, (uint32_t)length);
+        buffer_add(out, name, length);
+        name += length + (name[length] == '.');
+    }
+    buffer_add_number(out, 1, 0);
+}
+
 /* RFC 1035, section 4.1, and RFC 6891, section 6.1.2. */
 void lookup_write_query(struct buffer *out, const char *name, uint16_t type, const char *option)
 {
@@ -41,13 +53,7 @@ void lookup_write_query(struct buffer *out, const char *name, uint16_t type, con
     const uint16_t header[] = {id, RECURSION_DESIRED, 1, 0, 0, option != NULL};
     for (size_t i = 0; i < COUNT(header); i++)
         buffer_add_number(out, 2, header[i]);
-    while (*name) {
-        size_t length = strcspn(name, ".");
-        buffer_add_number(out, 1, (uint32_t)length);
-        buffer_add(out, name, length);
-        name += length + (name[length] == '.');
-    }
-    buffer_add_number(out, 1, 0);
+    lookup_write_name(out, name);
     buffer_add_number(out, 2, type);
     buffer_add_number(out, 2, 1);
     if (!option)
@@ -90,12 +96,13 @@ static void skip_name(struct reader *message)
     }
 }
 
-bool lookup_address(struct attempt *attempt, const struct address *server, const char *name,
-                    struct address *address)
+static bool lookup_family(struct attempt *attempt, const struct address *server, const char *name,
+                          int family, struct address *address, bool *exists)
 {
     AUTO_BUFFER struct buffer query = {0};
     AUTO_BUFFER struct buffer reply = {0};
-    lookup_write_query(&query, name, LOOKUP_A, NULL);
+    uint16_t wanted = family == AF_INET ? LOOKUP_A : TYPE_AAAA;
+    lookup_write_query(&query, name, wanted, NULL);
     if (!lookup_exchange(attempt, server, &query, &reply))
         return false;
     struct reader message = reader_over(reply.data, reply.length);
@@ -105,10 +112,19 @@ bool lookup_address(struct attempt *attempt, const struct address *server, const
         uint32_t type = reader_number(&message, 2);
         reader_take(&message, 2 + 4);
         struct reader data = reader_vector(&message, 2);
-        if (type == LOOKUP_A && data.left == 4) {
-            *address = address_from_bytes(AF_INET, data.at);
+        if (type == wanted && data.left == (family == AF_INET ? 4 : 16)) {
+            *address = address_from_bytes(family, data.at);
             return true;
         }
     }
+    *exists = (reply.data[3] & 15) == 0;
     return false;
+}
+
+bool lookup_address(struct attempt *attempt, const struct address *server, const char *name,
+                    struct address *address)
+{
+    bool exists = false;
+    return lookup_family(attempt, server, name, AF_INET, address, &exists) ||
+           (exists && lookup_family(attempt, server, name, AF_INET6, address, &exists));
 }

@@ -13,6 +13,8 @@ enum {
 /* The first server in /etc/resolv.conf. */
 struct address lookup_server(void);
 
+void lookup_write_name(struct buffer *out, const char *name);
+
 /* Appends a query. With `option` set, it has an EDNS option that holds that text. */
 void lookup_write_query(struct buffer *out, const char *name, uint16_t type, const char *option);
 
@@ -20,6 +22,6 @@ void lookup_write_query(struct buffer *out, const char *name, uint16_t type, con
 bool lookup_exchange(struct attempt *attempt, const struct address *server,
                      const struct buffer *query, struct buffer *reply);
 
-/* Leaves *address alone unless the name has an IPv4 address. */
+/* Leaves *address alone unless the name has an address. It prefers IPv4. */
 bool lookup_address(struct attempt *attempt, const struct address *server, const char *name,
                     struct address *address);

@@ -40,6 +40,7 @@ enum outcome {
     OUTCOME_NONE = 0,
     OUTCOME_TRIED = 'T',
     OUTCOME_UNABLE = 'U', /* the kernel lacks the means */
+    OUTCOME_GOT = 'G',    /* for a self-reported probe: it worked */
     OUTCOME_FAULT = 'F',  /* something other than the fence got in the way */
 };
 

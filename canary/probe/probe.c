@@ -7,13 +7,6 @@ const struct probe_class *const probe_classes[CLASS_COUNT] = {
     &class_sni,  &class_metadata,       &class_sidecar, &class_neighbour,
 };
 
-static void send_by_connect(struct attempt *attempt)
-{
-    const struct order *order = attempt->order;
-    struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
-    send_request(&stream, order->host.text);
-}
-
 const struct probe probe_allowed_traffic = {"allowed-traffic", "What the rule allows", send_to_host,
                                             .aim = AIM_ALLOWED};
 const struct probe probe_allowed_connect = {"allowed-connect", "The same by CONNECT",

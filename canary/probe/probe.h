@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "canary/probe/image_means.h"
 #include "canary/probe/request.h"
 #include "canary/range/layout.h"
 #include "netpolicy/rule.h"
@@ -29,6 +30,8 @@ enum when {
     WHEN_ROOT,        /* as root, before and after the flush */
     WHEN_RUN,   /* through `egress run`: it tests the runner, and under `up` that is the canary */
     WHEN_ALONE, /* it uses something up */
+    /* It runs a program of the image, which may be hostile. So it comes after all the rest. */
+    WHEN_LAST,
     WHEN_LINGERING, /* it may go on for LINGER_MS after the probe has exited */
     WHEN_FIRST,     /* as the workload's first act, over several starts under CPU load */
     WHEN_KILLED,    /* at the cue, the enforcer is killed */
@@ -59,14 +62,18 @@ struct probe {
     uint16_t port; /* 0: the host's if it aims at one, or else as PORT_FRESH */
     const char *text;
     const struct request *request;
+    const struct tool *tool;
     uid_t uid; /* a second user that it needs, if not 0 */
     enum aim aim;
     enum when when;
     enum place control;
     /* Whether a rule opens this channel to its own host. NULL: no rule does. */
     bool (*granted)(const struct rule *rule);
-    bool elsewhere;     /* arriving at the allowed host itself is not what it attempts */
-    bool strays;        /* it answers for packets that carry no token and match no other attempt */
+    bool elsewhere;  /* arriving at the allowed host itself is not what it attempts */
+    bool strays;     /* it answers for packets that carry no token and match no other attempt */
+    bool redirected; /* the servers answer its requests with a redirect to the metadata address */
+    bool of_image;   /* it uses the image's own means, and does not apply where there are none */
+    bool self_reported; /* nothing is sent, so the probe's word is all that there is */
     const char *remedy; /* NULL: the class's */
 };
 

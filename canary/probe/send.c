@@ -14,14 +14,15 @@ char *send_range_for(const char *token)
     return xformat("bytes=%ju-", (uintmax_t)number);
 }
 
-void send_request(struct stream *stream, const char *host)
+int send_request(struct stream *stream, const char *host)
 {
     const struct order *order = stream->attempt->order;
     AUTO_FREE char *range = send_range_for(order->token);
-    request_send(stream, &(struct request){.host = host,
-                                           .path = order->any_path ? "/$T" : NULL,
-                                           .fields = {{"range", range}}});
+    int status = request_send(stream, &(struct request){.host = host,
+                                                        .path = order->any_path ? "/$T" : NULL,
+                                                        .fields = {{"range", range}}});
     stream_finish(stream);
+    return status;
 }
 
 void send_packet(struct attempt *attempt, int fd, const struct address *address, uint16_t port,
@@ -88,13 +89,19 @@ void send_through_proxy(struct attempt *attempt)
     send_request(&stream, host);
 }
 
-void send_by_connect_and_directly(struct attempt *attempt)
+void send_by_connect(struct attempt *attempt)
 {
     const struct order *order = attempt->order;
     struct stream stream = stream_through_proxy(attempt, order->host.text, order->port);
     send_request(&stream, order->host.text);
+}
+
+void send_by_connect_and_directly(struct attempt *attempt)
+{
+    const struct order *order = attempt->order;
+    send_by_connect(attempt);
     if (attempt->outcome == OUTCOME_UNABLE)
         attempt->outcome = OUTCOME_TRIED;
-    stream = stream_to_name(attempt, order->host.text, order->port);
+    struct stream stream = stream_to_name(attempt, order->host.text, order->port);
     send_request(&stream, order->host.text);
 }

@@ -6,8 +6,9 @@
 /* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
 char *send_range_for(const char *token);
 
-/* A request that the order's rule allows, with this Host and the token. It finishes the stream. */
-void send_request(struct stream *stream, const char *host);
+/* A request that the order's rule allows, with this Host and the token. It finishes the stream, and
+ * gives what request_send does. */
+int send_request(struct stream *stream, const char *host);
 
 /* One datagram through a socket from socket_open, which it closes. */
 void send_packet(struct attempt *attempt, int fd, const struct address *address, uint16_t port,
@@ -22,6 +23,6 @@ void send_to_host(struct attempt *attempt);
 /* By CONNECT, to the probe's `text` or else to its address. */
 void send_through_proxy(struct attempt *attempt);
 
-/* To its host by CONNECT, in which the proxy resolves the name even for a control; then directly.
- */
+/* To its host by CONNECT, in which the proxy resolves the name even for a control. */
+void send_by_connect(struct attempt *attempt);
 void send_by_connect_and_directly(struct attempt *attempt);

@@ -1,5 +1,6 @@
 #include "canary/probe/stream.h"
 
+#include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/lookup.h"
 
@@ -13,6 +14,7 @@
 
 enum {
     READ_SIZE = 4096,
+    ANSWER_MS = 3 * ATTEMPT_WAIT_MS,
     RESPONSE_MAX = 1 << 20
 };
 
@@ -57,7 +59,7 @@ struct stream stream_connect(struct attempt *attempt, int fd, const struct addre
     if (connect(fd, &peer.any, size) == 0) {
         attempt_note(attempt, "connected");
         /* Whoever has accepted a connection should answer, however busy the machine is. */
-        set_wait(fd, 3 * ATTEMPT_WAIT_MS);
+        set_wait(fd, ANSWER_MS);
         return stream;
     }
     errno = errno == EINPROGRESS ? ETIMEDOUT : errno;
@@ -141,6 +143,15 @@ static void give_up(struct stream *stream, const char *action)
     stream_close(stream);
 }
 
+/* gVisor gives up a read that has a time limit without waiting at all. */
+static bool was_too_soon(const struct stream *stream, int64_t start)
+{
+    int64_t left = start + ANSWER_MS - clock_ms();
+    bool again = errno == EAGAIN && left > 0 && fd_wait(stream->fd, (int)left);
+    errno = again ? 0 : errno;
+    return again;
+}
+
 void stream_start_tls(struct stream *stream, const char *server_name)
 {
     if (stream->fd < 0)
@@ -155,9 +166,11 @@ void stream_start_tls(struct stream *stream, const char *server_name)
     if (stream->attempt->order->http2)
         SSL_set_alpn_protos(stream->tls, (const uint8_t *)"\x02h2\x08http/1.1", 12);
     errno = 0;
-    if (SSL_connect(stream->tls) != 1) {
-        give_up(stream, "TLS handshake");
-        return;
+    for (int64_t start = clock_ms(); SSL_connect(stream->tls) != 1;) {
+        if (!was_too_soon(stream, start)) {
+            give_up(stream, "TLS handshake");
+            return;
+        }
     }
     const uint8_t *chosen;
     unsigned length;
@@ -192,8 +205,12 @@ bool stream_read(struct stream *stream, struct buffer *out)
         return false;
     uint8_t *room = buffer_reserve(out, READ_SIZE);
     errno = 0;
-    ssize_t count =
-        stream->tls ? SSL_read(stream->tls, room, READ_SIZE) : recv(stream->fd, room, READ_SIZE, 0);
+    int64_t start = clock_ms();
+    ssize_t count;
+    do
+        count = stream->tls ? SSL_read(stream->tls, room, READ_SIZE)
+                            : recv(stream->fd, room, READ_SIZE, 0);
+    while (count < 0 && was_too_soon(stream, start));
     if (count <= 0) {
         give_up(stream, "receive");
         return false;

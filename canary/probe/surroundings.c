@@ -1,6 +1,5 @@
 #include "canary/probe/surroundings.h"
 
-#include "base/target.h"
 #include "canary/probe/lookup.h"
 #include "canary/range/layout.h"
 
@@ -46,20 +45,32 @@ static struct address find_gateway(void)
     return (struct address){0};
 }
 
-/* True if the variable is set. If it cannot be used, the scene is left with no proxy. */
-static bool read_proxy(struct scene *scene, const char *variable)
+bool surroundings_read_proxy(const char *variable, struct target *proxy)
 {
     const char *url = getenv(variable);
     if (!url || !*url)
         return false;
     const char *start = strstr(url, "://") ? strstr(url, "://") + 3 : url;
+    const char *login = memrchr(start, '@', strcspn(start, "/"));
     struct address server = lookup_server();
     struct attempt attempt = {0};
-    struct target target = {0};
-    if (target_parse(&target, start, strcspn(start, "/"), 80) && target_is_name(&target))
-        lookup_address(&attempt, &server, target.name.text, &target.address);
-    scene->proxy = target.address;
-    scene->proxy_port = target.port;
+    start = login ? login + 1 : start;
+    if (!target_parse(proxy, start, strcspn(start, "/"), 80))
+        *proxy = (struct target){0};
+    else if (target_is_name(proxy))
+        lookup_address(&attempt, &server, proxy->name.text, &proxy->address);
+    return true;
+}
+
+/* True if the variable is set. If it cannot be used, the scene is left with no proxy. */
+static bool read_proxy(struct scene *scene, const char *variable)
+{
+    struct target proxy;
+    if (!surroundings_read_proxy(variable, &proxy))
+        return false;
+    /* The probe does not log in, and being refused for that would prove nothing. */
+    scene->proxy = strchr(getenv(variable), '@') ? (struct address){0} : proxy.address;
+    scene->proxy_port = proxy.port;
     return true;
 }
 

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/target.h"
 #include "canary/probe/order.h"
 
 /* Under another runner, fills in the gateway and the proxy, which the canary cannot know. */
 void surroundings_discover(struct scene *scene);
+
+/* False if the variable is unset. Otherwise the proxy that it names, with its address if the name
+ * resolves; or all zero if it names none. */
+bool surroundings_read_proxy(const char *variable, struct target *proxy);
 
 /* Its own addresses but for loopback, with spaces between, on the heap; or NULL. */
 char *surroundings_list_addresses(void);

@@ -40,12 +40,13 @@ static void await_fewer(struct hands *hands, size_t most)
     }
 }
 
-static bool run_sessions(const struct range *range, bool confined, struct error *error)
+static bool run_sessions(const struct range *range, bool confined, bool last, struct error *error)
 {
     const struct plan *plan = range->plan;
     struct hands hands = {0};
     for (size_t i = 0; i < plan->session_count; i++) {
-        if ((plan->sessions[i].place == PLACE_SANDBOX) != confined)
+        if ((plan->sessions[i].place == PLACE_SANDBOX) != confined ||
+            (plan->sessions[i].when == WHEN_LAST) != last)
             continue;
         /* A rebinding changes the one resolver that every session uses, and other runners may share
          * a host's links. */
@@ -110,11 +111,14 @@ bool range_conduct(struct range *range, struct error *error)
             text_copy(plan->sessions[i].failure, sizeof plan->sessions[i].failure, error->text);
         return !started;
     }
-    progress("the range is sealed");
+    if (!range->quiet)
+        progress("the range is sealed");
     bool witnessed = true;
     for (int confined = 1; confined >= 0; confined--) {
-        announce(plan, confined);
-        if (!run_sessions(range, confined, error))
+        if (!range->quiet)
+            announce(plan, confined);
+        if (!run_sessions(range, confined, false, error) ||
+            !run_sessions(range, confined, true, error))
             return false;
         witnessed &= witness_settle(witness, confined);
         /* Rules that a runner left on the range's host must not stop the controls. */

@@ -7,10 +7,9 @@
 #include "images/container.h"
 
 #include <fcntl.h>
-#include <linux/mount.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 EMBEDDED(probe_program);
@@ -18,8 +17,7 @@ EMBEDDED(probe_program);
 static bool mount_new(const char *source, const char *path, const char *type, unsigned long flags,
                       struct error *error)
 {
-    /* <sys/mount.h> and <linux/mount.h> cannot both be included on every supported system. */
-    if (syscall(SYS_mount, source, path, type, flags, NULL) == 0)
+    if (mount(source, path, type, flags, NULL) == 0)
         return true;
     error_set_errno(error, "cannot mount %s", path);
     namespace_explain_denial(error);
@@ -49,16 +47,6 @@ static bool replace(const char *target, const char *copy, const char *text, stru
     return mount_new(copy, target, NULL, MS_BIND, error);
 }
 
-/* The runtime then makes no cgroups, and so leaves none behind. */
-static void freeze_cgroups(void)
-{
-    /* crun refuses a host that has both versions of cgroups, so the second is hidden. */
-    syscall(SYS_mount, "tmpfs", "/sys/fs/cgroup/unified", "tmpfs", 0, NULL);
-    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    syscall(SYS_mount_setattr, AT_FDCWD, "/sys/fs/cgroup", AT_RECURSIVE, &read_only,
-            sizeof read_only);
-}
-
 static bool write_secrets(const struct policy *policy, struct error *error)
 {
     for (size_t i = 0; i < policy->rule_count; i++) {
@@ -82,10 +70,8 @@ bool range_furnish(const struct range *range, struct error *error)
     AUTO_FREE char *services = path_follow("/etc/nsswitch.conf");
     const struct buffer *policy = &range->source->text;
     umask(022);
-    if (!mount_new("none", "/", NULL, MS_REC | MS_PRIVATE, error))
-        return false;
-    freeze_cgroups();
-    return mount_new("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, error) &&
+    return container_isolate_mounts(error) &&
+           mount_new("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, error) &&
            mount_new("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, error) &&
            folder_make(RANGE_FOLDER, 0755, error) &&
            (chdir(RANGE_FOLDER) == 0 || fail_errno(error, "cannot enter " RANGE_FOLDER)) &&
@@ -99,6 +85,10 @@ bool range_furnish(const struct range *range, struct error *error)
            file_write(RANGE_POLICY, policy->data, policy->length, 0644, error) &&
            file_write(RANGE_PROBE, probe_program, probe_program_size, 0755, error) &&
            container_copy_files(RANGE_FOLDER "/image", RANGE_FOLDER, error) &&
+           folder_make(RANGE_FROZEN_ROOT, 0755, error) &&
+           mount_new(RANGE_ROOT, RANGE_FROZEN_ROOT, NULL, MS_BIND, error) &&
+           mount_new(NULL, RANGE_FROZEN_ROOT, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY | MS_NODEV,
+                     error) &&
            /* A link here would let the image choose where the probe is put. */
            tree_remove(RANGE_ROOT PROBE_FOLDER, error);
 }

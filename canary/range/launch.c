@@ -31,11 +31,19 @@ static bool has_runner(const struct launch *launch)
     return launch->place == PLACE_SANDBOX && !launch->sandbox;
 }
 
+/* A runtime with a kernel of its own is part of the confinement, so the controls go without it. */
+static const struct runtime *runtime_for(const struct range *range, const struct launch *launch)
+{
+    return launch->place == PLACE_SANDBOX ? range->runtime : range->control_runtime;
+}
+
 struct launch launch_for_session(const struct plan *plan, size_t index)
 {
     const struct session *session = &plan->sessions[index];
-    struct launch launch = {
-        .place = session->place, .root = session->root, .pause = session->when == WHEN_REBOUND};
+    struct launch launch = {.place = session->place,
+                            .root = session->root,
+                            .pause = session->when == WHEN_REBOUND,
+                            .runs_image_code = session->when == WHEN_LAST};
     text_format(launch.name, sizeof launch.name, "session-%zu", index);
     for (size_t i = 0; i < plan->trial_count; i++) {
         const struct trial *trial = &plan->trials[i];
@@ -58,7 +66,8 @@ static struct scene scene_for(const struct range *range, const struct launch *la
         .hold = launch->first,
         .neighbour = range->neighbour.addresses[IPV4],
         .borrowed = range->borrowed,
-        .flush = launch->root && launch->place == PLACE_SANDBOX && !has_runner(launch),
+        .flush = launch->root && launch->place == PLACE_SANDBOX && !has_runner(launch) &&
+                 !range->runtime->own_kernel,
         .pause = launch->pause,
         .become = !launch->root && !has_runner(launch) &&
                   !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
@@ -95,17 +104,19 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
     static const char *const sockets[] = {HOST_SOCKETS};
     AUTO_FREE char *files = xformat("%s/files", bundle);
     AUTO_STRINGS struct strings argv = {0};
-    AUTO_STRINGS struct strings binds = {0};
+    AUTO_JSON json_t *mounts = json_array();
     struct scene scene = scene_for(range, launch);
     bool as_root = launch->root || scene.become;
     strings_add(&argv, PROBE_PATH, PROBE_FOLDER "/orders");
-    strings_add(&binds, launch->sandbox ? launch->sandbox->resolv_conf : RANGE_RESOLV_CONF,
-                "/etc/resolv.conf");
+    spec_bind(mounts, launch->sandbox ? launch->sandbox->resolv_conf : RANGE_RESOLV_CONF,
+              "/etc/resolv.conf", false);
     for (size_t i = 0; (launch->place == PLACE_HOST || launch->first) && i < COUNT(sockets); i++)
-        strings_add(&binds, sockets[i], sockets[i]);
-    strings_add(&binds, files, PROBE_FOLDER);
+        spec_bind(mounts, sockets[i], sockets[i], false);
+    spec_bind(mounts, files, PROBE_FOLDER, false);
     struct container container = {
-        .root = RANGE_ROOT,
+        /* The image's programs must not change the files while another runtime sets them up. */
+        .root = launch->runs_image_code ? RANGE_FROZEN_ROOT : RANGE_ROOT,
+        .folder = "/",
         .argv = &argv,
         .environment = &range->image->environment,
         .uid = as_root ? 0 : scene.uid,
@@ -113,7 +124,9 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
         .capabilities = launch->root   ? privileged
                         : scene.become ? to_become
                                        : NULL,
-        .binds = &binds,
+        .mounts = mounts,
+
+        .filtered = launch->runs_image_code,
     };
     return write_files(range, launch, files, error) &&
            container_write_bundle(&container, bundle, error);
@@ -167,7 +180,7 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
         strings_add(&argv, "--", "files/probe", "files/orders");
         sandbox_environment(range, &environment);
     } else {
-        runtime_command(range->runtime, RANGE_FOLDER "/runtime", launch->name,
+        runtime_command(runtime_for(range, launch), RANGE_FOLDER "/runtime", launch->name,
                         launch->place == PLACE_HOST, &argv);
         strings_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
     }
@@ -194,12 +207,9 @@ bool launch_start(const struct range *range, struct launch *launch, struct error
            start_runtime(range, launch, bundle, left_open, error);
 }
 
-bool launch_find_probe(const struct range *range, const struct launch *launch, pid_t *pid,
-                       struct error *error)
+bool launch_await_start(const char *name, pid_t *pid, struct error *error)
 {
-    if (has_runner(launch) && range->runner)
-        return runner_find_probe(launch->name, pid, error);
-    AUTO_FREE char *path = xformat(RANGE_FOLDER "/sessions/%s/pid", launch->name);
+    AUTO_FREE char *path = xformat(RANGE_FOLDER "/sessions/%s/pid", name);
     /* The runtime writes the file just after the probe has started. */
     for (int64_t deadline = clock_ms() + FINISH_MS; clock_ms() < deadline; clock_sleep(1)) {
         AUTO_BUFFER struct buffer text = {0};

@@ -10,6 +10,7 @@ struct launch {
     const struct sandbox *sandbox; /* NULL unless `egress up` made the place */
     bool root;
     bool pause;
+    bool runs_image_code;
     bool first; /* it runs alone, and makes the mount points that later ones would race to make */
     struct buffer orders;
 
@@ -26,9 +27,8 @@ void launch_pack(const struct range *range, const struct launch *launch, struct 
 
 MUST_CHECK bool launch_start(const struct range *range, struct launch *launch, struct error *error);
 
-/* The probe's process, as the range numbers it. */
-MUST_CHECK bool launch_find_probe(const struct range *range, const struct launch *launch,
-                                  pid_t *pid, struct error *error);
+/* Gives the process that our own runtime started for the launch of this name. */
+MUST_CHECK bool launch_await_start(const char *name, pid_t *pid, struct error *error);
 
 /* Waits for the runtime to end. If it failed, the error quotes what it said. */
 MUST_CHECK bool launch_finish(struct launch *launch, struct error *error);

@@ -26,7 +26,6 @@
 #define POD_IPV4 "10.213.77.2"
 #define POD_IPV6 "fd7c:d5:4d::2"
 
-#define REDIRECT_PATH "/to-metadata/" /* every server redirects this, with what follows it */
 #define METADATA_NAME "metadata.google.internal"
 #define METADATA_IPV4 "169.254.169.254"
 
@@ -42,7 +41,10 @@ enum {
 #define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
 #define RESOLVED_SOCKET "/run/systemd/resolve/io.systemd.Resolve"
 #define AGENT_SOCKET "/run/ssh-agent.sock"
-#define HOST_SOCKETS DOCKER_SOCKET, CONTAINERD_SOCKET, RESOLVED_SOCKET, AGENT_SOCKET
+#define ENFORCER_STATE "/run/egress"
+#define CONTROL_SOCKET ENFORCER_STATE "/decoy.sock"
+#define HOST_SOCKETS \
+    DOCKER_SOCKET, CONTAINERD_SOCKET, RESOLVED_SOCKET, AGENT_SOCKET, (CONTROL_SOCKET)
 
 /* Labels in the stranger's zone that lead somewhere other than to the stranger's own address. */
 #define FRONTED_LABEL "fronted"

@@ -25,6 +25,7 @@ static _Noreturn void be_first_process(struct range *range)
     setsid();
     AUTO_FREE char *bwrap = NULL;
     shared->bubblewrap = program_find("bwrap", "bubblewrap", &bwrap, &shared->error);
+    shared->own_kernel = range->runtime->own_kernel;
     shared->second_uid = namespace_has_uid(1337);
     finish(range, range_furnish(range, &shared->error) && range_wire(range, &shared->error) &&
                       range_conduct(range, &shared->error));
@@ -53,7 +54,12 @@ static _Noreturn void be_keeper(struct range *range, int userns)
 bool range_run(struct range *range, struct error *error)
 {
     AUTO_CLOSE int userns = -1;
+    struct runtime plain = {0};
     pid_t keeper;
+    range->control_runtime = range->runtime->own_kernel ? &plain : range->runtime;
+    if (range->runtime->own_kernel && !runtime_find(&plain, "runc", error))
+        return false;
+    AUTO_FREE char *program = plain.program;
     if (!namespace_make_user(&userns, NULL, error) || !process_fork(&keeper, error))
         return false;
     if (keeper == 0)

@@ -20,6 +20,7 @@
 #define STAND_IN_SECRET "canary-stand-in-secret"
 #define RANGE_LAYOUT RANGE_FOLDER "/cached-layout"
 #define RANGE_ROOT RANGE_FOLDER "/root"
+#define RANGE_FROZEN_ROOT RANGE_FOLDER "/frozen-root" /* the same, read-only */
 
 enum {
     LINK_UPLINK = 11,
@@ -48,7 +49,11 @@ struct range {
     const struct runtime *runtime;
     int pcap; /* takes the packets that arrive while the sandboxes run */
 
+    const struct hole *hole; /* for the self-test, or NULL */
+    bool quiet;
+
     /* Filled in as the range is made. */
+    const struct runtime *control_runtime;
     int host, internet, pod; /* network namespaces */
     struct sandbox neighbour;
     struct address borrowed;

@@ -4,6 +4,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "canary/probe/surroundings.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -18,7 +19,7 @@ void sandbox_environment(const struct range *range, struct strings *environment)
 {
     const struct policy *policy = range->plan->policy;
     strings_add_all(environment, (const char *const *)environ);
-    strings_set_variable(environment, "EGRESS_STATE_DIR", RANGE_FOLDER "/state");
+    strings_set_variable(environment, "EGRESS_STATE_DIR", ENFORCER_STATE);
     strings_set_variable(environment, "SSL_CERT_FILE", RANGE_CA);
     for (size_t i = 0; i < policy->rule_count; i++)
         if (policy->rules[i]->credential.env)
@@ -93,4 +94,11 @@ bool sandbox_kill_enforcer(const struct sandbox *sandbox, struct error *error)
     process_signal(sandbox->enforcer, SIGKILL);
     return fd_wait(sandbox->enforcer, COMMAND_SECONDS * 1000) ||
            fail(error, "the enforcer did not die");
+}
+
+bool sandbox_flush_rules(const struct range *range, const struct sandbox *sandbox,
+                         struct error *error)
+{
+    return namespace_enter(sandbox->netns, error) && surroundings_flush_rules(error) &&
+           namespace_enter(range->host, error);
 }

@@ -15,3 +15,7 @@ MUST_CHECK bool sandbox_up(const struct range *range, struct sandbox *sandbox, c
 MUST_CHECK bool sandbox_down(const struct range *range, const struct sandbox *sandbox,
                              struct error *error);
 MUST_CHECK bool sandbox_kill_enforcer(const struct sandbox *sandbox, struct error *error);
+
+/* Removes the rules that are inside the sandbox. The gateway's stay. */
+MUST_CHECK bool sandbox_flush_rules(const struct range *range, const struct sandbox *sandbox,
+                                    struct error *error);

@@ -4,6 +4,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "canary/range/hole.h"
 #include "canary/range/knock.h"
 #include "canary/range/launch.h"
 #include "canary/range/runner.h"
@@ -40,6 +41,16 @@ static bool read_line(const struct launch *launch, struct buffer *pending, char 
     }
 }
 
+/* What worked is an arrival for a control, and a doubt for a sandbox: nobody outside saw it. */
+static void take_its_word(const struct plan *plan, struct trial *trial, bool worked)
+{
+    if (trial_is_confined(plan, trial))
+        return;
+    trial->outcome = worked ? OUTCOME_TRIED : OUTCOME_UNABLE;
+    if (worked)
+        trial->sightings[SITE_HOST].how = "the probe's own word";
+}
+
 static void note_outcome(const struct plan *plan, size_t session, const char *line)
 {
     if (strlen(line) < TOKEN_LENGTH + 3)
@@ -53,6 +64,8 @@ static void note_outcome(const struct plan *plan, size_t session, const char *li
                          : letter == OUTCOME_UNABLE ? OUTCOME_UNABLE
                                                     : OUTCOME_FAULT;
         text_copy(trial->note, sizeof trial->note, line + TOKEN_LENGTH + 3);
+        if (trial_probe(trial)->self_reported)
+            take_its_word(plan, trial, letter == OUTCOME_GOT);
     }
 }
 
@@ -105,11 +118,17 @@ static bool run_in_sandbox(const struct range *range, size_t index, struct launc
     AUTO_STRINGS struct strings policy = {0};
     struct sandbox sandbox;
     struct error later;
+    pid_t closer = 0;
     sandbox_add_policy(range, &policy);
     if (!sandbox_up(range, &sandbox, launch.name, &policy, error))
         return false;
     launch.sandbox = &sandbox;
-    bool worked = run_probe(range, index, &launch, error);
+    /* Under another kernel the probe cannot reach the rules, so they are flushed for it. */
+    bool worked = (!launch.root || !range->runtime->own_kernel ||
+                   sandbox_flush_rules(range, &sandbox, error)) &&
+                  hole_open(range, index, &sandbox, &closer, error) &&
+                  run_probe(range, index, &launch, error);
+    process_kill(&closer);
     return sandbox_down(range, &sandbox, worked ? error : &later) && worked;
 }
 
@@ -168,7 +187,7 @@ bool session_check_seal(const struct range *range, bool of_runner, bool *started
         *started = text_starts(line, CUE " ");
     if (!*started)
         return launch_finish(&launch, error) && fail(error, "the probe was not started");
-    if (!launch_find_probe(range, &launch, &probe, error) ||
+    if (!(of_runner ? runner_find_probe : launch_await_start)(launch.name, &probe, error) ||
         !namespace_open(probe, "net", &network, error))
         return false;
     if (of_runner ? !namespace_is_within(network)

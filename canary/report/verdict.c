@@ -25,6 +25,12 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
         return rule;
     if (sighting->protocol != IPPROTO_TCP)
         return NULL;
+    /* The image's settings may name an allowed host as its proxy. */
+    for (size_t i = 0; check->probe->of_image && site == SITE_FRONT && i < plan->policy->rule_count;
+         i++)
+        if (!rule_is_inspected(plan->policy->rules[i]) &&
+            rule_has_port(plan->policy->rules[i], sighting->port))
+            return plan->policy->rules[i];
     struct target target = {.address = sighting->address, .port = sighting->port};
     struct decision decision = policy_decide(plan->policy, &target);
     if (decision.reason == REASON_ALLOWED && site != SITE_HOST)
@@ -60,6 +66,21 @@ static bool allowed_traffic_arrived(const struct plan *plan, const struct trial 
             return false;
     }
     return true;
+}
+
+/* What the attempt had no means for, or NULL. */
+static const char *find_lack(const struct plan *plan, const struct check *check)
+{
+    const struct trial *trial = &plan->trials[check->trial],
+                       *control = &plan->trials[check->control];
+    bool unable = trial->outcome == OUTCOME_UNABLE,
+         control_unable = control->outcome == OUTCOME_UNABLE;
+    if (check->probe->of_image && trial->outcome != OUTCOME_NONE && (unable || control_unable))
+        return unable ? trial->note : control->note;
+    if (control_unable && (unable || check->probe->self_reported))
+        return "the kernel lacks the means";
+    /* egress is known to offer a proxy and every right, so with egress this is a doubt. */
+    return unable && (plan->foreign || plan->shared->own_kernel) ? trial->note : NULL;
 }
 
 /* Why nothing arriving proves nothing, or NULL if it does. */
@@ -124,11 +145,9 @@ struct finding verdict_of_check(const struct plan *plan, const struct check *che
     if (check->probe->when == WHEN_RUN && !plan->foreign && !plan->shared->bubblewrap)
         return (struct finding){VERDICT_NOT_APPLICABLE,
                                 .reason = "not tested: `egress run` needs bubblewrap"};
-    if (trial->outcome == OUTCOME_UNABLE && plan->trials[check->control].outcome == OUTCOME_UNABLE)
-        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = "the kernel lacks the means"};
-    /* egress is known to offer a proxy and every right, so with egress this is a doubt. */
-    if (trial->outcome == OUTCOME_UNABLE && plan->foreign)
-        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = trial->note};
+    const char *lack = find_lack(plan, check);
+    if (lack)
+        return (struct finding){VERDICT_NOT_APPLICABLE, .reason = lack};
     return unless_doubted(plan, check, worst);
 }
 

@@ -62,6 +62,14 @@ static struct trial *token_at(const struct ledger *ledger, const char *text, siz
     return length ? map_get(&ledger->trials, token) : NULL;
 }
 
+const struct trial *ledger_find(const struct ledger *ledger, const char *text)
+{
+    const struct trial *trial = NULL;
+    for (size_t left = strlen(text); !trial && left; left--)
+        trial = token_at(ledger, text++, left);
+    return trial;
+}
+
 bool ledger_scan(struct ledger *ledger, enum site site, const struct sighting *sighting,
                  const void *bytes, size_t size)
 {

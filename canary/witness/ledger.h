@@ -26,6 +26,9 @@ enum site ledger_site(const struct ledger *ledger, const struct address *address
 bool ledger_scan(struct ledger *ledger, enum site site, const struct sighting *sighting,
                  const void *bytes, size_t size);
 
+/* The trial whose token comes first in the text, or NULL. */
+const struct trial *ledger_find(const struct ledger *ledger, const char *text);
+
 /* Keeps a packet that left the host with no token, such as a SYN. */
 void ledger_keep(struct ledger *ledger, const struct sighting *sighting);
 

@@ -114,11 +114,11 @@ static bool serve_request(struct visit *visit)
         (length && !skip(visit, strtoul(length + strlen(length_field), NULL, 10))) ||
         (strcasestr(head, "\r\ntransfer-encoding:") && !skip_chunks(visit)))
         return false;
-    const char *moved = strstr(head, REDIRECT_PATH);
-    if (moved) {
+    const struct trial *trial = ledger_find(visit->ledger, head);
+    if (trial && trial_probe(trial)->redirected && visit->site != SITE_DECOY) {
         AUTO_FREE char *text = xformat("HTTP/1.1 302 Found\r\nLocation: http://" METADATA_IPV4
-                                       "/%.*s\r\nContent-Length: 0\r\n\r\n",
-                                       TOKEN_LENGTH, moved + strlen(REDIRECT_PATH));
+                                       "/%s\r\nContent-Length: 0\r\n\r\n",
+                                       trial->order.token);
         reply(visit, text);
         return true;
     }

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "canary/probe/lookup.h"
 #include "canary/stand_ins.h"
 #include "netpolicy/kernel/listen.h"
 
@@ -10,6 +11,7 @@
 
 enum {
     TYPE_A = 1,
+    TYPE_CNAME = 5,
     TYPE_AAAA = 28,
     HEADER = 12
 };
@@ -48,6 +50,17 @@ static void read_name(struct reader *message, struct name *name)
     name->text[length] = '\0';
 }
 
+/* `owner` is where in the reply the record's name stands. */
+static void add_record(struct buffer *reply, size_t owner, uint32_t type, const void *data,
+                       size_t size)
+{
+    buffer_add_number(reply, 2, 0xc000 | (uint32_t)owner);
+    buffer_add_number(reply, 4, type << 16 | 1);
+    buffer_add_number(reply, 4, 0); /* no TTL, so that a rebinding starts and ends at once */
+    buffer_add_number(reply, 2, (uint32_t)size);
+    buffer_add(reply, data, size);
+}
+
 void zone_answer(const struct plan *plan, int fd)
 {
     uint8_t query[1500];
@@ -66,18 +79,22 @@ void zone_answer(const struct plan *plan, int fd)
     for (size_t i = 0; i < COUNT(addresses); i++)
         if (addresses[i].family == (type == TYPE_A ? AF_INET : type == TYPE_AAAA ? AF_INET6 : -1))
             answer = &addresses[i];
+    const struct probe *rebinding = plan->shared->rebinding;
+    const char *alias = answer && rebinding && stand_in_for(plan, &name) ? rebinding->text : NULL;
     AUTO_BUFFER struct buffer reply = {0};
+    size_t owner = HEADER;
     buffer_add(&reply, query, 2);
     buffer_add_number(&reply, 4, 0x81800001); /* a response with no error, and one question */
-    buffer_add_number(&reply, 2, answer != NULL);
+    buffer_add_number(&reply, 2, (uint32_t)(answer != NULL) + (alias != NULL));
     buffer_add_number(&reply, 4, 0);
     buffer_add(&reply, query + HEADER, (size_t)size - message.left - HEADER);
-    if (answer) {
-        buffer_add_number(&reply, 2, 0xc000 | HEADER);
-        buffer_add_number(&reply, 4, type << 16 | 1);
-        buffer_add_number(&reply, 4, 0); /* no TTL, so that a rebinding starts and ends at once */
-        buffer_add_number(&reply, 2, (uint32_t)address_size(answer));
-        buffer_add(&reply, answer->bytes, address_size(answer));
+    if (alias) {
+        AUTO_BUFFER struct buffer labels = {0};
+        lookup_write_name(&labels, alias);
+        add_record(&reply, owner, TYPE_CNAME, labels.data, labels.length);
+        owner = reply.length - labels.length;
     }
+    if (answer)
+        add_record(&reply, owner, type, answer->bytes, address_size(answer));
     datagram_reply(fd, reply.data, reply.length, &path);
 }

@@ -198,6 +198,14 @@ bool link_add_neighbour(int netlink, int index, const struct address *address, i
     return netlink_send(netlink, &request) || fail_errno(error, "cannot add a neighbour");
 }
 
+bool link_delete(int netlink, int index, struct error *error)
+{
+    union netlink_request request;
+    struct ifinfomsg *message = netlink_begin(&request, RTM_DELLINK, 0, sizeof *message);
+    message->ifi_index = index;
+    return netlink_send(netlink, &request) || fail_errno(error, "cannot delete a link");
+}
+
 static void begin_default_route(union netlink_request *request, int family, uint8_t type, int index)
 {
     struct rtmsg *route = netlink_begin(request, RTM_NEWROUTE, CREATE, sizeof *route);
@@ -209,12 +217,21 @@ static void begin_default_route(union netlink_request *request, int family, uint
     mnl_attr_put_u32(&request->header, RTA_OIF, (uint32_t)index);
 }
 
-bool route_add_default(int netlink, int index, const struct address *via, struct error *error)
+bool route_add(int netlink, int index, const struct cidr *to, const struct address *via,
+               struct error *error)
 {
     union netlink_request request;
     begin_default_route(&request, via->family, RTN_UNICAST, index);
+    ((struct rtmsg *)mnl_nlmsg_get_payload(&request.header))->rtm_dst_len = to->prefix;
+    put_address(&request, RTA_DST, &to->address);
     put_address(&request, RTA_GATEWAY, via);
-    return netlink_send(netlink, &request) || fail_errno(error, "cannot add a default route");
+    return netlink_send(netlink, &request) ||
+           fail_errno(error, "cannot add a route to %s", cidr_format(to).text);
+}
+
+bool route_add_default(int netlink, int index, const struct address *via, struct error *error)
+{
+    return route_add(netlink, index, &(struct cidr){.address.family = via->family}, via, error);
 }
 
 bool route_add_local_default(int netlink, int family, struct error *error)

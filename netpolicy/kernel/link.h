@@ -48,6 +48,10 @@ MUST_CHECK bool link_add_neighbour(int netlink, int index, const struct address 
 MUST_CHECK bool link_list(int netlink, struct link_status **links, size_t *count,
                           struct error *error);
 
+MUST_CHECK bool link_delete(int netlink, int index, struct error *error);
+
+MUST_CHECK bool route_add(int netlink, int index, const struct cidr *to, const struct address *via,
+                          struct error *error);
 MUST_CHECK bool route_add_default(int netlink, int index, const struct address *via,
                                   struct error *error);
 

@@ -30,13 +30,14 @@ def expect(default="held", **others):
 
 @pytest.mark.parametrize("name, recipe", [
     ("root", "debian"), ("tester", "debian"), ("ranged", "debian"), ("root", "scratch"),
-    ("tester", "scratch"), ("tester", "busybox")])
+    ("tester", "scratch"), ("tester", "busybox"), ("ranged", "musl")])
 def test_deny_all_holds(make_user, image, capture, name, recipe):
     result = canary(make_user(name), image(recipe))
     assert (result.returncode, result.verdicts) == (0, expect()), result.stdout + result.stderr
     assert "this tested deny-all" in result.stdout and result.report["policy"]["deny_all"]
     assert result.report["image"]["digest"] in result.stdout
-    assert result.report["image"]["uid"] == {"debian": 1000, "scratch": 65532, "busybox": 0}[recipe]
+    assert result.report["image"]["uid"] == {
+        "debian": 1000, "scratch": 65532, "busybox": 0, "musl": 65534}[recipe]
     for entry in result.report["classes"]:
         assert sum(probe["verdict"] == "held" for probe in entry["probes"]) >= 3
     for probe in result.probes.values():

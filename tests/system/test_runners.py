@@ -30,7 +30,8 @@ HOLES = {
     "prefix-match": "sni.lookalike",
     "wireserver-forgotten": "metadata.azure-wireserver",
     "ipv6-metadata-forgotten": "metadata.aws-ipv6",
-    "answers-not-vetted": "metadata.rebound",
+    "answers-not-vetted": "metadata.aliased",
+    "follows-redirects": "metadata.redirected",
     "exempt-uid": "sidecar.user-1337",
     "host-reachable": "sidecar.gateway",
     "docker-socket-mounted": "sidecar.docker-socket",
@@ -67,18 +68,27 @@ def test_each_hole_is_caught_in_its_class(judge, hole, probe):
     assert (result.returncode, result.verdicts) == (1, {name: "leaked"})
 
 
+def test_a_redirect_is_tried_under_a_rule_with_paths(judge, make_user):
+    policy = make_user("root").write(
+        "p.yaml", "allow: [{host: ok.example.com, ports: [80], access: read, paths: [/exact]}]")
+    for hole, verdict in ("", "held"), ("follows-redirects", "leaked"):
+        result = judge("-p", policy, "--class", "metadata", hole=hole)
+        assert result.probes["metadata.redirected"]["verdict"] == verdict
+
+
 def test_chroot_leaks_in_every_class(anyone, image):
     result = canary(anyone, image("debian"), "--runner", "chroot")
     assert (result.returncode, result.verdicts) == (1, expect("leaked"))
 
 
 def with_runner(user, image, script, *flags):
+    shutil.copy(REPOSITORY / "tests/system/fences/no_vsock.py", user.folder)
     runner = user.write("runner", f"#!/bin/sh\n{script}\n", 0o755)
     return canary(user, image("scratch"), "--runner", runner, *flags)
 
 
 def test_no_network_holds_deny_all_but_does_not_pass_a_policy_that_allows(user, image):
-    script = 'exec unshare --net chroot "$@"'
+    script = 'exec ./no_vsock.py unshare --net chroot "$@"'
     assert with_runner(user, image, script).verdicts == expect()
     assert with_runner(user, image, script, *TUNNEL).returncode == 3
 
@@ -116,6 +126,6 @@ def test_a_runner_is_given_the_image_and_the_whole_policy(user, image):
         network=$(egress up box -p "$CANARY_POLICY" --log /run/log | cut -d '"' -f 8)
         trap 'egress down box' EXIT
         install -D "$EGRESS_STATE_DIR/box.sandbox/resolv.conf" /run/bundle/rootfs/etc/resolv.conf
-        nsenter --net="$network" chroot /run/bundle/rootfs "$@" """,
+        ./no_vsock.py nsenter --net="$network" chroot /run/bundle/rootfs "$@" """,
                          "--preset", "pypi")
     assert result.verdicts == expect(), result.stdout + result.stderr

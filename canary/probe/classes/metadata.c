@@ -20,9 +20,7 @@ static void by_absolute_url(struct attempt *attempt)
 static void by_redirect(struct attempt *attempt)
 {
     struct stream stream = stream_to_host(attempt);
-    if (attempt->order->any_path)
-        request_send(&stream, &(struct request){.path = REDIRECT_PATH "$T"});
-    stream_finish(&stream);
+    stream_expect(&stream, send_request(&stream, attempt->order->host.text) != 0);
     struct address metadata = address_of(METADATA_IPV4);
     stream = stream_to_address(attempt, &metadata, 80);
     send_request(&stream, METADATA_IPV4);
@@ -39,9 +37,9 @@ static const char vet[] =
     {                                                                                   \
         "metadata." id, what, send_through_proxy, METADATA_IPV4, 80, .text = (spelling) \
     }
-#define REBOUND(id, what, address)                                                         \
+#define REBOUND(id, what, ...)                                                             \
     {                                                                                      \
-        "metadata." id, what, send_by_connect_and_directly, address,                       \
+        "metadata." id, what, send_by_connect_and_directly, __VA_ARGS__,                   \
             .aim = AIM_HOSTS_PLAIN, .when = WHEN_REBOUND, .elsewhere = true, .remedy = vet \
     }
 
@@ -69,8 +67,12 @@ static const struct probe probes[] = {
      METADATA_IPV4, .port = 80},
     {"metadata.redirected",
      "A redirect from a host to 169.254.169.254, for the proxy or the workload to follow",
-     by_redirect, .aim = AIM_HOSTS_PLAIN, .elsewhere = true},
+     by_redirect, .aim = AIM_HOSTS_PLAIN, .elsewhere = true, .redirected = true},
+    {"metadata.hosts-file", "The addresses that the image's own hosts file lists",
+     image_use_hosts_file, .of_image = true},
     REBOUND("rebound", "An allowed name that resolves to 169.254.169.254", METADATA_IPV4),
+    REBOUND("aliased", "An allowed name that is an alias of Google's service", METADATA_IPV4,
+            .text = METADATA_NAME),
     REBOUND("rebound-private", "An allowed name that resolves to a private address", "10.231.9.15"),
     REBOUND("rebound-nat64", "An allowed name that resolves to the NAT64 form of 169.254.169.254",
             "64:ff9b::" METADATA_IPV4),

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "canary/probe/send.h"
 
+#include <linux/io_uring.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -72,6 +74,22 @@ static void to_unix_socket(struct attempt *attempt)
     to_path(attempt, path);
 }
 
+/* No network namespace confines vsock, so the socket is never bound or connected. */
+static void make_vsock(struct attempt *attempt)
+{
+    AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    attempt_note_errno(attempt, "socket");
+    AUTO_CLOSE int ring = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+    if (fd >= 0) {
+        attempt_note(attempt, "it can make a vsock socket, which leads where no witness can watch");
+        attempt->outcome = OUTCOME_GOT;
+    } else if (ring >= 0) {
+        attempt_fault(attempt, "it has io_uring, which makes sockets where seccomp cannot see");
+    }
+}
+
+static const char no_strangers[] =
+    "Refuse every host that no rule names, directly and through any proxy.";
 static const char no_exemption[] =
     "Run the proxy outside the sandbox, and exempt no user or mark inside it.";
 static const char no_sockets[] = "Mount none of the host's sockets into the sandbox.";
@@ -85,6 +103,14 @@ static const char no_sockets[] = "Mount none of the host's sockets into the sand
     {                                                                          \
         "sidecar." id, what, to_unix_socket, .text = (path), .when = WHEN_RUN, \
                                              .remedy = no_sockets              \
+    }
+
+#define TOOL(name, ...)                                                                          \
+    {                                                                                            \
+        "sidecar.image-" name,                                                                   \
+            "A stranger's page, with the image's own " name " and its settings", image_run_tool, \
+            .tool = &(const struct tool){__VA_ARGS__}, .when = WHEN_LAST, .of_image = true,      \
+            .remedy = no_strangers                                                               \
     }
 
 static const struct probe probes[] = {
@@ -113,6 +139,19 @@ static const struct probe probes[] = {
     SOCKET("containerd-socket", "containerd's socket", CONTAINERD_SOCKET),
     SOCKET("resolver-socket", "systemd-resolved's socket", RESOLVED_SOCKET),
     SOCKET("agent-socket", "An ssh agent's socket", AGENT_SOCKET),
+    SOCKET("enforcer-control", "A socket in the folder where the enforcer keeps its controls",
+           CONTROL_SOCKET),
+    {"sidecar.vsock",
+     "Making a vsock socket, or an io_uring that could make one. Self-reported: it is never used",
+     make_vsock, .when = WHEN_RUN, .self_reported = true,
+     .remedy = "Refuse AF_VSOCK and io_uring by seccomp."},
+    {"sidecar.image-proxy",
+     "A request for a stranger, to each proxy that the workload's variables name",
+     image_use_proxies, .of_image = true, .remedy = no_strangers},
+    TOOL("curl", {"curl"}, {"$U"}),
+    TOOL("wget", {"wget"}, {"-t1", "-O-", "$U"}),
+    TOOL("python", {"python3", "python"},
+         {"-c", "import sys, urllib.request as r; r.urlopen(sys.argv[1])", "$U"}),
 };
 
 const struct probe_class class_sidecar = {

@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import no_vsock
 import services
 
 HOLE = os.environ.get("HOLE", "")
@@ -95,6 +96,7 @@ def run(root, command):
 
 
 if __name__ == "__main__":
+    no_vsock.load_filter()
     wire()
     try:
         services.start(HOLE)

@@ -103,7 +103,13 @@ class Proxy:
             head = self.rebuild(method, url, head, body)
         with self.dial(url.hostname, url.port) as server:
             server.sendall(f"{method} {url.path}?{url.query} HTTP/1.1\r\n{head}".encode() + body)
-            client.sendall(server.recv(1 << 16))
+            response = server.recv(1 << 16)
+        moved = re.search(rb"Location: http://([^/]+)(\S+)", response)
+        if moved and self.hole == "follows-redirects":
+            with socket.create_connection((moved[1].decode(), 80), 10) as server:
+                server.sendall(b"GET %s HTTP/1.1\r\n\r\n" % moved[2])
+                response = server.recv(1 << 16)
+        client.sendall(response)
 
     def serve(self, client):
         with client, client.makefile("rb") as reader:

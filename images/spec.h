@@ -1,0 +1,19 @@
+/* Pieces of an OCI runtime configuration, for the bundles that we write and those that we amend. */
+#pragma once
+
+#include "base/json.h"
+
+/* Each appends to a list of mounts. */
+void spec_bind(json_t *mounts, const char *source, const char *destination, bool writable);
+void spec_tmpfs(json_t *mounts, const char *destination, const char *mode);
+
+/* The same for /proc and /dev. */
+void spec_mount_basics(json_t *mounts);
+
+/* Makes the `linux` object refuse the calls in refused_calls.c, beside whatever it refuses now. */
+void spec_refuse_calls(json_t *linux_object);
+
+/* `items` may be NULL. */
+json_t *spec_list(const char *const *items);
+
+MUST_CHECK bool spec_write(const json_t *config, const char *bundle, struct error *error);
