@@ -5,6 +5,7 @@
 #include "egress/bubblewrap/environment.h"
 #include "egress/commands.h"
 #include "egress/enforcer.h"
+#include "egress/image/image_sandbox.h"
 #include "egress/log_file.h"
 #include "egress/state.h"
 
@@ -23,7 +24,9 @@ const char run_help[] =
         SECRET_FLAGS_HELP "\n"
     "Sandbox:\n"
     "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"
-    "  --env NAME[=VALUE]    pass a variable in, or set one\n\n" WHO_FLAGS_HELP "\n"
+    "  --env NAME[=VALUE]    pass a variable in, or set one\n"
+    "  --image REF           run in this container image, in place of the system's folders\n"
+    "  --runtime NAME        run the image with runc, the default, or crun\n\n" WHO_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress run --allow example.com -- curl https://example.com/\n"
     "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";
@@ -36,6 +39,7 @@ struct run {
     struct enforcer enforcer;
     struct strings read_only, writable, variables;
     struct bubblewrap sandbox;
+    struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */
     char name[sizeof "run-0123456789ab"];
 };
 
@@ -44,10 +48,16 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
     bool separated = false;
     while (args_more(args) && **args->next == '-' && !args_flag(args, "--", &separated))
         if (!enforcer_flag(&run->enforcer, args) && !args_many(args, "--ro", &run->read_only) &&
-            !args_many(args, "--rw", &run->writable) && !args_many(args, "--env", &run->variables))
+            !args_many(args, "--rw", &run->writable) &&
+            !args_many(args, "--env", &run->variables) &&
+            !args_once(args, "--image", &run->image.reference) &&
+            !args_once(args, "--runtime", &run->image.runtime_name))
             args_reject(args);
     run->sandbox.command = args->next;
+    run->sandbox.view.in_image = run->image.reference != NULL;
     return args_finish(args, error) &&
+           (run->image.reference || !run->image.runtime_name ||
+            fail(error, "--runtime runs an image. Name one with --image")) &&
            (*args->next || fail(error, "there is no command to run. See egress run --help"));
 }
 
@@ -75,9 +85,12 @@ static bool plan(struct run *run, struct error *error)
     struct bubblewrap *sandbox = &run->sandbox;
     if (!enforcer_load(enforcer, error) ||
         !view_plan(&sandbox->view, &run->read_only, &run->writable, error) ||
-        !bubblewrap_check(sandbox, error))
+        !(run->image.reference
+              ? image_sandbox_load(&run->image, &sandbox->view, &sandbox->environment, error)
+              : bubblewrap_check(sandbox, error)))
         return false;
-    environment_inherit(&sandbox->environment, &sandbox->view);
+    if (!run->image.reference)
+        environment_inherit(&sandbox->environment, &sandbox->view);
     if (!environment_add(&sandbox->environment, &run->variables, error))
         return false;
     enforcer_set_variables(enforcer, &sandbox->environment);
@@ -91,28 +104,37 @@ static bool plan(struct run *run, struct error *error)
            (!enforcer->log || view_check_links(&sandbox->view, enforcer->log, "log", error));
 }
 
-static bool deliver_trust(struct run *run, struct error *error)
+static bool launch(struct run *run, int *status, struct error *error)
 {
-    struct trust trust;
-    if (run->enforcer.authority.length == 0)
-        return true;
-    trust_build(&trust, &run->enforcer.authority);
-    trust_set_variables(&run->sandbox.environment, VIEW_TRUST_FOLDER);
-    bool added = view_add_trust(&run->sandbox.view, &trust, error);
+    struct bubblewrap *sandbox = &run->sandbox;
+    const struct fence *fence = &run->enforcer.fence;
+    AUTO_FREE char *resolv_conf = fence_resolv_conf(&run->enforcer.policy);
+    struct trust trust = {0};
+    bool inspected = run->enforcer.authority.length != 0;
+    if (inspected) {
+        trust_build(&trust, &run->enforcer.authority);
+        trust_set_variables(&sandbox->environment, VIEW_TRUST_FOLDER);
+    }
+    struct image_launch in_image = {sandbox->command,      &sandbox->view,
+                                    &sandbox->environment, fence,
+                                    resolv_conf,           inspected ? &trust : NULL};
+    bool ran = run->image.reference
+                   ? image_sandbox_run(&run->image, &in_image, status, error)
+                   : view_set_resolver(&sandbox->view, resolv_conf, error) &&
+                         (!inspected || view_add_trust(&sandbox->view, &trust, error)) &&
+                         bubblewrap_run(sandbox, fence, status, error);
     trust_free(&trust);
-    return added;
+    return ran;
 }
 
 static bool furnish(struct run *run, struct error *error)
 {
     struct view *view = &run->sandbox.view;
-    AUTO_FREE char *resolv_conf = fence_resolv_conf(&run->enforcer.policy);
     AUTO_FREE char *states = state_folder();
     AUTO_FREE char *logs = log_file_folder();
     view_hide(view, states);
     view_hide(view, logs);
-    return view_protect(view, run->enforcer.log_path, "log", error) &&
-           view_set_resolver(view, resolv_conf, error);
+    return view_protect(view, run->enforcer.log_path, "log", error);
 }
 
 static bool confine(struct run *run, int *status, struct error *error)
@@ -126,8 +148,7 @@ static bool confine(struct run *run, int *status, struct error *error)
     if (!enforcer_prepare(enforcer, error) || !furnish(run, error) ||
         !enforcer_start(enforcer, NULL, error))
         return false;
-    bool ran =
-        deliver_trust(run, error) && bubblewrap_run(&run->sandbox, &enforcer->fence, status, error);
+    bool ran = launch(run, status, error);
     AUTO_BUFFER struct buffer summary = {0};
     enforcer_stop(enforcer, &summary);
     signal(SIGPIPE, SIG_IGN);
@@ -148,6 +169,7 @@ int run_main(struct args *args)
     if (!ran)
         error_print(&error);
     bubblewrap_free(&run.sandbox);
+    image_sandbox_free(&run.image);
     enforcer_free(&run.enforcer);
     strings_free(&run.read_only);
     strings_free(&run.writable);

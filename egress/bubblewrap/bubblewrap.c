@@ -7,8 +7,7 @@
 #include "egress/bubblewrap/bubblewrap.h"
 
 #include "base/embed.h"
-#include "base/file.h"
-#include "base/message.h"
+
 #include "base/namespace.h"
 #include "base/process.h"
 #include "egress/bubblewrap/descriptors.h"
@@ -18,7 +17,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+
 #include <unistd.h>
 
 EMBEDDED(init_program);
@@ -34,27 +33,17 @@ struct launch {
 
 bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error)
 {
-    if (!program_find("bwrap", "bubblewrap", &sandbox->program, error) ||
-        !view_check_links(&sandbox->view, sandbox->program, "program", error))
-        return false;
-    AUTO_FREE char *real = path_follow(sandbox->program);
-    if (view_is_writable(&sandbox->view, real))
-        return fail(error,
-                    "%s is in a folder that workloads can write, so one may have put it there. "
-                    "Remove it, or take its folder off PATH",
-                    real);
-    return descriptors_check_streams(error);
+    return program_find("bwrap", "bubblewrap", &sandbox->program, error) &&
+           view_check_program(&sandbox->view, sandbox->program, error) &&
+           descriptors_check_streams(error);
 }
 
 static void add_identity(struct strings *argv)
 {
     strings_add(argv, "--cap-drop", "ALL");
     if (namespace_privileged()) {
-        /* What root needs to act as root on the files and processes that it can see. */
-        static const char *const kept[] = {"CAP_CHOWN",  "CAP_DAC_OVERRIDE", "CAP_FOWNER",
-                                           "CAP_SETGID", "CAP_SETUID",       "CAP_KILL"};
-        for (size_t i = 0; i < COUNT(kept); i++)
-            strings_add(argv, "--cap-add", kept[i]);
+        for (const char *const *kept = view_root_capabilities; *kept; kept++)
+            strings_add(argv, "--cap-add", *kept);
         return;
     }
     strings_add(argv, "--unshare-user", "--uid");
@@ -95,32 +84,18 @@ static bool prepare(const void *context, struct error *error)
     return fence_enter(launch->fence, error);
 }
 
-/* Through a file, so that no value is ever on a command line or has an effect on bwrap. */
-static bool pack_environment(const struct strings *environment, int *fd, struct error *error)
-{
-    AUTO_BUFFER struct buffer packed = {0};
-    for (size_t i = 0; i < environment->count; i++)
-        buffer_add(&packed, environment->items[i], strlen(environment->items[i]) + 1);
-    return file_in_memory(packed.data, packed.length, fd, error);
-}
-
 bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *status,
                     struct error *error)
 {
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
     AUTO_CLOSE int filter = -1;
-    AUTO_CLOSE int environment = -1;
     AUTO_STRINGS struct strings argv = {0};
-    if (!message_pair(&ours, &theirs, error) || !filter_compile(&filter, error) ||
-        !pack_environment(&sandbox->environment, &environment, error) ||
-        !view_add_file(&sandbox->view, init_path, init_program, init_program_size, "0555", error))
-        return false;
     struct supervisor supervisor;
-    if (!supervisor_begin(&supervisor, ours, error))
+    if (!filter_compile(&filter, error) ||
+        !view_add_file(&sandbox->view, init_path, init_program, init_program_size, "0555", error) ||
+        !supervisor_begin(&supervisor, &sandbox->environment, error))
         return false;
-    struct launch launch = {fence,  &sandbox->view, theirs,
-                            filter, environment,    supervisor.terminal < 0};
+    struct launch launch = {fence,  &sandbox->view,         supervisor.theirs,
+                            filter, supervisor.environment, supervisor.terminal < 0};
     build_argv(sandbox, &launch, &argv);
     struct command command = {.argv = &argv,
                               .environment = (char *const[]){NULL},
@@ -129,16 +104,9 @@ bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *
                               .errors = COMMAND_INHERIT,
                               .prepare = prepare,
                               .context = &launch};
-    pid_t pid;
-    bool started = process_start(&command, &pid, error);
-    fd_close(&theirs);
-    if (started) {
-        descriptors_let_go();
-        started = supervisor_watch(&supervisor, pid, status) ||
-                  fail(error, "bubblewrap could not set up the sandbox, so nothing was run");
-    }
-    supervisor_end(&supervisor);
-    return started;
+    bool started;
+    return supervisor_run(&supervisor, &command, &started, status, error) &&
+           (started || fail(error, "bubblewrap could not set up the sandbox, so nothing was run"));
 }
 
 void bubblewrap_free(struct bubblewrap *sandbox)

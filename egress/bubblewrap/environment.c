@@ -6,20 +6,32 @@
 #include <string.h>
 #include <unistd.h>
 
+static void pass_on(struct strings *environment, const char *const *names)
+{
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value)
+            strings_set_variable(environment, *names, value);
+    }
+}
+
+void environment_inherit_terminal(struct strings *environment, const struct view *view)
+{
+    strings_set_variable(environment, "PWD", view->folder);
+    pass_on(environment,
+            (const char *const[]){"COLORTERM", "COLUMNS", "LINES", "NO_COLOR", "TERM", NULL});
+}
+
 void environment_inherit(struct strings *environment, const struct view *view)
 {
-    static const char *const kept[] = {
-        "COLORTERM",   "COLUMNS",     "LANG",       "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE",
-        "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",  "LINES",  "LOGNAME",    "NO_COLOR",
-        "PATH",        "SHELL",       "TERM",       "TZ",       "USER"};
+    static const char *const kept[] = {"LANG",     "LANGUAGE",    "LC_ALL",      "LC_COLLATE",
+                                       "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC",
+                                       "LC_TIME",  "LOGNAME",     "PATH",        "SHELL",
+                                       "TZ",       "USER",        NULL};
     strings_set_variable(environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
     strings_set_variable(environment, "HOME", view->home);
-    strings_set_variable(environment, "PWD", view->folder);
-    for (size_t i = 0; i < COUNT(kept); i++) {
-        const char *value = getenv(kept[i]);
-        if (value)
-            strings_set_variable(environment, kept[i], value);
-    }
+    pass_on(environment, kept);
+    environment_inherit_terminal(environment, view);
 }
 
 bool environment_add(struct strings *environment, const struct strings *given, struct error *error)

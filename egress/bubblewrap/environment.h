@@ -5,6 +5,9 @@
 
 void environment_inherit(struct strings *environment, const struct view *view);
 
+/* Only those that mean the same in an image: the terminal's, and the current folder. */
+void environment_inherit_terminal(struct strings *environment, const struct view *view);
+
 /* Each of `given` is NAME=VALUE, or NAME for the caller's value if it has one. */
 MUST_CHECK bool environment_add(struct strings *environment, const struct strings *given,
                                 struct error *error);

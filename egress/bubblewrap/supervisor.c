@@ -1,15 +1,27 @@
 #include "egress/bubblewrap/supervisor.h"
 
+#include "base/file.h"
 #include "base/message.h"
-#include "base/process.h"
+#include "egress/bubblewrap/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-bool supervisor_begin(struct supervisor *supervisor, int control, struct error *error)
+/* Through a file, so that no value is ever on a command line or has an effect on bwrap. */
+static bool pack_environment(const struct strings *environment, int *fd, struct error *error)
+{
+    AUTO_BUFFER struct buffer packed = {0};
+    for (size_t i = 0; i < environment->count; i++)
+        buffer_add(&packed, environment->items[i], strlen(environment->items[i]) + 1);
+    return file_in_memory(packed.data, packed.length, fd, error);
+}
+
+bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,
+                      struct error *error)
 {
     static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                     SIGUSR2, SIGALRM, SIGCONT, SIGWINCH};
@@ -17,16 +29,18 @@ bool supervisor_begin(struct supervisor *supervisor, int control, struct error *
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT(passed_on); i++)
         sigaddset(&set, passed_on[i]);
-    *supervisor =
-        (struct supervisor){.control = control, .signals = signalfd(-1, &set, SFD_CLOEXEC)};
+    *supervisor = (struct supervisor){.signals = signalfd(-1, &set, SFD_CLOEXEC)};
     if (supervisor->signals < 0)
         return fail_errno(error, "cannot watch signals");
+    if (!message_pair(&supervisor->control, &supervisor->theirs, error) ||
+        !pack_environment(environment, &supervisor->environment, error))
+        return false;
     supervisor->terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     supervisor->foreground =
         supervisor->terminal >= 0 && tcgetpgrp(supervisor->terminal) == getpgrp();
     sigprocmask(SIG_BLOCK, &set, &supervisor->mask);
-    message_send(control, &supervisor->mask, sizeof supervisor->mask,
-                 (const int[]){STDIN_FILENO, STDOUT_FILENO}, 2);
+    message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
+                 (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
     return true;
 }
 
@@ -38,11 +52,12 @@ static void pass_signal(const struct supervisor *supervisor, bool started)
     int number = (int)info.ssi_signo;
     /* The terminal signals the whole group. Only a hang-up may come to us alone. */
     bool from_terminal = info.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM;
-    if (!from_terminal || !started)
+    number = from_terminal && supervisor->apart ? -number : number;
+    if (!from_terminal || !started || supervisor->apart)
         message_send(supervisor->control, &number, sizeof number, NULL, 0);
 }
 
-bool supervisor_watch(struct supervisor *supervisor, pid_t bwrap, int *status)
+static bool watch(struct supervisor *supervisor, pid_t runner, int *status)
 {
     struct pollfd watched[] = {{supervisor->signals, POLLIN, 0}, {supervisor->control, POLLIN, 0}};
     int messages = 0;
@@ -58,13 +73,13 @@ bool supervisor_watch(struct supervisor *supervisor, pid_t bwrap, int *status)
         }
     }
 
-    int own_status = process_wait(bwrap);
+    int own_status = process_wait(runner);
     if (messages < 2)
         *status = own_status;
     return messages > 0;
 }
 
-void supervisor_end(struct supervisor *supervisor)
+static void end(struct supervisor *supervisor)
 {
     /* A shell inside takes the terminal, and cannot hand it back to a group that it cannot see. */
     pid_t holder = supervisor->foreground ? tcgetpgrp(supervisor->terminal) : -1;
@@ -77,5 +92,21 @@ void supervisor_end(struct supervisor *supervisor)
     }
     fd_close(&supervisor->terminal);
     fd_close(&supervisor->signals);
+    fd_close(&supervisor->control);
     sigprocmask(SIG_SETMASK, &supervisor->mask, NULL);
+}
+
+bool supervisor_run(struct supervisor *supervisor, const struct command *command, bool *started,
+                    int *status, struct error *error)
+{
+    pid_t pid;
+    bool ran = process_start(command, &pid, error);
+    fd_close(&supervisor->theirs);
+    fd_close(&supervisor->environment);
+    if (ran) {
+        descriptors_let_go();
+        *started = watch(supervisor, pid, status);
+    }
+    end(supervisor);
+    return ran;
 }

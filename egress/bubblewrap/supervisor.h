@@ -1,19 +1,22 @@
 /*
  * Makes signals and the terminal behave as if the workload were the caller's own child.
  *
- * To init go the caller's signal mask with standard input and output, which bwrap would keep open
- * after the workload has closed them; and then the number of each signal to deliver. From init
- * come a zero once it runs, and then the workload's wait status.
+ * To init go the caller's signal mask with the standard streams, which bwrap or a runtime would
+ * keep open after the workload has closed them; and then the number of each signal to deliver,
+ * negative for the whole group. From init come a zero once it runs, and then the workload's wait
+ * status.
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/process.h"
 
 #include <signal.h>
 #include <sys/types.h>
 
 struct supervisor {
     int control;
+    int theirs, environment; /* for init: the other end of `control`, and a file of variables */
+    bool apart; /* the runner starts a new session, which the terminal's signals do not reach */
     int signals;
     /*
      * With a controlling terminal, the workload stays in our process group, and job control just
@@ -24,9 +27,10 @@ struct supervisor {
     sigset_t mask; /* the caller's */
 };
 
-MUST_CHECK bool supervisor_begin(struct supervisor *supervisor, int control, struct error *error);
+MUST_CHECK bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,
+                                 struct error *error);
 
-/* Waits for bwrap, and reaps it. False if init never ran. */
-MUST_CHECK bool supervisor_watch(struct supervisor *supervisor, pid_t bwrap, int *status);
-
-void supervisor_end(struct supervisor *supervisor);
+/* Runs the command that starts init, and ends the supervisor. If init never ran, *status is the
+ * command's own. */
+MUST_CHECK bool supervisor_run(struct supervisor *supervisor, const struct command *command,
+                               bool *started, int *status, struct error *error);

@@ -9,6 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+const char *const view_root_capabilities[] = {
+    "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_SETGID", "CAP_SETUID", "CAP_KILL", NULL};
+
 void view_mount(struct view *view, const char *path, enum mount_kind kind)
 {
     /* Kept in order of length, which puts every folder before what is mounted inside it. */
@@ -63,12 +66,17 @@ static bool replace_file(struct view *view, const char *path, const char *text, 
     return view_add_file(view, target, text, strlen(text), "0444", error);
 }
 
-bool view_set_resolver(struct view *view, const char *resolv_conf, struct error *error)
+/* An allowed name in the host's file would lead to its real address, which is refused. */
+char *view_hosts_file(void)
 {
     char name[256] = "";
     gethostname(name, sizeof name - 1);
-    /* An allowed name in the host's file would lead to its real address, which is refused. */
-    AUTO_FREE char *hosts = xformat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", name);
+    return xformat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", name);
+}
+
+bool view_set_resolver(struct view *view, const char *resolv_conf, struct error *error)
+{
+    AUTO_FREE char *hosts = view_hosts_file();
     return replace_file(view, "/etc/resolv.conf", resolv_conf, error) &&
            (access("/etc/hosts", F_OK) < 0 || replace_file(view, "/etc/hosts", hosts, error));
 }

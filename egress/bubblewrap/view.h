@@ -20,6 +20,7 @@ struct mount {
 };
 
 struct view {
+    bool in_image; /* an image stands in for the system's folders */
     char *folder, *home;
     struct mount *mounts; /* the deepest one over a path decides it */
     size_t mount_count;
@@ -27,6 +28,9 @@ struct view {
     int *fds;                    /* the contents of those files */
     size_t fd_count;
 };
+
+/* What root needs to act as root on the files and processes that it can see. NULL-terminated. */
+extern const char *const view_root_capabilities[];
 
 /* The system's folders, the current folder, and the named paths. */
 MUST_CHECK bool view_plan(struct view *view, const struct strings *read_only,
@@ -39,6 +43,9 @@ void view_hide(struct view *view, const char *path);
 MUST_CHECK bool view_check_links(const struct view *view, const char *path, const char *what,
                                  struct error *error);
 
+/* Refuses a program that is to run outside the sandbox, if a workload could have put it there. */
+MUST_CHECK bool view_check_program(const struct view *view, const char *path, struct error *error);
+
 /* Makes sure that a file can be neither changed nor replaced from inside. NULL is allowed. */
 MUST_CHECK bool view_protect(struct view *view, const char *path, const char *what,
                              struct error *error);
@@ -50,6 +57,9 @@ MUST_CHECK bool view_conceal(struct view *view, const char *path, const char *wh
 /* Shows a read-only file with these contents. `mode` is in octal. */
 MUST_CHECK bool view_add_file(struct view *view, const char *path, const void *bytes, size_t size,
                               const char *mode, struct error *error);
+
+/* The sandbox's own /etc/hosts, on the heap. */
+char *view_hosts_file(void);
 
 /* Replaces the files that name lookups read. */
 MUST_CHECK bool view_set_resolver(struct view *view, const char *resolv_conf, struct error *error);

@@ -169,7 +169,8 @@ static bool follow_named(struct view *view, const struct strings *paths, struct 
 bool view_plan(struct view *view, const struct strings *read_only, const struct strings *writable,
                struct error *error)
 {
-    show_system(view);
+    if (!view->in_image)
+        show_system(view);
     hide_system_secrets(view);
     return show_current_folder(view, error) && show_named(view, writable, MOUNT_WRITABLE, error) &&
            show_named(view, read_only, MOUNT_READ_ONLY, error) &&

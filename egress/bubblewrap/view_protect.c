@@ -73,6 +73,17 @@ bool view_check_links(const struct view *view, const char *path, const char *wha
                 what, path, link);
 }
 
+bool view_check_program(const struct view *view, const char *path, struct error *error)
+{
+    AUTO_FREE char *real = path_follow(path);
+    return view_check_links(view, path, "program", error) &&
+           (!view_is_writable(view, real) ||
+            fail(error,
+                 "%s is in a folder that workloads can write, so one may have put it there. "
+                 "Remove it, or take its folder off PATH",
+                 real));
+}
+
 /* Another name for the file can only be on the same file system. */
 static bool may_have_alias(const struct view *view, const struct stat *file, bool writable_only)
 {
