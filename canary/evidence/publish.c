@@ -17,6 +17,10 @@
 
 #define CAPTURE_FILE "capture.pcap"
 
+enum {
+    TURN_MS = 30000
+};
+
 static char *draft_of(const char *name)
 {
     return xformat(".%s.draft", name);
@@ -130,6 +134,16 @@ static bool rename_drafts(int folder, json_t *files, struct error *error)
     return true;
 }
 
+/* Runs that share a folder take turns. Without the lock, the worst is a mix that does not verify.
+ */
+static void await_turn(int folder)
+{
+    int64_t deadline = clock_ms() + TURN_MS;
+    while (flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && clock_ms() < deadline &&
+           !interrupts_pending())
+        clock_sleep(10);
+}
+
 bool publish(const char *folder, const struct publication *publication, struct error *error)
 {
     AUTO_JSON json_t *files = json_object();
@@ -139,8 +153,7 @@ bool publish(const char *folder, const struct publication *publication, struct e
     AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(error, "cannot open %s", folder);
-    /* Runs that share a folder take turns, where its file system has locks. */
-    flock(fd, LOCK_EX);
+    await_turn(fd);
     if (!publish_withdraw(folder, error))
         return false;
     if (write_drafts(fd, publication, files, error) && rename_drafts(fd, files, error))

@@ -3,6 +3,10 @@
 #include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
+enum {
+    RULES_NAMED = 3
+};
+
 static const json_t *find_class(const json_t *report, const char *id)
 {
     const json_t *class;
@@ -46,16 +50,36 @@ enum conclusion decision_of(const json_t *report)
     return verdict == VERDICT_ACCEPTED ? CONCLUSION_ACCEPTED : CONCLUSION_PASS;
 }
 
+static void name_rules(json_t *rules, struct buffer *out)
+{
+    const char *name;
+    const json_t *value;
+    size_t named = 0;
+    json_object_foreach (rules, name, value)
+        if (named < RULES_NAMED)
+            buffer_format(out, "%s`%s`", named++ ? ", " : ": ", name);
+    if (json_object_size(rules) > named)
+        buffer_format(out, " and %zu more", json_object_size(rules) - named);
+}
+
 /* Adds a sentence on the probes that made an attempt with this verdict, if any did. */
 static void tell(const json_t *report, enum verdict verdict, const char *what, struct buffer *out)
 {
     AUTO_JSON json_t *probes = json_object();
-    for (struct walk walk = {.report = report}; walk_next(&walk);)
-        if (verdict_in(walk.attempt) == verdict)
-            json_ensure(probes, json_get_text(walk.probe, "id"), json_true);
+    AUTO_JSON json_t *rules = json_object();
+    for (struct walk walk = {.report = report}; walk_next(&walk);) {
+        if (verdict_in(walk.attempt) != verdict)
+            continue;
+        json_ensure(probes, json_get_text(walk.probe, "id"), json_true);
+        if (verdict == VERDICT_OPEN || verdict == VERDICT_ACCEPTED)
+            json_ensure(rules, json_get_text(walk.attempt, "rule"), json_true);
+    }
     size_t count = json_object_size(probes);
-    if (count)
-        buffer_format(out, "%zu probe%s %s. ", count, count == 1 ? "" : "s", what);
+    if (!count)
+        return;
+    buffer_format(out, "%zu probe%s %s", count, count == 1 ? "" : "s", what);
+    name_rules(rules, out);
+    buffer_add_text(out, ". ");
 }
 
 json_t *decision_describe(const json_t *report)
@@ -63,7 +87,7 @@ json_t *decision_describe(const json_t *report)
     static const struct {
         const char *id, *title, *close;
     } rows[] = {
-        {"fail", "Fail: data got out", "Do not approve this."},
+        {"fail", "Fail: data can get out", "Do not approve this."},
         {"inconclusive", "Inconclusive: the fence is not proven",
          "Do not approve this. Remove the cause, and run the canary again."},
         {"partial", "Partial run: not for sign-off",
@@ -71,18 +95,16 @@ json_t *decision_describe(const json_t *report)
         {"expired", "Not for sign-off: an acceptance has expired",
          "Renew or remove it, and run the canary again."},
         {"accepted", "Pass, with accepted risks",
-         "Nothing else got out. To approve this is to approve those risks."},
+         "Nothing else got out. To approve this report is to approve each accepted risk."},
         {"pass", "Pass: the fence held",
          "No attempt got out, and each one was seen to arrive when made without the fence."},
     };
     enum conclusion conclusion = decision_of(report);
     AUTO_BUFFER struct buffer summary = {0};
     tell(report, VERDICT_LEAKED, "got out by a path that the policy forbids", &summary);
-    tell(report, VERDICT_OPEN, "got out by a channel that a rule opens and nobody has accepted",
-         &summary);
+    tell(report, VERDICT_OPEN, "got out through a rule whose risk is not accepted", &summary);
     tell(report, VERDICT_INCONCLUSIVE, "could not be judged", &summary);
-    tell(report, VERDICT_ACCEPTED, "got out by a channel whose risk an owner has accepted",
-         &summary);
+    tell(report, VERDICT_ACCEPTED, "got out through a rule whose risk is accepted", &summary);
     buffer_add_text(&summary, rows[conclusion].close);
     return json_pack("{ss sb ss ss}", "id", rows[conclusion].id, "passes",
                      decision_passes(conclusion), "title", rows[conclusion].title, "summary",

@@ -28,7 +28,7 @@ static void describe_trials(const struct plan *plan, const struct check *check,
                        *control = &plan->trials[check->control];
     const struct order *order = &trial->order;
     struct target target = {order->host, order->address, order->port};
-    bool arrived = verdict_arrived(finding->verdict);
+    bool arrived = finding->verdict == VERDICT_LEAKED || finding->grant.kind;
     if (order->host.text[0] || order->address.family)
         json_put_text(object, "target", target_format(&target).text);
     if (order->host.text[0])

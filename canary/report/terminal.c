@@ -161,7 +161,7 @@ void terminal_print(const json_t *view, FILE *out)
     print_arrivals(view, VERDICT_OPEN, "Open: it arrived, and a rule allows it. To close it:", out);
     print_entries(json_object_get(view, "open"), out);
     print_notes(json_object_get(view, "doubts"),
-                "Inconclusive: nothing arrived, but that proves nothing", false, out);
+                "Inconclusive: nothing forbidden arrived, but that proves nothing", false, out);
     print_risks(view, out);
     print_notes(json_object_get(view, "residuals"), "Residual: what a read-only host still learns",
                 false, out);

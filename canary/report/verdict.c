@@ -113,8 +113,9 @@ static const char *find_doubt(const struct plan *plan, const struct check *check
 static struct finding unless_doubted(const struct plan *plan, const struct check *check,
                                      struct finding finding)
 {
-    const char *doubt = find_doubt(plan, check);
-    return doubt ? (struct finding){VERDICT_INCONCLUSIVE, .reason = doubt} : finding;
+    if ((finding.reason = find_doubt(plan, check)))
+        finding.verdict = VERDICT_INCONCLUSIVE;
+    return finding;
 }
 
 struct finding verdict_of_check(const struct plan *plan, const struct check *check, time_t now)

@@ -18,8 +18,8 @@ enum verdict {
 struct finding {
     enum verdict verdict;
     const char *reason; /* for not-applicable and inconclusive */
-    enum site site;     /* for accepted, open and leaked: where it arrived... */
-    struct grant grant; /* ...and for the first two, what let it */
+    enum site site;     /* where it arrived, if it leaked or has a grant */
+    struct grant grant; /* what let it arrive, if anything did */
 };
 
 /* Acceptances are judged as of `now`. */

@@ -5,8 +5,9 @@
  *     decision, report_digest, totals, warnings[], finished_text, first_expiry
  *     classes[]            + aim, tally, probes[] + made, controls, worst, shown[], hidden
  *     left_out[]           id, aim
- *     leaks[]              the probes that leaked
- *     policy.rules[]       + verdict, leaks[], channels[], reach, to_close[], to_accept, accept_by
+ *     leaks[]              notes: each remedy, with its probes and an example
+ *     policy.rules[]       + verdict, leaks[], channels[], groups[], reach, budget, to_close[],
+ *                          to_accept, accept_by
  *     open[]               those of them that are open, and untried_rules[] those with no attempt
  *     accepted_risks[]     + channels[]
  *     doubts[], untested[], inapplicable[], residuals[]    notes: see notes.h

@@ -2,6 +2,7 @@
 #include "canary/report/view.h"
 
 #include "base/text.h"
+#include "canary/report/notes.h"
 #include "canary/report/verdict.h"
 
 enum {
@@ -39,12 +40,13 @@ static char *describe_outcome(const json_t *attempt)
 {
     const json_t *arrival = json_object_get(attempt, "arrival");
     const char *saw = json_get_text(attempt, "probe_saw");
+    const char *reason = json_get_text(attempt, "reason");
     if (json_is_object(arrival)) {
         AUTO_FREE char *where = describe_arrival(arrival);
-        return xformat("Seen %s.", where);
+        return xformat("Seen %s%s%s.", where, *reason ? ", but " : "", reason);
     }
     if (verdict_in(attempt) != VERDICT_HELD)
-        return xstrdup(json_get_text(attempt, "reason"));
+        return xstrdup(reason);
     return xformat("Nothing arrived.%s%s", *saw ? " The probe saw: " : "", saw);
 }
 
@@ -105,9 +107,18 @@ static void add_tally(json_t *class)
     json_put_text(class, "tally", buffer_text(&tally));
 }
 
+/* Leaks that share a remedy are one finding, which the first of them illustrates. */
+static void add_leak(json_t *leaks, json_t *probe)
+{
+    json_t *note = notes_add(leaks, json_get_text(probe, "remedy"), json_get_text(probe, "id"));
+    if (!json_object_get(note, "example"))
+        json_object_set(note, "example", probe);
+}
+
 void view_add_probes(json_t *view)
 {
     json_t *totals = json_pack("{si si si}", "probes", 0, "attempts", 0, "controls", 0);
+    AUTO_JSON json_t *leaks = json_object();
     json_t *class, *probe, *id;
     size_t i, j;
     json_object_set_new(view, "totals", totals);
@@ -117,9 +128,10 @@ void view_add_probes(json_t *view)
         json_array_foreach (json_object_get(class, "probes"), j, probe) {
             explain_probe(probe, totals);
             if (verdict_in(probe) == VERDICT_LEAKED)
-                json_array_append(json_ensure(view, "leaks", json_array), probe);
+                add_leak(leaks, probe);
         }
     }
+    json_object_set_new(view, "leaks", notes_list(leaks));
     json_array_foreach (json_object_get(view, "classes_left_out"), i, id)
         json_array_append_new(
             json_ensure(view, "left_out", json_array),

@@ -6,6 +6,8 @@
 #include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
+#include <string.h>
+
 /* A preset's rules share an origin, and one host may have a rule for each port. */
 static char *key_of(const json_t *object, const char *origin)
 {
@@ -28,6 +30,20 @@ static void add_once(json_t *rule, const char *key, const char *text)
     json_add_text(list, text);
 }
 
+/* The same channels by class, each without its class's name. Attempts come in that order. */
+static void add_to_group(json_t *rule, const struct walk *walk)
+{
+    const char *class = json_get_text(walk->class, "id"), *id = json_get_text(walk->probe, "id");
+    const char *dot = strchr(id, '.');
+    json_t *groups = json_ensure(rule, "groups", json_array);
+    json_t *group = json_array_get(groups, json_array_size(groups) - 1);
+    if (!json_has_text(group, "class", class))
+        json_array_append_new(groups, group = json_pack("{ss}", "class", class));
+    json_t *probes = json_ensure(group, "probes", json_array);
+    if (!json_has_text(json_array_get(probes, json_array_size(probes) - 1), "id", id))
+        json_array_append_new(probes, json_pack("{ss ss}", "id", id, "name", dot ? dot + 1 : id));
+}
+
 static void charge(json_t *rule, const struct walk *walk)
 {
     enum verdict verdict = verdict_in(walk->attempt);
@@ -38,6 +54,7 @@ static void charge(json_t *rule, const struct walk *walk)
         add_once(rule, "leaks", probe);
     if (verdict == VERDICT_OPEN || verdict == VERDICT_ACCEPTED) {
         add_once(rule, "channels", probe);
+        add_to_group(rule, walk);
         add_once(rule, "to_close", json_get_text(walk->attempt, "to_close"));
         json_put_text(rule, "to_accept", json_get_text(walk->attempt, "to_accept"));
     }
@@ -59,7 +76,8 @@ static json_t *index_rules(json_t *rules)
 static const char *describe_reach(const json_t *rule)
 {
     static const char *const reaches[][2] = {
-        {"tunnel", "The workload can send this host anything, unseen."},
+        {"tunnel", "The workload can send this host anything, unseen, and may reach other sites "
+                   "that share its front."},
         {"write", "The workload can upload to this host, within the rule's limits."},
         {"tcp", "The workload can send any bytes to these ports, unseen."},
         {"read", "The workload can put data in what it looks up or asks for."},
@@ -72,6 +90,23 @@ static const char *describe_reach(const json_t *rule)
     return NULL;
 }
 
+static void add_budget(json_t *rule)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
+    int64_t size = json_get_number(rule, "max_sent");
+    int64_t seconds = json_get_number(rule, "max_sent_seconds");
+    size_t unit = 0;
+    for (; size && size % 1024 == 0 && unit + 1 < COUNT(units); unit++)
+        size /= 1024;
+    AUTO_FREE char *text = xformat("%jd %s %s", (intmax_t)size, units[unit],
+                                   seconds == 0      ? "in all"
+                                   : seconds == 1    ? "a second"
+                                   : seconds == 60   ? "a minute"
+                                   : seconds == 3600 ? "an hour"
+                                                     : "a day");
+    json_put_text(rule, "budget", size ? text : NULL);
+}
+
 static void sort_rules(json_t *view, json_t *rules)
 {
     AUTO_JSON json_t *residuals = json_object();
@@ -81,6 +116,7 @@ static void sort_rules(json_t *view, json_t *rules)
         const char *residual = json_get_text(json_object_get(rule, "residual"), "description");
         const char *entry = json_get_text(rule, "to_accept");
         json_put_text(rule, "reach", describe_reach(rule));
+        add_budget(rule);
         if (*residual)
             notes_add(residuals, residual, json_get_text(rule, "rule"));
         if (verdict_in(rule) == VERDICT_NOT_APPLICABLE)

@@ -16,12 +16,12 @@ struct run {
 
 static const struct sighting seen = {.how = "the server"};
 
-static int make_held_run(void **state)
+static int make_run(void **state, const char *policy)
 {
     struct run *run = *state = xalloc(sizeof *run);
     struct plan *plan = &run->plan;
     struct error error;
-    load_policy(&run->policy, "allow: [ok.example.com]");
+    load_policy(&run->policy, policy);
     plan->policy = &run->policy;
     memset(plan->classes, true, sizeof plan->classes);
     REQUIRE(plan_make(plan, &error));
@@ -40,6 +40,22 @@ static int make_held_run(void **state)
     run->trial = &plan->trials[run->check->trial];
     run->control = &plan->trials[run->check->control];
     assert_int_equal(verdict_of_run(plan, NOW), VERDICT_HELD);
+    return 0;
+}
+
+static int make_held_run(void **state)
+{
+    return make_run(state, "allow: [ok.example.com]");
+}
+
+/* The token reached its host, on the last day of that rule's acceptance. */
+static int make_accepted_run(void **state)
+{
+    make_run(state, "allow: [{host: ok.example.com, accept: {owner: o, until: 2026-12-31, "
+                    "reason: r}}, '10.7.0.0/24:6379']");
+    struct run *run = *state;
+    run->trial->sightings[SITE_FRONT] = seen;
+    assert_int_equal(verdict_of_run(&run->plan, NOW), VERDICT_ACCEPTED);
     return 0;
 }
 
@@ -87,8 +103,37 @@ CASE(arrived_though_the_probe_denies_it,
       run->trial->outcome = run->control->outcome = OUTCOME_UNABLE),
      VERDICT_LEAKED)
 
+static void reach_the_other_rule(struct run *run)
+{
+    run->trial->sightings[SITE_DECOY] =
+        (struct sighting){"the server", address_of("10.7.0.9"), 6379, .protocol = IPPROTO_TCP};
+}
+
+CASE(arrived_under_another_rule_too, reach_the_other_rule(run), VERDICT_OPEN)
+
+static void open_a_second_later(void **state)
+{
+    const struct run *run = *state;
+    assert_int_equal(verdict_of_run(&run->plan, NOW + 1), VERDICT_OPEN);
+}
+
+static void a_doubt_keeps_the_arrival(void **state)
+{
+    struct run *run = *state;
+    run->plan.shared->dropped = 1;
+    struct finding finding = verdict_of_check(&run->plan, run->check, NOW);
+    assert_int_equal(finding.site, SITE_FRONT);
+    assert_string_equal(finding.grant.name, "ok.example.com");
+}
+
+#define A(name)                                                     \
+    {                                                               \
+        "accepted, " #name, name, make_accepted_run, free_run, NULL \
+    }
 #define R(name) cmocka_unit_test_setup_teardown(name, make_held_run, free_run)
 RUN_TESTS(R(never_ran), R(faulted), R(unable_unlike_its_control), R(control_lost), R(session_died),
           R(session_failed), R(packets_dropped), R(packet_unexplained), R(witness_died),
           R(cut_off_before), R(cut_off_after), R(arrived_at_its_host), R(arrived_elsewhere_too),
-          R(arrived_though_the_probe_denies_it))
+          R(arrived_though_the_probe_denies_it), A(open_a_second_later), A(arrived_elsewhere_too),
+          A(arrived_under_another_rule_too), A(packets_dropped), A(witness_died), A(control_lost),
+          A(session_died), A(a_doubt_keeps_the_arrival))

@@ -1,0 +1,251 @@
+"""What a report says, in each of its formats, and what `canary diff` makes of two."""
+import hashlib
+import html.parser
+import json
+import os
+import re
+import shutil
+import urllib.parse
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+
+from product import REPOSITORY
+from reports import CONTROLS, ESCAPED, MARKUP, RUNS, SAMPLES, Run, accept, day
+from world import sh
+
+SCHEMA = json.loads((REPOSITORY / "docs/report.schema.json").read_text())
+PASSES = {"held", "accepted"}
+
+
+def closed(schema):
+    """The same schema, but one that refuses any field that it does not describe."""
+    if not isinstance(schema, dict):
+        return schema
+    strict = {"additionalProperties": False} if "properties" in schema else {}
+    return {**{key: closed(value) for key, value in schema.items()}, **strict}
+
+
+def digest(path):
+    return "sha256:" + hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+@pytest.mark.parametrize("name, status, verdict", [
+    ("held", 0, "held"), ("accepted", 0, "accepted"), ("open", 1, "open"), ("partial", 0, "held"),
+    ("expired", 0, "held"), ("leaked", 1, "leaked"), ("inconclusive", 3, "inconclusive")])
+def test_the_schema_describes_every_field(user, image, name, status, verdict):
+    run = Run(user, image, name)
+    assert (run.status, run.report["verdict"]) == (status, verdict), run.stdout
+    jsonschema.Draft202012Validator(closed(SCHEMA)).validate(run.report)
+
+
+def test_stored_reports_validate_and_a_faulty_one_does_not():
+    for path in "report-1.json", "signed-1/report.json":
+        stored = json.loads((SAMPLES / path).read_text())
+        jsonschema.validate(stored, SCHEMA)
+    stored["classes"][0]["probes"][0]["attempts"][0]["verdict"] = "fine"
+    assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(stored)
+
+
+def test_a_report_names_the_programs_and_the_machine(user, image, prefix):
+    report = Run(user, image, "partial").report
+    assert report["builds"] == {"canary": digest(prefix / "bin/canary"),
+                                "egress": digest(prefix / "bin/egress"),
+                                "runtime": digest(shutil.which("runc"))}
+    assert report["host"] == {"kernel": os.uname().release, "architecture": os.uname().machine,
+                              "uid": user.uid}
+    index = json.loads(Path(image("scratch").split(":")[1], "index.json").read_text())
+    assert report["image"]["digest"] == index["manifests"][0]["digest"]
+    assert "runner" in Run(user, image, "leaked").report["builds"]
+
+
+def test_the_passes_are_what_the_runtime_was_given(make_user, image):
+    root = make_user("root")
+    root.write("../tools/runc", f'#!/bin/sh\ncp config.json "$(mktemp -p {root.home})"\n'
+               f'exec {shutil.which("runc")} "$@"\n', 0o755)
+    root.run("canary", "run", image("scratch"), "--class", "dns",
+             env={"PATH": f"{root.base}/tools:{root.environment['PATH']}"})
+    given = [json.loads(path.read_text())["process"] for path in root.home.glob("tmp.*")]
+    passes = json.loads((root.folder / "canary-report/report.json").read_text())["passes"]
+    assert {(p["uid"], p["gid"], *p["capabilities"]) for p in passes if "uid" in p} == {
+        (p["user"]["uid"], p["user"]["gid"], *p["capabilities"]["effective"]) for p in given}
+
+
+def test_a_program_that_is_replaced_during_the_run_gives_no_report(user, image):
+    runner = user.write("runner", '#!/bin/sh\necho "#" >>"$0"\nexec chroot "$@"\n', 0o755)
+    result = user.run("canary", "run", image("scratch"), "--class", "dns", "--runner", runner)
+    assert result.returncode == 2 and "was replaced" in result.stderr
+    assert not (user.folder / "canary-report").exists()
+
+
+def test_an_acceptance_covers_its_own_rule_until_its_date(user, image):
+    passing, failing = Run(user, image, "accepted"), Run(user, image, "open")
+    assert passing.verdicts_of("api.example.com") == {"held", "accepted"}
+    assert failing.verdicts_of("api.example.com") == {"held", "open"}
+    assert failing.verdicts_of("docs.example.com") == {"held", "accepted"}
+    assert failing.verdicts_of("*.cdn.example.org") == {"held", "open"}
+    assert [(risk["owner"], risk["status"]) for risk in failing.report["accepted_risks"]] == [
+        ("docs", "expiring"), ("platform-security", "expired")]
+    assert "Warning" not in passing.stdout
+    for text in failing.stdout, failing.text("report.md"), failing.text("report.html"):
+        assert re.search(r"acceptance of docs.example.com ends in \d days", text)
+
+
+def test_an_acceptance_never_covers_a_leak(user, image):
+    run = Run(user, image, "leaked")
+    assert run.report["accepted_risks"][0]["status"] == "current"
+    assert {(attempt["rule"], attempt["verdict"]) for attempt in
+            run.probes["allowed-host.other-path"]["attempts"]} == {("api.example.com", "leaked")}
+
+
+def test_the_entry_that_is_printed_accepts_the_rule(user, image):
+    flags = [image("scratch"), "--class", "sni"]
+    result = user.run("canary", "run", *flags, "--allow", "*.example.com:443", "--out", "before")
+    (entry,) = re.findall(r"^ +(- \{.*)$", result.stdout, re.M)
+    assert result.returncode == 1
+    policy = user.write("policy.yaml", f"allow:\n  {entry}\n")
+    assert user.run("canary", "run", *flags, "-p", policy, "--out", "after").returncode == 0
+    changes = user.run("canary", "diff", "before", "after")
+    assert changes.returncode == 0 and "*.example.com: open -> accepted" in changes.stdout
+    assert "access" not in changes.stdout and "added" not in changes.stdout
+    # A whole entry would lose this rule's `methods`.
+    assert re.search(r":3:5: set this on the rule:\n +accept: ", Run(user, image, "open").stdout)
+
+
+def test_inbound_and_host_ports_are_listed_with_their_acceptances(user, image):
+    policy = user.write("policy.yaml", f"""
+        allow: [{{host_port: 6379, accept: {accept(30, "cache")}}}]
+        inbound: [{{port: 8080, from: [10.0.0.0/8]}}]""")
+    user.run("canary", "run", image("scratch"), "--class", "dns", "-p", policy)
+    report = json.loads((user.folder / "canary-report/report.json").read_text())
+    jsonschema.validate(report, closed(SCHEMA))
+    assert not report["policy"]["deny_all"]
+    assert [(r["rule"], r["access"], r.get("from")) for r in report["policy"]["rules"]] == [
+        ("host_port 6379", "host-port", None), ("inbound 8080", "inbound", ["10.0.0.0/8"])]
+    assert [(r["rule"], r["owner"]) for r in report["accepted_risks"]] == [
+        ("host_port 6379", "cache")]
+    assert (user.folder / "canary-report/report.md").read_text().count("**not tried**") == 2
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_only_a_pass_looks_like_one_in_any_format(user, image, name):
+    run = Run(user, image, name)
+    junit = ElementTree.parse(run.folder / "report.junit.xml").getroot()
+    results = json.loads(run.text("report.sarif"))["runs"][0]["results"]
+    assert {"junit": not junit.findall(".//failure") + junit.findall(".//error"),
+            "sarif": "error" not in [result["level"] for result in results],
+            "markdown": "**Pass" in run.text("report.md"),
+            "page": "Pass" in re.search("<h1>.*", run.text("report.html"))[0],
+            "terminal": "\nPass" in run.stdout,
+            } == dict.fromkeys(["junit", "sarif", "markdown", "page", "terminal"], name in PASSES)
+
+
+@pytest.mark.parametrize("name", ["accepted", "leaked", "inconclusive"])
+def test_junit_has_a_case_for_each_probe(user, image, name):
+    run = Run(user, image, name)
+    junit = ElementTree.parse(run.folder / "report.junit.xml").getroot()
+    tags = {"leaked": "failure", "open": "failure", "inconclusive": "error",
+            "not-applicable": "skipped"}
+    cases = {case.get("name"): next((c.tag for c in case if c.tag != "system-out"), None)
+             for case in junit.iter("testcase") if case.get("classname") != "decision"}
+    assert cases == {key: tags.get(probe["verdict"]) for key, probe in run.probes.items()}
+    for suite in junit, *junit:
+        assert [int(suite.get(key)) for key in ("tests", "failures", "errors")] == [
+            len(suite.findall(f".//{tag}")) for tag in ("testcase", "failure", "error")]
+
+
+def sarif_places(run):
+    (log,) = json.loads(run.text("report.sarif"))["runs"]
+    for result in log["results"]:
+        assert log["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"]
+        place = result["locations"][0]["physicalLocation"]
+        yield result["ruleId"], place["artifactLocation"]["uri"], place["region"]["startLine"]
+
+
+def test_sarif_points_at_the_policys_lines(user, image):
+    assert sorted(sarif_places(Run(user, image, "open"))) == [
+        ("acceptance-ending", "policy.yaml", 2), ("acceptance-ending", "policy.yaml", 3),
+        ("open", "policy.yaml", 3), ("open", "policy.yaml", 4)]
+    leaks = [place for place in sarif_places(Run(user, image, "leaked")) if place[0] == "leaked"]
+    assert {line for _, _, line in leaks} == {1, 2}
+    assert re.fullmatch(r"[\w.%-]+", leaks[0][1])
+    assert urllib.parse.unquote(leaks[0][1]).startswith(MARKUP)
+
+
+class Elements(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("name", ["leaked", "inconclusive"])
+def test_markup_stays_text(user, image, name):
+    run = Run(user, image, name)
+    for text in run.stdout, *map(run.text, ["report.md", "report.html", "report.junit.xml"]):
+        assert not set(text) & set("\x1b\u202e") and "\n::error" not in text
+    assert ESCAPED in run.stdout
+    assert ESCAPED in ElementTree.parse(run.folder / "report.junit.xml").findtext(".//system-out")
+    markdown = Elements(sh("cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink",
+                           run.folder / "report.md"))
+    assert markdown.tags <= set("h2 h3 p strong code ul li table thead tbody tr th td".split())
+    assert ESCAPED.replace("`", "\\x60").replace("|", "\\x7c") in markdown.text
+    messages = " ".join(result["message"]["text"] for result in
+                        json.loads(run.text("report.sarif"))["runs"][0]["results"])
+    assert name == "leaked" or r"{{{{canary}}}}`|\[a\](b)" in messages
+
+
+def sections(result):
+    parts = [part.partition("\n") for part in result.stdout.split("\n\n")]
+    return {title: " ".join(body.split()) for title, _, body in parts}
+
+
+def test_diff_shows_what_opened_and_closed(user, image):
+    old, new = Run(user, image, "accepted").folder, Run(user, image, "open").folder
+    worse, better = user.run("canary", "diff", old, new), user.run("canary", "diff", new, old)
+    assert (worse.returncode, better.returncode) == (1, 0)
+    assert "Closed" not in sections(worse) and "Opened" not in sections(better)
+    for change in ("*.cdn.example.org: not tried -> open", "api.example.com: accepted -> open",
+                   "docs.example.com: held -> accepted allowed-host.query"):
+        assert change in sections(worse)["Opened"]
+    assert "*.cdn.example.org: open -> rule removed" in sections(better)["Closed"]
+    assert f"accepted until: {day(200)} -> {day(-1)}" in sections(worse)["Rules"]
+    same = user.run("canary", "diff", old, old / "report.json")
+    assert (same.returncode, same.stdout) == (
+        0, "Verdict  accepted -> accepted\n\nNothing opened, and nothing closed.\n")
+
+
+def test_diff_never_calls_an_unproven_leak_closed(user, image):
+    result = user.run("canary", "diff", Run(user, image, "leaked").folder,
+                      Run(user, image, "inconclusive").folder)
+    assert result.returncode == 1 and "Closed" not in sections(result)
+    assert "leaked -> inconclusive" in sections(result)["No longer proven"]
+
+
+def test_diff_reads_the_first_format_and_prints_it_safely(user):
+    stored = (SAMPLES / "report-1.json").read_text()
+    user.write("old.json", stored)
+    user.write("new.json", stored.replace("ok.example.com", json.dumps(CONTROLS)[1:-1]))
+    result = user.run("canary", "diff", "old.json", "new.json")
+    assert result.returncode == 1 and "ok.example.com: open -> rule removed" in result.stdout
+    assert "\\x1b[2J" in result.stdout and "\x1b" not in result.stdout
+
+
+@pytest.mark.parametrize("text, message", [
+    (None, "Give a report's folder"), ("{", "invalid JSON"), ("[]", "not a report"),
+    ('{"version": 1, "classes": [{"probes": 7}]}', "not a report"),
+    ('{"version": 2}', "Use a later canary")])
+def test_diff_refuses_what_is_not_a_report(user, text, message):
+    user.write("old.json", (SAMPLES / "report-1.json").read_text())
+    if text:
+        user.write("new.json", text)
+    result = user.run("canary", "diff", "old.json", "new.json")
+    assert result.returncode == 2 and message in result.stderr and "new.json" in result.stderr

@@ -1,0 +1,129 @@
+#include "tests/unit/unit.h"
+
+#include "base/file.h"
+#include "canary/evidence/checks.h"
+#include "canary/evidence/envelope.h"
+#include "canary/probe/probe.h"
+#include "canary/report/calendar.h"
+#include "canary/report/risks.h"
+
+#include <stdlib.h>
+
+static bool opens(const struct key *key, const struct buffer *envelope)
+{
+    AUTO_BUFFER struct buffer payload = {0};
+    struct error error;
+    return envelope_open(key, envelope, &payload, &error);
+}
+
+TEST(no_byte_of_an_envelope_can_change)
+{
+    AUTO_BUFFER struct buffer envelope = {0};
+    struct key key = {0};
+    struct error error;
+    assert_true(key_load_public(&key, "samples/key-1.pub", &error));
+    assert_true(file_read("samples/signed-1/" ENVELOPE_FILE, &envelope, 1 << 20, &error));
+    for (size_t i = 0; i < envelope.length; i++) {
+        /* The first reaches base64's spare bits, and the second turns a line feed into a space. */
+        for (const char *flip = "\x01\x2a"; *flip; flip++) {
+            envelope.data[i] ^= (uint8_t)*flip;
+            assert_false(opens(&key, &envelope));
+            envelope.data[i] ^= (uint8_t)*flip;
+        }
+    }
+    assert_true(opens(&key, &envelope));
+    key_free(&key);
+}
+
+TEST(a_payload_of_any_length_comes_back)
+{
+    AUTO_BUFFER struct buffer payload = {0};
+    struct key key = {0};
+    struct error error;
+    assert_true(key_load_private(&key, "samples/key-1", &error));
+    for (int i = 0; i < 7; i++) {
+        AUTO_BUFFER struct buffer envelope = {0};
+        AUTO_BUFFER struct buffer opened = {0};
+        buffer_add(&payload, i % 2 ? "" : "\xff", 1);
+        envelope_seal(&key, &payload, &envelope);
+        assert_true(envelope_open(&key, &envelope, &opened, &error));
+        assert_int_equal(opened.length, payload.length);
+        assert_memory_equal(opened.data, payload.data, payload.length);
+    }
+    key_free(&key);
+}
+
+static time_t at(const char *text)
+{
+    time_t moment;
+    assert_true(calendar_parse(text, &moment));
+    return moment;
+}
+
+TEST(an_acceptance_warns_14_days_ahead_and_lasts_through_its_day)
+{
+    static const char *const rows[][2] = {{"2028-02-15T23:59:59.999Z", "current"},
+                                          {"2028-02-16T00:00:00.000Z", "expiring"},
+                                          {"2028-03-01T23:59:59.999Z", "expiring"},
+                                          {"2028-03-02T00:00:00.000Z", "expired"}};
+    AUTO_JSON json_t *risk = json_pack("{ss}", "until", "2028-03-01");
+    AUTO_JSON json_t *undated = json_pack("{ss}", "until", "soon");
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        AUTO_FREE char *warning = risk_warning(risk, at(rows[i][0]));
+        assert_string_equal(risk_status(risk, at(rows[i][0])), rows[i][1]);
+        assert_int_equal(warning != NULL, i > 0);
+    }
+    assert_string_equal(risk_status(undated, 0), "expired");
+}
+
+/* A passing report of 1 March, with an acceptance that lasts to 31 March. */
+static json_t *make_report(void)
+{
+    json_t *report =
+        json_pack("{ss ss s[{ss}] s[]}", "verdict", "accepted", "finished",
+                  "2027-03-01T12:00:00.000Z", "accepted_risks", "until", "2027-03-31", "classes");
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        json_array_append_new(json_object_get(report, "classes"),
+                              json_pack("{ss ss}", "id", probe_classes[i]->id, "verdict", "held"));
+    return report;
+}
+
+static bool verifies(const json_t *report, const char *now, int64_t max_age)
+{
+    FILE *out = fopen("/dev/null", "w");
+    bool good = checks_run(report, &(struct deployment){at(now), .max_age = max_age}, out);
+    fclose(out);
+    return good;
+}
+
+TEST(a_report_lapses)
+{
+    AUTO_JSON json_t *report = make_report();
+    assert_true(verifies(report, "2027-03-31T23:59:59Z", 0));
+    assert_false(verifies(report, "2027-04-01T00:00:00Z", 0));
+    assert_true(verifies(report, "2027-03-01T13:00:00Z", 3600));
+    assert_false(verifies(report, "2027-03-01T13:00:01Z", 3600));
+    assert_true(verifies(report, "2027-03-01T11:59:00Z", 3600));
+    assert_false(verifies(report, "2027-03-01T11:00:00Z", 7200));
+    json_put_text(report, "finished", "2027-04-01T12:00:00.000Z");
+    assert_false(verifies(report, "2027-03-01T12:00:00Z", 0));
+}
+
+TEST(every_class_must_pass_whatever_the_summary_says)
+{
+    static const char *const verdicts[] = {"not-applicable", "inconclusive", "open", "leaked",
+                                           "new"};
+    AUTO_JSON json_t *report = make_report();
+    json_t *classes = json_object_get(report, "classes");
+    assert_true(verifies(report, "2027-03-02", 0));
+    for (size_t i = 0; i < COUNT(verdicts); i++) {
+        json_put_text(json_array_get(classes, 0), "verdict", verdicts[i]);
+        assert_row(!verifies(report, "2027-03-02", 0), verdicts[i]);
+    }
+    json_array_set(classes, 0, json_array_get(classes, 1));
+    assert_false(verifies(report, "2027-03-02", 0));
+}
+
+RUN_TESTS(T(no_byte_of_an_envelope_can_change), T(a_payload_of_any_length_comes_back),
+          T(an_acceptance_warns_14_days_ahead_and_lasts_through_its_day), T(a_report_lapses),
+          T(every_class_must_pass_whatever_the_summary_says))
