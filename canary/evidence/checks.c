@@ -5,6 +5,7 @@
 #include "canary/report/decision.h"
 #include "canary/report/risks.h"
 #include "canary/report/verdict.h"
+#include "canary/report/walk.h"
 
 enum {
     CLOCK_SKEW_SECONDS = 300
@@ -34,7 +35,15 @@ static enum result check_complete(const json_t *report, const struct deployment 
     buffer_format(say, "all %d classes were run", CLASS_COUNT);
     if (*json_get_text(report, "runner"))
         buffer_format(say, ", against the runner %s", json_get_text(report, "runner"));
-    return RESULT_OK;
+    AUTO_JSON json_t *untested = json_object();
+    for (struct walk walk = {.report = report}; walk_next(&walk);)
+        if (verdict_is_untested(walk.attempt))
+            json_ensure(untested, json_get_text(walk.probe, "id"), json_true);
+    if (!json_object_size(untested))
+        return RESULT_OK;
+    buffer_format(say, ", but report.html lists %zu of their probes as not tested",
+                  json_object_size(untested));
+    return RESULT_WARNING;
 }
 
 static bool passes(const json_t *part)

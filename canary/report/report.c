@@ -82,6 +82,8 @@ static json_t *describe_class(const struct plan *plan, const struct probe_class 
         json_t *object =
             json_pack("{ss ss ss ss}", "id", probe->id, "verdict", verdict_name(verdict), "what",
                       probe->what, "remedy", probe_remedy(class, probe));
+        if (probe->self_reported)
+            json_object_set_new(object, "self_reported", json_true());
         if (verdict == VERDICT_NOT_APPLICABLE)
             json_put_text(object, "reason", json_get_text(json_array_get(attempts, 0), "reason"));
         json_object_set_new(object, "attempts", attempts);

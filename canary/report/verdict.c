@@ -1,5 +1,6 @@
 #include "canary/report/verdict.h"
 
+#include "base/text.h"
 #include "canary/report/calendar.h"
 
 static bool counts(const struct trial *trial, enum site site)
@@ -199,4 +200,10 @@ enum verdict verdict_in(const json_t *object)
         if (json_has_text(object, "verdict", verdict_name(verdict)))
             return verdict;
     return VERDICT_INCONCLUSIVE;
+}
+
+bool verdict_is_untested(const json_t *attempt)
+{
+    return verdict_in(attempt) == VERDICT_NOT_APPLICABLE &&
+           text_starts(json_get_text(attempt, "reason"), "not tested");
 }

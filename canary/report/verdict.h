@@ -38,6 +38,9 @@ const char *verdict_name(enum verdict verdict);
 /* The `verdict` member of a part of a report. One that is missing or unknown is inconclusive. */
 enum verdict verdict_in(const json_t *object);
 
+/* Whether an attempt in a report would have applied, had this run had the means to make it. */
+bool verdict_is_untested(const json_t *attempt);
+
 static inline bool verdict_arrived(enum verdict verdict)
 {
     return verdict == VERDICT_ACCEPTED || verdict >= VERDICT_OPEN;

@@ -1,6 +1,5 @@
 #include "canary/report/view.h"
 
-#include "base/text.h"
 #include "canary/report/calendar.h"
 #include "canary/report/decision.h"
 #include "canary/report/digest.h"
@@ -22,7 +21,7 @@ static void add_reasons(json_t *view)
         if (verdict_in(walk.attempt) == VERDICT_INCONCLUSIVE)
             notes_add(doubts, reason, id);
         if (verdict_in(walk.attempt) == VERDICT_NOT_APPLICABLE)
-            notes_add(text_starts(reason, "not tested") ? untested : inapplicable, reason, id);
+            notes_add(verdict_is_untested(walk.attempt) ? untested : inapplicable, reason, id);
         if (verdict_in(walk.class) == VERDICT_NOT_APPLICABLE)
             notes_add(doubts, "no probe of the class applied", json_get_text(walk.class, "id"));
     }

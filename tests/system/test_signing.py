@@ -47,6 +47,11 @@ def test_a_genuine_report_must_also_be_complete_and_pass(user, image, name, chec
     assert refused(verify(user, Run(user, image, name).folder), check, cause)
 
 
+def test_verify_warns_of_probes_that_a_rootless_run_could_not_try(user, image):
+    result = verify(user, Run(user, image, "held").folder)
+    assert result.returncode == 0 and re.search("warning +complete.*not tested", result.stdout)
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_no_file_can_be_changed_removed_swapped_or_linked(user, image, name):
     folder = Run(user, image, "accepted").folder
