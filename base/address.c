@@ -79,6 +79,13 @@ struct address address_unmap(const struct address *address)
     return *address;
 }
 
+struct address address_map(const struct address *address)
+{
+    struct address mapped = {AF_INET6, {[10] = 0xff, [11] = 0xff}};
+    memcpy(mapped.bytes + 12, address->bytes, 4);
+    return address->family == AF_INET ? mapped : *address;
+}
+
 socklen_t address_to_socket(const struct address *address, uint16_t port, union socket_address *out)
 {
     memset(out, 0, sizeof *out);

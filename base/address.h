@@ -39,6 +39,7 @@ uint32_t address_offset(const struct address *base, const struct address *addres
 
 /* The IPv4 address inside ::ffff:a.b.c.d, as dual-stack sockets report it. Others are unchanged. */
 struct address address_unmap(const struct address *address);
+struct address address_map(const struct address *address); /* the reverse */
 
 socklen_t address_to_socket(const struct address *address, uint16_t port,
                             union socket_address *out);

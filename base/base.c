@@ -1,6 +1,7 @@
 #include "base/base.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -65,9 +66,16 @@ void *array_grow(void *array, size_t count, size_t size)
     return array;
 }
 
+void memory_forget(void *memory)
+{
+    if (memory)
+        explicit_bzero(memory, malloc_usable_size(memory));
+    free(memory);
+}
+
 void memory_release(void *pointer_to_pointer)
 {
-    free(*(void **)pointer_to_pointer);
+    memory_forget(*(void **)pointer_to_pointer);
 }
 
 void fd_close(int *fd)

@@ -27,6 +27,12 @@ __attribute__((returns_nonnull)) PRINTF(1, 2) char *xformat(const char *format, 
     ((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
 __attribute__((returns_nonnull)) void *array_grow(void *array, size_t count, size_t size);
 
+/*
+ * Wipes, then frees. Secrets and tokens pass through strings and buffers, and must not outlast
+ * their execution in the heap, so AUTO_FREE, text_replace and buffers all end with this.
+ */
+void memory_forget(void *memory);
+
 #define AUTO_FREE __attribute__((cleanup(memory_release)))
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 void memory_release(void *pointer_to_pointer);

@@ -5,8 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void note_use(struct buffer *buffer)
+{
+    size_t end = buffer->memory ? (size_t)(buffer->data - buffer->memory) + buffer->length : 0;
+    if (end > buffer->used)
+        buffer->used = end;
+}
+
 void buffer_free(struct buffer *buffer)
 {
+    note_use(buffer);
+    if (buffer->memory)
+        explicit_bzero(buffer->memory, buffer->used);
     free(buffer->memory);
     *buffer = (struct buffer){0};
 }
@@ -17,12 +27,17 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
     size_t needed = buffer->length + size;
     if (buffer->memory && (size_t)(buffer->data - buffer->memory) + needed <= buffer->capacity)
         return buffer->data + buffer->length;
-    if (buffer->memory && buffer->length)
+    note_use(buffer);
+    if (buffer->memory && needed <= buffer->capacity) {
         memmove(buffer->memory, buffer->data, buffer->length);
-    if (!buffer->memory || needed > buffer->capacity) {
-        size_t doubled = 2 * buffer->length + 64;
-        buffer->capacity = needed > doubled ? needed : doubled;
-        buffer->memory = xresize(buffer->memory, buffer->capacity, 1);
+    } else {
+        size_t doubled = 2 * buffer->length + 64, capacity = needed > doubled ? needed : doubled;
+        struct buffer larger = {
+            .memory = xresize(NULL, capacity, 1), .capacity = capacity, .length = buffer->length};
+        if (buffer->memory)
+            memcpy(larger.memory, buffer->data, buffer->length);
+        buffer_free(buffer);
+        *buffer = larger;
     }
     buffer->data = buffer->memory;
     return buffer->data + buffer->length;
@@ -64,6 +79,7 @@ void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value)
 void buffer_drop(struct buffer *buffer, size_t size)
 {
     REQUIRE(size <= buffer->length);
+    note_use(buffer);
     buffer->length -= size;
     buffer->data = buffer->length ? buffer->data + size : buffer->memory;
 }

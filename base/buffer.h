@@ -8,6 +8,7 @@ struct buffer {
     size_t length;
     uint8_t *memory;
     size_t capacity;
+    size_t used; /* how much of `memory` has held bytes, and is to be wiped */
 };
 
 #define AUTO_BUFFER __attribute__((cleanup(buffer_free)))

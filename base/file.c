@@ -78,6 +78,16 @@ bool file_replace(const char *path, const void *bytes, size_t size, struct error
     return false;
 }
 
+bool file_rewrite(const char *path, const void *bytes, size_t size, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0644);
+    /* Cutting it last means that a reader never finds it empty. */
+    if (fd < 0 || !fd_write_all(fd, bytes, size) || ftruncate(fd, (off_t)size) < 0 ||
+        fchmod(fd, 0644) < 0)
+        return fail_errno(error, "cannot write %s", path);
+    return true;
+}
+
 bool file_in_memory(const void *bytes, size_t size, int *fd, struct error *error)
 {
     AUTO_CLOSE int memory = memfd_create("data", MFD_CLOEXEC);

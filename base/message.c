@@ -60,6 +60,16 @@ bool message_receive(int socket, void *message, size_t size, int *fds, size_t co
     return length == (ssize_t)size && !(header.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
 }
 
+void socket_discard(int socket)
+{
+    enum {
+        READS_MAX = 4096
+    };
+    for (int i = 0; i < READS_MAX; i++)
+        if (recv(socket, NULL, 0, MSG_DONTWAIT) < 0 && errno != ENOBUFS)
+            return;
+}
+
 void outcome_send(int socket, const struct error *failure, const int *fds, size_t count)
 {
     struct outcome outcome = {.worked = failure == NULL};
@@ -75,5 +85,6 @@ bool outcome_receive(int socket, const char *who, int *fds, size_t count, struct
         return fail(error, "%s ended unexpectedly", who);
     if (!outcome.worked)
         *error = outcome.error;
+    error->text[sizeof error->text - 1] = '\0';
     return outcome.worked;
 }

@@ -13,6 +13,9 @@ bool message_send(int socket, const void *message, size_t size, const int *fds, 
 /* False unless exactly `size` bytes came. Slots of `fds` for which nothing came are set to -1. */
 MUST_CHECK bool message_receive(int socket, void *message, size_t size, int *fds, size_t count);
 
+/* Throws away the datagrams that wait on any socket, up to a bound. */
+void socket_discard(int socket);
+
 /* How a fork tells its parent that a step worked (`failure` is NULL), or why it did not. */
 void outcome_send(int socket, const struct error *failure, const int *fds, size_t count);
 MUST_CHECK bool outcome_receive(int socket, const char *who, int *fds, size_t count,

@@ -256,6 +256,38 @@ void fds_close_except(const int *keep, size_t count)
     }
 }
 
+bool process_detach(const char *name, const int *keep, size_t count, bool keep_errors,
+                    struct error *error)
+{
+    fds_close_except(keep, count);
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0 || setsid() < 0 || chdir("/") < 0 || dup2(null, STDIN_FILENO) < 0 ||
+        dup2(null, STDOUT_FILENO) < 0 || (!keep_errors && dup2(null, STDERR_FILENO) < 0))
+        return fail_errno(error, "cannot detach %s", name);
+    prctl(PR_SET_NAME, name);
+    return true;
+}
+
+void environment_forget(const char *const *keep)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (!text_listed(name, keep))
+            explicit_bzero(*entry, strlen(*entry));
+    }
+}
+
+int signal_open(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    int fd = signalfd(-1, &set, SFD_CLOEXEC);
+    REQUIRE(fd >= 0);
+    return fd;
+}
+
 void descriptor_limit_raise(void)
 {
     struct rlimit limit;

@@ -69,6 +69,19 @@ bool fd_wait(int fd, int milliseconds);
 /* Closes every descriptor above 2 that is not in `keep`. */
 void fds_close_except(const int *keep, size_t count);
 
+/*
+ * For a fork that outlives its command. Lets go of the caller's session, folder, input and output,
+ * and of every other descriptor that is not in `keep`.
+ */
+MUST_CHECK bool process_detach(const char *name, const int *keep, size_t count, bool keep_errors,
+                               struct error *error);
+
+/* Wipes every variable that is not in the NULL-terminated `keep`, from /proc/PID/environ too. */
+void environment_forget(const char *const *keep);
+
+/* Holds back a signal, and gives a descriptor that turns readable when it comes. */
+int signal_open(int number);
+
 void descriptor_limit_raise(void);
 
 /* Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file lands there. */

@@ -23,7 +23,7 @@ void text_format(char *out, size_t size, const char *format, ...)
 
 void text_replace(char **text, char *replacement)
 {
-    free(*text);
+    memory_forget(*text);
     *text = replacement;
 }
 

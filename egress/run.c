@@ -7,6 +7,9 @@
 #include "egress/enforcer.h"
 #include "egress/image/image_sandbox.h"
 #include "egress/log_file.h"
+#include "egress/order.h"
+#include "egress/ports.h"
+#include "egress/proxy_process.h"
 #include "egress/state.h"
 
 #include <signal.h>
@@ -26,7 +29,8 @@ const char run_help[] =
     "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"
     "  --env NAME[=VALUE]    pass a variable in, or set one\n"
     "  --image REF           run in this container image, in place of the system's folders\n"
-    "  --runtime NAME        run the image with runc, the default, or crun\n\n" WHO_FLAGS_HELP "\n"
+    "  --runtime NAME        run the image with runc, the default, or crun\n" PUBLISH_FLAG_HELP
+    "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress run --allow example.com -- curl https://example.com/\n"
     "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";
@@ -37,7 +41,8 @@ enum {
 
 struct run {
     struct enforcer enforcer;
-    struct strings read_only, writable, variables;
+    struct strings read_only, writable, variables, published;
+    pid_t supplier; /* of sockets for connections into the sandbox, or 0 */
     struct bubblewrap sandbox;
     struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */
     char name[sizeof "run-0123456789ab"];
@@ -51,7 +56,9 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
             !args_many(args, "--rw", &run->writable) &&
             !args_many(args, "--env", &run->variables) &&
             !args_once(args, "--image", &run->image.reference) &&
-            !args_once(args, "--runtime", &run->image.runtime_name))
+            !args_once(args, "--runtime", &run->image.runtime_name) &&
+            !args_many(args, "--publish", &run->published) &&
+            !upstream_flag(&run->enforcer.upstream, args))
             args_reject(args);
     run->sandbox.command = args->next;
     run->sandbox.view.in_image = run->image.reference != NULL;
@@ -61,21 +68,34 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
            (*args->next || fail(error, "there is no command to run. See egress run --help"));
 }
 
-static bool withhold_secret(struct run *run, const struct rule *rule, struct error *error)
+/* `secret` is what `whom` gets, and `path` is its file. Either may be NULL. */
+static bool withhold(struct run *run, const char *secret, const char *whom, const char *path,
+                     struct error *error)
 {
     const struct strings *environment = &run->sandbox.environment;
-    const char *secret = run->enforcer.secrets.by_rule[rule->index];
     for (size_t i = 0; secret && i < environment->count; i++) {
         const char *entry = environment->items[i], *value = strchr(entry, '=') + 1;
         /* A short secret turns up in other values by chance. */
         if (strlen(secret) < SECRET_DISTINCT ? text_equal(value, secret)
                                              : strstr(value, secret) != NULL)
             return fail(error, "the variable %.*s holds the secret for %s. Do not pass it in",
-                        (int)(value - 1 - entry), entry, rule->pattern.text);
+                        (int)(value - 1 - entry), entry, whom);
     }
+    return !path || view_conceal(&run->sandbox.view, path, "secret", error);
+}
+
+static bool withhold_secret(struct run *run, const struct rule *rule, struct error *error)
+{
     AUTO_FREE char *path =
         rule->credential.file ? secret_path(&rule->credential, run->enforcer.secret_root) : NULL;
-    return !path || view_conceal(&run->sandbox.view, path, "secret", error);
+    return withhold(run, run->enforcer.secrets.by_rule[rule->index], rule->pattern.text, path,
+                    error);
+}
+
+static bool withhold_password(struct run *run, struct error *error)
+{
+    const struct upstream *upstream = &run->enforcer.upstream;
+    return withhold(run, upstream->auth, "the upstream proxy", upstream->auth_file, error);
 }
 
 /* Everything that can be refused before anything exists. */
@@ -84,6 +104,7 @@ static bool plan(struct run *run, struct error *error)
     struct enforcer *enforcer = &run->enforcer;
     struct bubblewrap *sandbox = &run->sandbox;
     if (!enforcer_load(enforcer, error) ||
+        !ports_plan(&enforcer->fence.plan, &run->published, error) ||
         !view_plan(&sandbox->view, &run->read_only, &run->writable, error) ||
         !(run->image.reference
               ? image_sandbox_load(&run->image, &sandbox->view, &sandbox->environment, error)
@@ -97,6 +118,8 @@ static bool plan(struct run *run, struct error *error)
     for (size_t i = 0; i < enforcer->policy.rule_count; i++)
         if (!withhold_secret(run, enforcer->policy.rules[i], error))
             return false;
+    if (!withhold_password(run, error))
+        return false;
     /* Whoever can change the roots chooses which servers get the secrets. */
     const char *roots = enforcer->policy.inspects ? getenv("SSL_CERT_FILE") : NULL;
     return view_protect(&sandbox->view, enforcer->source.file, "policy", error) &&
@@ -137,6 +160,18 @@ static bool furnish(struct run *run, struct error *error)
     return view_protect(view, run->enforcer.log_path, "log", error);
 }
 
+static bool start_proxy(struct run *run, struct error *error)
+{
+    struct enforcer *enforcer = &run->enforcer;
+    AUTO_CLOSE int sockets = -1;
+    bool inward = enforcer->policy.inbound_count || run->published.count;
+    return (!inward || ports_start_supplier(&enforcer->fence, &run->supplier, &sockets, error)) &&
+           proxy_process_start(enforcer, sockets, NULL, error) && ports_publish(enforcer, error) &&
+           ports_open(enforcer, -1, error) &&
+           order_certificate(enforcer->control, &enforcer->authority, error) &&
+           order_give(enforcer->control, ORDER_APPLY, error);
+}
+
 static bool confine(struct run *run, int *status, struct error *error)
 {
     struct enforcer *enforcer = &run->enforcer;
@@ -145,12 +180,11 @@ static bool confine(struct run *run, int *status, struct error *error)
     text_copy(run->name, sizeof run->name, "run-");
     text_hex(run->name + sizeof "run-" - 1, random, sizeof random);
     enforcer->audit.sandbox = run->name;
-    if (!enforcer_prepare(enforcer, error) || !furnish(run, error) ||
-        !enforcer_start(enforcer, NULL, error))
+    if (!enforcer_prepare(enforcer, error) || !furnish(run, error) || !start_proxy(run, error))
         return false;
     bool ran = launch(run, status, error);
     AUTO_BUFFER struct buffer summary = {0};
-    enforcer_stop(enforcer, &summary);
+    proxy_process_stop(enforcer, &summary);
     signal(SIGPIPE, SIG_IGN);
     /* If standard error is gone, there is nobody left to tell. */
     bool told = fd_write_all(STDERR_FILENO, summary.data, summary.length);
@@ -174,6 +208,8 @@ int run_main(struct args *args)
     strings_free(&run.read_only);
     strings_free(&run.writable);
     strings_free(&run.variables);
+    strings_free(&run.published);
+    process_kill(&run.supplier);
     if (ran && WIFSIGNALED(status))
         process_die_of(WTERMSIG(status));
     return ran ? WEXITSTATUS(status) : EXIT_NOT_CONFINED;

@@ -94,7 +94,8 @@ static void write_chromium_policy(struct buffer *out, struct buffer *authority)
     AUTO_BUFFER struct buffer base64 = {0};
     for (const char *at = strchr(buffer_text(authority), '\n'); at && *at && *at != '-'; at++)
         buffer_add(&base64, at, *at != '\n');
-    AUTO_JSON json_t *policy = json_pack("{s[s]}", "CACertificates", buffer_text(&base64));
+    AUTO_JSON json_t *policy =
+        json_pack("{s[s*]}", "CACertificates", base64.length ? buffer_text(&base64) : NULL);
     json_write(policy, JSON_COMPACT, out);
 }
 

@@ -1,137 +1,159 @@
-#include "base/file.h"
-#include "base/json.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "egress/commands.h"
-#include "egress/enforcer.h"
-#include "egress/state.h"
-#include "egress/trust.h"
+#include "egress/lifecycle/description.h"
+#include "egress/lifecycle/keeper.h"
+#include "egress/ports.h"
+#include "netpolicy/kernel/adopt.h"
+#include "netpolicy/scope.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
 const char up_help[] =
-    "Usage: egress up NAME [POLICY] [--tenant T] [--job J] [--log FILE]\n\n"
+    "Usage: egress up NAME [POLICY] [OPTIONS]\n\n"
     "Makes a network namespace that reaches only what the policy allows, and prints JSON that\n"
     "says how to join it. The runner must confine everything else: see "
-    "docs/runners.md.\n\n" POLICY_FLAGS_HELP SECRET_FLAGS_HELP "\n" WHO_FLAGS_HELP "\n"
-    "Example:\n"
-    "  egress up build-42 --allow example.com\n";
+    "docs/lifecycle.md.\n\n" POLICY_FLAGS_HELP SECRET_FLAGS_HELP "\n"
+    "Sandbox:\n"
+    "  --netns PATH          fence this namespace, which must have no link, and make none\n"
+    "  --tap                 make a tap for a microVM\n"
+    "  --address IP          also give the sandbox this address, and deliver inbound to it\n"
+    "  --until PID           go down when this process ends\n"
+    "  --trust               make the certificate authority now, for rules that come "
+    "later\n" PUBLISH_FLAG_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP "\n"
+    "Examples:\n"
+    "  egress up build-42 --allow example.com\n"
+    "  egress up job-7 -p policy.yaml --netns /proc/4242/ns/net --until 4242\n";
 
-enum {
-    HIGH_FD = 512,
-    HIGH_FD_SPREAD = 480
+struct up {
+    struct control control;
+    const char *netns, *until_flag;
+    struct strings addresses, published;
+    int until;
+    bool ours; /* whatever is in the sandbox's folder is this command's doing */
 };
 
-/*
- * The namespaces are published as /proc/PID/fd/N. If the proxy dies and its pid is reused, a rare
- * N makes that path fail, where /proc/PID/ns/net would name the host's network.
- */
-static bool move_high(int *fd, struct error *error)
+static bool read_flags(struct up *up, struct args *args, struct error *error)
 {
-    uint16_t random;
-    random_fill(&random, sizeof random);
-    int moved = fcntl(*fd, F_DUPFD_CLOEXEC, HIGH_FD + random % HIGH_FD_SPREAD);
-    if (moved < 0)
-        return fail(error, "the limit on open files is too low. Raise it: ulimit -n 1024");
-    fd_close(fd);
-    *fd = moved;
+    struct enforcer *enforcer = &up->control.enforcer;
+    bool *tap = &enforcer->fence.plan.tap;
+    while (args_more(args))
+        if (!enforcer_flag(enforcer, args) && !upstream_flag(&enforcer->upstream, args) &&
+            !args_once(args, "--netns", &up->netns) && !args_flag(args, "--tap", tap) &&
+            !args_many(args, "--address", &up->addresses) &&
+            !args_once(args, "--until", &up->until_flag) &&
+            !args_flag(args, "--trust", &enforcer->wants_authority) &&
+            !args_many(args, "--publish", &up->published) &&
+            !args_word(args, &enforcer->audit.sandbox))
+            args_reject(args);
+    if (!args_finish(args, error))
+        return false;
+    if (*tap && (up->netns || up->addresses.count))
+        return fail(error, "--tap makes a namespace of its own, and gives the guest its addresses. "
+                           "Leave out --netns and --address");
+    return enforcer->audit.sandbox || fail(error, "the sandbox needs a name. See egress up --help");
+}
+
+static bool add_address(struct enforcer *enforcer, const char *text, struct error *error)
+{
+    struct fence_plan *plan = &enforcer->fence.plan;
+    struct address address;
+    if (!address_parse(&address, text, strlen(text)))
+        return fail(error,
+                    "--address takes one address with no prefix, such as 10.244.1.7, not \"%s\"",
+                    text);
+    enum scope scope = scope_of(&address);
+    if (scope != SCOPE_PUBLIC && scope != SCOPE_PRIVATE)
+        return fail(error, "a sandbox cannot have %s: %s. Choose another", text,
+                    reason_meaning(scope_reason(scope)));
+    if (policy_is_pinned(&enforcer->policy, &address))
+        return fail(error,
+                    "%s lies where allowed names are pinned. Move that range with the "
+                    "policy's `pinned` key",
+                    text);
+    for (size_t i = 0; i < plan->address_count; i++)
+        if (address_equal(&plan->addresses[i], &address))
+            return true;
+    if (plan->address_count == FENCE_ADDRESSES_MAX)
+        return fail(error, "--address may be given %d times at most", FENCE_ADDRESSES_MAX);
+    plan->addresses[plan->address_count++] = address;
     return true;
 }
 
-static bool write_trust(const struct enforcer *enforcer, const char *folder, struct error *error)
+static bool watch_process(const char *text, int *process, struct error *error)
 {
-    struct trust trust;
-    bool written = true;
-    if (enforcer->authority.length == 0)
-        return true;
-    trust_build(&trust, &enforcer->authority);
-    for (size_t i = 0; written && i < TRUST_FILES; i++) {
-        AUTO_FREE char *path = xformat("%s/%s", folder, trust_file_names[i]);
-        written = file_write(path, trust.files[i].data, trust.files[i].length, 0644, error);
-    }
-    trust_free(&trust);
-    return written;
+    uint64_t pid;
+    if (!text_number(text, strlen(text), INT32_MAX, &pid) || pid == 0)
+        return fail(error, "--until takes a process id, not \"%s\"", text);
+    *process = process_open((pid_t)pid);
+    return (*process >= 0 && !fd_wait(*process, 0)) ||
+           fail(error, "process %s is not running. Give --until one that is", text);
 }
 
-static void describe_environment(const struct enforcer *enforcer, const char *folder,
-                                 json_t *object)
+/* Everything that can be refused before anything exists. */
+static bool plan(struct up *up, struct error *error)
 {
-    AUTO_STRINGS struct strings environment = {0};
-    json_t *variables = json_object();
-    enforcer_set_variables(enforcer, &environment);
-    if (enforcer->authority.length)
-        trust_set_variables(&environment, folder);
-    for (size_t i = 0; i < environment.count; i++) {
-        char *value = environment.items[i];
-        AUTO_FREE char *name = xstrndup(value, strcspn(value, "="));
-        json_put_text(variables, name, value + strlen(name) + 1);
-    }
-    json_put_text(object, "ca", strings_get_variable(&environment, "EGRESS_CA"));
-    json_object_set_new(object, "env", variables);
+    struct enforcer *enforcer = &up->control.enforcer;
+    if (!enforcer_load(enforcer, error) ||
+        !ports_plan(&enforcer->fence.plan, &up->published, error))
+        return false;
+    for (size_t i = 0; i < up->addresses.count; i++)
+        if (!add_address(enforcer, up->addresses.items[i], error))
+            return false;
+    return (!up->until_flag || watch_process(up->until_flag, &up->until, error)) &&
+           (!up->netns || adopt_open(&enforcer->fence, up->netns, error));
 }
 
-static json_t *describe(const struct enforcer *enforcer, const char *resolv_conf)
+static bool claim_name(struct up *up, struct error *error)
 {
-    const struct policy *policy = &enforcer->policy;
-    const int *fds = enforcer->fence.fds;
-    AUTO_FREE char *netns = xformat("/proc/%d/fd/%d", enforcer->proxy, fds[FENCE_NETNS]);
-    AUTO_FREE char *userns = xformat("/proc/%d/fd/%d", enforcer->proxy, fds[FENCE_USERNS]);
-    AUTO_FREE char *proxy = fence_proxy_url(policy);
-    struct address dns = fence_address(policy, IPV4, FENCE_GATEWAY);
-    struct address ipv4 = fence_address(policy, IPV4, FENCE_SANDBOX);
-    struct address ipv6 = fence_address(policy, IPV6, FENCE_SANDBOX);
-    json_t *object = json_pack("{ss ss ss si ss sn ss sn s[ss]}", "name", enforcer->audit.sandbox,
-                               "netns", netns, "userns", userns, "pid", enforcer->proxy, "dns",
-                               address_format(&dns).text, "ca", "proxy", proxy, "tap", "addresses",
-                               address_format(&ipv4).text, address_format(&ipv6).text);
-    json_put_text(object, "resolv_conf", resolv_conf);
-    json_put_text(object, "log", enforcer->log_path);
-    return object;
-}
-
-static bool bring_up(struct enforcer *enforcer, const struct state *state, struct error *error)
-{
-    if (state_proxy(state) != 0)
+    struct state *state = &up->control.state;
+    const char *name = up->control.enforcer.audit.sandbox;
+    if (!state_open(state, name, error))
+        return false;
+    /* With the lock here, one that is starting has lost its command, and is about to stop. */
+    enum phase phase = state_phase(state);
+    if (phase != PHASE_ABSENT && phase != PHASE_STARTING && phase != PHASE_STOPPING)
         return fail(error,
                     "the sandbox %s is already up. Choose another name, or run: egress down %s",
-                    enforcer->audit.sandbox, enforcer->audit.sandbox);
-    AUTO_FREE char *resolv_conf = xformat("%s/resolv.conf", state->folder);
-    AUTO_FREE char *contents = fence_resolv_conf(&enforcer->policy);
-    if (!file_write_text(resolv_conf, contents, error) || !enforcer_prepare(enforcer, error) ||
-        !move_high(&enforcer->fence.fds[FENCE_NETNS], error) ||
-        !move_high(&enforcer->fence.fds[FENCE_USERNS], error) ||
-        !enforcer_start(enforcer, state->alive, error) ||
-        !write_trust(enforcer, state->folder, error))
+                    name, name);
+    return up->ours = state_end(state, error);
+}
+
+static bool bring_up(struct up *up, struct error *error)
+{
+    struct control *control = &up->control;
+    struct enforcer *enforcer = &control->enforcer;
+    if ((up->netns && !state_note_namespace(&control->state, up->netns,
+                                            enforcer->fence.fds[FENCE_NETNS], error)) ||
+        !enforcer_prepare(enforcer, error) || !keeper_start(control, up->until, error) ||
+        !ports_publish(enforcer, error) || !ports_open(enforcer, -1, error) ||
+        !order_certificate(enforcer->control, &enforcer->authority, error) ||
+        !description_write_files(control, error))
         return false;
-    AUTO_JSON json_t *description = describe(enforcer, resolv_conf);
-    AUTO_BUFFER struct buffer text = {0};
-    describe_environment(enforcer, state->folder, description);
-    json_write(description, JSON_COMPACT, &text);
-    signal(SIGPIPE, SIG_IGN);
-    if (!fd_write_all(STDOUT_FILENO, text.data, text.length))
-        return fail_errno(error, "cannot write to standard output");
-    enforcer_detach(enforcer);
-    return true;
+    AUTO_JSON json_t *description = description_make(control);
+    return description_store(&control->state, description, error) &&
+           order_give(enforcer->control, ORDER_APPLY, error) &&
+           description_print(description, error) &&
+           order_give(enforcer->control, ORDER_FINISH, error);
 }
 
 int up_main(struct args *args)
 {
-    struct enforcer enforcer;
-    struct state state = {.lock = -1};
+    struct up up = {.until = -1};
     struct error error;
-    enforcer_init(&enforcer);
-    while (args_more(args))
-        if (!enforcer_flag(&enforcer, args) && !args_word(args, &enforcer.audit.sandbox))
-            args_reject(args);
-    const char *name = enforcer.audit.sandbox;
-    bool up = args_finish(args, &error) &&
-              (name || fail(&error, "the sandbox needs a name. See egress up --help")) &&
-              enforcer_load(&enforcer, &error) && state_open(&state, name, &error) &&
-              bring_up(&enforcer, &state, &error);
-    if (!up)
+    control_init(&up.control);
+    bool done = read_flags(&up, args, &error) && plan(&up, &error) && claim_name(&up, &error) &&
+                bring_up(&up, &error);
+    if (!done) {
         error_print(&error);
-    enforcer_free(&enforcer);
-    state_close(&state);
-    return up ? 0 : EXIT_NOT_CONFINED;
+        fence_close(&up.control.enforcer.fence);
+        if (up.ours && !state_end(&up.control.state, &error))
+            error_print(&error);
+    }
+    control_free(&up.control);
+    fd_close(&up.until);
+    strings_free(&up.addresses);
+    strings_free(&up.published);
+    state_sweep();
+    return done ? 0 : EXIT_NOT_CONFINED;
 }

@@ -35,24 +35,18 @@ static bool read_accept(void *into, const struct node *value, struct error *erro
     return acceptance_parse(&((struct port_rule *)into)->accept, value, error);
 }
 
-static const struct port_rule *find_other(const struct port_rule *rules, size_t count,
-                                          const struct port_rule *rule)
-{
-    for (size_t i = 0; i < count; i++)
-        if (&rules[i] != rule && rules[i].port == rule->port)
-            return &rules[i];
-    return NULL;
-}
-
 /* A port that went both ways would lead from the sandbox back into it. */
 static bool check_unique(const struct policy *policy, const struct port_rule *rule,
                          const struct node *node, struct error *error)
 {
-    const struct port_rule *other = find_other(policy->inbound, policy->inbound_count, rule);
-    if (!other)
-        other = find_other(policy->host_ports, policy->host_port_count, rule);
-    return !other || fail_at(error, node, "port %u is already relayed, at %s. Keep one of them",
-                             rule->port, other->origin);
+    const struct port_rule *found[] = {
+        port_rule_find(policy->inbound, policy->inbound_count, rule->port),
+        port_rule_find(policy->host_ports, policy->host_port_count, rule->port)};
+    for (size_t i = 0; i < COUNT(found); i++)
+        if (found[i] && found[i] != rule)
+            return fail_at(error, node, "port %u is already relayed, at %s. Keep one of them",
+                           rule->port, found[i]->origin);
+    return true;
 }
 
 bool inbound_parse(struct policy *policy, const struct node *node, struct error *error)

@@ -91,6 +91,18 @@ bool pattern_parse(struct pattern *pattern, const char *text, uint16_t *port, st
     return parse_host(pattern, host, error);
 }
 
+bool pattern_matches(const struct pattern *pattern, const struct target *target)
+{
+    if (pattern->kind == PATTERN_CIDR)
+        return cidr_contains(&pattern->cidr, &target->address);
+    if (pattern->kind == PATTERN_EXACT)
+        return text_equal(pattern->name, target->name.text);
+    const char *dot = strchr(target->name.text, '.');
+    while (dot && !text_equal(dot + 1, pattern->name))
+        dot = pattern->kind == PATTERN_ANY_LABELS ? strchr(dot + 1, '.') : NULL;
+    return dot != NULL;
+}
+
 bool pattern_is_wildcard(const struct pattern *pattern)
 {
     return pattern->kind == PATTERN_ONE_LABEL || pattern->kind == PATTERN_ANY_LABELS;

@@ -28,5 +28,6 @@ MUST_CHECK bool pattern_parse(struct pattern *pattern, const char *text, uint16_
 /* Parses an address or a range, and refuses bits set beyond the prefix. */
 MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *error);
 
+bool pattern_matches(const struct pattern *pattern, const struct target *target);
 bool pattern_is_wildcard(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);

@@ -154,12 +154,19 @@ static struct decision decide_name(const struct policy *policy, const struct tar
     return count ? (struct decision){REASON_PORT, matches[0]} : (struct decision){0};
 }
 
-/* What no rule can open. */
-static enum reason vet_always(const struct policy *policy, const struct address *address)
+static bool is_denied(const struct policy *policy, const struct address *address)
 {
     for (size_t i = 0; i < policy->denied_range_count; i++)
         if (cidr_contains(&policy->denied_ranges[i], address))
-            return REASON_DENY_LISTED;
+            return true;
+    return false;
+}
+
+/* What no rule can open. */
+static enum reason vet_always(const struct policy *policy, const struct address *address)
+{
+    if (is_denied(policy, address))
+        return REASON_DENY_LISTED;
     if (policy_is_pinned(policy, address))
         return REASON_SYNTHETIC;
     enum scope scope = scope_of(address);
@@ -217,6 +224,25 @@ enum reason policy_vet(const struct policy *policy, const struct rule *rule,
         inside |= cidr_contains(&ranges[i], address);
     }
     return inside ? refusal : REASON_OUTSIDE_RANGES;
+}
+
+enum reason policy_admit(const struct policy *policy, const struct port_rule *rule,
+                         const struct address *client)
+{
+    if (is_denied(policy, client))
+        return REASON_DENY_LISTED;
+    for (size_t i = 0; rule && i < rule->from_count; i++)
+        if (cidr_contains(&rule->from[i], client))
+            return REASON_ALLOWED;
+    return REASON_NOT_ADMITTED;
+}
+
+const struct port_rule *port_rule_find(const struct port_rule *rules, size_t count, uint16_t port)
+{
+    for (size_t i = 0; i < count; i++)
+        if (rules[i].port == port)
+            return &rules[i];
+    return NULL;
 }
 
 bool policy_is_pinned(const struct policy *policy, const struct address *address)

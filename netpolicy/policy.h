@@ -68,6 +68,12 @@ struct decision policy_decide(const struct policy *policy, const struct target *
 enum reason policy_vet(const struct policy *policy, const struct rule *rule,
                        const struct address *address, bool own);
 
+/* Whether `inbound` admits this client to a port. `rule` is the port's entry, or NULL. */
+enum reason policy_admit(const struct policy *policy, const struct port_rule *rule,
+                         const struct address *client);
+
+const struct port_rule *port_rule_find(const struct port_rule *rules, size_t count, uint16_t port);
+
 bool policy_is_pinned(const struct policy *policy, const struct address *address);
 
 static inline enum family family_of(const struct address *address)

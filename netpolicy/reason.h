@@ -48,7 +48,10 @@
     X(RESOLVE_FAILED, "resolve-failed", "the host's resolver gave no address")                     \
     X(CONNECT_FAILED, "connect-failed", "the server could not be reached")                         \
     X(BAD_RESPONSE, "bad-response", "the server's response is malformed or cut short")             \
-    X(LOG_FAILED, "log-failed", "the audit log cannot be written")
+    X(LOG_FAILED, "log-failed", "the audit log cannot be written")                                 \
+    X(REVOKED, "revoked", "a reload took away or narrowed what allowed this connection")           \
+    X(NOT_ADMITTED, "client-not-allowed", "no entry of inbound admits this client")                \
+    X(UPSTREAM, "upstream-proxy-failed", "the upstream proxy could not be reached, or refused")
 
 enum reason {
 #define X(constant, code, meaning) REASON_##constant,

@@ -60,5 +60,12 @@ static inline bool rule_is_inspected(const struct rule *rule)
 
 bool rule_allows_method(const struct rule *rule, const char *method);
 
+/*
+ * Whether a connection that `old` admitted may carry on under `rule`: it is handled in the same
+ * way, and nothing that `old` let it send is now refused. Hosts, ports and addresses are not
+ * compared.
+ */
+bool rule_covers(const struct rule *rule, const struct rule *old);
+
 const char *access_name(enum access access);
 void rule_free(struct rule *rule);

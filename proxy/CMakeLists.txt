@@ -1,4 +1,4 @@
-sources(files . audit dns http inspect tls)
+sources(files . audit dial dns http inspect ports tls)
 add_library(proxy STATIC ${files})
 target_link_libraries(proxy PUBLIC netpolicy PkgConfig::libcares PkgConfig::libevent_core
   PkgConfig::libnghttp2 PkgConfig::openssl PkgConfig::zlib)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/address.h"
 #include "base/buffer.h"
 
 #include <event2/event.h>
@@ -23,6 +24,8 @@ struct channel {
     void (*ready)(void *owner);
     void *owner;
     struct buffer in, out;
+    struct address peer; /* what was vetted, if a dial made it */
+    bool dialled;
     bool readable, writable;
     bool ended;      /* nothing more will arrive... */
     bool reset;      /* ...and that is because of an error */

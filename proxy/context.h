@@ -1,33 +1,52 @@
 /* What the parts of one proxy share. */
 #pragma once
 
+#include "netpolicy/kernel/fence.h"
 #include "proxy/audit/audit.h"
 #include "proxy/budget.h"
+#include "proxy/dial/upstream.h"
 #include "proxy/dns/pins.h"
 #include "proxy/inspect/issued.h"
-#include "proxy/inspect/secrets.h"
+#include "proxy/listener.h"
 #include "proxy/pipes.h"
+#include "proxy/ports/door.h"
+#include "proxy/terms.h"
 
 #include <event2/event.h>
 #include <sys/queue.h>
 
+/* Connections on their way into the sandbox that have no socket yet. */
+struct passages {
+    TAILQ_HEAD(, passage) waiting;
+    size_t count, asked;
+};
+
 struct proxy {
     struct event_base *base;
-    const struct policy *policy;
+    const struct fence *fence; /* NULL for a proxy that stands alone */
+    const struct upstream *upstream;
+    struct terms *terms, *prepared;
+    const struct policy *policy; /* these two are those of `terms` */
+    const struct secrets *secrets;
+    bool closed; /* no policy is in force, so not even a published port is served */
     struct audit *audit;
     struct pins pins;
     struct lookups *lookups;
     struct pipes pipes;
     struct budgets budgets;
-    const struct secrets *secrets;
     struct issued issued;
     size_t held_size;            /* of the request bodies that are being collected */
-    struct authority *authority; /* NULL unless some rule is inspected */
+    struct authority *authority; /* NULL until some rule is inspected */
     struct ssl_ctx_st *verifier;
     int route; /* netlink, on the host's side */
     LIST_HEAD(, flow) flows;
     LIST_HEAD(, origin) origins;
-    struct event *accepting, *accept_again, *resolving, *sandbox_log, *gateway_log;
+    LIST_HEAD(, exchange) exchanges;
+    LIST_HEAD(, door) doors;
+    struct passages passages;
+    int sockets;
+    struct listener listener;
+    struct event *supplying, *resolving, *sandbox_log, *gateway_log;
 };
 
 /* libevent's constructors, ending the process if memory runs out. */

@@ -4,6 +4,7 @@
 #include "netpolicy/kernel/listen.h"
 #include "proxy/dns/resolver.h"
 #include "proxy/http/http1_client.h"
+#include "proxy/ports/passage.h"
 #include "proxy/relay.h"
 #include "proxy/tls/hello.h"
 #include "proxy/tls/tunnel.h"
@@ -55,21 +56,36 @@ void entry_admit(struct flow *flow)
     }
 }
 
-static bool is_proxy_port(const struct policy *policy, const struct target *target)
+static bool is_gateway(const struct policy *policy, const struct address *address)
 {
-    struct address gateway = fence_address(policy, family_of(&target->address), FENCE_GATEWAY);
-    return target->port == FENCE_PROXY_PORT && address_equal(&target->address, &gateway);
+    struct address gateway = fence_address(policy, family_of(address), FENCE_GATEWAY);
+    return address_equal(address, &gateway);
+}
+
+/* A guest's loopback is out of reach, so it finds the host's ports at the gateway's address. */
+static bool is_host_port(const struct proxy *proxy, const struct target *target)
+{
+    const struct policy *policy = proxy->policy;
+    return proxy->fence->plan.tap && is_gateway(policy, &target->address) &&
+           port_rule_find(policy->host_ports, policy->host_port_count, target->port);
 }
 
 void entry_accept(struct proxy *proxy, int fd)
 {
     struct flow *flow = flow_new(proxy, fd);
+    if (!proxy->fence) {
+        http1_client_start(flow);
+        return;
+    }
     if (!connection_destination(fd, &flow->target.address, &flow->target.port)) {
         flow_reset(flow);
     } else if (flow->target.port == FENCE_DNS_PORT) {
         resolver_start_stream(flow);
-    } else if (is_proxy_port(proxy->policy, &flow->target)) {
+    } else if (flow->target.port == FENCE_PROXY_PORT &&
+               is_gateway(proxy->policy, &flow->target.address)) {
         http1_client_start(flow);
+    } else if (is_host_port(proxy, &flow->target)) {
+        passage_start(flow, (struct door_key){DOOR_HOST_PORT, flow->target.port});
     } else {
         pins_translate(&proxy->pins, &flow->target);
         struct decision decision = policy_decide(proxy->policy, &flow->target);

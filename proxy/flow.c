@@ -1,7 +1,7 @@
 #include "proxy/flow.h"
 
 #include "base/text.h"
-#include "proxy/dial.h"
+#include "proxy/dial/dial.h"
 
 #include <stdlib.h>
 
@@ -62,8 +62,11 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
 {
     struct flow *flow = context;
     flow->dial = NULL;
-    if (fd >= 0)
+    if (fd >= 0) {
         flow->server = channel_new(flow->proxy->base, fd, on_ready, flow);
+        flow->server->dialled = true;
+        flow->server->peer = outcome->address;
+    }
     flow->dialled(flow, outcome);
 }
 
@@ -93,7 +96,8 @@ void flow_record(const struct flow *flow, enum reason reason, const char *via, c
 
 bool flow_spend(struct flow *flow, size_t size)
 {
-    if (!flow->rule->max_sent || budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms()))
+    if (flow->door || !flow->rule->max_sent ||
+        budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms()))
         return true;
     flow_record(flow, REASON_MAX_SENT, "tcp", NULL);
     flow_reset(flow);

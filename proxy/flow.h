@@ -8,6 +8,8 @@
  *             |            +-> terminate --> http1 or http2    (read and write)
  *             +--> http1 ---> entry or relay      (requests, CONNECT, upgrades)
  *
+ *     a door --> passage --> relay                (inbound, published ports and host_port)
+ *
  * and any of them may end in farewell.
  */
 #pragma once
@@ -31,6 +33,8 @@ struct flow {
     void (*dialled)(struct flow *flow, const struct record *outcome);
     const struct rule *rule; /* NULL until the flow is admitted to `target` */
     struct target target;
+    enum door_kind door; /* that it came through, in which case it has no rule */
+    bool revoked;
 };
 
 struct stage {

@@ -1,76 +1,27 @@
 #include "proxy/proxy.h"
 
 #include "base/process.h"
-#include "base/text.h"
 #include "netpolicy/kernel/netlink.h"
-#include "netpolicy/kernel/nflog.h"
 #include "proxy/context.h"
 #include "proxy/dns/lookup.h"
 #include "proxy/dns/resolver.h"
 #include "proxy/entry.h"
 #include "proxy/http/origin.h"
+#include "proxy/packets.h"
+#include "proxy/ports/passage.h"
 #include "proxy/tls/authority.h"
-#include "proxy/tls/verifier.h"
 
-#include <errno.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
 
 enum {
-    ACCEPT_BATCH = 64,
-    ACCEPT_PAUSE_MS = 50,
     DISPATCH_BATCH = 64
 };
 
-static void on_connection(int listener, short what, void *context)
+static void on_accepted(struct listener *listener, int fd)
 {
-    struct proxy *proxy = context;
-    (void)what;
-    for (int i = 0; i < ACCEPT_BATCH; i++) {
-        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= 0) {
-            entry_accept(proxy, fd);
-        } else if (errno == EAGAIN) {
-            return;
-        } else if (errno != ECONNABORTED) {
-            /* Out of descriptors or memory. The listener stays readable, so do not spin on it. */
-            event_del(proxy->accepting);
-            timer_set(proxy->accept_again, ACCEPT_PAUSE_MS);
-            return;
-        }
-    }
-}
-
-static void on_pause_over(int fd, short what, void *context)
-{
-    const struct proxy *proxy = context;
-    (void)fd, (void)what;
-    REQUIRE(event_add(proxy->accepting, NULL) == 0);
-}
-
-static void record_packet(void *context, const struct refused_packet *packet)
-{
-    struct proxy *proxy = context;
-    struct record record = {.via = "packet", .target = packet->target};
-    pins_translate(&proxy->pins, &record.target);
-    record.reason = policy_decide(proxy->policy, &record.target).reason;
-    bool rule_could_help = record.reason == REASON_ALLOWED || record.reason == REASON_NO_RULE ||
-                           record.reason == REASON_PORT || record.reason == REASON_PRIVATE;
-    if (packet->protocol != IPPROTO_TCP ? rule_could_help : record.reason == REASON_ALLOWED)
-        record.reason = REASON_PROTOCOL;
-    if (packet->protocol == IPPROTO_UDP)
-        text_copy(record.detail, sizeof record.detail, "UDP");
-    else if (packet->protocol == IPPROTO_ICMP || packet->protocol == IPPROTO_ICMPV6)
-        text_copy(record.detail, sizeof record.detail, "ICMP");
-    else if (packet->protocol != IPPROTO_TCP)
-        text_format(record.detail, sizeof record.detail, "IP protocol %u", packet->protocol);
-    audit_refusal(proxy->audit, &record);
-}
-
-static void on_refused_packets(int fd, short what, void *context)
-{
-    (void)what;
-    nflog_read(fd, record_packet, context);
+    entry_accept(CONTAINER(listener, struct proxy, listener), fd);
 }
 
 static struct event_base *make_base(void)
@@ -87,41 +38,52 @@ static struct event_base *make_base(void)
     return base;
 }
 
-bool proxy_create(struct proxy **out, const struct policy *policy, const struct secrets *secrets,
-                  const struct fence *fence, struct audit *audit, struct error *error)
+static void watch_fence(struct proxy *proxy)
+{
+    const int *fds = proxy->fence->fds;
+    struct event_base *base = proxy->base;
+    proxy->resolving = watch_new(base, fds[FENCE_RESOLVER], EV_READ, resolver_on_datagram, proxy);
+    proxy->sandbox_log =
+        watch_new(base, fds[FENCE_SANDBOX_LOG], EV_READ, packets_on_refused, proxy);
+    proxy->gateway_log =
+        watch_new(base, fds[FENCE_GATEWAY_LOG], EV_READ, packets_on_refused, proxy);
+    if (proxy->sockets >= 0)
+        proxy->supplying = watch_new(base, proxy->sockets, EV_READ, passage_on_socket, proxy);
+}
+
+bool proxy_create(struct proxy **out, const struct proxy_setup *setup, struct error *error)
 {
     struct proxy *proxy = xalloc(sizeof *proxy);
-    *proxy = (struct proxy){
-        .base = make_base(), .policy = policy, .secrets = secrets, .audit = audit, .route = -1};
+    struct terms *terms = terms_new(setup->pinned);
+    *proxy = (struct proxy){.base = make_base(),
+                            .fence = setup->fence,
+                            .upstream = setup->upstream,
+                            .audit = setup->audit,
+                            .terms = terms,
+                            .policy = &terms->policy,
+                            .secrets = &terms->secrets,
+                            .closed = true,
+                            .route = -1,
+                            .sockets = setup->sockets,
+                            .listener = {.fd = setup->listener, .accepted = on_accepted}};
+    TAILQ_INIT(&proxy->passages.waiting);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     descriptor_limit_raise();
-    pins_init(&proxy->pins, policy);
-    budgets_init(&proxy->budgets, policy);
-    if ((policy->inspects &&
-         !(verifier_check(error) && authority_create(&proxy->authority, error))) ||
-        !netlink_open(NETLINK_ROUTE, &proxy->route, error) ||
-        !lookups_create(&proxy->lookups, proxy->base, error)) {
+    json_set_alloc_funcs(malloc, memory_forget); /* a registry's token comes as JSON */
+    pins_init(&proxy->pins, proxy->policy);
+    budgets_init(&proxy->budgets, proxy->policy);
+    if (!netlink_open(NETLINK_ROUTE, &proxy->route, error) ||
+        !lookups_create(&proxy->lookups, proxy->base, setup->upstream->resolvers,
+                        setup->upstream->resolver_count, error)) {
         proxy_free(proxy);
         return false;
     }
-    const int *fds = fence->fds;
-    struct event_base *base = proxy->base;
-    proxy->accepting = watch_new(base, fds[FENCE_LISTENER], EV_READ, on_connection, proxy);
-    proxy->accept_again = timer_new(base, on_pause_over, proxy);
-    proxy->resolving = watch_new(base, fds[FENCE_RESOLVER], EV_READ, resolver_on_datagram, proxy);
-    proxy->sandbox_log =
-        watch_new(base, fds[FENCE_SANDBOX_LOG], EV_READ, on_refused_packets, proxy);
-    proxy->gateway_log =
-        watch_new(base, fds[FENCE_GATEWAY_LOG], EV_READ, on_refused_packets, proxy);
+    listener_start(&proxy->listener, proxy->base);
+    if (proxy->fence)
+        watch_fence(proxy);
     *out = proxy;
     return true;
-}
-
-void proxy_export_authority(const struct proxy *proxy, struct buffer *out)
-{
-    if (proxy->authority)
-        authority_export(proxy->authority, out);
 }
 
 static void on_stop(int fd, short what, void *base)
@@ -130,11 +92,13 @@ static void on_stop(int fd, short what, void *base)
     event_base_loopbreak(base);
 }
 
-void proxy_serve(struct proxy *proxy, int stop)
+void proxy_serve(struct proxy *proxy, const int wakers[2])
 {
-    struct event *stopping = watch_new(proxy->base, stop, EV_READ, on_stop, proxy->base);
+    struct event *one = watch_new(proxy->base, wakers[0], EV_READ, on_stop, proxy->base);
+    struct event *other = watch_new(proxy->base, wakers[1], EV_READ, on_stop, proxy->base);
     REQUIRE(event_base_dispatch(proxy->base) == 0);
-    event_free(stopping);
+    event_free(one);
+    event_free(other);
 }
 
 static bool is_busy(const struct proxy *proxy)
@@ -170,8 +134,11 @@ void proxy_free(struct proxy *proxy)
     budgets_free(&proxy->budgets);
     pins_free(&proxy->pins);
     pipes_free(&proxy->pipes);
-    watch_free(&proxy->accepting);
-    watch_free(&proxy->accept_again);
+    doors_free(proxy);
+    terms_free(&proxy->terms);
+    terms_free(&proxy->prepared);
+    listener_stop(&proxy->listener);
+    watch_free(&proxy->supplying);
     watch_free(&proxy->resolving);
     watch_free(&proxy->sandbox_log);
     watch_free(&proxy->gateway_log);

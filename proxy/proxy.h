@@ -3,20 +3,48 @@
 
 #include "netpolicy/kernel/fence.h"
 #include "proxy/audit/audit.h"
-#include "proxy/inspect/secrets.h"
+#include "proxy/dial/upstream.h"
+#include "proxy/ports/door.h"
+#include "proxy/terms.h"
 
-struct proxy;
+/* What a proxy borrows for its whole life. */
+struct proxy_setup {
+    const struct fence *fence; /* or NULL, and then every connection is to the proxy port */
+    int listener;
+    int sockets; /* to whoever makes sockets in the gateway, as ports/passage.h describes; or -1 */
+    const struct cidr *pinned;
+    const struct upstream *upstream;
+    struct audit *audit;
+};
 
-/* Borrows its arguments, which must outlive the proxy. */
-MUST_CHECK bool proxy_create(struct proxy **proxy, const struct policy *policy,
-                             const struct secrets *secrets, const struct fence *fence,
-                             struct audit *audit, struct error *error);
+/* A new proxy is closed: it denies everything. */
+MUST_CHECK bool proxy_create(struct proxy **proxy, const struct proxy_setup *setup,
+                             struct error *error);
 
-/* Appends the certificate that workloads must trust, as PEM; or nothing if no rule is inspected. */
+/*
+ * Terms change in two steps, so that all that can refuse them comes before anything changes.
+ * proxy_prepare takes `terms`, also on failure. proxy_apply fails only if it cannot be logged.
+ */
+MUST_CHECK bool proxy_prepare(struct proxy *proxy, struct terms *terms, struct error *error);
+MUST_CHECK bool proxy_apply(struct proxy *proxy, struct error *error);
+
+/* Drops the prepared terms, and the doors that were added for them. */
+void proxy_abandon(struct proxy *proxy);
+
+/* Resets every connection, and denies everything until the next proxy_apply. */
+void proxy_close(struct proxy *proxy);
+
+/* Closes, forgets all that the execution had, and begins another. Takes `log`, which may be -1. */
+void proxy_rebind(struct proxy *proxy, int log, const char *tenant, const char *job);
+
+/* The authority is made for the first inspected rule, or by this, and is then never replaced. */
+MUST_CHECK bool proxy_make_authority(struct proxy *proxy, struct error *error);
+
+/* Appends the certificate that workloads must trust, as PEM; or nothing if there is none yet. */
 void proxy_export_authority(const struct proxy *proxy, struct buffer *out);
 
-/* Serves until `stop` turns readable. */
-void proxy_serve(struct proxy *proxy, int stop);
+/* Serves until one of the descriptors turns readable. */
+void proxy_serve(struct proxy *proxy, const int wakers[2]);
 
 /* Goes on for a bounded time, until what an exited workload had already sent is delivered. */
 void proxy_drain(struct proxy *proxy, int milliseconds);

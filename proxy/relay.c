@@ -82,6 +82,9 @@ static void step(struct flow *flow)
 {
     struct relay *relay = flow->state;
     struct channel *client = flow->client, *server = flow->server;
+    /* Under an inspected rule, only a WebSocket comes here. A reload moves its secret. */
+    relay->inbound.redactor.secret =
+        flow->rule ? flow->proxy->secrets->by_rule[flow->rule->index] : NULL;
     if (!pump(flow, client, &relay->outbound, server) ||
         !pump(flow, server, &relay->inbound, client))
         return;
@@ -112,12 +115,10 @@ void relay_start(struct flow *flow)
 {
     static const struct stage stage = {
         .step = step, .is_busy = is_busy, .release = release, .state_size = sizeof(struct relay)};
-    REQUIRE(flow->server && flow->rule && !flow->server->tls == !flow->client->tls);
+    REQUIRE(flow->server && (flow->rule || flow->door) && !flow->server->tls == !flow->client->tls);
     if (!flow_spend(flow, flow->client->in.length))
         return;
     flow_advance(flow, &stage);
     struct relay *relay = flow->state;
-    /* Under an inspected rule, only a WebSocket comes here. */
-    relay->inbound.redactor = (struct redactor){
-        .secret = flow->proxy->secrets->by_rule[flow->rule->index], .framing = FRAMING_WEBSOCKET};
+    relay->inbound.redactor.framing = FRAMING_WEBSOCKET;
 }

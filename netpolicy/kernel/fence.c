@@ -4,63 +4,34 @@
 #include "base/message.h"
 #include "base/namespace.h"
 #include "base/process.h"
-#include "netpolicy/kernel/link.h"
+#include "netpolicy/kernel/adopt.h"
 #include "netpolicy/kernel/listen.h"
 #include "netpolicy/kernel/netlink.h"
 #include "netpolicy/kernel/nflog.h"
 #include "netpolicy/kernel/tables.h"
+#include "netpolicy/kernel/wiring.h"
 
+#include <linux/nsfs.h>
 #include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-/* One side of the link, while it is being built. */
-struct side {
-    int route, netfilter;
-    int link;
-    uint32_t offset;
+struct blueprint {
+    const struct fence *fence;
+    const struct policy *policy;
 };
+
+void fence_init(struct fence *fence)
+{
+    *fence = (struct fence){0};
+    for (size_t i = 0; i < FENCE_PARTS; i++)
+        fence->fds[i] = -1;
+}
 
 struct address fence_address(const struct policy *policy, enum family family, uint32_t offset)
 {
     return address_add(&policy->pinned[family].address, offset);
-}
-
-static bool side_open(struct side *side, int *log, struct error *error)
-{
-    return netlink_open(NETLINK_ROUTE, &side->route, error) &&
-           netlink_open(NETLINK_NETFILTER, &side->netfilter, error) &&
-           link_set_up(side->route, LINK_LOOPBACK, error) && nflog_open(log, error);
-}
-
-static bool side_address(const struct side *side, const struct side *peer,
-                         const struct policy *policy, struct error *error)
-{
-    static const uint8_t prefixes[] = {[IPV4] = 30, [IPV6] = 126};
-    if (!link_await_running(side->route, side->link, error))
-        return false;
-    for (enum family family = IPV4; family < FAMILIES; family++) {
-        struct cidr own = {fence_address(policy, family, side->offset), prefixes[family]};
-        struct address other = fence_address(policy, family, peer->offset);
-        if (!link_add_address(side->route, side->link, &own, error) ||
-            !link_add_neighbour(side->route, side->link, &other, peer->link, error))
-            return false;
-        if (side->offset == FENCE_GATEWAY
-                ? !route_add_local_default(side->route, other.family, error)
-                : !route_add_default(side->route, side->link, &other, error))
-            return false;
-    }
-    return true;
-}
-
-static bool wire(const struct side *gateway, const struct side *sandbox, int sandbox_net,
-                 const struct policy *policy, struct error *error)
-{
-    return link_add_veth(gateway->route, (struct link_end){"gate0", gateway->link},
-                         (struct link_end){"eth0", sandbox->link}, sandbox_net, error) &&
-           link_set_up(gateway->route, gateway->link, error) &&
-           link_set_up(sandbox->route, sandbox->link, error) &&
-           side_address(gateway, sandbox, policy, error) &&
-           side_address(sandbox, gateway, policy, error);
 }
 
 /* Lets a workload with no capabilities serve port 80 on its own loopback, as containers can. */
@@ -71,49 +42,94 @@ static void open_low_ports(void)
     (void)opened; /* /proc/sys may be read-only, and nothing else depends on this */
 }
 
-/*
- * Runs in a fork, which then exits. The sandbox's user namespace is a child of the gateway's
- * owner: under one owner, CAP_NET_ADMIN inside could delete the gateway's end of the link.
- */
-static bool build(int *fds, const struct policy *policy, struct error *error)
+/* Leaves this process in the gateway. */
+static bool make_gateway(int *fds, int *route, struct error *error)
 {
-    struct side gateway = {.link = FENCE_GATEWAY_LINK, .offset = FENCE_GATEWAY};
-    struct side sandbox = {.link = FENCE_SANDBOX_LINK, .offset = FENCE_SANDBOX};
-    if (!namespace_privileged() && !namespace_become(0, 0, error))
+    return namespace_unshare(CLONE_NEWNET, error) &&
+           namespace_open(0, "net", &fds[FENCE_GATEWAY_NETNS], error) &&
+           netlink_open(NETLINK_ROUTE, route, error) &&
+           netlink_open(NETLINK_NETFILTER, &fds[FENCE_GATEWAY_RULES], error) &&
+           nflog_open(&fds[FENCE_GATEWAY_LOG], error) &&
+           listen_transparent(SOCK_STREAM, FENCE_PROXY_PORT, &fds[FENCE_LISTENER], error) &&
+           listen_transparent(SOCK_DGRAM, FENCE_DNS_PORT, &fds[FENCE_RESOLVER], error);
+}
+
+/*
+ * The sandbox's user namespace is a child of the gateway's owner: under one owner, CAP_NET_ADMIN
+ * inside could delete the gateway's end of the link.
+ */
+static bool make_sandbox(int *fds, struct error *error)
+{
+    return (namespace_privileged() || namespace_become(0, 0, error)) &&
+           namespace_make_user(&fds[FENCE_USERNS], &fds[FENCE_NETNS], error);
+}
+
+static bool build(const void *context, int *fds, struct error *error)
+{
+    const struct blueprint *blueprint = context;
+    const struct policy *policy = blueprint->policy;
+    struct fence fence = *blueprint->fence;
+    bool adopted = fence.plan.adopted;
+    int gateway, sandbox;
+    if ((!adopted && !make_sandbox(fence.fds, error)) ||
+        !make_gateway(fence.fds, &gateway, error) ||
+        !namespace_enter(fence.fds[FENCE_NETNS], error) ||
+        !netlink_open(NETLINK_ROUTE, &sandbox, error) ||
+        !netlink_open(NETLINK_NETFILTER, &fence.fds[FENCE_SANDBOX_RULES], error) ||
+        !(adopted ? adopt_claim : nflog_open)(&fence.fds[FENCE_SANDBOX_LOG], error))
         return false;
-    if (!namespace_make_user(&fds[FENCE_USERNS], &fds[FENCE_NETNS], error) ||
-        !namespace_unshare(CLONE_NEWNET, error) ||
-        !side_open(&gateway, &fds[FENCE_GATEWAY_LOG], error) ||
-        !listen_transparent(SOCK_STREAM, FENCE_PROXY_PORT, &fds[FENCE_LISTENER], error) ||
-        !listen_transparent(SOCK_DGRAM, FENCE_DNS_PORT, &fds[FENCE_RESOLVER], error) ||
-        !namespace_enter(fds[FENCE_NETNS], error) ||
-        !side_open(&sandbox, &fds[FENCE_SANDBOX_LOG], error))
-        return false;
-    open_low_ports();
+    if (!adopted)
+        open_low_ports();
     /* The rules come first: until they are committed, the link does not exist. */
-    return tables_load_gateway(gateway.netfilter, policy, error) &&
-           tables_load_sandbox(sandbox.netfilter, policy, error) &&
-           wire(&gateway, &sandbox, fds[FENCE_NETNS], policy, error);
+    if (!tables_load_gateway(&fence, policy, error) ||
+        !tables_load_sandbox(&fence, policy, error) ||
+        !wiring_make(gateway, sandbox, &fence, policy, error)) {
+        if (adopted)
+            adopt_clear();
+        return false;
+    }
+    memcpy(fds, fence.fds, sizeof fence.fds);
+    return true;
 }
 
 bool fence_create(struct fence *fence, const struct policy *policy, struct error *error)
 {
+    int fds[FENCE_PARTS];
+    if (!fence_delegate(build, &(struct blueprint){fence, policy}, fds, FENCE_PARTS, error))
+        return false;
+    fence_close(fence);
+    memcpy(fence->fds, fds, sizeof fds);
+    return true;
+}
+
+bool fence_join(int netns, struct error *error)
+{
+    if (setns(netns, CLONE_NEWNET) == 0)
+        return true;
+    AUTO_CLOSE int owner = ioctl(netns, NS_GET_USERNS);
+    if (owner < 0)
+        return fail(
+            error,
+            "cannot enter the sandbox's network from here. Run this where `egress up` was run");
+    return namespace_enter(owner, error) && namespace_enter(netns, error);
+}
+
+bool fence_delegate(bool (*work)(const void *context, int *fds, struct error *error),
+                    const void *context, int *fds, size_t count, struct error *error)
+{
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
     pid_t builder;
-    for (size_t i = 0; i < FENCE_PARTS; i++)
-        fence->fds[i] = -1;
     if (!message_pair(&ours, &theirs, error) || !process_fork(&builder, error))
         return false;
     if (builder == 0) {
-        outcome_send(theirs, build(fence->fds, policy, error) ? NULL : error, fence->fds,
-                     FENCE_PARTS);
+        outcome_send(theirs, work(context, fds, error) ? NULL : error, fds, count);
         _exit(0);
     }
     fd_close(&theirs);
-    bool built = outcome_receive(ours, "the network's builder", fence->fds, FENCE_PARTS, error);
+    bool done = outcome_receive(ours, "the network's builder", fds, count, error);
     process_wait(builder);
-    return built;
+    return done;
 }
 
 bool fence_enter(const struct fence *fence, struct error *error)

@@ -58,6 +58,45 @@ bool link_add_veth(int netlink, struct link_end near, struct link_end far, int f
     return false;
 }
 
+bool link_add_bridge(int netlink, struct link_end bridge, struct error *error)
+{
+    union netlink_request request;
+    struct nlmsghdr *header = &request.header;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, CREATE, sizeof *link);
+    link->ifi_index = bridge.index;
+    put_end(header, bridge);
+    struct nlattr *info = mnl_attr_nest_start(header, IFLA_LINKINFO);
+    mnl_attr_put_strz(header, IFLA_INFO_KIND, "bridge");
+    struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
+    mnl_attr_put_u8(header, IFLA_BR_MCAST_SNOOPING, 0);
+    mnl_attr_nest_end(header, data);
+    mnl_attr_nest_end(header, info);
+    if (netlink_send(netlink, &request))
+        return true;
+    error_set_errno(error, "cannot make a bridge");
+    if (error->code == EOPNOTSUPP)
+        error_append(error, "The kernel lacks bridges. Load them: sudo modprobe bridge");
+    return false;
+}
+
+bool link_join_bridge(int netlink, int index, int bridge, struct error *error)
+{
+    union netlink_request request;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, 0, sizeof *link);
+    link->ifi_index = index;
+    mnl_attr_put_u32(&request.header, IFLA_MASTER, (uint32_t)bridge);
+    return netlink_send(netlink, &request) || fail_errno(error, "cannot add a link to a bridge");
+}
+
+bool link_delete(int netlink, int index, struct error *error)
+{
+    union netlink_request request;
+    struct ifinfomsg *link = netlink_begin(&request, RTM_DELLINK, 0, sizeof *link);
+    link->ifi_index = index;
+    return netlink_send(netlink, &request) || errno == ENODEV ||
+           fail_errno(error, "cannot delete a link");
+}
+
 static bool fail_ipv6(const char *action, struct error *error)
 {
     error_set_errno(error, "cannot %s", action);
@@ -107,6 +146,10 @@ static int read_link_attribute(const struct nlattr *attribute, void *context)
         text_copy(status->name, sizeof status->name, mnl_attr_get_str(attribute));
     else if (type == IFLA_LINK)
         status->peer_index = (int)mnl_attr_get_u32(attribute);
+    else if (type == IFLA_ADDRESS && mnl_attr_get_payload_len(attribute) == MAC_SIZE)
+        memcpy(status->mac, mnl_attr_get_payload(attribute), MAC_SIZE);
+    else if (type == IFLA_LINK_NETNSID)
+        status->leads_out = true;
     else if (type == IFLA_LINKINFO)
         return mnl_attr_parse_nested(attribute, read_link_info, status);
     return MNL_CB_OK;
@@ -164,12 +207,6 @@ bool link_list(int netlink, struct link_status **links, size_t *count, struct er
     return true;
 }
 
-static void put_address(union netlink_request *request, uint16_t type,
-                        const struct address *address)
-{
-    mnl_attr_put(&request->header, type, address_size(address), address->bytes);
-}
-
 bool link_add_address(int netlink, int index, const struct cidr *address, struct error *error)
 {
     union netlink_request request;
@@ -178,8 +215,8 @@ bool link_add_address(int netlink, int index, const struct cidr *address, struct
                                   .ifa_prefixlen = address->prefix,
                                   .ifa_flags = IFA_F_NODAD,
                                   .ifa_index = (uint32_t)index};
-    put_address(&request, IFA_LOCAL, &address->address);
-    put_address(&request, IFA_ADDRESS, &address->address);
+    netlink_put_address(&request, IFA_LOCAL, &address->address);
+    netlink_put_address(&request, IFA_ADDRESS, &address->address);
     return netlink_send(netlink, &request) || fail_ipv6("add an address to a link", error);
 }
 
@@ -193,70 +230,7 @@ bool link_add_neighbour(int netlink, int index, const struct address *address, i
     *message = (struct ndmsg){
         .ndm_family = (uint8_t)address->family, .ndm_ifindex = index, .ndm_state = NUD_PERMANENT};
     link_mac(peer_index, mac);
-    put_address(&request, NDA_DST, address);
+    netlink_put_address(&request, NDA_DST, address);
     mnl_attr_put(&request.header, NDA_LLADDR, sizeof mac, mac);
     return netlink_send(netlink, &request) || fail_errno(error, "cannot add a neighbour");
-}
-
-bool link_delete(int netlink, int index, struct error *error)
-{
-    union netlink_request request;
-    struct ifinfomsg *message = netlink_begin(&request, RTM_DELLINK, 0, sizeof *message);
-    message->ifi_index = index;
-    return netlink_send(netlink, &request) || fail_errno(error, "cannot delete a link");
-}
-
-static void begin_default_route(union netlink_request *request, int family, uint8_t type, int index)
-{
-    struct rtmsg *route = netlink_begin(request, RTM_NEWROUTE, CREATE, sizeof *route);
-    *route = (struct rtmsg){.rtm_family = (uint8_t)family,
-                            .rtm_table = RT_TABLE_MAIN,
-                            .rtm_protocol = RTPROT_STATIC,
-                            .rtm_scope = type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE,
-                            .rtm_type = type};
-    mnl_attr_put_u32(&request->header, RTA_OIF, (uint32_t)index);
-}
-
-bool route_add(int netlink, int index, const struct cidr *to, const struct address *via,
-               struct error *error)
-{
-    union netlink_request request;
-    begin_default_route(&request, via->family, RTN_UNICAST, index);
-    ((struct rtmsg *)mnl_nlmsg_get_payload(&request.header))->rtm_dst_len = to->prefix;
-    put_address(&request, RTA_DST, &to->address);
-    put_address(&request, RTA_GATEWAY, via);
-    return netlink_send(netlink, &request) ||
-           fail_errno(error, "cannot add a route to %s", cidr_format(to).text);
-}
-
-bool route_add_default(int netlink, int index, const struct address *via, struct error *error)
-{
-    return route_add(netlink, index, &(struct cidr){.address.family = via->family}, via, error);
-}
-
-bool route_add_local_default(int netlink, int family, struct error *error)
-{
-    union netlink_request request;
-    begin_default_route(&request, family, RTN_LOCAL, LINK_LOOPBACK);
-    return netlink_send(netlink, &request) || fail_errno(error, "cannot add a local route");
-}
-
-static int read_route_type(const struct nlmsghdr *header, void *context)
-{
-    const struct rtmsg *route = mnl_nlmsg_get_payload(header);
-    *(bool *)context = route->rtm_type != RTN_UNICAST;
-    return MNL_CB_OK;
-}
-
-bool route_is_local(int netlink, const struct address *address)
-{
-    union netlink_request request;
-    struct rtmsg *route = netlink_begin(&request, RTM_GETROUTE, 0, sizeof *route);
-    route->rtm_family = (uint8_t)address->family;
-    route->rtm_dst_len = (uint8_t)(8 * address_size(address));
-    put_address(&request, RTA_DST, address);
-    bool local = true;
-    if (netlink_exchange(netlink, &request, request.header.nlmsg_len, read_route_type, &local))
-        return local;
-    return errno != ENETUNREACH && errno != EHOSTUNREACH;
 }

@@ -22,7 +22,9 @@ struct link_status {
     char name[IF_NAMESIZE], kind[16];
     int index;
     int peer_index; /* of a veth's other end */
+    uint8_t mac[MAC_SIZE];
     bool up, running;
+    bool leads_out; /* its other end, or its tunnel's socket, is in another namespace */
 };
 
 /* The Ethernet address that link_add_veth gives to the end with this index. */
@@ -31,6 +33,13 @@ void link_mac(int index, uint8_t mac[MAC_SIZE]);
 /* Makes a pair, down, with `far` in the namespace `far_net`. */
 MUST_CHECK bool link_add_veth(int netlink, struct link_end near, struct link_end far, int far_net,
                               struct error *error);
+
+/* Makes a bridge, down, that sends nothing of its own. */
+MUST_CHECK bool link_add_bridge(int netlink, struct link_end bridge, struct error *error);
+MUST_CHECK bool link_join_bridge(int netlink, int index, int bridge, struct error *error);
+
+/* Deleting one end of a veth pair deletes both. */
+MUST_CHECK bool link_delete(int netlink, int index, struct error *error);
 
 /* Brings a link up, with no automatic IPv6 address. */
 MUST_CHECK bool link_set_up(int netlink, int index, struct error *error);
@@ -48,8 +57,7 @@ MUST_CHECK bool link_add_neighbour(int netlink, int index, const struct address 
 MUST_CHECK bool link_list(int netlink, struct link_status **links, size_t *count,
                           struct error *error);
 
-MUST_CHECK bool link_delete(int netlink, int index, struct error *error);
-
+/* With `via` NULL, the range is on the link itself. */
 MUST_CHECK bool route_add(int netlink, int index, const struct cidr *to, const struct address *via,
                           struct error *error);
 MUST_CHECK bool route_add_default(int netlink, int index, const struct address *via,

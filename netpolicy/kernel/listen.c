@@ -1,5 +1,7 @@
 #include "netpolicy/kernel/listen.h"
 
+#include "base/target.h"
+
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -13,6 +15,37 @@ union control {
 static bool set_option(int fd, int level, int option, int value)
 {
     return setsockopt(fd, level, option, &value, sizeof value) == 0;
+}
+
+bool listen_at(const struct address *address, uint16_t port, int *fd, struct error *error)
+{
+    union socket_address local;
+    socklen_t size = address_to_socket(address, port, &local);
+    AUTO_CLOSE int made = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (made < 0 || !set_option(made, SOL_SOCKET, SO_REUSEADDR, 1) ||
+        (address->family == AF_INET6 && !set_option(made, IPPROTO_IPV6, IPV6_V6ONLY, 0)) ||
+        !set_option(made, IPPROTO_TCP, TCP_NODELAY, 1) || bind(made, &local.any, size) < 0 ||
+        listen(made, SOMAXCONN) < 0) {
+        struct target_text text =
+            target_format(&(struct target){.address = *address, .port = port});
+        error_set_errno(error, "cannot listen on %s", text.text);
+        return fail_remedy(error, "%s",
+                           error->code == EADDRINUSE
+                               ? "End what listens there, or choose another port"
+                           : error->code == EACCES ? "Choose a port above 1023, or run as root"
+                                                   : "Choose an address that this host has");
+    }
+    *fd = fd_take(&made);
+    return true;
+}
+
+int socket_transparent(void)
+{
+    AUTO_CLOSE int fd = socket(AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return fd >= 0 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
+                   set_option(fd, IPPROTO_IPV6, IPV6_TRANSPARENT, 1)
+               ? fd_take(&fd)
+               : -1;
 }
 
 bool listen_transparent(int type, uint16_t port, int *fd, struct error *error)

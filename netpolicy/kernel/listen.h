@@ -1,4 +1,4 @@
-/* Sockets that serve every address of both families, in a namespace where all of them are local. */
+/* The sockets that the proxy is handed. None of them blocks. */
 #pragma once
 
 #include "base/address.h"
@@ -6,7 +6,17 @@
 
 #include <sys/types.h>
 
-/* `type` is SOCK_STREAM or SOCK_DGRAM. The socket does not block. */
+/* A TCP listener on one address. On :: it serves IPv4 too. */
+MUST_CHECK bool listen_at(const struct address *address, uint16_t port, int *fd,
+                          struct error *error);
+
+/* An unconnected TCP socket for either family, whose replies the gateway's table lets in; or -1. */
+int socket_transparent(void);
+
+/*
+ * Serves every address of both families, in a namespace where all of them are local. `type` is
+ * SOCK_STREAM or SOCK_DGRAM.
+ */
 MUST_CHECK bool listen_transparent(int type, uint16_t port, int *fd, struct error *error);
 
 /* Who sent a datagram, and to which address, so that the reply can come from that address. */

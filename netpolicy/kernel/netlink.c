@@ -24,6 +24,12 @@ void *netlink_begin(union netlink_request *request, uint16_t type, uint16_t flag
     return mnl_nlmsg_put_extra_header(header, size);
 }
 
+void netlink_put_address(union netlink_request *request, uint16_t type,
+                         const struct address *address)
+{
+    mnl_attr_put(&request->header, type, address_size(address), address->bytes);
+}
+
 bool netlink_exchange(int fd, const void *messages, size_t size, mnl_cb_t reply, void *context)
 {
     union {

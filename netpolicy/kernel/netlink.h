@@ -1,6 +1,7 @@
 /* Requests to the kernel over netlink. A socket stays in the namespace where it was opened. */
 #pragma once
 
+#include "base/address.h"
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -16,6 +17,8 @@ MUST_CHECK bool netlink_open(int protocol, int *fd, struct error *error);
 
 /* Starts a request that asks for an acknowledgement, and gives its zeroed family header. */
 void *netlink_begin(union netlink_request *request, uint16_t type, uint16_t flags, size_t size);
+void netlink_put_address(union netlink_request *request, uint16_t type,
+                         const struct address *address);
 
 /*
  * Sends one or more messages, and reads until the first acknowledgement, error or end of dump.

@@ -1,5 +1,6 @@
 #include "netpolicy/kernel/nft.h"
 
+#include "base/message.h"
 #include "netpolicy/kernel/netlink.h"
 
 #include <errno.h>
@@ -45,16 +46,39 @@ static void rule_end(struct nft *nft)
     nft->rule = NULL;
 }
 
-void nft_begin(struct nft *nft, const char *name)
+static void table_message(struct nft *nft, uint16_t type)
 {
-    *nft = (struct nft){.table = name};
-    nftnl_batch_begin(message_room(nft), 0);
-    message_end(nft);
     struct nftnl_table *table = nftnl_table_alloc();
-    REQUIRE(table && nftnl_table_set_str(table, NFTNL_TABLE_NAME, name) == 0);
-    nftnl_table_nlmsg_build_payload(message_begin(nft, NFT_MSG_NEWTABLE, NLM_F_EXCL), table);
+    REQUIRE(table && nftnl_table_set_str(table, NFTNL_TABLE_NAME, nft->table) == 0);
+    struct nlmsghdr *header = message_begin(nft, type, 0);
+    /* On a deletion, that flag's bit means something else. */
+    if (type != NFT_MSG_NEWTABLE)
+        header->nlmsg_flags = NLM_F_REQUEST;
+    nftnl_table_nlmsg_build_payload(header, table);
     message_end(nft);
     nftnl_table_free(table);
+}
+
+static void batch_begin(struct nft *nft, const char *table)
+{
+    *nft = (struct nft){.table = table};
+    nftnl_batch_begin(message_room(nft), 0);
+    message_end(nft);
+    table_message(nft, NFT_MSG_NEWTABLE);
+}
+
+void nft_begin(struct nft *nft, const char *table)
+{
+    _Static_assert((int)NFTA_RULE_TABLE == (int)NFTA_TABLE_NAME, "a table names all its rules");
+    batch_begin(nft, table);
+    /* Chains stay hooked. Replacing them would drop packets for a moment. */
+    table_message(nft, NFT_MSG_DELRULE);
+}
+
+void nft_begin_removal(struct nft *nft, const char *table)
+{
+    batch_begin(nft, table);
+    table_message(nft, NFT_MSG_DELTABLE);
 }
 
 /* A batch is one datagram, so it has to fit the socket's buffer. */
@@ -74,6 +98,7 @@ bool nft_commit(struct nft *nft, int netlink, struct error *error)
     nftnl_batch_end(message_room(nft), 0);
     message_end(nft);
     make_room(netlink, nft->batch.length);
+    socket_discard(netlink); /* a command that was killed may have left answers unread */
     bool committed = netlink_exchange(netlink, nft->batch.data, nft->batch.length, NULL, NULL) ||
                      fail_errno(error, "cannot load the nftables rules");
     buffer_free(&nft->batch);

@@ -15,7 +15,11 @@ struct nft {
     struct nftnl_rule *rule;
 };
 
+/* If the table exists, the commit replaces all its rules at once, and its counters carry on. */
 void nft_begin(struct nft *nft, const char *table);
+
+/* Begins a transaction that only deletes the table, if there is one. */
+void nft_begin_removal(struct nft *nft, const char *table);
 
 /* Commits to the namespace of a NETLINK_NETFILTER socket, and frees the batch either way. */
 MUST_CHECK bool nft_commit(struct nft *nft, int netlink, struct error *error);

@@ -1,12 +1,12 @@
 #include "netpolicy/kernel/tables.h"
 
-#include "netpolicy/kernel/fence.h"
 #include "netpolicy/kernel/link.h"
 #include "netpolicy/kernel/nflog.h"
 #include "netpolicy/kernel/nft.h"
 #include "netpolicy/scope.h"
 
 #include <linux/netfilter.h>
+#include <netinet/icmp6.h>
 
 enum {
     LOG_PER_SECOND = 20,
@@ -15,6 +15,8 @@ enum {
     TCP_SYN = 0x02,
     TCP_ACK = 0x10
 };
+
+static const char table[] = "egress";
 
 static const char *const counters[] = {
     [SCOPE_METADATA] = "metadata",
@@ -25,7 +27,7 @@ static const char *const counters[] = {
 
 static void begin_table(struct nft *nft)
 {
-    nft_begin(nft, "egress");
+    nft_begin(nft, table);
     for (size_t i = 0; i < COUNT(counters); i++)
         if (counters[i])
             nft_counter(nft, counters[i]);
@@ -107,7 +109,15 @@ static void sort_outbound(struct nft *nft, const char *chain, const struct polic
     nft_goto(nft, "refuse");
 }
 
-bool tables_load_sandbox(int netlink, const struct policy *policy, struct error *error)
+static void admit_port(struct nft *nft, uint16_t port)
+{
+    begin_protocol_rule(nft, "input", IPPROTO_TCP);
+    nft_match_port(nft, port);
+    nft_accept(nft);
+}
+
+bool tables_load_sandbox(const struct fence *fence, const struct policy *policy,
+                         struct error *error)
 {
     struct nft nft;
     begin_table(&nft);
@@ -117,11 +127,22 @@ bool tables_load_sandbox(int netlink, const struct policy *policy, struct error 
     nft_match_output(&nft, LINK_LOOPBACK);
     nft_accept(&nft);
     sort_outbound(&nft, "output", policy);
+    /* Where br_netfilter is loaded, a guest's frames cross this hook on their way to the gateway.
+     */
+    if (fence->plan.tap) {
+        nft_rule(&nft, "forward");
+        nft_match_input(&nft, FENCE_BRIDGE_LINK);
+        nft_accept(&nft);
+    }
 
     /* Replies are known by their flags and ports, so that no connection is ever tracked. */
     nft_rule(&nft, "input");
     nft_match_input(&nft, LINK_LOOPBACK);
     nft_accept(&nft);
+    for (size_t i = 0; i < policy->inbound_count; i++)
+        admit_port(&nft, policy->inbound[i].port);
+    for (size_t i = 0; i < fence->plan.published_count; i++)
+        admit_port(&nft, fence->plan.published[i].port);
     begin_protocol_rule(&nft, "input", IPPROTO_TCP);
     nft_match_byte(&nft, TCP_FLAGS, TCP_SYN | TCP_ACK, TCP_SYN);
     nft_drop(&nft);
@@ -135,10 +156,22 @@ bool tables_load_sandbox(int netlink, const struct policy *policy, struct error 
     nft_accept(&nft);
     begin_protocol_rule(&nft, "input", IPPROTO_ICMPV6);
     nft_accept(&nft);
-    return nft_commit(&nft, netlink, error);
+    return nft_commit(&nft, fence->fds[FENCE_SANDBOX_RULES], error);
 }
 
-bool tables_load_gateway(int netlink, const struct policy *policy, struct error *error)
+/* A guest has no permanent entry for its neighbour, so it asks. It may also look for routers. */
+static void answer_guest(struct nft *nft)
+{
+    begin_protocol_rule(nft, "prerouting", IPPROTO_ICMPV6);
+    nft_match_byte(nft, 0, 0xff, ND_NEIGHBOR_SOLICIT);
+    nft_accept(nft);
+    begin_protocol_rule(nft, "prerouting", IPPROTO_ICMPV6);
+    nft_match_byte(nft, 0, 0xff, ND_ROUTER_SOLICIT);
+    nft_drop(nft);
+}
+
+bool tables_load_gateway(const struct fence *fence, const struct policy *policy,
+                         struct error *error)
 {
     struct nft nft;
     begin_table(&nft);
@@ -148,6 +181,8 @@ bool tables_load_gateway(int netlink, const struct policy *policy, struct error 
     nft_accept(&nft);
     begin_protocol_rule(&nft, "pass", IPPROTO_TCP);
     nft_reject_reset(&nft);
+    if (fence->plan.tap)
+        answer_guest(&nft);
     sort_outbound(&nft, "prerouting", policy);
 
     nft_rule(&nft, "input");
@@ -156,5 +191,12 @@ bool tables_load_gateway(int netlink, const struct policy *policy, struct error 
     nft_rule(&nft, "output");
     nft_match_output(&nft, FENCE_GATEWAY_LINK);
     nft_accept(&nft);
+    return nft_commit(&nft, fence->fds[FENCE_GATEWAY_RULES], error);
+}
+
+bool tables_remove(int netlink, struct error *error)
+{
+    struct nft nft;
+    nft_begin_removal(&nft, table);
     return nft_commit(&nft, netlink, error);
 }

@@ -5,8 +5,13 @@
  */
 #pragma once
 
-#include "netpolicy/policy.h"
+#include "netpolicy/kernel/fence.h"
 
-/* Each `netlink` is a NETLINK_NETFILTER socket in the namespace to protect. */
-MUST_CHECK bool tables_load_sandbox(int netlink, const struct policy *policy, struct error *error);
-MUST_CHECK bool tables_load_gateway(int netlink, const struct policy *policy, struct error *error);
+/* Each makes its table, or replaces the rules in it at one stroke. */
+MUST_CHECK bool tables_load_sandbox(const struct fence *fence, const struct policy *policy,
+                                    struct error *error);
+MUST_CHECK bool tables_load_gateway(const struct fence *fence, const struct policy *policy,
+                                    struct error *error);
+
+/* `netlink` is a NETLINK_NETFILTER socket in the namespace that holds the table. */
+MUST_CHECK bool tables_remove(int netlink, struct error *error);

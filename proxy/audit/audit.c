@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -38,19 +39,36 @@ static bool write_line(struct audit *audit, const json_t *line)
     return written == (ssize_t)text.length;
 }
 
-bool audit_start(struct audit *audit, const struct policy *policy, struct error *error)
+void audit_free(struct audit *audit)
 {
-    AUTO_JSON json_t *line = begin_line(audit, "start");
+    fd_close(&audit->fd);
+    free(audit->tenant);
+    free(audit->job);
+    denials_free(&audit->denials);
+    *audit = (struct audit){.fd = -1, .sandbox = audit->sandbox};
+}
+
+void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job)
+{
+    audit_free(audit);
+    audit->fd = fd;
+    audit->tenant = tenant ? xstrdup(tenant) : NULL;
+    audit->job = job ? xstrdup(job) : NULL;
+}
+
+bool audit_terms(struct audit *audit, const struct policy *policy, struct error *error)
+{
+    AUTO_JSON json_t *line = begin_line(audit, audit->started ? "reload" : "start");
     json_put_number(line, "rules", (int64_t)policy->rule_count);
     if (write_line(audit, line))
-        return true;
+        return audit->started = true;
     error_set_errno(error, "cannot write the audit log");
     return fail_remedy(error, "Make room for it, or choose another with --log");
 }
 
-void audit_stop(struct audit *audit)
+void audit_event(struct audit *audit, const char *event)
 {
-    AUTO_JSON json_t *line = begin_line(audit, "stop");
+    AUTO_JSON json_t *line = begin_line(audit, event);
     write_line(audit, line);
 }
 
@@ -74,6 +92,11 @@ static bool write_decision(struct audit *audit, const struct record *record)
         json_put_text(line, "rule", record->rule->pattern.text);
         json_put_text(line, "rule_origin", record->rule->origin);
     }
+    if (record->port_rule)
+        json_put_text(line, "rule_origin", record->port_rule->origin);
+    if (record->upstream)
+        json_put_text(line, "upstream", target_format(record->upstream).text);
+    json_put_text(line, "vetting", record->delegated ? "delegated" : NULL);
     json_put_text(line, "request", record->request);
     json_put_text(line, "detail", record->detail);
     return write_line(audit, line);

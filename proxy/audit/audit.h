@@ -5,14 +5,22 @@
 
 struct audit {
     int fd; /* opened for appending, so that sandboxes can share a file */
-    const char *sandbox, *tenant, *job;
+    const char *sandbox;
+    char *tenant, *job;
     struct denials denials;
-    bool torn; /* the last write stopped in mid-line */
+    bool started; /* this execution has had a policy */
+    bool torn;    /* the last write stopped in mid-line */
 };
 
-/* Logs the start of an execution. */
-MUST_CHECK bool audit_start(struct audit *audit, const struct policy *policy, struct error *error);
-void audit_stop(struct audit *audit);
+/* Turns to a new execution. Takes `fd`; with -1 nothing can be logged, and so nothing allowed. */
+void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job);
+void audit_free(struct audit *audit);
+
+/* Logs that a policy comes into force: `start` for an execution's first, and then `reload`. */
+MUST_CHECK bool audit_terms(struct audit *audit, const struct policy *policy, struct error *error);
+
+/* Logs a change that allows nothing, and so goes ahead even if it cannot be logged. */
+void audit_event(struct audit *audit, const char *event);
 
 /* Logs something allowed. On false it was not logged, and so must not happen. */
 MUST_CHECK bool audit_grant(struct audit *audit, const struct record *record);

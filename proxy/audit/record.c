@@ -9,7 +9,8 @@ bool record_is_failure(const struct record *record)
 {
     return record->reason == REASON_RESOLVE_FAILED || record->reason == REASON_CONNECT_FAILED ||
            record->reason == REASON_BAD_RESPONSE || record->reason == REASON_SERVER_TLS ||
-           record->reason == REASON_SERVER_CERTIFICATE || record->reason == REASON_ENCODED;
+           record->reason == REASON_SERVER_CERTIFICATE || record->reason == REASON_ENCODED ||
+           record->reason == REASON_UPSTREAM;
 }
 
 char *record_explain(const struct record *record)
@@ -93,6 +94,12 @@ static char *advise_inspected(const struct record *record)
 
 static char *advise(const struct record *record)
 {
+    if (record->reason == REASON_CONNECT_FAILED && text_equal(record->via, "host_port"))
+        return xstrdup("a server must listen on this port of the host's loopback");
+    if (record->reason == REASON_CONNECT_FAILED &&
+        (record->port_rule || text_equal(record->via, "publish")))
+        return xstrdup(
+            "the workload must listen on this port, on 0.0.0.0 and not only on loopback");
     switch (record->reason) {
     case REASON_NO_RULE:
     case REASON_PORT:
@@ -137,6 +144,11 @@ static char *advise(const struct record *record)
                        "certificate");
     case REASON_NAME_LIMIT:
         return xstrdup("give the hosts that are needed rules of their own");
+    case REASON_NOT_ADMITTED:
+        return xstrdup("to admit it, add its address to `from` in the policy's inbound");
+    case REASON_UPSTREAM:
+        return xstrdup("the policy allows it; the upstream proxy must accept its password, and a "
+                       "CONNECT to this port");
     case REASON_LOG_FAILED:
         return xstrdup("make room for the log");
     default:

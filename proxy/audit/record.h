@@ -5,12 +5,15 @@
 
 struct record {
     enum reason reason;
-    const char *via; /* where it was made: dns, packet, tcp, tls, http or connect */
+    const char *via; /* where it was made: dns, packet, tcp, tls, http, connect, or a door */
     struct target target;
     const struct rule *rule;
-    struct address address;           /* the address dialled or refused, if it came to that */
-    char request[READ_PATH_MAX + 32]; /* the method and path, if it is inspected */
-    char detail[256];                 /* may hold the workload's own text */
+    const struct port_rule *port_rule; /* in place of `rule`, at a door */
+    const struct target *upstream;     /* the proxy that carries it, or NULL */
+    bool delegated;                    /* that proxy resolves the name, so no address was vetted */
+    struct address address;            /* the address dialled or refused, if it came to that */
+    char request[READ_PATH_MAX + 32];  /* the method and path, if it is inspected */
+    char detail[256];                  /* may hold the workload's own text */
 };
 
 /* Whether it was the network that failed, rather than the policy that refused. */

@@ -6,6 +6,7 @@
 #include <ares.h>
 #include <netdb.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     TRY_MS = 1500,
@@ -69,7 +70,20 @@ static void on_socket_state(void *context, ares_socket_t fd, int readable, int w
     }
 }
 
-bool lookups_create(struct lookups **out, struct event_base *base, struct error *error)
+static void set_servers(ares_channel ares, const struct target *servers, size_t count)
+{
+    AUTO_FREE struct ares_addr_port_node *nodes = xalloc(count * sizeof *nodes);
+    for (size_t i = 0; i < count; i++) {
+        nodes[i].next = i + 1 < count ? &nodes[i + 1] : NULL;
+        nodes[i].family = servers[i].address.family;
+        nodes[i].udp_port = nodes[i].tcp_port = servers[i].port;
+        memcpy(&nodes[i].addr, servers[i].address.bytes, address_size(&servers[i].address));
+    }
+    REQUIRE(ares_set_servers_ports(ares, nodes) == ARES_SUCCESS);
+}
+
+bool lookups_create(struct lookups **out, struct event_base *base, const struct target *servers,
+                    size_t count, struct error *error)
 {
     struct lookups *lookups = xalloc(sizeof *lookups);
     char dns_only[] = "b";
@@ -88,6 +102,8 @@ bool lookups_create(struct lookups **out, struct event_base *base, struct error 
         return fail(error, "cannot set up the resolver: %s. Check /etc/resolv.conf",
                     ares_strerror(status));
     }
+    if (count)
+        set_servers(lookups->ares, servers, count);
     lookups->base = base;
     lookups->timer = timer_new(base, on_event, lookups);
     *out = lookups;

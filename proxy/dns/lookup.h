@@ -1,12 +1,11 @@
 /*
  * Real addresses for allowed names, from the host's hosts file and resolvers, cached by TTL.
- * Only dial.c may call lookup_start: a lookup carries its name to the outside.
+ * Only dial/ may call lookup_start: a lookup carries its name to the outside.
  */
 #pragma once
 
-#include "base/address.h"
 #include "base/error.h"
-#include "base/name.h"
+#include "base/target.h"
 
 #include <event2/event.h>
 #include <sys/queue.h>
@@ -29,8 +28,9 @@ struct lookup_waiter {
 
 struct lookups;
 
+/* With no `servers`, it uses those of /etc/resolv.conf. */
 MUST_CHECK bool lookups_create(struct lookups **lookups, struct event_base *base,
-                               struct error *error);
+                               const struct target *servers, size_t count, struct error *error);
 void lookups_free(struct lookups *lookups);
 
 /* May call the waiter before it returns. */

@@ -14,6 +14,7 @@ enum {
 
 struct pin {
     uint32_t slot;
+    uint32_t execution; /* the latest that used it */
     char name[];
 };
 
@@ -30,18 +31,35 @@ void pins_free(struct pins *pins)
     free(pins->all);
 }
 
-const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule)
+void pins_begin_execution(struct pins *pins)
 {
-    struct pin *pin = map_get(&pins->by_name, name->text);
-    bool wildcard = pattern_is_wildcard(&rule->pattern);
-    if (pin || pins->count == SLOTS || (wildcard && pins->wildcard_count == PINS_WILDCARD_MAX))
-        return pin;
+    pins->execution++;
+    pins->wildcard_count = 0;
+}
+
+static struct pin *pin_new(struct pins *pins, const struct name *name)
+{
     size_t size = strlen(name->text) + 1;
-    pin = xalloc(sizeof *pin + size);
+    struct pin *pin = xalloc(sizeof *pin + size);
     pin->slot = (uint32_t)((pins->start + pins->count) % SLOTS);
     memcpy(pin->name, name->text, size);
     map_put(&pins->by_name, pin->name, pin);
     *APPEND(pins->all, pins->count) = pin;
+    return pin;
+}
+
+const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule)
+{
+    struct pin *pin = map_get(&pins->by_name, name->text);
+    bool wildcard = pattern_is_wildcard(&rule->pattern);
+    if (pin && pin->execution == pins->execution)
+        return pin;
+    /* The last slots are kept for exact names, so that no tenant can use them up for the next. */
+    size_t slots = wildcard ? SLOTS - PINS_WILDCARD_MAX : SLOTS;
+    if ((!pin && pins->count >= slots) || (wildcard && pins->wildcard_count == PINS_WILDCARD_MAX))
+        return NULL;
+    pin = pin ? pin : pin_new(pins, name);
+    pin->execution = pins->execution;
     pins->wildcard_count += wildcard;
     return pin;
 }
@@ -67,6 +85,9 @@ void pins_translate(const struct pins *pins, struct target *target)
     struct address pinned = pins_address(pins, pins->all[index], family);
     if (!address_equal(&pinned, &target->address))
         return;
-    target->address = (struct address){0};
-    text_copy(target->name.text, sizeof target->name.text, pins->all[index]->name);
+    struct target host = {0};
+    text_copy(host.name.text, sizeof host.name.text, pins->all[index]->name);
+    if (pins->all[index]->execution == pins->execution ||
+        policy_decide(pins->policy, &host).reason == REASON_ALLOWED)
+        *target = (struct target){.name = host.name, .port = target->port};
 }

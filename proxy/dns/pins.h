@@ -15,11 +15,18 @@ struct pins {
     struct map by_name;
     struct pin **all;
     size_t count, wildcard_count;
-    uint32_t start; /* random, so that one sandbox's addresses mean nothing in another */
+    uint32_t execution; /* counts them */
+    uint32_t start;     /* random, so that one sandbox's addresses mean nothing in another */
 };
 
 void pins_init(struct pins *pins, const struct policy *policy);
 void pins_free(struct pins *pins);
+
+/*
+ * Renews the limit on wildcards. Pins stay, but one from an earlier execution stands for its name
+ * only while the policy allows that, so that no refusal tells a tenant where another has been.
+ */
+void pins_begin_execution(struct pins *pins);
 
 /* The pin of a name that `rule` allows, made if need be. NULL once the limit is reached. */
 const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule);

@@ -7,7 +7,6 @@
 #include "proxy/inspect/git.h"
 #include "proxy/inspect/url.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -19,6 +18,7 @@ struct exchange *exchange_new(struct flow *flow, struct head *request)
 {
     struct exchange *exchange = xalloc(sizeof *exchange);
     exchange->flow = flow;
+    LIST_INSERT_HEAD(&flow->proxy->exchanges, exchange, all);
     exchange->record.via = "http";
     if (flow->rule) {
         exchange->record.target = flow->target;
@@ -43,6 +43,7 @@ void exchange_free(struct exchange **exchange)
     if (!*exchange)
         return;
     origin_abandon(*exchange);
+    LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->held_size -= (*exchange)->held_size;
     half_free(&(*exchange)->request);
     half_free(&(*exchange)->response);
@@ -50,7 +51,7 @@ void exchange_free(struct exchange **exchange)
     channel_free(&(*exchange)->upgraded);
     fields_free(&(*exchange)->stream.fields);
     inspection_free(&(*exchange)->inspection);
-    free(*exchange);
+    memory_forget(*exchange);
     *exchange = NULL;
 }
 

@@ -47,6 +47,7 @@ struct exchange {
     struct origin *origin;      /* NULL before one is chosen, and after it is done */
     struct http2_stream stream; /* on that origin */
     TAILQ_ENTRY(exchange) link;
+    LIST_ENTRY(exchange) all; /* of the proxy */
 };
 
 /* Takes the contents of `request`. */

@@ -1,6 +1,5 @@
 #include "proxy/http/head.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 void fields_add(struct fields *fields, const char *name, const char *value)
@@ -33,8 +32,8 @@ void fields_remove(struct fields *fields, const char *name)
         if (strcasecmp(line.name, name) != 0) {
             fields->items[kept++] = line;
         } else {
-            free(line.name);
-            free(line.value);
+            memory_forget(line.name);
+            memory_forget(line.value);
         }
     }
     fields->count = kept;
@@ -49,10 +48,10 @@ void fields_set(struct fields *fields, const char *name, const char *value)
 void fields_free(struct fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
-        free(fields->items[i].name);
-        free(fields->items[i].value);
+        memory_forget(fields->items[i].name);
+        memory_forget(fields->items[i].value);
     }
-    free(fields->items);
+    memory_forget(fields->items);
     *fields = (struct fields){0};
 }
 
@@ -138,11 +137,11 @@ bool head_has_body(const struct head *head)
 
 void head_free(struct head *head)
 {
-    free(head->method);
-    free(head->path);
-    free(head->authority);
-    free(head->host);
-    free(head->phrase);
+    memory_forget(head->method);
+    memory_forget(head->path);
+    memory_forget(head->authority);
+    memory_forget(head->host);
+    memory_forget(head->phrase);
     fields_free(&head->fields);
     *head = (struct head){0};
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,34 @@ enum {
     CONNECTION_WINDOW = 1 << 24
 };
 
+/* Header tables hold secrets and tokens, so nghttp2's memory is wiped as ours is. */
+static void *allocate(size_t size, void *context)
+{
+    (void)context;
+    return malloc(size);
+}
+
+static void *allocate_zeroed(size_t count, size_t size, void *context)
+{
+    (void)context;
+    return calloc(count, size);
+}
+
+static void forget(void *memory, void *context)
+{
+    (void)context;
+    memory_forget(memory);
+}
+
+static void *reallocate(void *memory, size_t size, void *context)
+{
+    void *moved = xresize(NULL, size, 1);
+    if (memory)
+        memcpy(moved, memory, size_min(size, malloc_usable_size(memory)));
+    forget(memory, context);
+    return moved;
+}
+
 nghttp2_session *http2_session_new(nghttp2_session_callbacks *callbacks, bool server, void *context)
 {
     const nghttp2_settings_entry settings[] = {
@@ -24,11 +53,12 @@ nghttp2_session *http2_session_new(nghttp2_session_callbacks *callbacks, bool se
     };
     nghttp2_session *session;
     nghttp2_option *options;
+    nghttp2_mem memory = {NULL, allocate, forget, allocate_zeroed, reallocate};
     REQUIRE(nghttp2_option_new(&options) == 0);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
-    REQUIRE((server ? nghttp2_session_server_new2
-                    : nghttp2_session_client_new2)(&session, callbacks, context, options) == 0 &&
+    REQUIRE((server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
+                &session, callbacks, context, options, &memory) == 0 &&
             nghttp2_submit_settings(session, 0, settings, COUNT(settings)) == 0 &&
             nghttp2_session_set_local_window_size(session, 0, 0, CONNECTION_WINDOW) == 0);
     nghttp2_option_del(options);

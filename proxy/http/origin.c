@@ -1,7 +1,7 @@
 #include "proxy/http/origin.h"
 
 #include "base/text.h"
-#include "proxy/dial.h"
+#include "proxy/dial/dial.h"
 #include "proxy/http/http1_origin.h"
 #include "proxy/http/http2_origin.h"
 #include "proxy/tls/settings.h"
@@ -90,6 +90,8 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
         return;
     }
     origin->channel = channel_new(origin->proxy->base, fd, on_ready, origin);
+    origin->channel->dialled = true;
+    origin->channel->peer = outcome->address;
     if (!origin->secure) {
         speak(origin, &http1_origin);
         return;

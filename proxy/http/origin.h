@@ -18,6 +18,7 @@ struct origin {
     const struct origin_protocol *protocol; /* NULL until it is connected */
     void *state;
     TAILQ_HEAD(, exchange) exchanges;
+    bool revoked;
     bool used; /* it has carried a response, so the server may close it at any time */
 };
 

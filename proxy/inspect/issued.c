@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -25,7 +24,7 @@ void issued_add(struct issued *issued, enum issued_kind kind, const struct targe
                 const char *key, const char *value)
 {
     if (issued->size > GENERATION_MAX) {
-        map_free(&issued->older, free);
+        map_free(&issued->older, memory_forget);
         *issued = (struct issued){.older = issued->newer};
     }
     AUTO_FREE char *name = full_key(kind, host, key);
@@ -34,7 +33,7 @@ void issued_add(struct issued *issued, enum issued_kind kind, const struct targe
         return;
     char *entry = xformat("%s%c%s", name, '\0', value);
     map_put(&issued->newer, entry, entry);
-    free(replaced);
+    memory_forget(replaced);
     issued->size += strlen(name) + strlen(value) + ENTRY_OVERHEAD;
 }
 
@@ -48,6 +47,7 @@ const char *issued_find(const struct issued *issued, enum issued_kind kind,
 
 void issued_free(struct issued *issued)
 {
-    map_free(&issued->newer, free);
-    map_free(&issued->older, free);
+    map_free(&issued->newer, memory_forget);
+    map_free(&issued->older, memory_forget);
+    issued->size = 0;
 }

@@ -53,6 +53,7 @@ bool secrets_load(struct secrets *secrets, const struct policy *policy, const ch
 void secrets_free(struct secrets *secrets)
 {
     for (size_t i = 0; i < secrets->count; i++)
-        free(secrets->by_rule[i]);
-    free(secrets->by_rule);
+        memory_forget(secrets->by_rule[i]);
+    memory_forget(secrets->by_rule);
+    *secrets = (struct secrets){0};
 }

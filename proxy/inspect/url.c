@@ -5,7 +5,6 @@
 #include "netpolicy/path.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 char *url_make_ascii(const char *text)
@@ -55,8 +54,8 @@ bool query_next(const char **query, char **key, char **value)
 {
     const char *pair = *query;
     size_t length = strcspn(pair, "&;"), name = strcspn(pair, "=&;");
-    free(*key);
-    free(*value);
+    memory_forget(*key);
+    memory_forget(*value);
     *key = *value = NULL;
     if (!*pair)
         return false;

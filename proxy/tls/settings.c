@@ -13,6 +13,7 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     /* Many peers close with no close_notify. HTTP's own framing shows whether a message is whole.
      */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_options(context, SSL_OP_CLEANSE_PLAINTEXT);
     SSL_CTX_set_read_ahead(context, 1);
     return context;
 }

@@ -68,6 +68,29 @@ class Sandbox:
         self.held = open(self.info["netns"])
         self.network = f"/proc/{os.getpid()}/fd/{self.held.fileno()}"
 
+    def change(self, command, policy, *flags, **options):
+        """Runs reload or bind, and takes in what it prints if it works."""
+        result = self.user.run("egress", command, self.name, "-p",
+                               self.user.write(f"{self.name}.yaml", policy), *flags, **options)
+        if result.returncode == 0:
+            self.info = json.loads(result.stdout)
+        return result
+
+    def reload(self, *arguments, **options):
+        result = self.change("reload", *arguments, **options)
+        assert (result.returncode, result.stderr) == (0, "")
+
+    def bind(self, *arguments, **options):
+        result = self.change("bind", *arguments, **options)
+        assert (result.returncode, result.stderr) == (0, "")
+
+    def state(self):
+        listed = json.loads(self.user.run("egress", "ls", "--json").stdout)
+        return next((one["state"] for one in listed if one["name"] == self.name), None)
+
+    def events(self):
+        return [r["event"] for r in self.records() if r["event"] != "decision"]
+
     def down(self):
         self.held.close()
         assert self.user.run("egress", "down", self.name).returncode == 0
@@ -128,6 +151,15 @@ class Sandbox:
     def peak_memory(self):
         status = Path(f"/proc/{self.info['pid']}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
+def echoes(connection):
+    """Whether a connection to world.echo still carries bytes both ways."""
+    try:
+        connection.sendall(b"ping")
+        return connection.recv(4) == b"ping"
+    except ConnectionError:
+        return False
 
 
 def status_of(pid):

@@ -87,7 +87,7 @@ def test_a_dead_proxy_leaves_no_network(up, site, capture):
             client.settimeout(1)
             client.connect((target, 80))
     assert not capture.reached(STRANGER) and len(site.requests) == 1
-    assert not os.path.exists(sandbox.info["netns"])
+    wait_for(lambda: not os.path.exists(sandbox.info["netns"]), "the keeper to end")
 
 
 def test_the_workload_has_no_power_over_the_gateway(up, site):
@@ -118,7 +118,7 @@ def test_up_and_down(anyone):
     before = processes()
     info = json.loads(anyone.run("egress", "up", "box").stdout)
     assert {"netns", "userns", "pid", "dns", "ca", "proxy", "env", "tap"} <= set(info)
-    assert processes() - before == {info["pid"]}
+    assert processes() - before == {info["pid"], info["keeper"]}
     again = anyone.run("egress", "up", "box")
     assert again.returncode == 125 and "already up" in again.stderr
     assert [anyone.run("egress", "down", "box").returncode for _ in range(2)] == [0, 0]

@@ -2,6 +2,7 @@
  * The one way that the proxy opens a connection. It decides, then resolves, then vets every
  * answer, then connects to an address that it vetted, and logs the outcome before handing the
  * connection over. So no caller can look up or reach anything that the policy does not allow.
+ * Where an upstream proxy carries a target, every connection goes through it, or there is none.
  */
 #pragma once
 
@@ -13,6 +14,14 @@ typedef void dial_done(void *context, int fd, const struct record *outcome);
 /* `done` is called once, and never from inside dial_start. */
 struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
                         dial_done *done, void *context);
+
+/* Whether a connection to `address` would be made now. Family 0 is one left to the upstream proxy.
+ */
+bool dial_still_allows(const struct proxy *proxy, const struct rule *rule,
+                       const struct address *address);
+
+/* Moves a dial over to a new policy. False if it must be abandoned. */
+bool dial_review(struct dial *dial);
 
 /* Abandons *dial unless it is NULL, and clears it. */
 void dial_cancel(struct dial **dial);

@@ -1,0 +1,255 @@
+#include "egress/lifecycle/keeper.h"
+
+#include "base/message.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "egress/ports.h"
+#include "egress/proxy_process.h"
+#include "netpolicy/kernel/adopt.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    HIGH_FD = 512,
+    HIGH_FD_SPREAD = 480
+};
+
+struct keeper {
+    struct enforcer *enforcer;
+    struct state *state;
+    enum phase phase;
+    struct facts facts;
+    int shared[CONTROL_FDS];
+    int alive, listener, client, sockets;
+    int until, proxy, signal; /* each turns readable when the sandbox is to end */
+};
+
+static void enter(struct keeper *keeper, enum phase phase)
+{
+    if (phase != keeper->phase)
+        state_write_phase(keeper->alive, phase);
+    keeper->phase = phase;
+}
+
+/* A proxy that cannot be told to allow less must not go on. */
+static bool pass_on(struct keeper *keeper, const struct order *order, int *file,
+                    struct error *error)
+{
+    if (order->kind == ORDER_RELOAD || order->kind == ORDER_FINISH ||
+        order_exchange(keeper->enforcer->control, order, ORDER_PROXY_MS, file, error))
+        return true;
+    if (error->code != ETIMEDOUT && order->kind != ORDER_BIND && order->kind != ORDER_CLOSE)
+        return false;
+    process_signal(keeper->proxy, SIGKILL);
+    enter(keeper, PHASE_STOPPING);
+    return fail_remedy(error, "The sandbox was taken down");
+}
+
+static bool step(struct keeper *keeper, const struct order *order, int *file, struct error *error)
+{
+    enum phase next = phase_after(keeper->phase, order->kind);
+    if (next == PHASE_ABSENT)
+        return fail(error, "the sandbox is %s, and cannot do that now", phase_name(keeper->phase));
+    if (next != PHASE_STOPPING && !pass_on(keeper, order, file, error))
+        return false;
+    enter(keeper, next);
+    return true;
+}
+
+static void serve_client(struct keeper *keeper)
+{
+    struct order order;
+    struct error error;
+    AUTO_CLOSE int file = -1;
+    if (!order_receive(keeper->client, &order)) {
+        order_close(&order);
+        fd_close(&keeper->client);
+        order = order_of(ORDER_CLOSE); /* which a sandbox at rest refuses */
+    }
+    bool done = step(keeper, &order, &file, &error);
+    if (keeper->client >= 0)
+        order_answer(keeper->client, done ? NULL : &error, file);
+    order_close(&order);
+}
+
+/*
+ * The state folder is private, and no runner should show it. If one does, a client is still refused
+ * in the sandbox's network, and in any that a workload could make with a user namespace of its own.
+ */
+static bool is_outsider(const struct keeper *keeper, int client)
+{
+    AUTO_CLOSE int network = ioctl(client, SIOCGSKNS);
+    if (network < 0)
+        return errno == EPERM; /* it is beyond our power, as no workload's is */
+    if (namespace_same(network, keeper->shared[CONTROL_HOST]))
+        return true;
+    AUTO_CLOSE int owner = ioctl(network, NS_GET_USERNS);
+    AUTO_CLOSE int above = ioctl(owner, NS_GET_PARENT); /* which our own does not tell us */
+    return !namespace_same(network, keeper->shared[FENCE_NETNS]) && owner >= 0 && above < 0;
+}
+
+static void admit(struct keeper *keeper)
+{
+    AUTO_CLOSE int client = accept4(keeper->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct error error;
+    if (client < 0)
+        return;
+    if (is_outsider(keeper, client)) {
+        control_greet(client, &keeper->facts, keeper->shared);
+        keeper->client = fd_take(&client);
+        return;
+    }
+    error_set(&error,
+              "a sandbox cannot be changed from inside one. Run this where `egress up` was run");
+    outcome_send(client, &error, NULL, 0);
+}
+
+static void serve(struct keeper *keeper)
+{
+    while (keeper->phase != PHASE_STOPPING) {
+        struct pollfd watched[] = {
+            {keeper->until, POLLIN, 0},
+            {keeper->proxy, POLLIN, 0},
+            {keeper->signal, POLLIN, 0},
+            {keeper->sockets, POLLIN, 0},
+            {keeper->client >= 0 ? keeper->client : keeper->listener, POLLIN, 0},
+        };
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0 || watched[0].revents ||
+            watched[1].revents || watched[2].revents)
+            return;
+        if (watched[3].revents && !ports_supply(keeper->sockets))
+            fd_close(&keeper->sockets);
+        if (watched[4].revents)
+            (keeper->client >= 0 ? serve_client : admit)(keeper);
+    }
+}
+
+/*
+ * The namespaces are published as /proc/PID/fd/N. If the keeper dies and its pid is reused, a rare
+ * N makes that path fail, where /proc/PID/ns/net would name the host's network.
+ */
+static bool move_high(int *fd, struct error *error)
+{
+    uint16_t random;
+    random_fill(&random, sizeof random);
+    int moved = fcntl(*fd, F_DUPFD_CLOEXEC, HIGH_FD + random % HIGH_FD_SPREAD);
+    if (moved < 0)
+        return fail(error, "the limit on open files is too low. Raise it: ulimit -n 1024");
+    fd_close(fd);
+    *fd = moved;
+    return true;
+}
+
+static bool leave_caller(struct keeper *keeper, struct error *error)
+{
+    struct enforcer *enforcer = keeper->enforcer;
+    int keep[FENCE_PARTS + 5] = {keeper->alive, keeper->listener, keeper->client, keeper->until,
+                                 enforcer->audit.fd};
+    memcpy(keep + 5, enforcer->fence.fds, sizeof enforcer->fence.fds);
+    keeper->state->lock = -1;
+    /* From here on, the client hanging up is what says that the command has gone. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    signal(SIGPIPE, SIG_IGN);
+    proxy_process_forget_environment();
+    return process_detach("egress-keeper", keep, COUNT(keep), false, error);
+}
+
+static bool start_proxy(struct keeper *keeper, struct error *error)
+{
+    struct enforcer *enforcer = keeper->enforcer;
+    AUTO_CLOSE int theirs = -1;
+    if (!message_pair(&keeper->sockets, &theirs, error) ||
+        !proxy_process_start(enforcer, theirs, keeper->state->alive, error))
+        return false;
+    fcntl(keeper->sockets, F_SETFL, O_NONBLOCK);
+    keeper->proxy = process_open(enforcer->proxy);
+    keeper->signal = signal_open(SIGTERM);
+    secrets_free(&enforcer->secrets);
+    upstream_free(&enforcer->upstream);
+    return keeper->proxy >= 0 || fail_errno(error, "cannot watch the proxy");
+}
+
+static bool gather_facts(struct keeper *keeper, struct error *error)
+{
+    const struct enforcer *enforcer = keeper->enforcer;
+    struct facts *facts = &keeper->facts;
+    const char *roots = getenv("SSL_CERT_FILE");
+    int *shared = keeper->shared;
+    memcpy(shared, enforcer->fence.fds, CONTROL_HOST * sizeof *shared);
+    shared[CONTROL_LOG] = enforcer->audit.fd;
+    if (!move_high(&shared[FENCE_NETNS], error) || !move_high(&shared[FENCE_USERNS], error))
+        return false;
+    facts->keeper = getpid();
+    facts->proxy = enforcer->proxy;
+    facts->netns = shared[FENCE_NETNS];
+    facts->userns = shared[FENCE_USERNS];
+    facts->plan = enforcer->fence.plan;
+    memcpy(facts->pinned, enforcer->policy.pinned, sizeof facts->pinned);
+    text_copy(facts->roots, sizeof facts->roots, roots ? roots : "");
+    text_copy(facts->log, sizeof facts->log, enforcer->log ? enforcer->log : "");
+    return namespace_open(0, "net", &shared[CONTROL_HOST], error);
+}
+
+static void take_down(struct keeper *keeper)
+{
+    enter(keeper, PHASE_STOPPING);
+    fd_close(&keeper->listener);
+    fd_close(&keeper->client);
+    proxy_process_stop(keeper->enforcer, NULL);
+    if (keeper->facts.plan.adopted) {
+        AUTO_FREE char *note = state_path(keeper->state, "netns");
+        adopt_release(keeper->shared[FENCE_NETNS]);
+        unlink(note);
+    }
+    fd_close(&keeper->alive);
+    state_close(keeper->state);
+}
+
+static void keep(struct keeper *keeper)
+{
+    struct error error;
+    if (!state_hold_as_keeper(keeper->state->alive, &keeper->alive, &error) ||
+        !control_listen(keeper->state, &keeper->listener, &error) ||
+        !leave_caller(keeper, &error) || !start_proxy(keeper, &error) ||
+        !gather_facts(keeper, &error) || !fence_join(keeper->shared[FENCE_GATEWAY_NETNS], &error)) {
+        process_kill(&keeper->enforcer->proxy);
+        outcome_send(keeper->client, &error, NULL, 0);
+        return;
+    }
+    control_greet(keeper->client, &keeper->facts, keeper->shared);
+    serve(keeper);
+    take_down(keeper);
+}
+
+bool keeper_start(struct control *control, int until, struct error *error)
+{
+    struct enforcer *enforcer = &control->enforcer;
+    AUTO_CLOSE int theirs = -1;
+    pid_t pid;
+    if (!message_pair(&enforcer->control, &theirs, error) || !process_fork(&pid, error))
+        return false;
+    if (pid == 0) {
+        struct keeper keeper = {.enforcer = enforcer,
+                                .state = &control->state,
+                                .phase = PHASE_STARTING,
+                                .client = theirs,
+                                .until = until};
+        keep(&keeper);
+        _exit(0);
+    }
+    fd_close(&theirs);
+    fence_close(&enforcer->fence);
+    return control_take_greeting(control, error);
+}

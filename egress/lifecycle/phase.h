@@ -1,0 +1,28 @@
+/*
+ * The life of a sandbox that `up` made. Its keeper holds the phase, and takes no order that the
+ * table in phase.c does not list.
+ *
+ *     absent --> starting --> up <--> reloading
+ *                            ^ |          | the command dies
+ *                            | v          v
+ *                          binding <--> closed          any of them --> stopping --> absent
+ */
+#pragma once
+
+#include "egress/order.h"
+
+enum phase {
+    PHASE_ABSENT,
+    PHASE_STARTING,
+    PHASE_UP,
+    PHASE_RELOADING, /* the old policy is in force until the new one is */
+    PHASE_BINDING,   /* nothing is allowed until the new policy is in force */
+    PHASE_CLOSED,    /* nothing is allowed, because a change did not finish */
+    PHASE_STOPPING,
+    PHASES
+};
+
+/* Where an order leads, or PHASE_ABSENT if it cannot be given now. */
+enum phase phase_after(enum phase phase, enum order_kind order);
+
+const char *phase_name(enum phase phase);

@@ -1,0 +1,70 @@
+#include "egress/order.h"
+
+#include "base/file.h"
+#include "base/message.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    CERTIFICATE_MAX = 64 << 10
+};
+
+struct order order_of(enum order_kind kind)
+{
+    struct order order;
+    memset(&order, 0, sizeof order); /* its padding is sent too */
+    order.kind = kind;
+    order.fds[0] = order.fds[1] = -1;
+    return order;
+}
+
+bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
+                    struct error *error)
+{
+    size_t count = 0;
+    while (count < ORDER_FDS && order->fds[count] >= 0)
+        count++;
+    if (!message_send(socket, order, sizeof *order, order->fds, count))
+        return fail(error, "the proxy ended unexpectedly");
+    if (fd_wait(socket, milliseconds))
+        return outcome_receive(socket, "the proxy", file, file ? 1 : 0, error);
+    errno = ETIMEDOUT;
+    return fail_errno(error, "the proxy does not answer");
+}
+
+bool order_give(int socket, enum order_kind kind, struct error *error)
+{
+    struct order order = order_of(kind);
+    return order_exchange(socket, &order, ORDER_WAIT_MS, NULL, error);
+}
+
+bool order_certificate(int socket, struct buffer *out, struct error *error)
+{
+    struct order order = order_of(ORDER_CERTIFICATE);
+    AUTO_CLOSE int file = -1;
+    buffer_free(out);
+    return order_exchange(socket, &order, ORDER_WAIT_MS, &file, error) &&
+           (fd_read_all(file, out, CERTIFICATE_MAX) ||
+            fail_errno(error, "cannot read the sandbox's certificate"));
+}
+
+bool order_receive(int socket, struct order *order)
+{
+    int fds[ORDER_FDS];
+    bool whole = message_receive(socket, order, sizeof *order, fds, ORDER_FDS);
+    memcpy(order->fds, fds, sizeof fds);
+    return whole && order->kind < ORDERS;
+}
+
+void order_answer(int socket, const struct error *failure, int file)
+{
+    outcome_send(socket, failure, &file, file >= 0 ? 1 : 0);
+}
+
+void order_close(struct order *order)
+{
+    for (size_t i = 0; i < ORDER_FDS; i++)
+        fd_close(&order->fds[i]);
+}

@@ -1,0 +1,54 @@
+/*
+ * What a command tells a proxy, through its keeper if it has one. Each order is answered by an
+ * outcome. Whatever is large or secret goes as a descriptor, which the keeper passes on unread.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "proxy/ports/door.h"
+
+enum order_kind {
+    ORDER_RELOAD,      /* begins a change within the execution */
+    ORDER_BIND,        /* begins a new one. With a file of TENANT, NUL, JOB, NUL; and the log */
+    ORDER_HAS_DOOR,    /* fails if the proxy has no such door */
+    ORDER_ADD_DOOR,    /* with the listener */
+    ORDER_PREPARE,     /* with a file of packed terms */
+    ORDER_CERTIFICATE, /* answered with a file that holds it */
+    ORDER_APPLY,
+    ORDER_FINISH,  /* the command has done all that it had to */
+    ORDER_ABANDON, /* it has changed nothing, and will not */
+    ORDER_CLOSE,   /* it has failed in the middle, as hanging up also says */
+    ORDERS
+};
+
+enum {
+    ORDER_FDS = 2,
+    ORDER_PROXY_MS = 10000, /* how long a keeper waits for its proxy */
+    ORDER_WAIT_MS = ORDER_PROXY_MS + 2000
+};
+
+struct order {
+    enum order_kind kind;
+    struct door_key door;
+    int fds[ORDER_FDS]; /* -1 after the last */
+};
+
+struct order order_of(enum order_kind kind);
+
+/*
+ * Sends an order and waits for its outcome. `file` takes the answer's descriptor unless it is NULL.
+ * If no answer came in time, the error's code is ETIMEDOUT.
+ */
+MUST_CHECK bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
+                               struct error *error);
+
+/* The same, for an order that carries nothing. */
+MUST_CHECK bool order_give(int socket, enum order_kind kind, struct error *error);
+
+/* Replaces `out` with the sandbox's certificate, which is empty if it has no authority. */
+MUST_CHECK bool order_certificate(int socket, struct buffer *out, struct error *error);
+
+/* False when the other side has gone, or has sent something else. Call order_close either way. */
+MUST_CHECK bool order_receive(int socket, struct order *order);
+void order_answer(int socket, const struct error *failure, int file);
+void order_close(struct order *order);

@@ -1,0 +1,153 @@
+#include "egress/ports.h"
+
+#include "base/message.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "egress/order.h"
+#include "netpolicy/kernel/listen.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct place {
+    int netns; /* or -1 for ours */
+    struct address address;
+    uint16_t port;
+};
+
+static bool parse_publication(struct publication *out, const char *text)
+{
+    const char *colon = strrchr(text, ':'), *port = colon ? colon + 1 : text;
+    struct target host = {.address = address_of("127.0.0.1")};
+    if (!port_parse(&out->port, port, strlen(port)))
+        return false;
+    size_t length = colon ? (size_t)(colon - text) : strlen(text);
+    if (!port_parse(&host.port, text, length) && !target_parse(&host, text, length, 0))
+        return false;
+    out->address = host.address;
+    out->host_port = host.port;
+    return !target_is_name(&host);
+}
+
+bool ports_plan(struct fence_plan *plan, const struct strings *published, struct error *error)
+{
+    if (published->count > FENCE_PUBLISHED_MAX)
+        return fail(error, "--publish may be given %d times at most. Use the policy's inbound",
+                    FENCE_PUBLISHED_MAX);
+    for (size_t i = 0; i < published->count; i++)
+        if (!parse_publication(&plan->published[plan->published_count++], published->items[i]))
+            return fail(error,
+                        "--publish takes PORT, HOSTPORT:PORT or ADDRESS:HOSTPORT:PORT, such as "
+                        "127.0.0.1:8000:80, not \"%s\"",
+                        published->items[i]);
+    return true;
+}
+
+static bool listen_there(const void *context, int *fd, struct error *error)
+{
+    const struct place *place = context;
+    return fence_join(place->netns, error) && listen_at(&place->address, place->port, fd, error);
+}
+
+static bool add_door(int control, struct door_key key, struct place place, struct error *error)
+{
+    struct order order = order_of(ORDER_ADD_DOOR);
+    order.door = key;
+    bool added = (place.netns < 0 ? listen_at(&place.address, place.port, order.fds, error)
+                                  : fence_delegate(listen_there, &place, order.fds, 1, error)) &&
+                 order_exchange(control, &order, ORDER_WAIT_MS, NULL, error);
+    order_close(&order);
+    return added;
+}
+
+static bool has_door(int control, struct door_key key)
+{
+    struct error ignored;
+    struct order order = order_of(ORDER_HAS_DOOR);
+    order.door = key;
+    return order_exchange(control, &order, ORDER_WAIT_MS, NULL, &ignored);
+}
+
+bool ports_publish(const struct enforcer *enforcer, struct error *error)
+{
+    const struct fence_plan *plan = &enforcer->fence.plan;
+    for (size_t i = 0; i < plan->published_count; i++) {
+        const struct publication *one = &plan->published[i];
+        if (!add_door(enforcer->control, (struct door_key){DOOR_PUBLISHED, one->port},
+                      (struct place){-1, one->address, one->host_port}, error))
+            return fail_context(error, "--publish");
+    }
+    return true;
+}
+
+static bool open_inbound(int control, int host, uint16_t port, struct error *error)
+{
+    struct door_key key = {DOOR_INBOUND, port};
+    AUTO_CLOSE int own = -1;
+    return has_door(control, key) ||
+           (namespace_open(0, "net", &own, error) &&
+            add_door(control, key,
+                     (struct place){namespace_same(host, own) ? -1 : host, address_of("::"), port},
+                     error));
+}
+
+static bool open_host_port(int control, const struct fence *fence, uint16_t port,
+                           struct error *error)
+{
+    struct door_key key = {DOOR_HOST_PORT, port};
+    int netns = fence->fds[FENCE_NETNS];
+    if (fence->plan.tap)
+        return (port != FENCE_DNS_PORT && port != FENCE_PROXY_PORT) ||
+               fail(error,
+                    "a guest finds host ports on the gateway, which uses port %u itself. "
+                    "Choose another",
+                    port);
+    if (has_door(control, key))
+        return true;
+    if (!add_door(control, key, (struct place){netns, address_of("127.0.0.1"), port}, error))
+        return fail_context(error, "in the sandbox");
+    /* A runner may have turned IPv6 off. */
+    return add_door(control, key, (struct place){netns, address_of("::1"), port}, error) ||
+           error->code == EADDRNOTAVAIL || fail_context(error, "in the sandbox");
+}
+
+bool ports_open(const struct enforcer *enforcer, int host, struct error *error)
+{
+    const struct policy *policy = &enforcer->policy;
+    for (size_t i = 0; i < policy->inbound_count; i++)
+        if (!open_inbound(enforcer->control, host, policy->inbound[i].port, error))
+            return fail_context(error, "%s", policy->inbound[i].origin);
+    for (size_t i = 0; i < policy->host_port_count; i++)
+        if (!open_host_port(enforcer->control, &enforcer->fence, policy->host_ports[i].port, error))
+            return fail_context(error, "%s", policy->host_ports[i].origin);
+    return true;
+}
+
+bool ports_supply(int sockets)
+{
+    char byte;
+    if (recv(sockets, &byte, 1, MSG_DONTWAIT) <= 0)
+        return false;
+    AUTO_CLOSE int made = socket_transparent();
+    message_send(sockets, &byte, 1, &made, made >= 0 ? 1 : 0);
+    return true;
+}
+
+bool ports_start_supplier(const struct fence *fence, pid_t *pid, int *sockets, struct error *error)
+{
+    AUTO_CLOSE int theirs = -1;
+    if (!message_pair(sockets, &theirs, error) || !process_fork(pid, error))
+        return false;
+    if (*pid == 0) {
+        bool ready = fence_join(fence->fds[FENCE_GATEWAY_NETNS], error) &&
+                     process_detach("egress-keeper", &theirs, 1, false, error);
+        outcome_send(theirs, ready ? NULL : error, NULL, 0);
+        while (ready && fd_wait(theirs, -1))
+            ready = ports_supply(theirs);
+        _exit(0);
+    }
+    fd_close(&theirs);
+    return outcome_receive(*sockets, "the keeper", NULL, 0, error);
+}

@@ -1,0 +1,106 @@
+#include "netpolicy/kernel/wiring.h"
+
+#include "base/file.h"
+#include "netpolicy/kernel/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/if_tun.h>
+#include <sys/ioctl.h>
+
+const uint8_t wiring_prefixes[FAMILIES] = {[IPV4] = 30, [IPV6] = 126};
+
+static bool address_gateway(int netlink, const struct fence_plan *plan, const struct policy *policy,
+                            struct error *error)
+{
+    const int link = FENCE_GATEWAY_LINK;
+    for (enum family family = IPV4; family < FAMILIES; family++) {
+        struct cidr own = {fence_address(policy, family, FENCE_GATEWAY), wiring_prefixes[family]};
+        struct address peer = fence_address(policy, family, FENCE_SANDBOX);
+        if (!link_add_address(netlink, link, &own, error) ||
+            !link_add_neighbour(netlink, link, &peer, FENCE_SANDBOX_LINK, error) ||
+            !route_add_local_default(netlink, peer.family, error))
+            return false;
+    }
+    for (size_t i = 0; i < plan->address_count; i++) {
+        struct cidr single = cidr_single(&plan->addresses[i]);
+        if (!route_add(netlink, link, &single, NULL, error) ||
+            !link_add_neighbour(netlink, link, &plan->addresses[i], FENCE_SANDBOX_LINK, error))
+            return false;
+    }
+    return true;
+}
+
+/* Runners turn IPv6 off in a namespace to which they gave no network. */
+static void turn_ipv6_on(void)
+{
+    struct error ignored;
+    bool on = file_write_text("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "0", &ignored);
+    (void)on; /* /proc/sys may be read-only, and the sandbox then has IPv4 alone */
+}
+
+static bool address_sandbox(int netlink, const struct fence_plan *plan, const struct policy *policy,
+                            struct error *error)
+{
+    const int link = FENCE_SANDBOX_LINK;
+    if (plan->adopted)
+        turn_ipv6_on();
+    /* These go first, since programs take a link's first address for their own. */
+    for (size_t i = 0; i < plan->address_count; i++) {
+        struct cidr single = cidr_single(&plan->addresses[i]);
+        if (!link_add_address(netlink, link, &single, error))
+            return false;
+    }
+    for (enum family family = IPV4; family < FAMILIES; family++) {
+        struct cidr own = {fence_address(policy, family, FENCE_SANDBOX), wiring_prefixes[family]};
+        struct address peer = fence_address(policy, family, FENCE_GATEWAY);
+        if (!link_add_address(netlink, link, &own, error))
+            return plan->adopted && family == IPV6 && error->code == EACCES;
+        if (!link_add_neighbour(netlink, link, &peer, FENCE_GATEWAY_LINK, error) ||
+            !route_add_default(netlink, link, &peer, error))
+            return false;
+    }
+    return true;
+}
+
+/* It has no owner, so whoever is in its namespace may open it. It goes when the namespace does. */
+static bool make_tap(int *index, struct error *error)
+{
+    struct ifreq request = {.ifr_name = WIRING_TAP, .ifr_flags = IFF_TAP | IFF_NO_PI};
+    AUTO_CLOSE int tun = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+    if (tun < 0 || ioctl(tun, TUNSETIFF, &request) < 0 || ioctl(tun, TUNSETPERSIST, 1) < 0) {
+        error_set_errno(error, "cannot make a tap with /dev/net/tun");
+        return fail_remedy(error, "%s",
+                           error->code == EACCES ? "Run as root, or let this user open it"
+                                                 : "Load it: sudo modprobe tun");
+    }
+    *index = (int)if_nametoindex(WIRING_TAP);
+    return true;
+}
+
+static bool bridge_guest(int netlink, struct error *error)
+{
+    int tap;
+    return make_tap(&tap, error) &&
+           link_add_bridge(netlink, (struct link_end){"bridge0", FENCE_BRIDGE_LINK}, error) &&
+           link_join_bridge(netlink, tap, FENCE_BRIDGE_LINK, error) &&
+           link_join_bridge(netlink, FENCE_BRIDGED_LINK, FENCE_BRIDGE_LINK, error) &&
+           link_set_up(netlink, tap, error) && link_set_up(netlink, FENCE_BRIDGE_LINK, error);
+}
+
+bool wiring_make(int gateway, int sandbox, const struct fence *fence, const struct policy *policy,
+                 struct error *error)
+{
+    const struct fence_plan *plan = &fence->plan;
+    struct link_end near = {"gate0", FENCE_GATEWAY_LINK};
+    struct link_end far = {"eth0", plan->tap ? FENCE_BRIDGED_LINK : FENCE_SANDBOX_LINK};
+    return link_set_up(gateway, LINK_LOOPBACK, error) &&
+           link_add_veth(gateway, near, far, fence->fds[FENCE_NETNS], error) &&
+           link_set_up(gateway, near.index, error) && link_set_up(sandbox, far.index, error) &&
+           link_await_running(gateway, near.index, error) &&
+           link_await_running(sandbox, far.index, error) &&
+           address_gateway(gateway, plan, policy, error) &&
+           (plan->tap ? bridge_guest(sandbox, error)
+                      : address_sandbox(sandbox, plan, policy, error)) &&
+           link_set_up(sandbox, LINK_LOOPBACK, error);
+}

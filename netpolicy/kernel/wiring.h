@@ -1,0 +1,18 @@
+/*
+ * The link between a sandbox and its gateway, with its addresses and routes. With a tap, the
+ * sandbox's namespace has no address: it only joins the guest to the link, and holds the VMM.
+ *
+ *     guest eth0 ==== tap0 -- bridge -- eth0 ====== veth ====== gate0
+ */
+#pragma once
+
+#include "netpolicy/kernel/fence.h"
+
+#define WIRING_TAP "tap0"
+
+/* The prefix length of the link's own addresses. */
+extern const uint8_t wiring_prefixes[FAMILIES];
+
+/* `gateway` and `sandbox` are NETLINK_ROUTE sockets. The caller is in the sandbox's namespace. */
+MUST_CHECK bool wiring_make(int gateway, int sandbox, const struct fence *fence,
+                            const struct policy *policy, struct error *error);

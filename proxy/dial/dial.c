@@ -1,0 +1,200 @@
+#include "proxy/dial/dial.h"
+
+#include "base/text.h"
+#include "netpolicy/kernel/link.h"
+#include "proxy/dial/chain.h"
+#include "proxy/dial/race.h"
+#include "proxy/dns/lookup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct dial {
+    struct proxy *proxy;
+    struct record record;
+    dial_done *done;
+    void *context;
+    struct lookup_waiter waiter;
+    struct event *refusing;
+    struct race *race;
+    struct chain *chain;
+    struct address vetted[ANSWER_MAX];
+    size_t count, chained;
+};
+
+static void dial_free(struct dial *dial)
+{
+    lookup_cancel(&dial->waiter);
+    race_cancel(&dial->race);
+    chain_cancel(&dial->chain);
+    watch_free(&dial->refusing);
+    free(dial);
+}
+
+static void finish(struct dial *dial, int fd)
+{
+    struct record record = dial->record;
+    dial_done *done = dial->done;
+    void *context = dial->context;
+    if (fd < 0) {
+        audit_refusal(dial->proxy->audit, &record);
+    } else if (!audit_grant(dial->proxy->audit, &record)) {
+        fd_close(&fd);
+        record.reason = REASON_LOG_FAILED;
+    }
+    dial_free(dial);
+    done(context, fd, &record);
+}
+
+static void conclude(struct dial *dial, int fd, enum reason failure, const char *detail)
+{
+    dial->record.reason = fd < 0 ? failure : REASON_ALLOWED;
+    text_copy(dial->record.detail, sizeof dial->record.detail, fd < 0 ? detail : "");
+    finish(dial, fd);
+}
+
+static void on_raced(void *context, int fd, const struct address *address, int code)
+{
+    struct dial *dial = context;
+    dial->race = NULL;
+    dial->record.address = *address;
+    conclude(dial, fd, REASON_CONNECT_FAILED, strerror(code));
+}
+
+static void chain_next(struct dial *dial);
+
+static void on_chained(void *context, int fd, const char *failure)
+{
+    struct dial *dial = context;
+    dial->chain = NULL;
+    if (fd < 0 && dial->chained < dial->count)
+        chain_next(dial);
+    else
+        conclude(dial, fd, REASON_UPSTREAM, failure);
+}
+
+static void chain_next(struct dial *dial)
+{
+    struct target next = {.address = dial->vetted[dial->chained++],
+                          .port = dial->record.target.port};
+    dial->record.address = next.address;
+    dial->chain = chain_start(dial->proxy, &next, on_chained, dial);
+}
+
+static enum reason judge(const struct proxy *proxy, const struct rule *rule,
+                         const struct address *address)
+{
+    return policy_vet(proxy->policy, rule, address, route_is_local(proxy->route, address));
+}
+
+static void vet(struct dial *dial, const struct address *address)
+{
+    enum reason reason = judge(dial->proxy, dial->record.rule, address);
+    if (reason == REASON_ALLOWED) {
+        dial->vetted[dial->count++] = *address;
+    } else if (!dial->record.address.family) {
+        dial->record.reason = reason;
+        dial->record.address = *address;
+    }
+}
+
+static void on_refusal(int fd, short what, void *dial)
+{
+    (void)fd, (void)what;
+    finish(dial, -1);
+}
+
+static void proceed(struct dial *dial)
+{
+    if (dial->count == 0) {
+        dial->refusing = timer_new(dial->proxy->base, on_refusal, dial);
+        event_active(dial->refusing, EV_TIMEOUT, 0);
+    } else if (dial->record.upstream) {
+        chain_next(dial);
+    } else {
+        dial->race = race_start(dial->proxy->base, dial->vetted, dial->count,
+                                dial->record.target.port, on_raced, dial);
+    }
+}
+
+static void on_answer(struct lookup_waiter *waiter, const struct answer *answer)
+{
+    struct dial *dial = CONTAINER(waiter, struct dial, waiter);
+    if (answer->count == 0) {
+        dial->record.reason = REASON_RESOLVE_FAILED;
+        text_copy(dial->record.detail, sizeof dial->record.detail, answer->failure);
+    }
+    for (size_t i = 0; i < answer->count; i++)
+        vet(dial, &answer->addresses[i]);
+    proceed(dial);
+}
+
+struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
+                        dial_done *done, void *context)
+{
+    struct decision decision = policy_decide(proxy->policy, target);
+    /* Pinning holds the names that come by CONNECT to the same limit as those that come by DNS. */
+    if (decision.reason == REASON_ALLOWED && target_is_name(target) &&
+        !pins_add(&proxy->pins, &target->name, decision.rule))
+        decision.reason = REASON_NAME_LIMIT;
+    struct dial *dial = xalloc(sizeof *dial);
+    dial->proxy = proxy;
+    dial->record = (struct record){
+        .reason = decision.reason, .via = via, .target = *target, .rule = decision.rule};
+    dial->done = done;
+    dial->context = context;
+    if (decision.reason != REASON_ALLOWED) {
+        proceed(dial);
+        return dial;
+    }
+    if (upstream_carries(proxy->upstream, target))
+        dial->record.upstream = &proxy->upstream->proxy;
+    if (!target_is_name(target)) {
+        vet(dial, &target->address);
+        proceed(dial);
+    } else if (dial->record.upstream &&
+               upstream_may_resolve(proxy->upstream, proxy->policy, decision.rule)) {
+        dial->record.delegated = true;
+        dial->chain = chain_start(proxy, target, on_chained, dial);
+    } else {
+        dial->waiter.done = on_answer;
+        lookup_start(proxy->lookups, &target->name, &dial->waiter);
+    }
+    return dial;
+}
+
+bool dial_still_allows(const struct proxy *proxy, const struct rule *rule,
+                       const struct address *address)
+{
+    return address->family ? judge(proxy, rule, address) == REASON_ALLOWED
+                           : upstream_may_resolve(proxy->upstream, proxy->policy, rule);
+}
+
+bool dial_review(struct dial *dial)
+{
+    struct decision decision = policy_decide(dial->proxy->policy, &dial->record.target);
+    if (decision.reason != REASON_ALLOWED ||
+        (dial->record.delegated &&
+         !dial_still_allows(dial->proxy, decision.rule, &dial->record.address)))
+        return false;
+    for (size_t i = 0; i < dial->count; i++)
+        if (!dial_still_allows(dial->proxy, decision.rule, &dial->vetted[i]))
+            return false;
+    dial->record.rule = decision.rule;
+    return true;
+}
+
+void dial_cancel(struct dial **dial)
+{
+    if (!*dial)
+        return;
+    /* A lookup or a SYN may have left already, so an abandoned dial is logged too. */
+    struct record *record = &(*dial)->record;
+    if (record->reason == REASON_ALLOWED) {
+        record->reason = REASON_CONNECT_FAILED;
+        text_copy(record->detail, sizeof record->detail, "the client gave up first");
+    }
+    audit_refusal((*dial)->proxy->audit, record);
+    dial_free(*dial);
+    *dial = NULL;
+}

@@ -1,0 +1,108 @@
+/* The changes in a proxy's life: new terms for the same execution, and a new execution. */
+#include "proxy/proxy.h"
+
+#include "base/message.h"
+#include "proxy/context.h"
+#include "proxy/packets.h"
+#include "proxy/review.h"
+#include "proxy/tls/authority.h"
+#include "proxy/tls/verifier.h"
+
+#include <string.h>
+
+enum {
+    STACK_USED_MAX = 128 << 10
+};
+
+bool proxy_make_authority(struct proxy *proxy, struct error *error)
+{
+    return proxy->authority ||
+           (verifier_check(error) && authority_create(&proxy->authority, error));
+}
+
+void proxy_export_authority(const struct proxy *proxy, struct buffer *out)
+{
+    if (proxy->authority)
+        authority_export(proxy->authority, out);
+}
+
+bool proxy_prepare(struct proxy *proxy, struct terms *terms, struct error *error)
+{
+    terms_free(&proxy->prepared);
+    proxy->prepared = terms;
+    return !terms->policy.inspects || proxy_make_authority(proxy, error);
+}
+
+void proxy_abandon(struct proxy *proxy)
+{
+    terms_free(&proxy->prepared);
+    doors_settle(proxy);
+}
+
+/* Puts the prepared terms in force. */
+static void change_terms(struct proxy *proxy)
+{
+    struct terms *old = proxy->terms;
+    proxy->terms = proxy->prepared;
+    proxy->prepared = NULL;
+    proxy->policy = proxy->pins.policy = &proxy->terms->policy;
+    proxy->secrets = &proxy->terms->secrets;
+    budgets_carry(&proxy->budgets, proxy->policy, clock_ms());
+    review_connections(proxy, old);
+    doors_settle(proxy);
+    terms_free(&old);
+}
+
+bool proxy_apply(struct proxy *proxy, struct error *error)
+{
+    if (!proxy->prepared)
+        return fail(error, "the proxy was given no policy");
+    if (!audit_terms(proxy->audit, &proxy->prepared->policy, error))
+        return false;
+    proxy->closed = false;
+    change_terms(proxy);
+    return true;
+}
+
+static void deny_all(struct proxy *proxy)
+{
+    review_reset_all(proxy);
+    terms_free(&proxy->prepared);
+    proxy->prepared = terms_new(proxy->policy->pinned);
+    proxy->closed = true;
+    change_terms(proxy);
+}
+
+void proxy_close(struct proxy *proxy)
+{
+    deny_all(proxy);
+    audit_event(proxy->audit, "close");
+}
+
+/* Records and parsers leave parts of requests in frames that have returned. */
+__attribute__((noinline)) static void wipe_stack(void)
+{
+    char below[STACK_USED_MAX];
+    explicit_bzero(below, sizeof below);
+}
+
+void proxy_rebind(struct proxy *proxy, int log, const char *tenant, const char *job)
+{
+    bool inspected = proxy->authority != NULL;
+    /* What the last tenant left waiting must not be taken for the next one's. */
+    packets_record(proxy);
+    deny_all(proxy);
+    socket_discard(proxy->fence->fds[FENCE_RESOLVER]);
+    listener_flush(&proxy->listener);
+    doors_flush(proxy);
+
+    issued_free(&proxy->issued);
+    budgets_free(&proxy->budgets);
+    budgets_init(&proxy->budgets, proxy->policy);
+    pins_begin_execution(&proxy->pins);
+    if (inspected)
+        wipe_stack();
+    audit_event(proxy->audit, "stop");
+    audit_hand_over(proxy->audit, log, tenant, job);
+    audit_event(proxy->audit, "bind");
+}
