@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,14 +46,32 @@ char *xstrndup(const char *text, size_t length)
     return allocated(strndup(text, length));
 }
 
+/* vasprintf would leave a copy in memory that it freed. */
+char *xformat_list(size_t *size, const char *format, va_list arguments)
+{
+    char small[256];
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(small, sizeof small, format, arguments);
+    REQUIRE(length >= 0);
+    *size = (size_t)length;
+    char *text = xresize(NULL, *size + 1, 1);
+    if (*size < sizeof small)
+        memcpy(text, small, *size + 1);
+    else
+        vsnprintf(text, *size + 1, format, again);
+    va_end(again);
+    return text;
+}
+
 char *xformat(const char *format, ...)
 {
-    char *text = NULL;
+    size_t size;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xformat_list(&size, format, arguments);
     va_end(arguments);
-    return allocated(length < 0 ? NULL : text);
+    return text;
 }
 
 void *array_grow(void *array, size_t count, size_t size)

@@ -1,6 +1,7 @@
 /* Conventions that every module shares: allocation, scope-bound resources and invariants. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +22,8 @@ __attribute__((returns_nonnull)) void *xresize(void *memory, size_t count, size_
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);
 __attribute__((returns_nonnull)) PRINTF(1, 2) char *xformat(const char *format, ...);
+__attribute__((returns_nonnull))
+PRINTF(2, 0) char *xformat_list(size_t *size, const char *format, va_list arguments);
 
 /* Appends one zeroed element to a heap array and yields a pointer to it. */
 #define APPEND(array, count) \

@@ -1,7 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,13 +56,12 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
+    size_t size;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    AUTO_FREE char *text = xformat_list(&size, format, arguments);
     va_end(arguments);
-    REQUIRE(length >= 0);
-    buffer_add(buffer, text, (size_t)length);
+    buffer_add(buffer, text, size);
 }
 
 void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value)

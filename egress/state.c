@@ -219,8 +219,9 @@ static void release_namespace(const struct state *state)
 
 bool state_end(const struct state *state, struct error *error)
 {
-    static const char *const leaves[] = {"netns", "control",     "description.json",
-                                         "files", "resolv.conf", "alive"};
+    static const char *const leaves[] = {
+        "netns",       "control", "description.json", "description.draft", "files",
+        "resolv.conf", "alive"};
     if (!end_holder(state, KEEPER, error) || !end_holder(state, PROXY, error))
         return false;
     release_namespace(state);
@@ -232,14 +233,26 @@ bool state_end(const struct state *state, struct error *error)
     return true;
 }
 
+/* EGRESS_STATE_DIR may name a folder with other things in it, whatever their names end in. */
+static bool has_remains(const struct state *state)
+{
+    AUTO_FREE char *note = state_path(state, "netns");
+    return access(state->alive, F_OK) == 0 || access(note, F_OK) == 0;
+}
+
+static bool remove_remains(const struct state *state, struct error *error)
+{
+    return rmdir(state->folder) == 0 || !has_remains(state) ||
+           (state_end(state, error) && tree_remove(state->folder, error));
+}
+
 void state_close(struct state *state)
 {
     struct error error;
     /* A keeper that ends while the lock is held leaves its folder, so the lock goes first. */
     fd_close(&state->lock);
     if (state->folder && !find_holder(state, KEEPER) && try_lock(state) &&
-        !find_holder(state, KEEPER) &&
-        !(state_end(state, &error) && tree_remove(state->folder, &error)))
+        !find_holder(state, KEEPER) && !remove_remains(state, &error))
         error_print(&error);
     fd_close(&state->lock);
     free(state->folder);

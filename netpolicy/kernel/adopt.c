@@ -16,6 +16,12 @@
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
+enum {
+    LOCK_TRIES = 40,
+    LOCK_PAUSE_MS = 5,
+    RELEASE_TRIES = 3
+};
+
 bool adopt_open(struct fence *fence, const char *path, struct error *error)
 {
     AUTO_CLOSE int own = -1;
@@ -67,43 +73,69 @@ static bool is_ours(const struct link_status *link)
            text_equal(link->kind, "veth") && memcmp(link->mac, mac, sizeof mac) == 0;
 }
 
-static bool check_links(int netlink, struct error *error)
+/* Finds whether our link is there, and the first of any others. */
+static bool survey(int route, bool *ours, struct link_status *other, struct error *error)
 {
     AUTO_FREE struct link_status *links = NULL;
     size_t count;
-    if (!link_list(netlink, &links, &count, error))
+    *ours = false;
+    *other = (struct link_status){0};
+    if (!link_list(route, &links, &count, error))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (links[i].index != LINK_LOOPBACK && !is_fallback_tunnel(&links[i]) &&
-            !is_ours(&links[i]))
-            return fail(error,
-                        "the network namespace has another link, %s, which would lead past the "
-                        "fence. Start the workload with no network, as with --network none",
-                        links[i].name);
+    for (size_t i = count; i-- > 0;) {
+        if (is_ours(&links[i]))
+            *ours = true;
+        else if (links[i].index != LINK_LOOPBACK && !is_fallback_tunnel(&links[i]))
+            *other = links[i];
+    }
     return true;
+}
+
+static bool check_links(struct error *error)
+{
+    AUTO_CLOSE int route = -1;
+    struct link_status other;
+    bool ours;
+    return netlink_open(NETLINK_ROUTE, &route, error) && survey(route, &ours, &other, error) &&
+           (!other.index ||
+            fail(error,
+                 "the network namespace has another link, %s, which would lead past the fence. "
+                 "Start the workload with no network, as with --network none",
+                 other.name));
 }
 
 static bool clear(struct error *error)
 {
     AUTO_CLOSE int route = -1;
     AUTO_CLOSE int netfilter = -1;
+    struct link_status other;
+    bool ours;
     /* The link goes first, so that it is never there without the table. */
     return netlink_open(NETLINK_ROUTE, &route, error) &&
            netlink_open(NETLINK_NETFILTER, &netfilter, error) &&
-           link_delete(route, FENCE_SANDBOX_LINK, error) && tables_remove(netfilter, error);
+           survey(route, &ours, &other, error) &&
+           (!ours || link_delete(route, FENCE_SANDBOX_LINK, error)) &&
+           tables_remove(netfilter, error);
+}
+
+/* A holder that was killed takes a moment to let go. */
+static bool take_lock(int *log, struct error *error)
+{
+    for (int tries = 0; tries < LOCK_TRIES; tries++, clock_sleep(LOCK_PAUSE_MS)) {
+        if (nflog_open(log, error))
+            return true;
+        fd_close(log);
+        if (error->code != EPERM && error->code != EBUSY)
+            return false;
+    }
+    return fail(error,
+                "the network namespace is fenced already. Find its sandbox with `egress ls`, "
+                "and take that down first");
 }
 
 bool adopt_claim(int *log, struct error *error)
 {
-    AUTO_CLOSE int route = -1;
-    if (!netlink_open(NETLINK_ROUTE, &route, error) || !check_links(route, error))
-        return false;
-    if (nflog_open(log, error))
-        return clear(error);
-    if (error->code == EPERM || error->code == EBUSY)
-        error_set(error, "the network namespace is fenced already. Find its sandbox with `egress "
-                         "ls`, and take that down first");
-    return false;
+    return check_links(error) && take_lock(log, error) && clear(error);
 }
 
 void adopt_clear(void)
@@ -116,12 +148,16 @@ static bool release(const void *netns, int *fds, struct error *error)
 {
     int log;
     (void)fds;
-    return fence_join(*(const int *)netns, error) && adopt_claim(&log, error);
+    if (fence_join(*(const int *)netns, error) && take_lock(&log, error))
+        adopt_clear();
+    return true;
 }
 
 void adopt_release(int netns)
 {
     struct error ignored;
-    bool cleared = fence_delegate(release, &netns, NULL, 0, &ignored);
-    (void)cleared; /* what may be left has no gateway behind it, and the next fence removes it */
+    /* It fails only if the fork is killed. */
+    for (int tries = 0; tries < RELEASE_TRIES; tries++)
+        if (fence_delegate(release, &netns, NULL, 0, &ignored))
+            return;
 }
