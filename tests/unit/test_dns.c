@@ -49,5 +49,27 @@ TEST(pins_are_distinct_lead_back_and_run_out_only_for_wildcards)
     policy_free(&policy);
 }
 
-RUN_TESTS(T(a_question_is_read_label_by_label),
+TEST(no_run_of_tenants_uses_up_the_pins_of_exact_names)
+{
+    struct policy policy;
+    struct pins pins;
+    struct name name;
+    size_t given = 0;
+    load_policy(&policy, "allow: ['*.x.test', exact.test]");
+    pins_init(&pins, &policy);
+    for (int tenant = 0; tenant < 8; tenant++, pins_begin_execution(&pins)) {
+        for (int i = 0; i < PINS_WILDCARD_MAX; i++) {
+            text_format(name.text, sizeof name.text, "t%d-%d.x.test", tenant, i);
+            given += pins_add(&pins, &name, policy.rules[0]) != NULL;
+        }
+    }
+    assert_int_equal(given, 54770);
+    assert_non_null(pins_add(&pins, &(struct name){"t0-0.x.test"}, policy.rules[0]));
+    assert_non_null(pins_add(&pins, &(struct name){"exact.test"}, policy.rules[1]));
+    pins_free(&pins);
+    policy_free(&policy);
+}
+
+RUN_TESTS(T(no_run_of_tenants_uses_up_the_pins_of_exact_names),
+          T(a_question_is_read_label_by_label),
           T(pins_are_distinct_lead_back_and_run_out_only_for_wildcards))

@@ -132,7 +132,32 @@ TEST(presets_only_read_and_yield_to_the_users_rules)
     policy_free(&policy);
 }
 
-RUN_TESTS(T(paths_match_however_a_server_reads_them),
+TEST(a_budget_is_carried_to_the_rule_that_replaces_its_own)
+{
+    struct policy first, second;
+    struct budgets budgets;
+    load_policy(&first, "allow: [{host: a.test, max_sent: 1000/min}, {host: b.test, max_sent: "
+                        "1000/min}, {host: c.test, ports: [1], max_sent: 1000}]");
+    load_policy(&second, "allow: [{host: c.test, ports: [2], max_sent: 1000}, {host: b.test, "
+                         "max_sent: 1000/h}, {host: a.test, ports: [443], max_sent: 1000/min}]");
+    budgets_init(&budgets, &first);
+    for (size_t i = 0; i < first.rule_count; i++)
+        assert_true(budgets_spend(&budgets, first.rules[i], 1000, 1000000));
+    budgets_carry(&budgets, &second, 1030000);
+    assert_true(budgets_spend(&budgets, second.rules[0], 1000, 1030000));
+    assert_false(budgets_spend(&budgets, second.rules[2], 1, 1059000));
+    assert_true(budgets_spend(&budgets, second.rules[2], 1000, 1062000));
+    assert_false(budgets_spend(&budgets, second.rules[1], 1, 4000000));
+    assert_true(budgets_spend(&budgets, second.rules[1], 1000, 4800000));
+    budgets_carry(&budgets, &first, 4800000);
+    assert_false(budgets_spend(&budgets, first.rules[2], 1, 4800000));
+    budgets_free(&budgets);
+    policy_free(&first);
+    policy_free(&second);
+}
+
+RUN_TESTS(T(a_budget_is_carried_to_the_rule_that_replaces_its_own),
+          T(paths_match_however_a_server_reads_them),
           T(a_secret_is_hidden_wherever_the_stream_is_cut),
           T(what_is_held_back_says_nothing_about_the_secret_and_stalls_no_message),
           T(no_period_holds_more_than_a_rate_allows),

@@ -218,8 +218,45 @@ TEST(ports_and_acceptances_survive_an_export)
     policy_free(&read);
 }
 
-RUN_TESTS(T(wildcards_match_whole_labels), T(the_most_specific_rule_decides),
-          T(deny_wins_in_either_order), T(a_wide_range_opens_only_public_addresses),
-          T(an_empty_policy_denies_everything), T(answers_are_vetted),
-          T(faults_name_the_place_and_the_cause), T(ports_and_acceptances_survive_an_export),
+TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
+{
+    /* The looser rule's keys, the stricter one's, and whether its flows may stay under the looser.
+     */
+    const char *const rows[][3] = {
+        {"ech: allow", "", "stay"},
+        {"access: tcp", "", "stay"},
+        {"", "access: write", NULL},
+        {"access: write", "access: read, protocol: git-fetch", "stay"},
+        {"access: write, methods: [PUT]", "access: read", NULL},
+        {"access: read", "access: read, methods: [GET]", "stay"},
+        {"access: read, methods: [GET, HEAD, OPTIONS]", "access: read", "stay"},
+        {"access: write", "access: write, methods: [GET, HEAD, OPTIONS]", "stay"},
+        {"access: write, methods: [PUT, POST]", "access: write, methods: [PUT]", "stay"},
+        {"access: read", "access: read, paths: [/a]", "stay"},
+        {"access: read, paths: [/a, /b]", "access: read, paths: [/a]", "stay"},
+        {"access: read, query: [a]", "access: read", "stay"},
+        {"access: read, protocol: oci-pull", "access: read", "stay"},
+        {"access: read, credential: {env: K}", "access: read", NULL},
+        {"", "max_sent: 1", "stay"},
+        {"max_sent: 2/s", "max_sent: 1/s", "stay"},
+        {"max_sent: 1/s", "max_sent: 1/h", NULL},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct policy policy;
+        AUTO_FREE char *text =
+            xformat("allow: [{host: a.test, %s}, {host: b.test, %s}]", rows[i][0], rows[i][1]);
+        load_policy(&policy, text);
+        const struct rule *looser = policy.rules[0], *stricter = policy.rules[1];
+        assert_row(rule_covers(looser, looser) && rule_covers(stricter, stricter), text);
+        assert_row(!rule_covers(stricter, looser), text);
+        assert_row(rule_covers(looser, stricter) == (rows[i][2] != NULL), text);
+        policy_free(&policy);
+    }
+}
+
+RUN_TESTS(T(a_rule_covers_another_only_if_it_refuses_nothing_more), T(wildcards_match_whole_labels),
+          T(the_most_specific_rule_decides), T(deny_wins_in_either_order),
+          T(a_wide_range_opens_only_public_addresses), T(an_empty_policy_denies_everything),
+          T(answers_are_vetted), T(faults_name_the_place_and_the_cause),
+          T(ports_and_acceptances_survive_an_export),
           T(a_stored_policy_of_version_1_means_what_it_meant))
