@@ -30,12 +30,13 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
         memmove(buffer->memory, buffer->data, buffer->length);
     } else {
         size_t doubled = 2 * buffer->length + 64, capacity = needed > doubled ? needed : doubled;
-        struct buffer larger = {
-            .memory = xresize(NULL, capacity, 1), .capacity = capacity, .length = buffer->length};
-        if (buffer->memory)
-            memcpy(larger.memory, buffer->data, buffer->length);
-        buffer_free(buffer);
-        *buffer = larger;
+        uint8_t *larger = xresize(NULL, capacity, 1);
+        if (buffer->memory) {
+            memcpy(larger, buffer->data, buffer->length);
+            explicit_bzero(buffer->memory, buffer->used);
+        }
+        free(buffer->memory);
+        *buffer = (struct buffer){.memory = larger, .capacity = capacity, .length = buffer->length};
     }
     buffer->data = buffer->memory;
     return buffer->data + buffer->length;

@@ -47,7 +47,7 @@ char *state_path(const struct state *state, const char *leaf);
 
 enum phase state_phase(const struct state *state);
 
-/* For a command: ends the sandbox's processes, and empties its folder. */
+/* For a command: ends the sandbox's processes, and removes what they had. */
 MUST_CHECK bool state_end(const struct state *state, struct error *error);
 
 /* Notes the runner's namespace at `path`, so that it can be cleared even if the keeper is killed.

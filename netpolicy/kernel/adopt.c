@@ -144,11 +144,9 @@ void adopt_clear(void)
     clear(&ignored);
 }
 
-static bool release(const void *netns, int *fds, struct error *error)
+static bool release(const void *netns, int *log, struct error *error)
 {
-    int log;
-    (void)fds;
-    if (fence_join(*(const int *)netns, error) && take_lock(&log, error))
+    if (fence_join(*(const int *)netns, error) && take_lock(log, error))
         adopt_clear();
     return true;
 }
@@ -156,8 +154,9 @@ static bool release(const void *netns, int *fds, struct error *error)
 void adopt_release(int netns)
 {
     struct error ignored;
+    int log; /* the fork's own: it is not sent back */
     /* It fails only if the fork is killed. */
     for (int tries = 0; tries < RELEASE_TRIES; tries++)
-        if (fence_delegate(release, &netns, NULL, 0, &ignored))
+        if (fence_delegate(release, &netns, &log, 0, &ignored))
             return;
 }

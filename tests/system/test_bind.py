@@ -62,7 +62,7 @@ def test_a_request_that_was_left_waiting_is_not_taken_for_the_next_tenants(up, s
 
 
 @pytest.mark.parametrize("http2", [False, True])
-def test_secrets_and_tokens_are_gone_from_memory_too(up, front, http2):
+def test_secrets_and_tokens_are_gone_from_memory_too(up, front, sanitized, http2):
     token, signature = "token-" + os.urandom(24).hex(), "signed-" + os.urandom(24).hex()
     front(http2=http2)
     front.app.routes.update({
@@ -72,7 +72,9 @@ def test_secrets_and_tokens_are_gone_from_memory_too(up, front, http2):
         "/app/echo": lambda h: h.reply(str(h.headers).encode()),
         "/app/moved": lambda h: h.reply(b"", 302, Location=f"/app/file?s={signature}")})
     policy = KEYED % "read, protocol: oci-pull"
-    sandbox = up(policy, env={"KEY": FIRST})
+    # A sanitizer keeps a copy of the environment that `up` had.
+    sandbox = up("") if sanitized else up(policy, env={"KEY": FIRST})
+    sandbox.reload(policy, env={"KEY": FIRST})
 
     def visit(*paths, **fields):
         if http2:
