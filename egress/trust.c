@@ -5,7 +5,8 @@
 #include "base/text.h"
 
 #include <openssl/evp.h>
-#include <openssl/pem.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     BUNDLE_MAX = 16 << 20
@@ -63,28 +64,41 @@ static void write_java_store(struct buffer *out, uint32_t count, const struct bu
     buffer_add(out, checksum, size);
 }
 
-/* Only certificates are copied, since the operator's file may hold a key as well. */
-static void copy_certificates(const struct buffer *pem, struct buffer *bundle,
-                              struct buffer *entries, uint32_t *count)
+/* Takes base64 with line breaks in it. */
+static bool decode(const char *text, const char *end, struct buffer *der)
 {
-    BIO *in = BIO_new_mem_buf(pem->length ? pem->data : (const void *)"", (int)pem->length),
-        *out = BIO_new(BIO_s_mem());
-    char *kind, *header, *text;
-    uint8_t *der;
-    REQUIRE(in && out);
-    for (long size; PEM_read_bio(in, &kind, &header, &der, &size);) {
-        if (text_equal(kind, PEM_STRING_X509)) {
-            REQUIRE(PEM_write_bio(out, kind, "", der, size));
-            add_java_entry(entries, ++*count, der, (size_t)size);
-        }
-        OPENSSL_free(kind);
-        OPENSSL_free(header);
-        OPENSSL_free(der);
+    AUTO_BUFFER struct buffer digits = {0};
+    uint8_t *out = buffer_reserve(&digits, (size_t)(end - text));
+    for (; text < end; text++)
+        if (*text > ' ')
+            out[digits.length++] = (uint8_t)*text;
+    int size = EVP_DecodeBlock(buffer_reserve(der, digits.length), out, (int)digits.length);
+    if (size < 3)
+        return false;
+    /* The padding comes out as zeros. */
+    der->length = (size_t)size - (out[digits.length - 1] == '=') - (out[digits.length - 2] == '=');
+    return true;
+}
+
+/*
+ * Only certificates are copied, since the operator's file may hold a key as well. Every `up` does
+ * this, and OpenSSL's PEM reader would take longer than making the whole network.
+ */
+static void copy_certificates(struct buffer *pem, struct buffer *bundle, struct buffer *entries,
+                              uint32_t *count)
+{
+    static const char first[] = "-----BEGIN CERTIFICATE-----", last[] = "-----END CERTIFICATE-----";
+    for (const char *at = buffer_text(pem); (at = strstr(at, first)); at += strlen(first)) {
+        if (at != (const char *)pem->data && at[-1] != '\n')
+            continue;
+        const char *end = strchr(at + strlen(first), '-');
+        AUTO_BUFFER struct buffer der = {0};
+        if (!end || !text_starts(end, last) || !decode(at + strlen(first), end, &der))
+            continue;
+        buffer_add(bundle, at, (size_t)(end - at));
+        buffer_format(bundle, "%s\n", last);
+        add_java_entry(entries, ++*count, der.data, der.length);
     }
-    size_t length = (size_t)BIO_get_mem_data(out, &text);
-    buffer_add(bundle, text, length);
-    BIO_free(in);
-    BIO_free(out);
 }
 
 /* Chromium reads none of the other files. Its CACertificates policy takes the PEM's base64 alone.
@@ -108,7 +122,8 @@ void trust_build(struct trust *trust, const struct buffer *authority)
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     read_host_roots(&roots);
     buffer_add(&trust->files[TRUST_AUTHORITY], authority->data, authority->length);
-    copy_certificates(authority, &trust->files[TRUST_BUNDLE], &entries, &count);
+    copy_certificates(&trust->files[TRUST_AUTHORITY], &trust->files[TRUST_BUNDLE], &entries,
+                      &count);
     copy_certificates(&roots, &trust->files[TRUST_BUNDLE], &entries, &count);
     write_java_store(&trust->files[TRUST_JAVA], count, &entries);
     write_chromium_policy(&trust->files[TRUST_CHROMIUM], &trust->files[TRUST_AUTHORITY]);
