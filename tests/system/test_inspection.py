@@ -27,7 +27,7 @@ def test_each_sandbox_has_its_own_authority_and_each_name_its_own_certificate(up
         other.secure(connection=one.connect(port=443))
     wait_for(lambda: one.refusals() == ["client-tls-failed"], "the record")
     for path in (one.user.base / "state").rglob("*"):
-        assert path.is_dir() or b"PRIVATE" not in path.read_bytes()
+        assert not path.is_file() or b"PRIVATE" not in path.read_bytes()
 
 
 def test_every_name_must_agree(up, secure_site):

@@ -146,3 +146,12 @@ def test_all_three_under_run(anyone, serve):
         finally:
             run.kill()
         assert run.returncode == 0 and "client-not-allowed" in run.stderr.read()
+
+
+@pytest.mark.parametrize("port, status", [(53, 125), (3128, 125), (7000, 0)])
+def test_a_guest_cannot_have_the_gateways_own_ports(make_user, port, status):
+    root = make_user("root")
+    result = root.run("egress", "up", "vm", "--tap", "-p",
+                      root.write("p.yaml", f"allow: [host_port: {port}]"))
+    root.run("egress", "down", "vm")
+    assert result.returncode == status and ("uses port" in result.stderr) == bool(status)
