@@ -61,17 +61,15 @@ bool change_prepare(struct control *control, struct error *error)
 bool change_apply(struct control *control, json_t **description, struct error *error)
 {
     const struct enforcer *enforcer = &control->enforcer;
-    /* A workload with CAP_NET_ADMIN can jam its own table, and that must not save it from a change.
-     */
+    if (!order_give(enforcer->control, ORDER_APPLY, error))
+        return false;
+    /* A workload with CAP_NET_ADMIN can jam or stall its own table, so no change waits on that. */
     if (!tables_load_sandbox(&enforcer->fence, &enforcer->policy, error)) {
-        error_prefix(
-            error,
-            "the gateway enforces the new policy, but the table inside the sandbox is the old one");
+        error_prefix(error, "the new policy is in force, but the table inside the sandbox is old");
         error_print(error);
     }
     *description = description_make(control);
-    return order_give(enforcer->control, ORDER_APPLY, error) &&
-           description_store(&control->state, *description, error);
+    return description_store(&control->state, *description, error);
 }
 
 void change_give_up(struct control *control)
