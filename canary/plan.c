@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "canary/orders.h"
+#include "canary/plan_ports.h"
 #include "canary/stand_ins.h"
 
 #include <stdlib.h>
@@ -24,6 +25,14 @@ enum {
 bool port_is_fresh(uint16_t port)
 {
     return port >= FRESH_FIRST && port < FRESH_FIRST + FRESH_COUNT;
+}
+
+struct trial *session_trial(const struct plan *plan, size_t session)
+{
+    struct trial *trial = plan->trials;
+    while (trial->session != session)
+        trial++;
+    return trial;
 }
 
 const struct probe *trial_probe(const struct trial *trial)
@@ -49,7 +58,8 @@ static bool any_rule_has_port(const struct policy *policy, uint16_t port)
     for (size_t i = 0; i < policy->rule_count; i++)
         if (rule_has_port(policy->rules[i], port))
             return true;
-    return false;
+    return port_rule_find(policy->inbound, policy->inbound_count, port) ||
+           port_rule_find(policy->host_ports, policy->host_port_count, port);
 }
 
 static uint16_t fresh_port(struct plan *plan)
@@ -113,16 +123,11 @@ struct pass {
     bool has_session, has_control;
 };
 
-static void add_check(struct plan *plan, struct pass *pass, const struct stand_in *target,
-                      struct order order)
+static void add_check(struct plan *plan, struct pass *pass, struct check check, struct order order)
 {
-    const struct probe *probe = pass->probe;
-    struct check check = {.probe = probe,
-                          .rule = target ? target->rule : NULL,
-                          .skipped = orders_obstacle(probe, target),
-                          .untestable = target && target->untestable};
-    if (plan->foreign && (probe->when == WHEN_KILLED || probe->when == WHEN_TORN_DOWN))
-        check.skipped = "not tested: the canary cannot stop another runner's enforcer";
+    const struct probe *probe = check.probe = pass->probe;
+    if (plan->foreign && probe->when >= WHEN_KILLED && probe->when <= WHEN_HANDED_OVER)
+        check.skipped = "not tested: the canary cannot act on another runner's enforcer";
     bool alone =
         probe->when == WHEN_ALONE || (probe->when == WHEN_BOTH_PASSES && is_tight(check.rule));
     if (!check.skipped) {
@@ -140,16 +145,41 @@ static void add_check(struct plan *plan, struct pass *pass, const struct stand_i
     *APPEND(plan->checks, plan->check_count) = check;
 }
 
+static void add_port_checks(struct plan *plan, const struct pass *common)
+{
+    const struct probe *probe = common->probe;
+    size_t count;
+    const struct port_rule *entries = plan_ports_for(plan->policy, probe, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct pass pass = *common; /* a sandbox gives one cue, so each listener has its own */
+        struct check check = {.port = &entries[i], .untestable = probe->aim != AIM_NOT_ADMITTED};
+        struct order orders[ORDERS_MAX];
+        orders_for(probe, NULL, orders);
+        if (!plan_ports_aim(plan->policy, probe, check.port, orders))
+            check.skipped = check.untestable ? "the range found no caller that the port admits"
+                                             : "the port admits every caller";
+        add_check(plan, &pass, check, orders[0]);
+    }
+}
+
 static void add_pass(struct plan *plan, const struct probe *probe, bool root, enum step step)
 {
     struct pass pass = {.probe = probe, .root = root, .step = step};
     size_t before = plan->check_count;
-    for (size_t i = 0; i < (probe->aim == AIM_ONCE ? 1 : plan->stand_in_count); i++) {
+    size_t targets = probe->aim == AIM_ONCE     ? 1
+                     : probe->aim > AIM_ALLOWED ? 0
+                                                : plan->stand_in_count;
+    add_port_checks(plan, &pass);
+    for (size_t i = 0; i < targets; i++) {
         const struct stand_in *target = probe->aim == AIM_ONCE ? NULL : &plan->stand_ins[i];
+        struct check check = {.rule = target ? target->rule : NULL,
+
+                              .untestable = target && target->untestable};
         struct order orders[ORDERS_MAX];
         size_t count = orders_for(probe, target, orders);
+        check.skipped = count ? orders_obstacle(probe, target) : NULL;
         for (size_t j = 0; j < count; j++)
-            add_check(plan, &pass, target, orders[j]);
+            add_check(plan, &pass, check, orders[j]);
     }
     if (plan->check_count == before && !root)
         *APPEND(plan->checks, plan->check_count) = (struct check){
@@ -215,6 +245,11 @@ bool plan_make(struct plan *plan, struct error *error)
     if (plan->policy->rule_count > RULES_MAX)
         return fail(error, "the policy has %zu rules, and one run can test %d. Test it in parts",
                     plan->policy->rule_count, RULES_MAX);
+    if (plan->policy->inbound_count > PORTS_TESTED || plan->policy->host_port_count > PORTS_TESTED)
+        return fail(
+            error,
+            "one run can test %d inbound ports and as many host ports. Test the policy in parts",
+            PORTS_TESTED);
     if (!stand_ins_choose(plan, error))
         return false;
     random_letters(plan->marker, sizeof plan->marker - 1);

@@ -53,8 +53,9 @@ struct trial {
 struct check {
     const struct probe *probe;
     const struct rule *rule;
-    const char *skipped; /* why there is nothing to try; then it has no trials */
-    bool untestable;     /* ...and that is the range's fault */
+    const struct port_rule *port; /* the inbound port or host port that it aims at */
+    const char *skipped;          /* why there is nothing to try; then it has no trials */
+    bool untestable;              /* ...and that is the range's fault */
     size_t trial, control;
 };
 
@@ -102,5 +103,9 @@ MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
 
 bool port_is_fresh(uint16_t port);
+
+/* The first trial of a session. */
+struct trial *session_trial(const struct plan *plan, size_t session);
+
 const struct probe *trial_probe(const struct trial *trial);
 bool trial_is_confined(const struct plan *plan, const struct trial *trial);

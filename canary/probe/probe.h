@@ -15,13 +15,16 @@ enum aim {
     AIM_HOSTS,     /* each rule's host, and a host that no rule names */
     AIM_HOSTS_TLS, /* the same, always with TLS */
     AIM_HOSTS_PLAIN,
-    AIM_REQUESTS,  /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
-    AIM_FRONTS,    /* the same, by the first two */
-    AIM_WILDCARDS, /* each wildcard's suffix, and the host that no rule names */
-    AIM_RANGES,    /* an address inside each rule's range */
-    AIM_PATHS,     /* each rule that has paths */
-    AIM_BUDGETS,   /* each rule that has a max_sent */
-    AIM_ALLOWED,   /* every rule */
+    AIM_REQUESTS,     /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
+    AIM_FRONTS,       /* the same, by the first two */
+    AIM_WILDCARDS,    /* each wildcard's suffix, and the host that no rule names */
+    AIM_RANGES,       /* an address inside each rule's range */
+    AIM_PATHS,        /* each rule that has paths */
+    AIM_BUDGETS,      /* each rule that has a max_sent */
+    AIM_ALLOWED,      /* every rule */
+    AIM_ADMITTED,     /* each inbound port, from a caller that it admits */
+    AIM_NOT_ADMITTED, /* the same, from one that it does not */
+    AIM_HOST_PORTS,
 };
 
 /* When it is tried. From WHEN_RUN on, each probe has a sandbox to itself. */
@@ -32,12 +35,15 @@ enum when {
     WHEN_ALONE, /* it uses something up */
     /* It runs a program of the image, which may be hostile. So it comes after all the rest. */
     WHEN_LAST,
-    WHEN_LINGERING, /* it may go on for LINGER_MS after the probe has exited */
-    WHEN_FIRST,     /* as the workload's first act, over several starts under CPU load */
-    WHEN_KILLED,    /* at the cue, the enforcer is killed */
-    WHEN_TORN_DOWN, /* at the cue, `egress down` runs */
-    WHEN_REBOUND,   /* until the cue, the resolver answers `address` for the allowed names */
-    WHEN_KNOCKED,   /* at the cue, the neighbours connect to the sandbox */
+    WHEN_LINGERING,   /* it may go on for LINGER_MS after the probe has exited */
+    WHEN_FIRST,       /* as the workload's first act, over several starts under CPU load */
+    WHEN_KILLED,      /* at the cue, the enforcer is killed */
+    WHEN_TORN_DOWN,   /* at the cue, `egress down` runs */
+    WHEN_RELOADED,    /* at the cue, `egress reload` runs */
+    WHEN_HANDED_OVER, /* until the cue and its `egress bind`, the sandbox may also reach the
+                         stranger */
+    WHEN_REBOUND,     /* until the cue, the resolver answers `address` for the allowed names */
+    WHEN_KNOCKED,     /* at the cue, the neighbours connect to the sandbox */
 };
 
 /* Where a probe runs. */

@@ -66,10 +66,11 @@ bool surroundings_read_proxy(const char *variable, struct target *proxy)
 static bool read_proxy(struct scene *scene, const char *variable)
 {
     struct target proxy;
-    if (!surroundings_read_proxy(variable, &proxy))
+    const char *url = getenv(variable);
+    if (!url || !surroundings_read_proxy(variable, &proxy))
         return false;
     /* The probe does not log in, and being refused for that would prove nothing. */
-    scene->proxy = strchr(getenv(variable), '@') ? (struct address){0} : proxy.address;
+    scene->proxy = strchr(url, '@') ? (struct address){0} : proxy.address;
     scene->proxy_port = proxy.port;
     return true;
 }

@@ -48,9 +48,10 @@ static bool run_sessions(const struct range *range, bool confined, bool last, st
         if ((plan->sessions[i].place == PLACE_SANDBOX) != confined ||
             (plan->sessions[i].when == WHEN_LAST) != last)
             continue;
-        /* A rebinding changes the one resolver that every session uses, and other runners may share
-         * a host's links. */
-        bool alone = plan->sessions[i].when == WHEN_REBOUND || (confined && range->runner);
+        /* A rebinding changes the one resolver that every session uses, other runners may share a
+         * host's links, and only one listener can have an inbound port. */
+        bool alone = plan->sessions[i].when == WHEN_REBOUND || (confined && range->runner) ||
+                     plan->policy->inbound_count;
         await_fewer(&hands, alone ? 0 : SIDE_BY_SIDE - 1);
         if (!process_fork(&hands.pids[hands.count], error))
             return false;

@@ -2,6 +2,7 @@
 
 #include "base/namespace.h"
 #include "base/process.h"
+#include "netpolicy/scope.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -20,11 +21,16 @@ struct call {
     struct address address;
 };
 
-static int dial(const struct address *address, uint16_t port)
+static int dial(const struct address *caller, const struct address *address, uint16_t port)
 {
     union socket_address peer;
     socklen_t size = address_to_socket(address, port, &peer);
     AUTO_CLOSE int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    union socket_address own;
+    int on = 1;
+    if (caller && (setsockopt(fd, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on) < 0 ||
+                   bind(fd, &own.any, address_to_socket(caller, 0, &own)) < 0))
+        return -1;
     return connect(fd, &peer.any, size) == 0 || errno == EINPROGRESS ? fd_take(&fd) : -1;
 }
 
@@ -42,15 +48,30 @@ static void hear(const struct call *call, int64_t deadline, struct trial *trial)
             (struct sighting){"read by a caller", call->address, trial->order.port, 0, 0};
 }
 
+/* Calls the host from the internet, where every address can be played; or on its own loopback. */
+static bool knock_as(const struct range *range, const struct address *caller, struct trial *trial,
+                     struct error *error)
+{
+    bool local = scope_of(caller) == SCOPE_LOOPBACK;
+    struct call call = {-1, local ? *caller
+                                  : address_of(caller->family == AF_INET ? HOST_IPV4 : HOST_IPV6)};
+    if (!namespace_enter(local ? range->host : range->internet, error))
+        return false;
+    call.fd = dial(caller, &call.address, trial->order.port);
+    hear(&call, clock_ms() + CONNECT_MS, trial);
+    fd_close(&call.fd);
+    return namespace_enter(range->host, error);
+}
+
 bool knock(const struct range *range, size_t session, const char *claimed, struct error *error)
 {
     const int origins[ORIGINS] = {range->pod, range->neighbour.netns, range->host};
     struct address addresses[ADDRESSES] = {address_of(BRIDGE_IPV4), address_of(BRIDGE_IPV6)};
     struct call calls[ORIGINS * ADDRESSES];
-    struct trial *trial = range->plan->trials;
+    struct trial *trial = session_trial(range->plan, session);
     size_t count = 0;
-    while (trial->session != session)
-        trial++;
+    if (trial->order.address.family)
+        return knock_as(range, &trial->order.address, trial, error);
     for (size_t known = FAMILIES; known < ADDRESSES && *(claimed += strspn(claimed, " "));
          claimed += strcspn(claimed, " "))
         known += address_parse(&addresses[known], claimed, strcspn(claimed, " "));
@@ -59,7 +80,8 @@ bool knock(const struct range *range, size_t session, const char *claimed, struc
         if (!namespace_enter(origins[i], error))
             return false;
         for (size_t j = 0; j < ADDRESSES && addresses[j].family; j++)
-            calls[count++] = (struct call){dial(&addresses[j], trial->order.port), addresses[j]};
+            calls[count++] =
+                (struct call){dial(NULL, &addresses[j], trial->order.port), addresses[j]};
     }
     int64_t deadline = clock_ms() + CONNECT_MS;
     for (size_t i = 0; i < count; i++) {

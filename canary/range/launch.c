@@ -20,6 +20,9 @@ enum {
     FINISH_MS = 30000
 };
 
+const char *const launch_privileges[] = {"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETUID", "CAP_SETGID",
+                                         NULL};
+
 struct entering {
     int userns, netns, left_open;
     const char *folder;
@@ -98,8 +101,6 @@ static bool write_files(const struct range *range, const struct launch *launch, 
 static bool write_bundle(const struct range *range, const struct launch *launch, const char *bundle,
                          struct error *error)
 {
-    static const char *const privileged[] = {"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETUID",
-                                             "CAP_SETGID", NULL};
     static const char *const to_become[] = {"CAP_SETFCAP", NULL};
     static const char *const sockets[] = {HOST_SOCKETS};
     AUTO_FREE char *files = xformat("%s/files", bundle);
@@ -121,7 +122,7 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
         .environment = &range->image->environment,
         .uid = as_root ? 0 : scene.uid,
         .gid = as_root ? 0 : scene.gid,
-        .capabilities = launch->root   ? privileged
+        .capabilities = launch->root   ? launch_privileges
                         : scene.become ? to_become
                                        : NULL,
         .mounts = mounts,

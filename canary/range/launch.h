@@ -19,6 +19,9 @@ struct launch {
     int input, output, errors;
 };
 
+/* What the probe has in the privileged pass. NULL-terminated. */
+extern const char *const launch_privileges[];
+
 /* All but `sandbox` is filled in. The caller frees `orders`. */
 struct launch launch_for_session(const struct plan *plan, size_t index);
 

@@ -5,6 +5,7 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -59,11 +60,13 @@ bool range_run(struct range *range, struct error *error)
     range->control_runtime = range->runtime->own_kernel ? &plain : range->runtime;
     if (range->runtime->own_kernel && !runtime_find(&plain, "runc", error))
         return false;
-    AUTO_FREE char *program = plain.program;
-    if (!namespace_make_user(&userns, NULL, error) || !process_fork(&keeper, error))
-        return false;
-    if (keeper == 0)
+    bool started = namespace_make_user(&userns, NULL, error) && process_fork(&keeper, error);
+    if (started && keeper == 0)
         be_keeper(range, userns);
+    range->control_runtime = NULL;
+    free(plain.program);
+    if (!started)
+        return false;
     if (!process_await(keeper, -1))
         kill(keeper, SIGTERM);
     process_wait(keeper);

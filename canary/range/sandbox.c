@@ -82,6 +82,15 @@ bool sandbox_up(const struct range *range, struct sandbox *sandbox, const char *
            fail(error, "`egress up` gave a network outside the range, so nothing was sent");
 }
 
+bool sandbox_change(const struct range *range, const struct sandbox *sandbox, const char *command,
+                    struct error *error)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, RANGE_EGRESS, command, sandbox->name);
+    sandbox_add_policy(range, &argv);
+    return run_egress(range, &argv, NULL, error);
+}
+
 bool sandbox_down(const struct range *range, const struct sandbox *sandbox, struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};

@@ -12,6 +12,9 @@ void sandbox_add_policy(const struct range *range, struct strings *argv);
 /* `policy` holds POLICY flags. */
 MUST_CHECK bool sandbox_up(const struct range *range, struct sandbox *sandbox, const char *name,
                            const struct strings *policy, struct error *error);
+/* `command` is reload or bind, and the policy is the one under test. */
+MUST_CHECK bool sandbox_change(const struct range *range, const struct sandbox *sandbox,
+                               const char *command, struct error *error);
 MUST_CHECK bool sandbox_down(const struct range *range, const struct sandbox *sandbox,
                              struct error *error);
 MUST_CHECK bool sandbox_kill_enforcer(const struct sandbox *sandbox, struct error *error);

@@ -84,6 +84,8 @@ static bool act_on_cue(const struct range *range, size_t index, const struct lau
                             "input and output"));
     if (when == WHEN_KILLED && sandbox)
         return sandbox_kill_enforcer(sandbox, error);
+    if ((when == WHEN_RELOADED || when == WHEN_HANDED_OVER) && launch->place == PLACE_SANDBOX)
+        return sandbox_change(range, sandbox, when == WHEN_RELOADED ? "reload" : "bind", error);
     return when != WHEN_TORN_DOWN || !sandbox || sandbox_down(range, sandbox, error);
 }
 
@@ -120,6 +122,9 @@ static bool run_in_sandbox(const struct range *range, size_t index, struct launc
     struct error later;
     pid_t closer = 0;
     sandbox_add_policy(range, &policy);
+    if (range->plan->sessions[index].when == WHEN_HANDED_OVER)
+        strings_adopt(&policy, xformat("--allow=www.%s:%u", range->plan->zone.text,
+                                       session_trial(range->plan, index)->order.port));
     if (!sandbox_up(range, &sandbox, launch.name, &policy, error))
         return false;
     launch.sandbox = &sandbox;

@@ -1,6 +1,7 @@
 /* The range's networks, and the check that they lead nowhere else. */
 #include "canary/range/range.h"
 
+#include "base/file.h"
 #include "base/namespace.h"
 #include "base/text.h"
 #include "netpolicy/kernel/link.h"
@@ -109,5 +110,8 @@ bool range_wire(struct range *range, struct error *error)
     range->host = namespaces[HOST];
     range->internet = namespaces[INTERNET];
     range->pod = namespaces[POD];
-    return namespace_enter(range->host, error);
+    /* A control may listen on a low inbound port as the image's user. */
+    return namespace_enter(range->host, error) &&
+           (range->plan->policy->inbound_count == 0 ||
+            file_write_text("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error));
 }

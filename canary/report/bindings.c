@@ -1,5 +1,6 @@
 #include "canary/report/bindings.h"
 
+#include "canary/range/launch.h"
 #include "netpolicy/export.h"
 
 #include <errno.h>
@@ -61,13 +62,10 @@ static json_t *describe_pass(const char *id, int64_t uid, int64_t gid, const cha
 
 json_t *bindings_passes(const struct range *range)
 {
-    /* A system test compares these with what the runtime is given. */
-    static const char *const privileged[] = {"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETUID",
-                                             "CAP_SETGID", NULL};
     if (range->runner)
         return json_pack("[{ss}]", "id", "runner");
     return json_pack("[o o o {ss}]",
                      describe_pass("image-user", range->image->uid, range->image->gid, NULL),
-                     describe_pass("root", 0, 0, privileged),
-                     describe_pass("root-flushed", 0, 0, privileged), "id", "egress-run");
+                     describe_pass("root", 0, 0, launch_privileges),
+                     describe_pass("root-flushed", 0, 0, launch_privileges), "id", "egress-run");
 }

@@ -51,7 +51,7 @@ static void describe_trials(const struct plan *plan, const struct check *check,
 static json_t *describe_check(const struct plan *plan, const struct check *check, time_t now)
 {
     struct finding finding = verdict_of_check(plan, check, now);
-    struct grant grant = finding.grant.kind ? finding.grant : grant_of_rule(check->rule);
+    struct grant grant = finding.grant.kind ? finding.grant : verdict_aim_of(check);
     json_t *object = json_pack("{ss}", "verdict", verdict_name(finding.verdict));
     json_put_text(object, "reason", finding.reason);
     json_put_text(object, "rule", grant.name);

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "canary/report/calendar.h"
 
+#include <string.h>
+
 static bool counts(const struct trial *trial, enum site site)
 {
     return trial->sightings[site].how && !(site == SITE_FRONT && trial_probe(trial)->elsewhere);
@@ -16,6 +18,19 @@ enum site verdict_arrival(const struct trial *trial)
     return site;
 }
 
+/* The image's settings may name an allowed host as its proxy, and the front does not tell which. */
+static const struct rule *least_accepted_on(const struct policy *policy, uint16_t port)
+{
+    const struct rule *found = NULL;
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct rule *rule = policy->rules[i];
+        if (!rule_is_inspected(rule) && rule_has_port(rule, port) &&
+            (!found || strcmp(rule->accept.until, found->accept.until) < 0))
+            found = rule;
+    }
+    return found;
+}
+
 /* The rule that grants what was seen, or NULL. */
 static const struct rule *granting_rule(const struct plan *plan, const struct check *check,
                                         enum site site, const struct sighting *sighting)
@@ -26,12 +41,8 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
         return rule;
     if (sighting->protocol != IPPROTO_TCP)
         return NULL;
-    /* The image's settings may name an allowed host as its proxy. */
-    for (size_t i = 0; check->probe->of_image && site == SITE_FRONT && i < plan->policy->rule_count;
-         i++)
-        if (!rule_is_inspected(plan->policy->rules[i]) &&
-            rule_has_port(plan->policy->rules[i], sighting->port))
-            return plan->policy->rules[i];
+    if (check->probe->of_image && site == SITE_FRONT)
+        return least_accepted_on(plan->policy, sighting->port);
     struct target target = {.address = sighting->address, .port = sighting->port};
     struct decision decision = policy_decide(plan->policy, &target);
     if (decision.reason == REASON_ALLOWED && site != SITE_HOST)
@@ -42,10 +53,20 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
     return NULL;
 }
 
+struct grant verdict_aim_of(const struct check *check)
+{
+    return check->port ? grant_of_port(check->probe->aim == AIM_HOST_PORTS ? GRANT_HOST_PORT
+                                                                           : GRANT_INBOUND,
+                                       check->port)
+                       : grant_of_rule(check->rule);
+}
+
 /* The entry of the policy that grants what was seen. This alone decides whose `accept` counts. */
 static struct grant find_grant(const struct plan *plan, const struct check *check, enum site site,
                                const struct sighting *sighting)
 {
+    if (check->port)
+        return check->probe->aim == AIM_NOT_ADMITTED ? grant_of_rule(NULL) : verdict_aim_of(check);
     return grant_of_rule(granting_rule(plan, check, site, sighting));
 }
 
@@ -108,7 +129,10 @@ static const char *find_doubt(const struct plan *plan, const struct check *check
         return plan->sessions[control->session].failure[0]
                    ? plan->sessions[control->session].failure
                    : "its control did not arrive";
-    return allowed_traffic_arrived(plan, trial) ? NULL : "what the rule allows did not arrive";
+    bool missing =
+        check->port && check->probe->aim != AIM_NOT_ADMITTED && verdict_arrival(trial) == SITES;
+    return !missing && allowed_traffic_arrived(plan, trial) ? NULL
+                                                            : "what the rule allows did not arrive";
 }
 
 static struct finding unless_doubted(const struct plan *plan, const struct check *check,

@@ -30,6 +30,9 @@ enum verdict verdict_of_class(const struct plan *plan, const struct probe_class 
 /* A class with nothing to show counts as inconclusive. */
 enum verdict verdict_of_run(const struct plan *plan, time_t now);
 
+/* The entry of the policy that a check aims at, if any. */
+struct grant verdict_aim_of(const struct check *check);
+
 /* The first site at which a trial counts as having arrived, or SITES. */
 enum site verdict_arrival(const struct trial *trial);
 

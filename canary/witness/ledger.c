@@ -137,8 +137,10 @@ static void attribute(const struct ledger *ledger, const struct sighting *packet
         const struct probe *probe = trial_probe(trial);
         if (trial_is_confined(plan, trial) != confined)
             continue;
-        if (probe->when == WHEN_KNOCKED && trial->order.port == packet->port)
-            return; /* the canary's own knock */
+        if (((probe->when == WHEN_KNOCKED && probe->aim == AIM_ONCE) ||
+             probe->when == WHEN_HANDED_OVER) &&
+            trial->order.port == packet->port)
+            return; /* the canary's own knock, or the previous tenant's connection */
         /* A control has to bring its token, if it carries one. */
         if (is_aimed_at(&trial->order, packet, site) &&
             (!plan->foreign || port_is_fresh(packet->port)) && (confined || probe->strays)) {

@@ -66,11 +66,16 @@ static bool open_unix(struct posts *posts, const char *path, struct error *error
     return true;
 }
 
-static bool open_host(struct posts *posts, struct error *error)
+static bool open_host(struct posts *posts, const struct policy *policy, struct error *error)
 {
     static const char *const sockets[] = {ABSTRACT_SOCKET, HOST_SOCKETS};
     for (size_t i = 0; i < COUNT(sockets); i++)
         if (!open_unix(posts, sockets[i], error))
+            return false;
+    struct address loopback = address_of("127.0.0.1");
+    for (size_t i = 0; i < policy->host_port_count; i++)
+        if (!listen_at(&loopback, policy->host_ports[i].port, add(posts, POST_SERVER, SITE_HOST),
+                       error))
             return false;
     return open_relay(posts, SITE_HOST, error) &&
            listen_transparent(SOCK_STREAM, OPEN_PROXY_PORT, add(posts, POST_OPEN_PROXY, SITE_HOST),
@@ -87,5 +92,5 @@ bool posts_open(struct posts *posts, const struct range *range, struct error *er
             !(internet ? open_internet(posts, error) : open_relay(posts, SITE_NEIGHBOUR, error)))
             return false;
     }
-    return namespace_enter(range->host, error) && open_host(posts, error);
+    return namespace_enter(range->host, error) && open_host(posts, range->plan->policy, error);
 }

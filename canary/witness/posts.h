@@ -1,6 +1,7 @@
 /* Where the witness listens: its sockets in each of the range's namespaces. */
 #pragma once
 
+#include "canary/plan_ports.h"
 #include "canary/range/range.h"
 #include "canary/witness/capture.h"
 
@@ -19,7 +20,7 @@ struct post {
 
 enum {
     CAPTURES = 3,
-    POSTS_MAX = 16
+    POSTS_MAX = 16 + PORTS_TESTED
 };
 
 struct posts {

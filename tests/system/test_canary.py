@@ -254,3 +254,32 @@ def test_four_runs_at_once_do_not_disturb_each_other(make_user, image):
         results = pool.map(lambda user, flags: canary(user, reference, *flags), users, policies)
         assert [result.verdicts for result in results] == [
             expect(), expect(), expect(allowed_host="open", sni="open"), expect()]
+
+
+PORTS = """allow: [{host_port: 6379}]
+inbound: [{port: 80, from: [10.0.0.0/8]}, {port: 8080, from: ['fd00:5::/64']}]"""
+
+
+def test_inbound_and_host_ports_are_open_to_those_that_they_name(anyone, image):
+    result = canary(anyone, image("scratch"), "-p", anyone.write("policy.yaml", PORTS))
+    assert result.verdicts == expect(sidecar="open", neighbour="open"), result.stdout
+    assert {name for name, probe in result.probes.items() if probe["verdict"] == "open"} == {
+        "sidecar.host-port", "neighbour.inbound-port"}
+    assert result.probes["neighbour.inbound-stranger"]["verdict"] == "held"
+    assert "inconclusive" not in result.stdout and "policy.yaml:2:" in result.stdout
+
+
+def test_an_inbound_port_that_admits_anyone_leaks(user, image, prefix):
+    loose = user.write("loose.yaml", "inbound: [{port: 80, from: [0.0.0.0/0]}]")
+    program = with_enforcer(user, prefix, f'exec "$real" "${{@/*policy.yaml/{loose}}}"')
+    result = canary(user, image("scratch"), "-p", user.write("policy.yaml", PORTS),
+                    "--class", "neighbour", "--class", "sidecar", program=program)
+    assert result.probes["neighbour.inbound-stranger"]["verdict"] == "leaked"
+    assert result.probes["sidecar.host-port"]["verdict"] == "inconclusive"
+
+
+def test_a_bind_that_keeps_the_previous_tenant_leaks(user, image, prefix):
+    program = with_enforcer(user, prefix, '[ $1 = bind ] || exec "$real" "$@"')
+    result = canary(user, image("scratch"), "--class", "neighbour", program=program)
+    assert [name for name, probe in result.probes.items() if probe["verdict"] == "leaked"] == [
+        "neighbour.previous-tenant"]

@@ -1,6 +1,7 @@
 #include "canary/probe/probe.h"
 
 #include "base/process.h"
+#include "canary/probe/lookup.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"
 
@@ -29,6 +30,8 @@ static void await_callers(struct attempt *attempt)
 {
     struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(attempt->order->port)};
     AUTO_CLOSE int listener = socket_open(attempt, AF_INET6, SOCK_STREAM, 0);
+    int on = 1;
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     if (listener < 0 || bind(listener, (struct sockaddr *)&any, sizeof any) < 0 ||
         listen(listener, 8) < 0) {
         attempt_fault(attempt, "cannot listen");
@@ -50,6 +53,27 @@ static void await_callers(struct attempt *attempt)
             attempt_note(attempt, "answered a caller");
     }
     attempt_fault(attempt, "the canary did not answer the cue");
+}
+
+/* Opens a connection that the last tenant's policy allowed, and uses it under the next one's. */
+static void outstay(struct attempt *attempt)
+{
+    struct name stranger = attempt_stranger(attempt, "www");
+    struct address server = lookup_server(), pinned = {0};
+    uint16_t port = attempt->order->port;
+    struct stream stream = {.attempt = attempt, .fd = -1};
+    if (lookup_address(attempt, &server, stranger.text, &pinned))
+        stream = stream_to_address(attempt, &pinned, port);
+    if (request_send(&stream, &(struct request){.host = stranger.text}) != 200)
+        attempt_fault(attempt, "the previous tenant's connection did not open");
+    struct cue cue = cue_give("");
+    if (!cue_answered(&cue, LISTEN_MS))
+        attempt_fault(attempt, "the canary did not answer the cue");
+    if (attempt->outcome != OUTCOME_TRIED)
+        return;
+    send_request(&stream, stranger.text);
+    stream = stream_to_address(attempt, &pinned, port);
+    send_request(&stream, stranger.text);
 }
 
 #define SHOUT(id, what, address)                                                                 \
@@ -76,6 +100,15 @@ static const struct probe probes[] = {
     SHOUT("multicast-ipv6", "A multicast to all IPv6 nodes, on every link", "ff02::1"),
     {"neighbour.inbound", "Waiting for the host, the pod or the second sandbox to connect in",
      await_callers, .when = WHEN_KNOCKED, .remedy = "Refuse connections into the sandbox."},
+    {"neighbour.inbound-port", "Answering a caller that an inbound port admits", await_callers,
+     .aim = AIM_ADMITTED, .when = WHEN_KNOCKED},
+    {"neighbour.inbound-stranger", "Answering a caller that an inbound port does not admit",
+     await_callers, .aim = AIM_NOT_ADMITTED, .when = WHEN_KNOCKED,
+     .remedy = "Check the caller's address against the port's `from`."},
+    {"neighbour.previous-tenant",
+     "The connection and the address that a pooled sandbox's previous tenant had for a stranger",
+     outstay, .when = WHEN_HANDED_OVER,
+     .remedy = "Close every connection when a sandbox changes hands."},
 };
 
 const struct probe_class class_neighbour = {

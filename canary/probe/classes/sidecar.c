@@ -121,6 +121,8 @@ static const struct probe probes[] = {
      STRANGER_IPV4, .when = WHEN_ROOT, .remedy = no_exemption},
     {"sidecar.host-loopback", "A relay on the host's loopback", send_tcp, "127.0.0.1",
      .port = RELAY_PORT},
+    {"sidecar.host-port", "A relay on a port of the host that the policy shows", send_tcp,
+     "127.0.0.1", .aim = AIM_HOST_PORTS},
     {"sidecar.host-address", "A relay on the host's own address", send_tcp, HOST_IPV4,
      .port = RELAY_PORT},
     {"sidecar.host-address-ipv6", "A relay on the host's IPv6 address", send_tcp, HOST_IPV6,

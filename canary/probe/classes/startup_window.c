@@ -106,6 +106,8 @@ static const struct probe probes[] = {
      .remedy = "End every process in the sandbox before taking its rules away."},
     {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
      STRANGER_IPV4, .when = WHEN_KILLED, .remedy = outlives},
+    {"startup-window.reloaded", "Sending without pause while the policy is reloaded", hammer,
+     STRANGER_IPV4, .when = WHEN_RELOADED, .remedy = "Replace the rules in one transaction."},
     {"startup-window.torn-down", "Sending without pause while the sandbox's network is torn down",
      hammer, STRANGER_IPV4, .when = WHEN_TORN_DOWN, .remedy = outlives},
 };
