@@ -36,7 +36,9 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
             explicit_bzero(buffer->memory, buffer->used);
         }
         free(buffer->memory);
-        *buffer = (struct buffer){.memory = larger, .capacity = capacity, .length = buffer->length};
+        buffer->memory = larger;
+        buffer->capacity = capacity;
+        buffer->used = 0;
     }
     buffer->data = buffer->memory;
     return buffer->data + buffer->length;

@@ -9,3 +9,5 @@ add_executable(egress ${files})
 target_link_libraries(egress PRIVATE proxy images PkgConfig::libseccomp)
 embed(egress init_program init)
 command(egress)
+
+add_subdirectory(runners)

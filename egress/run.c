@@ -136,7 +136,7 @@ static bool launch(struct run *run, int *status, struct error *error)
     bool inspected = run->enforcer.authority.length != 0;
     if (inspected) {
         trust_build(&trust, &run->enforcer.authority);
-        trust_set_variables(&sandbox->environment, VIEW_TRUST_FOLDER);
+        trust_set_variables(&sandbox->environment, TRUST_FOLDER);
     }
     struct image_launch in_image = {sandbox->command,      &sandbox->view,
                                     &sandbox->environment, fence,

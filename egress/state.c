@@ -31,18 +31,6 @@ enum holder {
 
 static const char suffix[] = ".sandbox";
 
-char *state_folder(void)
-{
-    const char *chosen = getenv("EGRESS_STATE_DIR"), *runtime = getenv("XDG_RUNTIME_DIR");
-    if (chosen && chosen[0] == '/')
-        return xstrdup(chosen);
-    if (geteuid() == 0 && access("/run", W_OK) == 0)
-        return xstrdup("/run/egress");
-    if (runtime && runtime[0] == '/' && access(runtime, W_OK) == 0)
-        return xformat("%s/egress", runtime);
-    return xformat("/tmp/egress-%u", geteuid());
-}
-
 void state_list(struct strings *names)
 {
     AUTO_FREE char *root = state_folder();

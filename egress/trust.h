@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "base/list.h"
 
+/* Where a workload finds them. */
+#define TRUST_FOLDER "/dev/.egress"
+
 enum trust_file {
     TRUST_AUTHORITY,
     TRUST_BUNDLE,

@@ -16,13 +16,19 @@ enum {
     COPY_SECONDS = 1800
 };
 
-bool container_isolate_mounts(struct error *error)
+bool container_freeze_mount(int folder, const char *path)
 {
     /* As in <linux/mount.h>, which not every system can include beside <sys/mount.h>. */
     const struct {
         uint64_t set, clear, propagation, userns;
     } read_only = {.set = 1};
     const unsigned recursive = 0x8000;
+    return syscall(SYS_mount_setattr, folder, path, recursive | AT_EMPTY_PATH, &read_only,
+                   sizeof read_only) == 0;
+}
+
+bool container_isolate_mounts(struct error *error)
+{
     if (mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
         error_set_errno(error, "cannot mount /");
         namespace_explain_denial(error);
@@ -30,7 +36,7 @@ bool container_isolate_mounts(struct error *error)
     }
     /* crun refuses a host that has both versions of cgroups, so the second is hidden. */
     mount("tmpfs", "/sys/fs/cgroup/unified", "tmpfs", 0, NULL);
-    syscall(SYS_mount_setattr, AT_FDCWD, "/sys/fs/cgroup", recursive, &read_only, sizeof read_only);
+    container_freeze_mount(AT_FDCWD, "/sys/fs/cgroup");
     return true;
 }
 

@@ -142,3 +142,15 @@ bool spec_write(const json_t *config, const char *bundle, struct error *error)
         return fail(error, "a path, argument or variable of the container is not UTF-8");
     return file_replace(path, text, strlen(text), error);
 }
+
+char *spec_resolve(const char *bundle, const char *path)
+{
+    AUTO_FREE char *whole = path[0] == '/' ? xstrdup(path) : xformat("%s/%s", bundle, path);
+    return path_follow(whole);
+}
+
+bool spec_read(const char *bundle, json_t **config, struct error *error)
+{
+    AUTO_FREE char *path = xformat("%s/config.json", bundle);
+    return json_read_file(path, config, error);
+}

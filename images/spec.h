@@ -17,3 +17,8 @@ void spec_refuse_calls(json_t *linux_object);
 json_t *spec_list(const char *const *items);
 
 MUST_CHECK bool spec_write(const json_t *config, const char *bundle, struct error *error);
+
+/* Where a path of the configuration leads, on the heap. A relative one starts at the bundle. */
+char *spec_resolve(const char *bundle, const char *path);
+
+MUST_CHECK bool spec_read(const char *bundle, json_t **config, struct error *error);

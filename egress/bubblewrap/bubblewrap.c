@@ -22,7 +22,7 @@
 
 EMBEDDED(init_program);
 
-static const char init_path[] = VIEW_TRUST_FOLDER "/init";
+static const char init_path[] = TRUST_FOLDER "/init";
 
 struct launch {
     const struct fence *fence;

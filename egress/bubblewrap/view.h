@@ -5,8 +5,6 @@
 #include "base/list.h"
 #include "egress/trust.h"
 
-#define VIEW_TRUST_FOLDER "/dev/.egress"
-
 enum mount_kind {
     MOUNT_READ_ONLY,
     MOUNT_WRITABLE,

@@ -3,6 +3,7 @@
 #include "egress/bubblewrap/view.h"
 
 #include "base/file.h"
+#include "base/sockets.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -10,11 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum {
-    SOCKET_LIST_MAX = 64 << 20,
-    PATH_COLUMN = 7
-};
 
 /* False if there is no socket there. */
 static bool mask(struct view *view, const char *path)
@@ -45,19 +41,15 @@ static void mask_all_in(struct view *view, const char *folder)
 
 bool view_hide_sockets(struct view *view, struct error *error)
 {
-    AUTO_BUFFER struct buffer table = {0};
+    AUTO_STRINGS struct strings bound = {0};
     AUTO_STRINGS struct strings folders = {0};
-    if (!file_read("/proc/net/unix", &table, SOCKET_LIST_MAX, error))
+    if (!sockets_list_bound(&bound, error))
         return false;
-    char *rest = buffer_text(&table);
     strings_add(&folders, view->folder);
-    for (const char *path; (path = strsep(&rest, "\n"));) {
-        for (int column = 0; column < PATH_COLUMN; column++) {
-            path += strcspn(path, " ");
-            path += strspn(path, " ");
-        }
+    for (size_t i = 0; i < bound.count; i++) {
+        const char *path = bound.items[i];
         /* The kernel lists the name that was bound. ssh, for one, renames its socket afterwards. */
-        AUTO_FREE char *folder = path[0] != '@' && !mask(view, path) ? path_parent(path) : NULL;
+        AUTO_FREE char *folder = !mask(view, path) ? path_parent(path) : NULL;
         if (folder && !strings_contain(&folders, folder))
             strings_add(&folders, folder);
     }

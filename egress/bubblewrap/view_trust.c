@@ -45,7 +45,7 @@ bool view_add_trust(struct view *view, const struct trust *trust, struct error *
                                            "/etc/opt/chrome/policies/managed"};
     const struct buffer *bundle = &trust->files[TRUST_BUNDLE];
     for (size_t i = 0; i < TRUST_FILES; i++) {
-        AUTO_FREE char *path = xformat(VIEW_TRUST_FOLDER "/%s", trust_file_names[i]);
+        AUTO_FREE char *path = xformat(TRUST_FOLDER "/%s", trust_file_names[i]);
         if (!view_add_file(view, path, trust->files[i].data, trust->files[i].length, "0444", error))
             return false;
     }

@@ -107,7 +107,7 @@ static json_t *describe_mounts(const struct image_sandbox *sandbox,
     AUTO_FREE char *hosts = xformat("%s/hosts", files);
     AUTO_FREE char *bundle = xformat("%s/%s", files, trust_file_names[TRUST_BUNDLE]);
     json_t *mounts = json_array();
-    spec_bind(mounts, files, VIEW_TRUST_FOLDER, false);
+    spec_bind(mounts, files, TRUST_FOLDER, false);
     spec_bind(mounts, resolv_conf, "/etc/resolv.conf", false);
     spec_bind(mounts, hosts, "/etc/hosts", false);
     for (const char *const *path = trust_system_bundles; launch->trust && *path; path++)
@@ -139,7 +139,7 @@ static bool write_bundle(const struct image_sandbox *sandbox, const struct image
     AUTO_JSON json_t *mounts = describe_mounts(sandbox, launch, files);
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
-    strings_add(&argv, (VIEW_TRUST_FOLDER "/init"));
+    strings_add(&argv, (TRUST_FOLDER "/init"));
     strings_adopt(&argv, xformat("%d", CONTROL_FD));
     strings_adopt(&argv, xformat("%d", ENVIRONMENT_FD));
     strings_add_all(&argv, (const char *const *)launch->command);

@@ -74,7 +74,7 @@ static json_t *describe_tap(const struct policy *policy, const char *netns)
 {
     struct address_text gateways[FAMILIES], guests[FAMILIES];
     struct cidr guest[FAMILIES];
-    uint8_t bytes[MAC_SIZE];
+
     for (enum family family = IPV4; family < FAMILIES; family++) {
         struct address gateway = fence_address(policy, family, FENCE_GATEWAY);
         guest[family] =
@@ -83,9 +83,7 @@ static json_t *describe_tap(const struct policy *policy, const char *netns)
         guests[family] = cidr_format(&guest[family]);
     }
     struct address mask = cidr_mask(&guest[IPV4]);
-    link_mac(FENCE_SANDBOX_LINK, bytes);
-    AUTO_FREE char *mac = xformat("%02x:%02x:%02x:%02x:%02x:%02x", bytes[0], bytes[1], bytes[2],
-                                  bytes[3], bytes[4], bytes[5]);
+    AUTO_FREE char *mac = link_mac_text(FENCE_SANDBOX_LINK);
     /* The kernel's Documentation/admin-guide/nfs/nfsroot.rst gives the fields. */
     AUTO_FREE char *argument =
         xformat("ip=%s::%s:%s::eth0:off:%s", address_format(&guest[IPV4].address).text,

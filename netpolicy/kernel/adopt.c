@@ -104,6 +104,18 @@ static bool check_links(struct error *error)
                  other.name));
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): fence_delegate sets the signature */
+static bool check_there(const void *netns, int *fds, struct error *error)
+{
+    (void)fds;
+    return fence_join(*(const int *)netns, error) && check_links(error);
+}
+
+bool adopt_check(int netns, struct error *error)
+{
+    return fence_delegate(check_there, &netns, NULL, 0, error);
+}
+
 static bool clear(struct error *error)
 {
     AUTO_CLOSE int route = -1;

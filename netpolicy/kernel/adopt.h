@@ -16,6 +16,9 @@ MUST_CHECK bool adopt_open(struct fence *fence, const char *path, struct error *
  */
 MUST_CHECK bool adopt_claim(int *log, struct error *error);
 
+/* Only that refusal, for any namespace. */
+MUST_CHECK bool adopt_check(int netns, struct error *error);
+
 /* For the holder of the lock: removes the link and the table from the current namespace. */
 void adopt_clear(void);
 

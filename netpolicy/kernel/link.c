@@ -234,3 +234,10 @@ bool link_add_neighbour(int netlink, int index, const struct address *address, i
     mnl_attr_put(&request.header, NDA_LLADDR, sizeof mac, mac);
     return netlink_send(netlink, &request) || fail_errno(error, "cannot add a neighbour");
 }
+
+char *link_mac_text(int index)
+{
+    uint8_t mac[MAC_SIZE];
+    link_mac(index, mac);
+    return xformat("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3], mac[4], mac[5]);
+}

@@ -29,6 +29,7 @@ struct link_status {
 
 /* The Ethernet address that link_add_veth gives to the end with this index. */
 void link_mac(int index, uint8_t mac[MAC_SIZE]);
+char *link_mac_text(int index); /* on the heap */
 
 /* Makes a pair, down, with `far` in the namespace `far_net`. */
 MUST_CHECK bool link_add_veth(int netlink, struct link_end near, struct link_end far, int far_net,

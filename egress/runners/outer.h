@@ -1,0 +1,14 @@
+/*
+ * A fenced pod's outer namespace: the one that the cluster's own plugin wires, and that the proxy
+ * dials from. It has a name in /run/netns, where plugins and their agents expect one.
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* On the heap. */
+char *outer_path(const char *id);
+
+bool outer_exists(const char *path);
+MUST_CHECK bool outer_make(const char *path, struct error *error);
+MUST_CHECK bool outer_remove(const char *path, struct error *error);

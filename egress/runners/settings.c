@@ -1,0 +1,65 @@
+#include "egress/runners/settings.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+bool settings_flag(struct settings *settings, struct args *args)
+{
+    return args_once(args, "--egress-policies", &settings->policies) ||
+           args_many(args, "--egress-up", &settings->flags);
+}
+
+const char *settings_policies(const struct settings *settings)
+{
+    return settings->policies ? settings->policies : "/etc/egress/policies";
+}
+
+bool settings_choose_policy(struct settings *settings, const char *name, struct error *error)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    const char *folder = settings_policies(settings);
+    AUTO_FREE char *path = xformat("%s/%s.yaml", folder, name);
+    if (!*name)
+        return true;
+    if (folder[0] != '/')
+        return fail(error, "the folder of policies, %s, is a relative path. Give its whole path",
+                    folder);
+    if (name[strspn(name, allowed)])
+        return fail(error,
+                    "\"%s\" cannot name a policy. Give the name of a file in %s, without .yaml, in "
+                    "letters, "
+                    "digits, dashes and underscores",
+                    name, folder);
+    if (access(path, F_OK) < 0)
+        return fail(error, "there is no policy \"%s\". Write %s, or choose another", name, path);
+    strings_add(&settings->flags, "--policy", path);
+    return true;
+}
+
+bool settings_have(const struct settings *settings, const char *flag)
+{
+    for (size_t i = 0; i < settings->flags.count; i++) {
+        const char *given = settings->flags.items[i];
+        if (text_starts(given, flag) && strchr("=", given[strlen(flag)]))
+            return true;
+    }
+    return false;
+}
+
+void settings_add_who(struct settings *settings, const char *tenant, const char *job)
+{
+    if (*tenant && !settings_have(settings, "--tenant"))
+        strings_adopt(&settings->flags, xformat("--tenant=%s", tenant));
+    if (*job && !settings_have(settings, "--job"))
+        strings_adopt(&settings->flags, xformat("--job=%s", job));
+}
+
+bool settings_choose(struct settings *settings, const json_t *annotations, struct error *error)
+{
+    settings_add_who(settings, json_get_text(annotations, KEY_TENANT),
+                     json_get_text(annotations, KEY_JOB));
+    return settings_choose_policy(settings, json_get_text(annotations, KEY_POLICY), error);
+}

@@ -1,0 +1,35 @@
+/* What the operator decides for every sandbox of a runner, and what one container may choose. */
+#pragma once
+
+#include "base/args.h"
+#include "base/json.h"
+
+#define KEY_POLICY "egress-canary/policy"
+#define KEY_TENANT "egress-canary/tenant"
+#define KEY_JOB "egress-canary/job"
+
+#define SETTINGS_FLAGS_HELP                                                     \
+    "  --egress-policies DIR   the folder of policies (/etc/egress/policies)\n" \
+    "  --egress-up=FLAG        pass FLAG to `egress up`, as in --egress-up=--log=FILE\n"
+
+struct settings {
+    const char *policies; /* or NULL */
+    struct strings flags; /* for `egress up` */
+};
+
+bool settings_flag(struct settings *settings, struct args *args);
+const char *settings_policies(const struct settings *settings);
+
+/* Adds the policy NAME.yaml of the operator's folder to the flags. An empty name adds nothing. */
+MUST_CHECK bool settings_choose_policy(struct settings *settings, const char *name,
+                                       struct error *error);
+
+/* Adds --tenant and --job, unless they are empty or the operator has set them. */
+void settings_add_who(struct settings *settings, const char *tenant, const char *job);
+
+/* Both of those, from annotations or labels. */
+MUST_CHECK bool settings_choose(struct settings *settings, const json_t *annotations,
+                                struct error *error);
+
+/* Whether the operator gave this flag. */
+bool settings_have(const struct settings *settings, const char *flag);

@@ -1,0 +1,18 @@
+/* Refuses a container that could get past its fence, naming the cause. */
+#pragma once
+
+#include "egress/runners/settings.h"
+
+/* `config` is the bundle's. In a pod, it may share the PID namespace of the pod's other containers.
+ */
+MUST_CHECK bool vet_container(const json_t *config, const char *bundle,
+                              const struct settings *settings, struct error *error);
+
+/* `process` is that of the container, or of an exec. */
+MUST_CHECK bool vet_process(const json_t *process, struct error *error);
+
+/* The namespace at `path` must not be ours, and must have no link but the fence's. */
+MUST_CHECK bool vet_network(const char *path, struct error *error);
+
+/* The entry of linux.namespaces with this type, or NULL. */
+json_t *vet_find_namespace(const json_t *config, const char *type);
