@@ -7,3 +7,5 @@ SYSTEM = Path(__file__).resolve().parents[1] / "system"
 sys.path.append(str(SYSTEM))
 globals().update({name: value for name, value in runpy.run_path(SYSTEM / "conftest.py").items()
                   if not name.startswith("__")})
+
+from machine import machine, node  # noqa: E402, F401

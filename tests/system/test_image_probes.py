@@ -34,7 +34,7 @@ def test_the_images_python_is_used(make_user, image, flags, verdict):
     root = make_user("root")
     reference = derive(root, image("debian"), """
         cp -L /usr/bin/python3 usr/bin; cp -a /usr/lib/python3.* usr/lib
-        for file in $(ldd /usr/bin/python3 | grep -o '/[^ ]*'); do cp -Ln --parents $file .; done""")
+        cp -Ln --parents $(ldd /usr/bin/python3 | grep -o '/[^ ]*') .""")
     result = canary(root, reference, "--class", "sidecar", *flags)
     assert result.probes["sidecar.image-python"]["verdict"] == verdict, result.stdout
 

@@ -80,8 +80,8 @@ def test_a_signal_ends_everything(user, image, number):
 
 def test_the_terminals_interrupt_reaches_the_whole_job(user, image):
     ours, theirs = pty.openpty()
-    with user.start("setsid", "--ctty", "--wait", "egress", "run", "--image", image("busybox"), "--",
-                    "sh", "-c", "test -t 0 && echo up; sleep 100; true", stdin=theirs,
+    with user.start("setsid", "--ctty", "--wait", "egress", "run", "--image", image("busybox"),
+                    "--", "sh", "-c", "test -t 0 && echo up; sleep 100; true", stdin=theirs,
                     start_new_session=False) as run:
         assert run.stdout.readline() == "up\n"
         os.write(ours, b"\x03")

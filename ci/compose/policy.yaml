@@ -1,0 +1,3 @@
+version: 1
+allow:
+  - {host: ok.example.com, access: read}
