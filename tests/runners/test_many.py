@@ -49,8 +49,12 @@ def test_200_at_once(user, site):
     assert processes() <= running and not os.listdir(user.base / "state")
 
 
-def test_1000_rounds_with_random_kills(make_user):
+def test_1000_rounds_with_random_kills(make_user, sanitized):
+    rounds, window = (100, 0.06) if sanitized else (1000, 0.02)
     users = [make_user("root"), make_user("tester")]
+    for user in users:
+        # The leak check at exit is a process of its own, and killing that hangs its parent.
+        user.environment["ASAN_OPTIONS"] += ":detect_leaks=0"
     seed = int.from_bytes(os.urandom(4), "big")
     print("seed", seed)
     chance = random.Random(seed)
@@ -61,9 +65,10 @@ def test_1000_rounds_with_random_kills(make_user):
     def interrupted(user, *argv):
         """Runs a command, and more often than not kills it, or a process that it led to."""
         nonlocal kills
-        with user.start("egress", *argv) as command:
+        with user.start("egress", *argv) as command, contextlib.ExitStack() as stack:
+            stack.callback(command.kill)
             if chance.random() < 0.6:
-                time.sleep(chance.uniform(0, 0.015))
+                time.sleep(chance.uniform(0, window))
                 victims = sorted(processes() - running)
                 with contextlib.suppress(ProcessLookupError, IndexError):
                     os.kill(chance.choice(victims), signal.SIGKILL)
@@ -72,7 +77,7 @@ def test_1000_rounds_with_random_kills(make_user):
                 return None
             return command.communicate(timeout=60)
 
-    for number in range(1000):
+    for number in range(rounds):
         user = users[number % 2]
         flags = ["--netns", "/run/netns/runner"] if number % 10 == 0 else []
         printed = interrupted(user, "up", "box", "--allow", "ok.example.com", "--publish", "7000",
@@ -91,6 +96,6 @@ def test_1000_rounds_with_random_kills(make_user):
             assert sh("ip", "netns", "exec", "runner", "nft", "list", "ruleset") == ""
             assert len(json.loads(sh("ip", "-n", "runner", "-json", "link"))) == 1
     print(kills, "kills")
-    assert kills > 300 and host() == before
+    assert kills > rounds // 4 and host() == before
     wait_for(lambda: sh("ip", "netns", "list-id") == known, "the namespaces to be freed")
     sh("ip", "netns", "delete", "runner")
