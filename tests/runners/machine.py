@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -9,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from product import REPOSITORY, User
+from product import REPOSITORY, User, processes
 from web import Site
-from world import OK, STRANGER, Capture, Server, sh
+from world import OK, STRANGER, Capture, Server, sh, wait_for
 
 SERVERS, TOOLS = REPOSITORY / "build/servers/usr", REPOSITORY / "build/tools/bin"
 READ = "allow: [{host: ok.example.com, access: read}]"
@@ -112,6 +113,14 @@ class Machine(User):
         return f"oci:{self.base}/sidecar:latest"
 
 
+def end_processes(before):
+    """The tests have a PID namespace of their own, so whatever is new came from these daemons."""
+    for pid in processes() - before:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: processes() <= before, "the daemons' children to end")
+
+
 def remove_cgroups(before):
     for folder in sorted(cgroups() - before, reverse=True):
         with contextlib.suppress(OSError):
@@ -132,6 +141,7 @@ def machine(scratch, prefix, authority, image):
         image(recipe)  # its recipe reads /var/lib
     with contextlib.ExitStack() as stack:
         stack.callback(remove_cgroups, cgroups())
+        stack.callback(end_processes, processes())
         stack.callback(restore_network, [link["ifname"] for link in
                                          json.loads(sh("ip", "-json", "link"))])
         made = Machine(Path(tempfile.mkdtemp(dir=scratch)), prefix, authority, stack)

@@ -82,6 +82,7 @@ def start_node(machine, image, config):
         archive = re.sub(r"\W", "-", name)
         machine.do("skopeo", "copy", source, f"docker-archive:{archive}:{name}")
         machine.until("ctr", "--namespace", "k8s.io", "image", "import", archive)
+    machine.stack.callback(stop_pods, machine)
     machine.daemon("kubelet", f"--kubeconfig={config}", "--hostname-override=node",
                    f"--node-ip={HOST}", "--config",
                    machine.write("kubelet.json", json.dumps(KUBELET)))
@@ -96,7 +97,6 @@ def stop_pods(machine):
 def cluster(machine, image):
     need_tools("etcd", "kube-apiserver", "kubelet", "kubectl")
     start_node(machine, image, start_control_plane(machine))
-    machine.stack.callback(stop_pods, machine)
     machine.do("kubectl", "apply", "-f", REPOSITORY / "ci/kubernetes/egress.yaml")
     machine.do("kubectl", "apply", "-f", "-", input=json.dumps({
         "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "egress"},
