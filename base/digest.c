@@ -1,42 +1,47 @@
-#include "canary/report/digest.h"
+/* OpenSSL's older calls need no set-up, which a sandbox with no inspected rule otherwise avoids. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include "base/digest.h"
 
 #include "base/text.h"
 
 #include <errno.h>
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <string.h>
 #include <unistd.h>
 
 static const char prefix[] = "sha256:";
 
-static struct digest spell(const uint8_t hash[SHA256_DIGEST_LENGTH])
+static struct digest finish(SHA256_CTX *context)
 {
     struct digest digest;
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+    REQUIRE(SHA256_Final(hash, context));
     text_hex(stpcpy(digest.text, prefix), hash, SHA256_DIGEST_LENGTH);
     return digest;
 }
 
+struct digest digest_after(const char *text, const void *bytes, size_t size)
+{
+    SHA256_CTX context;
+    REQUIRE(SHA256_Init(&context) && SHA256_Update(&context, text, strlen(text)) &&
+            SHA256_Update(&context, bytes, size));
+    return finish(&context);
+}
+
 struct digest digest_of(const void *bytes, size_t size)
 {
-    uint8_t hash[SHA256_DIGEST_LENGTH];
-    REQUIRE(SHA256(bytes, size, hash));
-    return spell(hash);
+    return digest_after("", bytes, size);
 }
 
 bool digest_read(int fd, struct digest *digest)
 {
-    uint8_t piece[1 << 16], hash[SHA256_DIGEST_LENGTH];
+    uint8_t piece[1 << 16];
     ssize_t count;
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    REQUIRE(context && EVP_DigestInit_ex(context, EVP_sha256(), NULL));
+    SHA256_CTX context;
+    REQUIRE(SHA256_Init(&context));
     while ((count = TEMP_FAILURE_RETRY(read(fd, piece, sizeof piece))) > 0)
-        REQUIRE(EVP_DigestUpdate(context, piece, (size_t)count));
-    int cause = errno;
-    REQUIRE(EVP_DigestFinal_ex(context, hash, NULL));
-    EVP_MD_CTX_free(context);
-    *digest = spell(hash);
-    errno = cause;
+        REQUIRE(SHA256_Update(&context, piece, (size_t)count));
+    *digest = finish(&context);
     return count == 0;
 }
 

@@ -1,13 +1,20 @@
 /* SHA-256, spelt as images spell it. */
 #pragma once
 
-#include "images/image.h"
+#include "base/base.h"
+
+enum {
+    DIGEST_SIZE = sizeof "sha256:" + 64
+};
 
 struct digest {
     char text[DIGEST_SIZE]; /* sha256:HEX */
 };
 
 struct digest digest_of(const void *bytes, size_t size);
+
+/* Of the text, and then the bytes. */
+struct digest digest_after(const char *text, const void *bytes, size_t size);
 
 /* Of everything up to the end of the file. On false, see errno. */
 MUST_CHECK bool digest_read(int fd, struct digest *digest);

@@ -3,23 +3,29 @@
 #include "canary/commands.h"
 #include "canary/evidence/checks.h"
 #include "canary/evidence/genuine.h"
-#include "canary/report/bindings.h"
 #include "images/cache.h"
 #include "images/source.h"
+#include "netpolicy/export.h"
+#include "netpolicy/source.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char verify_help[] =
-    "Usage: canary verify DIR --key FILE.pub [--image IMAGE] [POLICY] [--max-age AGE]\n\n"
+    "Usage: canary verify DIR --key FILE.pub [--image IMAGE] [POLICY] [--max-age AGE] [--log "
+    "FILE]\n\n"
     "Checks that the report in DIR is genuine, complete and passing, and that none of its\n"
     "acceptances has expired. The other flags tie it to what is being deployed.\n\n"
     "  --key FILE.pub        the public key of whoever ran the canary\n"
     "  --image IMAGE         it must be the image that was tested: sha256:DIGEST, or as for run\n"
     "  -p FILE, --allow, --read, --preset\n"
     "                        together they must give the policy that was tested\n"
-    "  --max-age AGE         the run must be no older than this: 90m, 12h or 30d, for example\n\n"
+    "  --max-age AGE         the run must be no older than this: 90m, 12h or 30d, for example\n"
+    "  --log FILE            this audit log must be unbroken, and show only the policy that was "
+    "tested\n"
+    "  --sandbox NAME, --tenant T, --job J\n"
+    "                        look only at these executions of the log\n\n"
     "Exit status: 0 verified, 1 not verified, 2 bad input.\n\n"
     "Example:\n"
     "  canary verify canary-report --key ci.key.pub --image myapp:1.4 -p policy.yaml --max-age "
@@ -37,12 +43,16 @@ static bool read_flags(struct verification *v, struct args *args, struct error *
     while (args_more(args))
         if (!policy_source_flag(&v->source, args) && !args_once(args, "--key", &v->key_file) &&
             !args_once(args, "--image", &v->image) && !args_once(args, "--max-age", &v->max_age) &&
-            !args_word(args, &v->folder))
+            !args_many(args, "--log", &v->deployment.log.files) &&
+            !log_owner_flag(&v->deployment.log.owner, args) && !args_word(args, &v->folder))
             args_reject(args);
     if (!args_finish(args, error))
         return false;
     if (!v->folder || !*v->folder)
         return fail(error, "name the report's folder. See canary verify --help");
+    const struct production *log = &v->deployment.log;
+    if (!log->files.count && (log->owner.sandbox || log->owner.tenant || log->owner.job))
+        return fail(error, "--sandbox, --tenant and --job choose from a log. Name it with --log");
     return v->key_file || fail(error, "give the signer's public key, with --key FILE.pub");
 }
 
@@ -92,7 +102,7 @@ static bool find_policy(struct policy_source *source, struct digest *digest, str
     policy_init(&policy);
     bool loaded = policy_source_load(source, &policy, error);
     if (loaded)
-        *digest = bindings_policy_digest(&policy);
+        *digest = policy_digest(&policy);
     policy_free(&policy);
     return loaded;
 }
@@ -107,6 +117,7 @@ static bool prepare(struct verification *v, int *folder, struct error *error)
     return key_load_public(&v->key, v->key_file, error) &&
            (!v->max_age || read_age(v->max_age, &v->deployment.max_age, error)) &&
            find_policy(&v->source, &v->deployment.policy, error) &&
+           production_read(&v->deployment.log, error) &&
            (!v->image || find_image(v->image, &v->deployment.image, error));
 }
 
@@ -136,6 +147,7 @@ int verify_main(struct args *args)
         error_print(&error);
     }
     key_free(&v.key);
+    production_free(&v.deployment.log);
     policy_source_free(&v.source);
     return status;
 }

@@ -8,12 +8,13 @@ enum {
     EXIT_NOT_CONFINED = 125
 };
 
-extern const char run_help[], up_help[], reload_help[], bind_help[], down_help[], ls_help[],
-    proxy_help[];
+extern const char run_help[], up_help[], reload_help[], bind_help[], down_help[], log_help[],
+    ls_help[], proxy_help[];
 int run_main(struct args *args);
 int up_main(struct args *args);
 int reload_main(struct args *args);
 int bind_main(struct args *args);
 int down_main(struct args *args);
+int log_main(struct args *args);
 int ls_main(struct args *args);
 int proxy_main(struct args *args);

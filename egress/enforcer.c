@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "egress/log_file.h"
+#include "netpolicy/export.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -96,7 +97,7 @@ bool enforcer_make_proxy(struct enforcer *enforcer, int listener, int sockets, s
     if (!proxy_create(proxy, &setup, error))
         return false;
     struct terms *terms = terms_new(enforcer->policy.pinned),
-                 given = {enforcer->policy, enforcer->secrets};
+                 given = {enforcer->policy, enforcer->secrets, policy_digest(&enforcer->policy)};
     enforcer->policy = terms->policy;
     enforcer->secrets = terms->secrets;
     *terms = given;

@@ -9,6 +9,7 @@ int main(int argc, char **argv)
         {"bind", "hand a network that is up to a new execution", bind_help, bind_main},
         {"down", "remove a network that `up` made", down_help, down_main},
         {"ls", "list the networks that are up", ls_help, ls_main},
+        {"log", "summarise, filter or verify an audit log", log_help, log_main},
         {"proxy", "run the proxy alone, for a fence of your own", proxy_help, proxy_main},
     };
     (void)argc;

@@ -1,14 +1,11 @@
 /* Container images: found and fetched with skopeo, unpacked with umoci, and cached by digest. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/list.h"
 
 #include <sys/types.h>
-
-enum {
-    DIGEST_SIZE = sizeof "sha256:" + 64
-};
 
 struct image {
     char *source; /* with its skopeo transport */

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "images/tool_error.h"
 
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,12 +55,11 @@ static bool read_digest(const struct skopeo *skopeo, const char *source, char di
                         struct error *error)
 {
     AUTO_BUFFER struct buffer manifest = {0};
-    uint8_t hash[SHA256_DIGEST_LENGTH];
+
     if (!run(skopeo, (const char *const[]){"inspect", "--raw", "--", source, NULL}, INSPECT_SECONDS,
              &manifest, error))
         return false;
-    SHA256(manifest.data, manifest.length, hash);
-    text_hex(stpcpy(digest, "sha256:"), hash, sizeof hash);
+    text_copy(digest, DIGEST_SIZE, digest_of(manifest.data, manifest.length).text);
     return true;
 }
 

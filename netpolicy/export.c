@@ -91,3 +91,10 @@ void policy_export(const struct policy *policy, const char *secret_root, struct 
         append(document, "deny", json_string(policy->denied[i].text));
     json_write(document, JSON_INDENT(2), out);
 }
+
+struct digest policy_digest(const struct policy *policy)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    policy_export(policy, "", &text);
+    return digest_of(text.data, text.length);
+}

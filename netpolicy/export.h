@@ -2,7 +2,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/digest.h"
 #include "netpolicy/policy.h"
 
 /* Appends a policy file, as JSON. Credentials' files are put under `secret_root`. */
 void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out);
+
+/* Of that file. Reports and logs hold it, so a later release must give the same one. */
+struct digest policy_digest(const struct policy *policy);

@@ -57,7 +57,7 @@ bool proxy_apply(struct proxy *proxy, struct error *error)
 {
     if (!proxy->prepared)
         return fail(error, "the proxy was given no policy");
-    if (!audit_terms(proxy->audit, &proxy->prepared->policy, error))
+    if (!audit_terms(proxy->audit, &proxy->prepared->policy, proxy->prepared->digest.text, error))
         return false;
     proxy->closed = false;
     change_terms(proxy);

@@ -63,6 +63,7 @@ bool terms_unpack(struct terms *terms, const struct buffer *packed, struct error
     struct reader exported = reader_vector(&reader, 4);
     if (!policy_parse(policy, "the expanded policy", exported.at, exported.left, error))
         return false;
+    terms->digest = digest_of(exported.at, exported.left);
     terms->secrets =
         (struct secrets){xalloc(policy->rule_count * sizeof(char *)), policy->rule_count};
     for (size_t i = 0; i < policy->rule_count; i++) {

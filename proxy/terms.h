@@ -1,6 +1,8 @@
 /* A policy with its secrets: what a proxy enforces, and what a reload replaces. */
 #pragma once
 
+#include "base/digest.h"
+
 #include "base/buffer.h"
 #include "proxy/inspect/secrets.h"
 
@@ -11,6 +13,7 @@ enum {
 struct terms {
     struct policy policy;
     struct secrets secrets;
+    struct digest digest; /* of the policy as it was given */
 };
 
 /* Terms that deny everything, for a sandbox with these pinned ranges. */

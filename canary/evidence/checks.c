@@ -138,6 +138,41 @@ static enum result check_age(const json_t *report, const struct deployment *depl
     return RESULT_FAILED;
 }
 
+static enum result check_log(const json_t *report, const struct deployment *deployment,
+                             struct buffer *say)
+{
+    const struct production *log = &deployment->log;
+    const char *tested = json_get_text(json_object_get(report, "policy"), "digest");
+    if (!log->files.count) {
+        buffer_add_text(say, "(compare it with production with --log)");
+        return RESULT_NOT_COMPARED;
+    }
+    const json_t *other = production_find_other(log, tested);
+    if (!log->intact)
+        buffer_add_text(say, log->fault.text);
+    else if (other)
+        buffer_format(
+            say,
+            "at %s the sandbox %s ran under another policy, %s. If the log is shared, choose with "
+            "--sandbox, --tenant or --job",
+            json_get_text(other, "time"), json_get_text(other, "sandbox"),
+            json_get_text(other, "policy"));
+    else if (!json_object_get(log->policies, tested))
+        buffer_add_text(say, "no execution in it ran under the policy that was tested");
+    if (say->length)
+        return RESULT_FAILED;
+    buffer_format(say, "its chains are unbroken, and %zu executions had this policy or deny-all",
+                  log->executions);
+    if (log->unfinished)
+        buffer_format(say, "; %zu have no stop, so are running, were killed, or were cut short",
+                      log->unfinished);
+    if (log->published)
+        buffer_add_text(say, "; ports were opened with --publish, which the canary did not test");
+    if (log->delegated)
+        buffer_add_text(say, "; an upstream proxy resolved names, which the canary did not test");
+    return log->unfinished || log->published || log->delegated ? RESULT_WARNING : RESULT_OK;
+}
+
 void checks_print_line(FILE *out, const char *mark, const char *name, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text);
@@ -151,9 +186,13 @@ bool checks_run(const json_t *report, const struct deployment *deployment, FILE 
         const char *name;
         enum result (*check)(const json_t *, const struct deployment *, struct buffer *say);
     } checks[] = {
-        {"complete", check_complete},       {"passing", check_passing},
-        {"acceptances", check_acceptances}, {"image", check_image},
-        {"policy", check_policy},           {"age", check_age},
+        {"complete", check_complete},
+        {"passing", check_passing},
+        {"acceptances", check_acceptances},
+        {"image", check_image},
+        {"policy", check_policy},
+        {"age", check_age},
+        {"log", check_log},
     };
     bool good = true;
     for (size_t i = 0; i < COUNT(checks); i++) {

@@ -1,8 +1,9 @@
 /* What `canary verify` asks of a genuine report. Adding a check is a function and a row. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/json.h"
-#include "canary/report/digest.h"
+#include "canary/evidence/production.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -12,6 +13,7 @@ struct deployment {
     time_t now;
     struct digest image, policy;
     int64_t max_age; /* in seconds */
+    struct production log;
 };
 
 /* Prints a line for each check. Returns whether none failed. */

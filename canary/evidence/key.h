@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "canary/report/digest.h"
+#include "base/digest.h"
+#include "base/error.h"
 
 #include <openssl/types.h>
 

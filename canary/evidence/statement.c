@@ -1,7 +1,7 @@
 #include "canary/evidence/statement.h"
 
+#include "base/digest.h"
 #include "canary/report/decision.h"
-#include "canary/report/digest.h"
 #include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 

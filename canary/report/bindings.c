@@ -1,19 +1,11 @@
 #include "canary/report/bindings.h"
 
 #include "canary/range/launch.h"
-#include "netpolicy/export.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-struct digest bindings_policy_digest(const struct policy *policy)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    policy_export(policy, "", &text);
-    return digest_of(text.data, text.length);
-}
 
 bool bindings_builds(const struct range *range, json_t **builds, struct error *error)
 {

@@ -1,12 +1,9 @@
 /* What a report's verdicts are true of: the policy, the programs, the machine and the users. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/json.h"
 #include "canary/range/range.h"
-#include "canary/report/digest.h"
-
-/* Of the expanded policy, so that comments and layout change nothing. */
-struct digest bindings_policy_digest(const struct policy *policy);
 
 /* The digest of each program that takes part. */
 MUST_CHECK bool bindings_builds(const struct range *range, json_t **builds, struct error *error);

@@ -7,6 +7,7 @@
 #include "canary/report/risks.h"
 #include "canary/report/rules.h"
 #include "canary/report/verdict.h"
+#include "netpolicy/export.h"
 
 static json_t *describe_sighting(const struct trial *trial, enum site site)
 {
@@ -104,9 +105,8 @@ static json_t *describe_policy(const struct range *range)
     }
     for (size_t i = 0; i < policy->denied_count; i++)
         json_array_append_new(denied, json_string(policy->denied[i].text));
-    json_t *object =
-        json_pack("{ss sb so so}", "digest", bindings_policy_digest(policy).text, "deny_all",
-                  grant_count(policy) == 0, "rules", rules, "deny", denied);
+    json_t *object = json_pack("{ss sb so so}", "digest", policy_digest(policy).text, "deny_all",
+                               grant_count(policy) == 0, "rules", rules, "deny", denied);
     json_put_text(object, "file", range->source->file);
     return object;
 }

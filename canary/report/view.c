@@ -1,8 +1,8 @@
 #include "canary/report/view.h"
 
+#include "base/digest.h"
 #include "canary/report/calendar.h"
 #include "canary/report/decision.h"
-#include "canary/report/digest.h"
 #include "canary/report/notes.h"
 #include "canary/report/risks.h"
 #include "canary/report/verdict.h"

@@ -26,16 +26,19 @@ static json_t *begin_line(const struct audit *audit, const char *event)
 }
 
 /* One write for each line, so that the lines of several sandboxes never mix. */
-static bool write_line(struct audit *audit, const json_t *line)
+static bool write_line(struct audit *audit, json_t *line)
 {
     AUTO_BUFFER struct buffer text = {0};
     if (audit->torn)
         buffer_add_text(&text, "\n");
-    json_write(line, JSON_COMPACT, &text);
+    struct log_chain next = log_chain_write(&audit->chain, line, &text);
     errno = ENOSPC; /* what a short write means */
     ssize_t written = TEMP_FAILURE_RETRY(write(audit->fd, text.data, text.length));
     if (written > 0)
         audit->torn = text.data[written - 1] != '\n';
+    /* A line that lacks only its line feed is a whole record. */
+    if (written >= (ssize_t)text.length - 1)
+        audit->chain = next;
     return written == (ssize_t)text.length;
 }
 
@@ -52,13 +55,16 @@ void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char
 {
     audit_free(audit);
     audit->fd = fd;
+    audit->chain = log_chain_begin();
     audit->tenant = tenant ? xstrdup(tenant) : NULL;
     audit->job = job ? xstrdup(job) : NULL;
 }
 
-bool audit_terms(struct audit *audit, const struct policy *policy, struct error *error)
+bool audit_terms(struct audit *audit, const struct policy *policy, const char *digest,
+                 struct error *error)
 {
     AUTO_JSON json_t *line = begin_line(audit, audit->started ? "reload" : "start");
+    json_put_text(line, "policy", digest);
     json_put_number(line, "rules", (int64_t)policy->rule_count);
     if (write_line(audit, line))
         return audit->started = true;

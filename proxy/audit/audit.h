@@ -1,12 +1,14 @@
 /* The audit log: one JSON object a line. docs/audit-log.md describes the format. */
 #pragma once
 
+#include "netpolicy/log/chain.h"
 #include "proxy/audit/denials.h"
 
 struct audit {
     int fd; /* opened for appending, so that sandboxes can share a file */
     const char *sandbox;
     char *tenant, *job;
+    struct log_chain chain;
     struct denials denials;
     bool started; /* this execution has had a policy */
     bool torn;    /* the last write stopped in mid-line */
@@ -17,7 +19,8 @@ void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char
 void audit_free(struct audit *audit);
 
 /* Logs that a policy comes into force: `start` for an execution's first, and then `reload`. */
-MUST_CHECK bool audit_terms(struct audit *audit, const struct policy *policy, struct error *error);
+MUST_CHECK bool audit_terms(struct audit *audit, const struct policy *policy, const char *digest,
+                            struct error *error);
 
 /* Logs a change that allows nothing, and so goes ahead even if it cannot be logged. */
 void audit_event(struct audit *audit, const char *event);

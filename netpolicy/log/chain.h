@@ -1,0 +1,27 @@
+/*
+ * The audit log's hash chain, one for each execution. A line ends with its `hash`: the SHA-256 of
+ * the hash before it, in hexadecimal, and of the line up to that member's comma.
+ */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+    CHAIN_ID_LENGTH = 16,
+    CHAIN_HASH_LENGTH = 64
+};
+
+struct log_chain {
+    char id[CHAIN_ID_LENGTH + 1];
+    char hash[CHAIN_HASH_LENGTH + 1]; /* of its last line; empty before the first */
+    int64_t length;
+};
+
+struct log_chain log_chain_begin(void);
+
+/* Appends the record as the chain's next line, and gives the chain as it is once that is written.
+ */
+struct log_chain log_chain_write(const struct log_chain *chain, json_t *record, struct buffer *out);
+
+/* Whether a line, without its line feed, ends with the hash that follows from `previous`. */
+bool log_chain_follows(const char *previous, const char *line, size_t length);
