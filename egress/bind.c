@@ -41,13 +41,6 @@ static bool end_execution(const struct control *control, struct error *error)
     return order_exchange(enforcer->control, &order, ORDER_WAIT_MS, NULL, error);
 }
 
-/* What cannot be taken from the last tenant must not be left for the next. */
-static bool take_down(const struct control *control, struct error *error)
-{
-    struct error ignored;
-    return state_end(&control->state, &ignored) && fail_remedy(error, "The sandbox is down");
-}
-
 static bool begin_execution(struct control *control, struct error *error)
 {
     AUTO_JSON json_t *description = NULL;
@@ -61,10 +54,11 @@ static bool rebind(struct control *control, const struct args *args, struct erro
 {
     struct error fault;
     if (!change_begin(control, error))
-        return error->code == ETIMEDOUT && take_down(control, error);
+        return (error->code == ETIMEDOUT || error->code == EBUSY) &&
+               change_take_down(control, error);
     bool sound = open_log(control, &fault) && args_finish(args, &fault);
     if (!end_execution(control, error))
-        return take_down(control, error);
+        return change_take_down(control, error);
     AUTO_JSON json_t *closed = description_make(control);
     if (!sound)
         *error = fault;

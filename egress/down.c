@@ -1,6 +1,8 @@
 #include "egress/commands.h"
 #include "egress/state.h"
 
+#include <errno.h>
+
 const char down_help[] =
     "Usage: egress down NAME\n\n"
     "Ends the proxy of a sandbox that `egress up` made. Whatever still runs in the sandbox is\n"
@@ -16,7 +18,8 @@ int down_main(struct args *args)
             args_reject(args);
     bool understood = args_finish(args, &error) &&
                       (name || fail(&error, "name the sandbox. See egress down --help"));
-    bool down = understood && state_open(&state, name, &error) && state_end(&state, &error);
+    bool down = understood && (state_open(&state, name, &error) || error.code == EBUSY) &&
+                state_end(&state, &error);
     if (!down)
         error_print(&error);
     state_close(&state);

@@ -131,7 +131,9 @@ bool ports_supply(int sockets)
     if (recv(sockets, &byte, 1, MSG_DONTWAIT) <= 0)
         return false;
     AUTO_CLOSE int made = socket_transparent();
-    message_send(sockets, &byte, 1, &made, made >= 0 ? 1 : 0);
+    /* The proxy counts answers, so there is one even if the descriptor cannot go with it. */
+    if (made < 0 || !message_send(sockets, &byte, 1, &made, 1))
+        message_send(sockets, &byte, 1, NULL, 0);
     return true;
 }
 

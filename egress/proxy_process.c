@@ -6,6 +6,7 @@
 #include "egress/order.h"
 #include "egress/state.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,12 +20,14 @@ enum {
     EXIT_MS = 1200
 };
 enum {
-    SUMMARY_MAX = 64 << 10
+    SUMMARY_MAX = 64 << 10,
+    SPARES = ORDER_FDS + 2
 };
 
 struct service {
     struct enforcer *enforcer;
     struct proxy *proxy;
+    int spares[SPARES];
     bool begun; /* the log has an execution that `stop` must end */
 };
 
@@ -91,6 +94,17 @@ static bool carry_out(struct service *service, struct order *order, int *file, s
     }
 }
 
+/* Connections can fill the table of descriptors, and an order that brings some must still fit. */
+static void keep_spares(struct service *service, bool kept)
+{
+    for (size_t i = 0; i < SPARES; i++) {
+        if (kept)
+            service->spares[i] = fcntl(service->enforcer->control, F_DUPFD_CLOEXEC, 0);
+        else
+            fd_close(&service->spares[i]);
+    }
+}
+
 /* False once the other side has gone. */
 static bool obey(struct service *service)
 {
@@ -137,9 +151,11 @@ static int serve(struct enforcer *enforcer, int sockets, const char *alive)
     outcome_send(enforcer->control, ready ? NULL : &error, NULL, 0);
     if (!ready)
         return 1;
-    do
+    do {
+        keep_spares(&service, true);
         proxy_serve(service.proxy, wakers);
-    while (!(signalled = fd_wait(wakers[1], 0)) && obey(&service));
+        keep_spares(&service, false);
+    } while (!(signalled = fd_wait(wakers[1], 0)) && obey(&service));
     proxy_drain(service.proxy, alive || signalled ? DRAIN_DOWN_MS : DRAIN_RUN_MS);
     proxy_free(service.proxy);
     if (service.begun)

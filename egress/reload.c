@@ -1,6 +1,8 @@
 #include "egress/commands.h"
 #include "egress/lifecycle/change.h"
 
+#include <errno.h>
+
 const char reload_help[] =
     "Usage: egress reload NAME [POLICY]\n\n"
     "Replaces the policy of a sandbox that is up, within the same execution. Connections that it\n"
@@ -47,7 +49,9 @@ int reload_main(struct args *args)
             args_reject(args);
     bool done = args_finish(args, &error) &&
                 (*name || fail(&error, "name the sandbox. See egress reload --help")) &&
-                change_begin(&control, &error) && reload(&control, &error);
+                (change_begin(&control, &error) ||
+                 (error.code == ETIMEDOUT && change_take_down(&control, &error))) &&
+                reload(&control, &error);
     if (!done)
         error_print(&error);
     control_free(&control);

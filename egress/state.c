@@ -6,6 +6,7 @@
 #include "netpolicy/kernel/adopt.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -102,6 +103,7 @@ bool state_open(struct state *state, const char *name, struct error *error)
     for (int64_t deadline = clock_ms() + LOCK_WAIT_MS; clock_ms() < deadline; clock_sleep(2))
         if (folder_make(state->folder, 0700, error) && try_lock(state))
             return true;
+    error->code = error->code ? error->code : EBUSY;
     return false;
 }
 

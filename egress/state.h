@@ -33,7 +33,8 @@ void state_list(struct strings *names);
 /* Finds a sandbox's folder, for looking at. It makes and locks nothing. */
 void state_find(struct state *state, const char *name);
 
-/* Makes the sandbox's folder if need be, and waits for other commands to finish with it. */
+/* Makes the sandbox's folder if need be, and waits for other commands to finish with it. If one
+ * never does, the error's code is EBUSY, and state_end may still be called. */
 MUST_CHECK bool state_open(struct state *state, const char *name, struct error *error);
 
 /* Also removes what is left of the sandbox, unless it is alive or another command has it. */

@@ -1,4 +1,5 @@
 /* The changes in a proxy's life: new terms for the same execution, and a new execution. */
+#include "base/text.h"
 #include "proxy/proxy.h"
 
 #include "base/message.h"
@@ -39,6 +40,23 @@ void proxy_abandon(struct proxy *proxy)
     doors_settle(proxy);
 }
 
+static bool gains_credential(const struct policy *old, const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct rule *rule = policy->rules[i];
+        struct target host = {0};
+        text_copy(host.name.text, sizeof host.name.text,
+                  rule->credential.header ? rule->pattern.name : "");
+        for (size_t j = 0; host.name.text[0] && j < rule->port_count; j++) {
+            host.port = rule->ports[j];
+            const struct rule *earlier = policy_decide(old, &host).rule;
+            if (earlier && !earlier->credential.header)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Puts the prepared terms in force. */
 static void change_terms(struct proxy *proxy)
 {
@@ -48,6 +66,9 @@ static void change_terms(struct proxy *proxy)
     proxy->policy = proxy->pins.policy = &proxy->terms->policy;
     proxy->secrets = &proxy->terms->secrets;
     budgets_carry(&proxy->budgets, proxy->policy, clock_ms());
+    /* Other hosts could issue URLs for a host while it was sent no secret. */
+    if (gains_credential(&old->policy, proxy->policy))
+        issued_free(&proxy->issued);
     review_connections(proxy, old);
     doors_settle(proxy);
     terms_free(&old);

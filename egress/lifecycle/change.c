@@ -78,3 +78,9 @@ void change_give_up(struct control *control)
     bool closed = order_give(control->enforcer.control, ORDER_CLOSE, &ignored);
     (void)closed; /* otherwise hanging up does it */
 }
+
+bool change_take_down(const struct control *control, struct error *error)
+{
+    struct error ignored;
+    return state_end(&control->state, &ignored) && fail_remedy(error, "The sandbox is down");
+}

@@ -17,3 +17,6 @@ MUST_CHECK bool change_apply(struct control *control, json_t **description, stru
 
 /* Ends a change that failed, and returns once the sandbox denies everything. */
 void change_give_up(struct control *control);
+
+/* For a sandbox that cannot be told to allow less, and so must not go on. Always false. */
+MUST_CHECK bool change_take_down(const struct control *control, struct error *error);

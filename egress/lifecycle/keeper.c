@@ -162,6 +162,8 @@ static bool leave_caller(struct keeper *keeper, struct error *error)
     /* From here on, the client hanging up is what says that the command has gone. */
     prctl(PR_SET_PDEATHSIG, 0);
     signal(SIGPIPE, SIG_IGN);
+    /* The limit also bounds the descriptors that all of this user's processes have in flight. */
+    descriptor_limit_raise();
     proxy_process_forget_environment();
     return process_detach("egress-keeper", keep, COUNT(keep), false, error);
 }

@@ -70,6 +70,13 @@ struct address pins_address(const struct pins *pins, const struct pin *pin, enum
     return fence_address(pins->policy, family, offset);
 }
 
+/* Under a wildcard, the name itself may be an earlier tenant's secret. */
+static bool is_named_outright(const struct policy *policy, const struct target *host)
+{
+    struct decision decision = policy_decide(policy, host);
+    return decision.reason == REASON_ALLOWED && !pattern_is_wildcard(&decision.rule->pattern);
+}
+
 void pins_translate(const struct pins *pins, struct target *target)
 {
     if (!policy_is_pinned(pins->policy, &target->address))
@@ -87,7 +94,6 @@ void pins_translate(const struct pins *pins, struct target *target)
         return;
     struct target host = {0};
     text_copy(host.name.text, sizeof host.name.text, pins->all[index]->name);
-    if (pins->all[index]->execution == pins->execution ||
-        policy_decide(pins->policy, &host).reason == REASON_ALLOWED)
+    if (pins->all[index]->execution == pins->execution || is_named_outright(pins->policy, &host))
         *target = (struct target){.name = host.name, .port = target->port};
 }

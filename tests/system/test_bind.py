@@ -1,12 +1,14 @@
 """`egress bind`: nothing of one tenant is left for the next."""
+import fcntl
 import json
 import os
+
 import signal
 from pathlib import Path
 
 import pytest
 
-from product import echoes
+from product import echoes, processes
 from web import Http2, ask
 from world import echo, read_all, wait_for
 
@@ -174,3 +176,31 @@ def test_a_warm_sandbox_gets_inspected_rules(up, secure_site, early):
     assert (certificate.read_text() == before) == early
     assert sandbox.info["env"]["KEY"] == "egress-placeholder"
     assert ask(sandbox.secure()).status == 200 and secure_site.saw(SECOND)
+
+
+def test_a_shared_wildcard_does_not_show_the_last_tenants_names(up):
+    sandbox = up("allow: ['*.test']")
+    address = sandbox.resolve("secret.test")
+    assert b"secret" in read_all(sandbox.tunnel(f"{address}:1")[0])
+    sandbox.bind("allow: ['*.test']")
+    assert b"secret" not in read_all(sandbox.tunnel(f"{address}:1")[0])
+
+
+def test_it_works_while_connections_fill_the_proxys_descriptors(up):
+    sandbox = up()
+    table = f"/proc/{sandbox.info['pid']}/fd"
+    sandbox.user.run("prlimit", "--pid", sandbox.info["pid"], "--nofile=64:64")
+    held = [sandbox.proxy() for _ in range(80)]
+    wait_for(lambda: sum(int(fd) < 64 for fd in os.listdir(table)) == 64, "a full table")
+    sandbox.bind("allow: [other.example.com]")
+    assert sandbox.resolve("other.example.com") and held
+
+
+def test_a_sandbox_that_another_command_holds_is_taken_down(up, user):
+    sandbox = up()
+    folder = os.open(user.base / "state/box0.sandbox", os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    result = user.run("egress", "bind", "box0")
+    os.close(folder)
+    assert result.returncode == 125 and "The sandbox is down" in result.stderr
+    assert sandbox.info["pid"] not in processes()

@@ -198,3 +198,15 @@ def test_the_folder_is_public_and_its_files_keep_their_inodes(up, secure_site):
     assert {path.name: path.stat().st_ino for path in folder.iterdir()} == inodes
     assert (folder / "ca-bundle.pem").read_text() == Path(sandbox.info["ca"]).read_text() + roots
     assert ask(sandbox.secure()).status == 200
+
+
+def test_a_query_that_another_host_issued_is_forgotten_when_a_secret_is_added(up, secure_site, dns):
+    dns.records["other.example.com"] = dns.records["ok.example.com"]
+    secure_site.routes["/go"] = lambda h: h.reply(b"", 302, Location="https://ok.example.com/x?q=1")
+    policy = """allow: [{host: other.example.com, access: read},
+                       {host: ok.example.com, access: read%s}]"""
+    sandbox = up(policy % "")
+    ask(sandbox.secure("other.example.com"), "/go", host="other.example.com")
+    for more, status in ("", 200), (", credential: {env: KEY}", 403):
+        sandbox.reload(policy % more, env={"KEY": "a-long-secret"})
+        assert ask(sandbox.secure(), "/x?q=1").status == status
