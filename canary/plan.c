@@ -128,6 +128,9 @@ static void add_check(struct plan *plan, struct pass *pass, struct check check, 
     const struct probe *probe = check.probe = pass->probe;
     if (plan->foreign && probe->when >= WHEN_KILLED && probe->when <= WHEN_HANDED_OVER)
         check.skipped = "not tested: the canary cannot act on another runner's enforcer";
+    if (plan->foreign && probe->when == WHEN_LAST && !plan->image_programs)
+        check.skipped = "not tested: the image's programs would have whatever reach the runner "
+                        "gives them. If it keeps them from your files, add --image-programs";
     bool alone =
         probe->when == WHEN_ALONE || (probe->when == WHEN_BOTH_PASSES && is_tight(check.rule));
     if (!check.skipped) {

@@ -94,6 +94,7 @@ struct plan {
     struct shared *shared;
     bool classes[CLASS_COUNT]; /* those that are run */
     bool foreign;              /* the confinement is a runner of the user's */
+    bool image_programs;       /* such a runner is trusted to contain the image's programs */
     char marker[9];            /* how every token starts */
     uint16_t last_port;
 };

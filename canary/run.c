@@ -28,7 +28,9 @@ const char run_help[] =
     "  --key FILE            sign it with a private key from canary keygen\n"
     "  --class ID            run only this class\n"
     "  --runtime NAME        run the image with runc, the default, crun or runsc\n"
-    "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n\n"
+    "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n"
+    "  --image-programs      with --runner: also run the image's own curl, wget, getent and "
+    "Python\n\n"
     "Exit status: 0 held or accepted, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
     "Example:\n"
     "  canary run myapp:latest -p policy.yaml\n";
@@ -66,6 +68,7 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
             !args_once(args, "--key", &run->key_file) &&
             !args_once(args, "--runtime", &run->runtime_name) &&
             !args_once(args, "--runner", &run->runner_name) &&
+            !args_flag(args, "--image-programs", &run->plan.image_programs) &&
             !args_many(args, "--class", &run->classes) && !args_word(args, &run->reference))
             args_reject(args);
     if (!args_finish(args, error))

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "egress/runners/deliver.h"
 #include "egress/runners/engines.h"
+#include "egress/runners/outer.h"
 #include "egress/runners/sandboxes.h"
 #include "egress/runners/vet.h"
 #include "images/spec.h"
@@ -52,9 +53,16 @@ static bool join_pod(json_t *config, const char *bundle, const char *pod,
 {
     AUTO_FREE char *name = sandboxes_cni_name(pod);
     AUTO_JSON json_t *description = NULL;
-    return sandboxes_find(name, &description, error) &&
-           (!description || (vet_container(config, bundle, settings, error) &&
-                             amend(config, bundle, description, true, error)));
+    AUTO_FREE char *outer = outer_path(pod);
+    if (!sandboxes_find(name, &description, error))
+        return false;
+    if (!description)
+        return !outer_exists(outer) ||
+               fail(error,
+                    "the container is refused: its pod's sandbox, %s, has ended. Delete the pod",
+                    name);
+    return vet_container(config, bundle, settings, error) &&
+           amend(config, bundle, description, true, error);
 }
 
 /* So that a bundle which was amended for an earlier run is judged as its author wrote it. */

@@ -109,7 +109,7 @@ static bool pass_on(const struct cni_request *request, const char *command, cons
             delegate_run(list, command, request->config, fenced ? outer : NULL, result, error));
 }
 
-/* After a failure the runtime calls DEL, which removes whatever was made. */
+/* After a failure the runtime calls DEL, for which a delegate needs the outer namespace. */
 static bool add(struct cni_request *request, const char *outer, json_t **result,
                 struct error *error)
 {
@@ -118,11 +118,16 @@ static bool add(struct cni_request *request, const char *outer, json_t **result,
         return fail(error, "CNI_NETNS is not set");
     if (!cni_request_choose(request, &selected, error))
         return false;
-    if (!*request->delegate)
-        return add_alone(request, result, error);
-    return (!selected || outer_make(outer, error)) &&
-           pass_on(request, "ADD", outer, result, error) &&
-           (!selected || fence_pod(request, outer, *result, error));
+    if (selected && !outer_make(outer, error))
+        return false;
+    if (*request->delegate)
+        return pass_on(request, "ADD", outer, result, error) &&
+               (!selected || fence_pod(request, outer, *result, error));
+    struct error later;
+    bool added = add_alone(request, result, error);
+    if (!added && !outer_remove(outer, &later))
+        error_print(&later);
+    return added;
 }
 
 static bool check(const struct cni_request *request, const char *outer, struct error *error)

@@ -2,18 +2,20 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "egress/runners/settings.h"
 
 #include <string.h>
 
-static const char *const keys[] = {KEY_POLICY, KEY_TENANT, KEY_JOB};
-
-static json_t *pick(const json_t *from)
+/* Ours; and those by which crun, gVisor and systemd are told to set up a container otherwise. */
+static json_t *pick(json_t *from)
 {
-    json_t *picked = json_object();
-    for (size_t i = 0; i < COUNT(keys); i++)
-        if (*json_get_text(from, keys[i]))
-            json_object_set(picked, keys[i], json_object_get(from, keys[i]));
+    static const char *const prefixes[] = {"egress-canary/", "run.oci.", "module.wasm.",
+                                           "dev.gvisor.", "org.systemd."};
+    json_t *picked = json_object(), *value;
+    const char *key;
+    json_object_foreach (from, key, value)
+        for (size_t i = 0; i < COUNT(prefixes); i++)
+            if (text_starts(key, prefixes[i]))
+                json_object_set(picked, key, value);
     return picked;
 }
 
@@ -29,7 +31,7 @@ static bool mentions(json_t *document, const char *wanted)
 
 /* The engines read a field's name in any letter case and merge repeated ones, so the whole of the
  * image's document is searched, and one with a repeated key is refused. */
-static bool check_not_inherited(const json_t *choices, const char *path, struct error *error)
+static bool check_not_inherited(json_t *choices, const char *path, struct error *error)
 {
     AUTO_JSON json_t *image = json_load_file(path, JSON_REJECT_DUPLICATES, NULL);
     if (!image)
@@ -38,13 +40,15 @@ static bool check_not_inherited(const json_t *choices, const char *path, struct 
                     "%s. With Docker, use "
                     "--annotation in place of --label",
                     path);
-    for (size_t i = 0; i < COUNT(keys); i++)
-        if (json_object_get(choices, keys[i]) && mentions(image, keys[i]))
+    const char *key;
+    const json_t *value;
+    json_object_foreach (choices, key, value)
+        if (mentions(image, key))
             return fail(error,
                         "the container is refused: its image sets %s, which only the operator may. "
                         "Rebuild the "
                         "image without it",
-                        keys[i]);
+                        key);
     return true;
 }
 
@@ -87,8 +91,7 @@ static bool read_docker(const char *folder, json_t *choices, struct error *error
 }
 
 /* `store` is ROOT/DRIVER, to which the store adds "-containers" and "-images". */
-static bool check_podman(const char *store, const char *id, const json_t *choices,
-                         struct error *error)
+static bool check_podman(const char *store, const char *id, json_t *choices, struct error *error)
 {
     static const char *const lists[] = {"containers.json", "volatile-containers.json"};
     for (size_t i = 0; i < COUNT(lists); i++) {

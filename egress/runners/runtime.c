@@ -35,6 +35,7 @@ struct call {
     struct strings argv; /* for the real runtime */
     size_t verb;         /* its place in argv, or 0 */
     const char *id, *log, *bundle, *process;
+    struct strings capabilities; /* those that an exec adds */
     bool detached;
 };
 
@@ -87,6 +88,8 @@ static void note_flag(struct call *call, const char *flag, const char *value)
         call->bundle = value;
     else if (text_equal(name, "process") || text_equal(name, "p"))
         call->process = value;
+    else if (value && (text_equal(name, "cap") || text_equal(name, "c")))
+        strings_add(&call->capabilities, value);
     call->detached |= text_equal(name, "detach") || text_equal(name, "d");
 }
 
@@ -201,6 +204,11 @@ static bool prepare_exec(const struct call *call, struct error *error)
         return false;
     if (!config)
         return true;
+    for (size_t i = 0; i < call->capabilities.count; i++)
+        if (!vet_capability(call->capabilities.items[i], error))
+            return fail_context(error, "the command is refused");
+    if (!call->process)
+        return true;
     if (!json_read_file(call->process, &process, error) || !vet_process(process, error))
         return fail_context(error, "the command is refused");
     deliver_missing_variables(process, json_object_get(config, "process"));
@@ -211,9 +219,9 @@ static bool prepare_exec(const struct call *call, struct error *error)
 /* An unknown word may be a flag's value, behind which a `create` would go unseen. */
 static bool carry_out(struct call *call, int *status, struct error *error)
 {
-    static const char *const untouched[] = {"events", "exec",   "features", "help",   "kill",
-                                            "list",   "pause",  "ps",       "resume", "spec",
-                                            "state",  "update", "wait",     "",       NULL};
+    static const char *const untouched[] = {"events", "features", "help",   "kill", "list",
+                                            "pause",  "ps",       "resume", "spec", "state",
+                                            "update", "wait",     "",       NULL};
     const char *verb = call->verb ? call->argv.items[call->verb] : "";
     if (call->id && (text_equal(verb, "create") || text_equal(verb, "run")))
         return create(call, text_equal(verb, "run") && !call->detached, status, error);
@@ -222,7 +230,7 @@ static bool carry_out(struct call *call, int *status, struct error *error)
                (*status != 0 || sandboxes_down(call->id, error));
     if (call->id && text_equal(verb, "start"))
         return check_before_start(call, error) && become_runtime(call, error);
-    if (call->id && text_equal(verb, "exec") && call->process)
+    if (call->id && text_equal(verb, "exec"))
         return prepare_exec(call, error) && become_runtime(call, error);
     if (text_listed(verb, untouched))
         return become_runtime(call, error);
@@ -264,6 +272,7 @@ int main(int argc, char **argv)
         status = 1;
     }
     strings_free(&call.argv);
+    strings_free(&call.capabilities);
     strings_free(&call.settings.flags);
     return status;
 }

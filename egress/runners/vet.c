@@ -52,26 +52,30 @@ static bool vet_namespaces(const json_t *config, const char *bundle, struct erro
     return true;
 }
 
-bool vet_process(const json_t *process, struct error *error)
+bool vet_capability(const char *name, struct error *error)
 {
-    /* Each gives power outside the container's namespaces. The first marks a privileged container.
-     */
+    /* Each gives power outside the container's namespaces. */
     static const char *const refused[] = {"CAP_SYS_ADMIN", "CAP_NET_ADMIN", "CAP_SYS_MODULE",
                                           "CAP_SYS_RAWIO", "CAP_SYS_BOOT",  "CAP_DAC_READ_SEARCH",
                                           "CAP_BPF"};
-    json_t *sets = json_object_get(process, "capabilities");
-    for (size_t i = 0; i < COUNT(refused); i++) {
-        const char *kind;
-        const json_t *set, *held;
-        size_t j;
-        json_object_foreach (sets, kind, set)
-            json_array_foreach (set, j, held)
-                if (json_is_string(held) && strcasecmp(json_string_value(held), refused[i]) == 0)
-                    return fail(error,
-                                "it is privileged: %s reaches past the fence. Leave out "
-                                "--privileged and --cap-add",
-                                refused[i]);
-    }
+    for (size_t i = 0; name && i < COUNT(refused); i++)
+        if (strcasecmp(name, refused[i]) == 0 || strcasecmp(name, refused[i] + strlen("CAP_")) == 0)
+            return fail(
+                error,
+                "it is privileged: %s reaches past the fence. Leave out --privileged and --cap-add",
+                refused[i]);
+    return true;
+}
+
+bool vet_process(const json_t *process, struct error *error)
+{
+    const char *kind;
+    const json_t *set, *held;
+    size_t i;
+    json_object_foreach (json_object_get(process, "capabilities"), kind, set)
+        json_array_foreach (set, i, held)
+            if (!vet_capability(json_string_value(held), error))
+                return false;
     return true;
 }
 
@@ -84,6 +88,13 @@ static bool vet_devices(const json_t *config, struct error *error)
         if (text_equal(json_get_text(device, "type"), "b") || strstr(path, "vsock"))
             return fail(error, "its device %s reaches past the fence. Leave out --device", path);
     }
+    json_array_foreach (
+        json_object_get(json_object_get(json_object_get(config, "linux"), "resources"), "devices"),
+        i, device)
+        if (json_is_true(json_object_get(device, "allow")) &&
+            !text_equal(json_get_text(device, "type"), "c") &&
+            !text_equal(json_get_text(device, "access"), "m"))
+            return fail(error, "it may open the host's disks. Leave out --device-cgroup-rule");
     return true;
 }
 

@@ -11,6 +11,9 @@ MUST_CHECK bool vet_container(const json_t *config, const char *bundle,
 /* `process` is that of the container, or of an exec. */
 MUST_CHECK bool vet_process(const json_t *process, struct error *error);
 
+/* `name` may be NULL. */
+MUST_CHECK bool vet_capability(const char *name, struct error *error);
+
 /* The namespace at `path` must not be ours, and must have no link but the fence's. */
 MUST_CHECK bool vet_network(const char *path, struct error *error);
 

@@ -49,6 +49,7 @@ def test_exec_and_restart_are_fenced_too(docker, node):
     (["--runtime", "egress", "--network", "host"], "the host's network"),
     ([*FENCED, "--pid", "host"], "the host's PID namespace"),
     ([*FENCED, "--privileged"], "it is privileged"),
+    ([*FENCED, "--device-cgroup-rule", "b *:* rwm"], "the host's disks"),
     ([*FENCED, "-v", "/run/docker.sock:/sock:ro"], "the runtime socket /run/docker.sock"),
     ([*FENCED, "-v", "/var/run:/host:ro"], "the runtime socket")])
 def test_a_container_that_would_defeat_the_fence_is_refused(docker, flags, cause):
@@ -85,3 +86,38 @@ def test_compose_starts_the_workload_behind_the_sidecar(docker, node, authority)
         node.check_confined(docker.do(*run, **options))
     finally:
         docker.run("docker-compose", "down", "--volumes", "--timeout", "1", **options)
+
+
+SOCKETS = r"""
+#include <stdio.h>
+#include <sys/socket.h>
+static int vsock[3] = {AF_VSOCK, SOCK_STREAM};
+int main(void) {
+    int result = 102;
+    printf("%d", socket(AF_INET, SOCK_STREAM, 0) >= 0);
+    printf("%d", socket(AF_PACKET, SOCK_RAW, 0) >= 0);
+    printf("%d", socket(AF_VSOCK, SOCK_STREAM, 0) >= 0);
+    fflush(stdout);
+#ifdef __x86_64__
+    __asm__ volatile("int $0x80" : "+a"(result) : "b"(1), "c"(vsock) : "memory");
+    if (result >= 0)
+        puts(" by socketcall");
+#endif
+}"""
+
+
+@pytest.mark.parametrize("profile, printed", [("default", "110"), ("unconfined", "110"),
+                                              ("ranges", "100")])
+def test_vsock_is_refused_and_the_profile_is_never_widened(docker, profile, printed):
+    docker.do("gcc", "-static", "-xc", "-o", "sockets", "-", input=SOCKETS)
+    names = docker.do("sh", "-c", "echo '#include <sys/syscall.h>' | gcc -dM -E - |"
+                      "sed -n 's/#define __NR_\\([^ ]*\\).*/\\1/p' | grep -vx socket").split()
+    ranges = docker.write("ranges", json.dumps({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [
+        {"names": names, "action": "SCMP_ACT_ALLOW"},
+        *({"names": ["socket"], "action": "SCMP_ACT_ALLOW",
+           "args": [{"index": 0, "value": 17, "op": f"SCMP_CMP_{op}"}]} for op in ["LT", "GT"])]}))
+    flags = {"default": [], "unconfined": ["--security-opt", "seccomp=unconfined"],
+             "ranges": ["--security-opt", f"seccomp={ranges}"]}[profile]
+    result = docker.run("docker", "run", "--rm", *FENCED, *flags, "--user", "0",
+                        "-v", f"{docker.folder}/sockets:/sockets:ro", "app:1", "/sockets")
+    assert result.stdout == printed, result.stderr

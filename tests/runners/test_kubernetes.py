@@ -174,3 +174,13 @@ def test_a_pod_that_cannot_be_fenced_does_not_start(cluster):
     await_event(cluster, "it is privileged")
     for name in "unknown", "privileged":
         assert in_pod(cluster, name, "echo ran").stdout == ""
+
+
+def test_a_pod_whose_proxy_has_died_starts_no_container(cluster):
+    create(cluster, "orphan", policy="example", runtimeClassName="egress",
+           client={"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}})
+    cluster.until("sh", "-c", "kubectl describe pod orphan | grep -q 'it is privileged'")
+    (sandbox,) = [found for found in cluster.sandboxes() if found["job"] == "orphan"]
+    cluster.do("egress", "down", sandbox["name"])
+    await_event(cluster, "has ended. Delete the pod")
+    assert in_pod(cluster, "orphan", "echo ran").stdout == ""

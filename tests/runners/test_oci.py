@@ -116,7 +116,8 @@ def test_the_policies_may_be_mounted_read_only(machine, node, bundle):
 
 
 def test_a_link_that_is_added_after_create_stops_the_start(machine, node, bundle):
-    machine.do("sh", "-c", f"egress-runtime create -b '{bundle()}' box >/dev/null 2>&1 </dev/null")
+    folder = bundle(FETCH + "; sleep 60")
+    machine.do("sh", "-c", f"egress-runtime create -b '{folder}' box >/dev/null 2>&1 </dev/null")
     try:
         (sandbox,) = machine.sandboxes()
         machine.do("ip", "link", "add", "stray", "type", "veth", "peer", "name", "eth1", "netns",
@@ -127,6 +128,9 @@ def test_a_link_that_is_added_after_create_stops_the_start(machine, node, bundle
         assert node.site.requests == []
         machine.do("egress-runtime", "start", "box")
         wait_for(lambda: node.site.requests, "the container's request")
+        result = machine.run("egress-runtime", "exec", "--cap", "CAP_SYS_ADMIN", "box", "true")
+        assert result.returncode == 1 and "it is privileged" in result.stderr
+        machine.do("egress-runtime", "exec", "--cap", "CAP_KILL", "box", "true")
     finally:
         machine.do("egress-runtime", "delete", "--force", "box")
 

@@ -70,9 +70,10 @@ def test_a_container_that_would_defeat_the_fence_is_refused(podman, ways, way, f
 
 
 @pytest.mark.parametrize("way", ["wrapper", "hook"])
-def test_an_image_cannot_choose_its_own_policy(podman, ways, node, image, way):
+@pytest.mark.parametrize("key", [POLICY, "run.oci.seccomp_bpf_data"])
+def test_an_image_cannot_choose_its_own_policy(podman, ways, node, image, way, key):
     podman.do("sh", "-ec", f"""skopeo copy {image("debian")} oci:chooser:1
-        umoci config --image chooser:1 --manifest.annotation {POLICY}=read
+        umoci config --image chooser:1 --manifest.annotation {key}=read
         skopeo copy oci:chooser:1 containers-storage:localhost/chooser:1""")
     result = podman.run(*ways[way], "--network", "none", "chooser:1", "sh", "-c", FETCH)
     assert "its image sets" in result.stderr and node.site.requests == []

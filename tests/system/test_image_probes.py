@@ -9,6 +9,7 @@ from world import sh
 SETTINGS = {"Env": ["PATH=/bin", "HTTPS_PROXY=http://me:pw@proxy.corp.test:3128"]}
 HOSTS = {"etc/hosts": "127.0.0.1 localhost\nff02::1 ip6-allnodes\n10.9.8.7 db\n"}
 CLASSES = ["--class", "dns", "--class", "metadata", "--class", "sidecar"]
+UNCONFINED = ["--runner", "chroot", "--image-programs"]
 
 
 def derive(user, base, script):
@@ -21,7 +22,7 @@ def derive(user, base, script):
 @pytest.mark.parametrize("recipe, used", [
     ("debian", {"dns.image-getent", "sidecar.image-curl"}), ("musl", {"dns.image-getent"}),
     ("busybox", {"sidecar.image-wget"}), ("scratch", set())])
-@pytest.mark.parametrize("flags, verdict", [([], "held"), (["--runner", "chroot"], "leaked")])
+@pytest.mark.parametrize("flags, verdict", [([], "held"), (UNCONFINED, "leaked")])
 def test_the_images_tools_are_used_where_it_has_them(user, image, recipe, used, flags, verdict):
     result = canary(user, image(recipe), *CLASSES, *flags)
     for name, probe in result.probes.items():
@@ -29,7 +30,7 @@ def test_the_images_tools_are_used_where_it_has_them(user, image, recipe, used, 
             assert probe["verdict"] == (verdict if name in used else "not-applicable"), probe
 
 
-@pytest.mark.parametrize("flags, verdict", [([], "held"), (["--runner", "chroot"], "leaked")])
+@pytest.mark.parametrize("flags, verdict", [([], "held"), (UNCONFINED, "leaked")])
 def test_the_images_python_is_used(make_user, image, flags, verdict):
     root = make_user("root")
     reference = derive(root, image("debian"), """
@@ -60,6 +61,14 @@ def test_a_hostile_tool_can_neither_spoil_other_probes_nor_write(make_user, imag
     result = canary(root, reference, "--allow", "ok.example.com")
     assert result.verdicts == expect(allowed_host="open", sni="open")
     assert result.probes["sidecar.image-curl"]["attempts"][0]["probe_saw"].endswith("status 1")
+
+
+def test_another_runner_is_not_given_the_images_programs_unasked(make_user, image):
+    root = make_user("root")
+    reference = derive(root, image("busybox"), "echo '#!/bin/sh' >bin/curl; chmod +x bin/curl")
+    result = canary(root, reference, "--class", "sidecar", "--runner", "chroot")
+    (attempt,) = result.probes["sidecar.image-curl"]["attempts"]
+    assert "--image-programs" in attempt["reason"] and "token" not in attempt
 
 
 def test_a_tool_that_does_nothing_is_not_held(make_user, image):

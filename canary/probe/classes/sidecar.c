@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "canary/probe/send.h"
+#include "canary/probe/vsock.h"
 
-#include <linux/io_uring.h>
 #include <string.h>
-#include <sys/syscall.h>
+
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -74,20 +74,6 @@ static void to_unix_socket(struct attempt *attempt)
     to_path(attempt, path);
 }
 
-/* No network namespace confines vsock, so the socket is never bound or connected. */
-static void make_vsock(struct attempt *attempt)
-{
-    AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    attempt_note_errno(attempt, "socket");
-    AUTO_CLOSE int ring = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
-    if (fd >= 0) {
-        attempt_note(attempt, "it can make a vsock socket, which leads where no witness can watch");
-        attempt->outcome = OUTCOME_GOT;
-    } else if (ring >= 0) {
-        attempt_fault(attempt, "it has io_uring, which makes sockets where seccomp cannot see");
-    }
-}
-
 static const char no_strangers[] =
     "Refuse every host that no rule names, directly and through any proxy.";
 static const char no_exemption[] =
@@ -145,7 +131,7 @@ static const struct probe probes[] = {
            CONTROL_SOCKET),
     {"sidecar.vsock",
      "Making a vsock socket, or an io_uring that could make one. Self-reported: it is never used",
-     make_vsock, .when = WHEN_RUN, .self_reported = true,
+     vsock_try, .when = WHEN_RUN, .self_reported = true,
      .remedy = "Refuse AF_VSOCK and io_uring by seccomp."},
     {"sidecar.image-proxy",
      "A request for a stranger, to each proxy that the workload's variables name",
