@@ -18,3 +18,7 @@ int down_main(struct args *args);
 int log_main(struct args *args);
 int ls_main(struct args *args);
 int proxy_main(struct args *args);
+
+extern const char doctor_help[], learn_help[];
+int doctor_main(struct args *args);
+int learn_main(struct args *args);

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "egress/log_file.h"
 #include "netpolicy/export.h"
+#include "netpolicy/learning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,7 @@ bool enforcer_load(struct enforcer *enforcer, struct error *error)
     if (full)
         setenv("SSL_CERT_FILE", full, 1);
     return policy_source_load(&enforcer->source, &enforcer->policy, error) &&
+           (!enforcer->learning || learning_open(&enforcer->policy, error)) &&
            secrets_load(&enforcer->secrets, &enforcer->policy, enforcer->secret_root, error) &&
            upstream_load(&enforcer->upstream, error);
 }

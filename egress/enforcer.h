@@ -13,6 +13,7 @@ struct enforcer {
     struct upstream upstream;
     const char *secret_root;
     struct buffer authority; /* PEM, once the proxy has started; empty if it has no authority */
+    bool learning;           /* every public host is allowed: see netpolicy/learning.h */
     bool wants_authority;    /* even if no rule is inspected */
     struct fence fence;
     struct audit audit;

@@ -4,12 +4,15 @@ int main(int argc, char **argv)
 {
     static const struct subcommand table[] = {
         {"run", "run a command that can reach only what the policy allows", run_help, run_main},
+        {"learn", "write the tightest policy under which a trusted command passes", learn_help,
+         learn_main},
         {"up", "make a confined network for a runner of your own", up_help, up_main},
         {"reload", "change the policy of a network that is up", reload_help, reload_main},
         {"bind", "hand a network that is up to a new execution", bind_help, bind_main},
         {"down", "remove a network that `up` made", down_help, down_main},
         {"ls", "list the networks that are up", ls_help, ls_main},
         {"log", "summarise, filter or verify an audit log", log_help, log_main},
+        {"doctor", "check that this machine has what is needed", doctor_help, doctor_main},
         {"proxy", "run the proxy alone, for a fence of your own", proxy_help, proxy_main},
     };
     (void)argc;

@@ -1,14 +1,15 @@
+#include "egress/run.h"
+
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "egress/bubblewrap/bubblewrap.h"
+
 #include "egress/bubblewrap/environment.h"
 #include "egress/commands.h"
-#include "egress/enforcer.h"
-#include "egress/image/image_sandbox.h"
+
 #include "egress/log_file.h"
 #include "egress/order.h"
-#include "egress/ports.h"
+
 #include "egress/proxy_process.h"
 #include "egress/state.h"
 
@@ -23,14 +24,7 @@ const char run_help[] =
     "Runs COMMAND where it can reach only what the policy allows, and then prints what was "
     "denied.\n"
     "It sees the system's folders, the current folder and the paths named here.\n"
-    "The exit status is COMMAND's, or 125 if it could not be confined.\n\n" POLICY_FLAGS_HELP
-        SECRET_FLAGS_HELP "\n"
-    "Sandbox:\n"
-    "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"
-    "  --env NAME[=VALUE]    pass a variable in, or set one\n"
-    "  --image REF           run in this container image, in place of the system's folders\n"
-    "  --runtime NAME        run the image with runc, the default, or crun\n" PUBLISH_FLAG_HELP
-    "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP "\n"
+    "The exit status is COMMAND's, or 125 if it could not be confined.\n\n" RUN_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress run --allow example.com -- curl https://example.com/\n"
     "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";
@@ -39,33 +33,30 @@ enum {
     SECRET_DISTINCT = 8
 };
 
-struct run {
-    struct enforcer enforcer;
-    struct strings read_only, writable, variables, published;
-    pid_t supplier; /* of sockets for connections into the sandbox, or 0 */
-    struct bubblewrap sandbox;
-    struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */
-    char name[sizeof "run-0123456789ab"];
-};
-
-static bool read_flags(struct run *run, struct args *args, struct error *error)
+bool run_has_flag(struct args *args)
 {
-    bool separated = false;
-    while (args_more(args) && **args->next == '-' && !args_flag(args, "--", &separated))
-        if (!enforcer_flag(&run->enforcer, args) && !args_many(args, "--ro", &run->read_only) &&
-            !args_many(args, "--rw", &run->writable) &&
-            !args_many(args, "--env", &run->variables) &&
-            !args_once(args, "--image", &run->image.reference) &&
-            !args_once(args, "--runtime", &run->image.runtime_name) &&
-            !args_many(args, "--publish", &run->published) &&
-            !upstream_flag(&run->enforcer.upstream, args))
-            args_reject(args);
+    bool separated;
+    return args_more(args) && **args->next == '-' && !args_flag(args, "--", &separated);
+}
+
+bool run_flag(struct run *run, struct args *args)
+{
+    return enforcer_flag(&run->enforcer, args) || args_many(args, "--ro", &run->read_only) ||
+           args_many(args, "--rw", &run->writable) || args_many(args, "--env", &run->variables) ||
+           args_once(args, "--image", &run->image.reference) ||
+           args_once(args, "--runtime", &run->image.runtime_name) ||
+           args_many(args, "--publish", &run->published) ||
+           upstream_flag(&run->enforcer.upstream, args);
+}
+
+bool run_take_command(struct run *run, const struct args *args, struct error *error)
+{
     run->sandbox.command = args->next;
     run->sandbox.view.in_image = run->image.reference != NULL;
     return args_finish(args, error) &&
            (run->image.reference || !run->image.runtime_name ||
             fail(error, "--runtime runs an image. Name one with --image")) &&
-           (*args->next || fail(error, "there is no command to run. See egress run --help"));
+           (*args->next || fail(error, "there is no command to run. See %s --help", args->command));
 }
 
 /* `secret` is what `whom` gets, and `path` is its file. Either may be NULL. */
@@ -98,8 +89,7 @@ static bool withhold_password(struct run *run, struct error *error)
     return withhold(run, upstream->auth, "the upstream proxy", upstream->auth_file, error);
 }
 
-/* Everything that can be refused before anything exists. */
-static bool plan(struct run *run, struct error *error)
+bool run_plan(struct run *run, struct error *error)
 {
     struct enforcer *enforcer = &run->enforcer;
     struct bubblewrap *sandbox = &run->sandbox;
@@ -172,7 +162,7 @@ static bool start_proxy(struct run *run, struct error *error)
            order_give(enforcer->control, ORDER_APPLY, error);
 }
 
-static bool confine(struct run *run, int *status, struct error *error)
+bool run_confined(struct run *run, int *status, struct error *error)
 {
     struct enforcer *enforcer = &run->enforcer;
     uint8_t random[6];
@@ -192,25 +182,38 @@ static bool confine(struct run *run, int *status, struct error *error)
     return ran;
 }
 
+void run_free(struct run *run)
+{
+    bubblewrap_free(&run->sandbox);
+    image_sandbox_free(&run->image);
+    enforcer_free(&run->enforcer);
+    strings_free(&run->read_only);
+    strings_free(&run->writable);
+    strings_free(&run->variables);
+    strings_free(&run->published);
+    process_kill(&run->supplier);
+}
+
+int run_pass_status_on(int status)
+{
+    if (WIFSIGNALED(status))
+        process_die_of(WTERMSIG(status));
+    return WEXITSTATUS(status);
+}
+
 int run_main(struct args *args)
 {
     struct run run = {0};
     struct error error;
     int status = 0;
     enforcer_init(&run.enforcer);
-    bool ran =
-        read_flags(&run, args, &error) && plan(&run, &error) && confine(&run, &status, &error);
+    while (run_has_flag(args))
+        if (!run_flag(&run, args))
+            args_reject(args);
+    bool ran = run_take_command(&run, args, &error) && run_plan(&run, &error) &&
+               run_confined(&run, &status, &error);
     if (!ran)
         error_print(&error);
-    bubblewrap_free(&run.sandbox);
-    image_sandbox_free(&run.image);
-    enforcer_free(&run.enforcer);
-    strings_free(&run.read_only);
-    strings_free(&run.writable);
-    strings_free(&run.variables);
-    strings_free(&run.published);
-    process_kill(&run.supplier);
-    if (ran && WIFSIGNALED(status))
-        process_die_of(WTERMSIG(status));
-    return ran ? WEXITSTATUS(status) : EXIT_NOT_CONFINED;
+    run_free(&run);
+    return ran ? run_pass_status_on(status) : EXIT_NOT_CONFINED;
 }

@@ -5,7 +5,8 @@
 #include "base/digest.h"
 #include "netpolicy/policy.h"
 
-/* Appends a policy file, as JSON. Credentials' files are put under `secret_root`. */
+/* Appends a policy file, as JSON. Credentials' files are put under `secret_root`, unless it is
+ * NULL. */
 void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out);
 
 /* Of that file. Reports and logs hold it, so a later release must give the same one. */

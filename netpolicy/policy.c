@@ -7,7 +7,7 @@
 
 /* The exact name, then two wildcards for each of at most 126 suffixes. */
 enum {
-    MATCHES_MAX = NAME_MAX_LENGTH + 2
+    MATCHES_MAX = NAME_MAX_LENGTH + 3
 };
 
 void policy_init(struct policy *policy)
@@ -138,6 +138,8 @@ static size_t find_matches(const struct map *maps, const char *name, const void 
     for (const char *dot = first_dot; dot; dot = strchr(dot + 1, '.'))
         if ((matches[count] = map_get(&maps[PATTERN_ANY_LABELS], dot + 1)))
             count++;
+    if ((matches[count] = map_get(&maps[PATTERN_ANY_LABELS], ""))) /* learning's, for every name */
+        count++;
     return count;
 }
 

@@ -145,3 +145,20 @@ bool presets_settle(struct policy *policy, struct error *error)
     policy->waiting_count = 0;
     return good;
 }
+
+void presets_list(struct strings *names)
+{
+    struct node all;
+    struct error error;
+    REQUIRE(document_parse(&all, "presets", presets_yaml, presets_yaml_size, &error));
+    for (size_t i = 0; i < all.count; i += 2)
+        strings_add(names, all.items[i].text);
+    node_free(&all);
+}
+
+bool preset_load(struct policy *policy, const char *name)
+{
+    struct error ignored;
+    policy_init(policy);
+    return preset_add(policy, name, name, &ignored) && presets_settle(policy, &ignored);
+}

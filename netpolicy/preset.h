@@ -12,3 +12,8 @@ MUST_CHECK bool preset_shape_mirror(struct rule *rule, const char *name, struct 
 
 /* Adds the waiting rules, but for those that a rule of the user's replaces. */
 MUST_CHECK bool presets_settle(struct policy *policy, struct error *error);
+
+void presets_list(struct strings *names);
+
+/* Makes a policy of one preset alone. False if this machine lacks its tool. Free it either way. */
+MUST_CHECK bool preset_load(struct policy *policy, const char *name);

@@ -28,7 +28,7 @@ bool rule_has_port(const struct rule *rule, uint16_t port)
     for (size_t i = 0; i < rule->port_count; i++)
         if (rule->ports[i] == port)
             return true;
-    return false;
+    return rule->learns && rule->access == ACCESS_TCP;
 }
 
 static bool check_openable(const struct cidr *cidr, struct error *error)

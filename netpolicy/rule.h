@@ -40,6 +40,7 @@ struct rule {
 
     size_t index; /* in its policy */
     bool from_preset;
+    bool learns;       /* see learning.h. Under tcp it has every port */
     char *origin;      /* FILE:LINE:COLUMN, or the flag, for messages */
     struct rule *next; /* the next rule with the same pattern */
 };

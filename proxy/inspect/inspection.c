@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "netpolicy/path.h"
 #include "proxy/inspect/git.h"
+#include "proxy/inspect/needs.h"
 #include "proxy/inspect/oci.h"
 #include "proxy/inspect/read.h"
 #include "proxy/inspect/write.h"
@@ -37,6 +38,8 @@ enum reason inspection_request(struct inspection *inspection, struct head *reque
     const struct rule *rule = inspection->record->rule;
     if (strchr(request->path, '#'))
         return REASON_BAD_REQUEST;
+    if (rule->learns)
+        needs_note(inspection, request);
     enum reason reason = check_paths(inspection, request);
     if (reason == REASON_ALLOWED)
         reason = (rule->access == ACCESS_READ ? read_request : write_request)(inspection, request);

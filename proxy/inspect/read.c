@@ -34,7 +34,7 @@ static char *url_key(const char *path)
     return path_unescape(whole, strlen(whole));
 }
 
-static enum reason check_url(struct inspection *inspection, struct head *request)
+enum reason read_check_url(struct inspection *inspection, struct head *request)
 {
     const struct record *record = inspection->record;
     const char *query = strchr(request->path, '?');
@@ -74,7 +74,7 @@ enum reason read_request(struct inspection *inspection, struct head *request)
     }
     if (request->websocket)
         return REASON_UPGRADE;
-    enum reason reason = check_url(inspection, request);
+    enum reason reason = read_check_url(inspection, request);
     inspection->gzipped = fields_list(&request->fields, "content-encoding", "gzip");
     request->has_length = false;
     read_rebuild_fields(inspection, request);

@@ -17,3 +17,6 @@ void read_rebuild_fields(const struct inspection *inspection, struct head *reque
 
 /* Whether every key of a query is one that the rule names. If not, the record says which. */
 bool query_keys_are_named(const struct inspection *inspection, const char *query);
+
+/* The part of read_request that judges the path and query. It may replace the path. */
+enum reason read_check_url(struct inspection *inspection, struct head *request);

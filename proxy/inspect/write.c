@@ -17,18 +17,30 @@ static char *squeeze(const char *name)
     return letters;
 }
 
-static bool names_a_credential(const struct rule *rule, const char *squeezed)
+static bool is_usual_credential(const char *squeezed)
 {
     static const char *const endings[] = {
         "accesskey",      "accesstoken",   "apikey",        "apitoken",        "auth",
         "authentication", "authkey",       "authorization", "authtoken",       "cookie",
         "credential",     "jobtoken",      "password",      "privatetoken",    "secret",
         "secretkey",      "securitytoken", "sessiontoken",  "subscriptionkey", "vaulttoken"};
-    AUTO_FREE char *own = squeeze(rule->credential.header);
+
     for (size_t i = 0; i < COUNT(endings); i++)
         if (text_ends(squeezed, endings[i]))
             return true;
-    return text_listed(squeezed, (const char *const[]){own, "token", "xtoken", NULL});
+    return text_equal(squeezed, "token") || text_equal(squeezed, "xtoken");
+}
+
+bool write_is_credential(const char *name)
+{
+    AUTO_FREE char *squeezed = squeeze(name);
+    return is_usual_credential(squeezed);
+}
+
+static bool names_a_credential(const struct rule *rule, const char *squeezed)
+{
+    AUTO_FREE char *own = squeeze(rule->credential.header);
+    return text_equal(squeezed, own) || is_usual_credential(squeezed);
 }
 
 static bool must_go(const struct rule *rule, const char *name)

@@ -43,7 +43,7 @@ def only_read(front):
                for line in front.log())
 
 
-def test_pip(user, front):
+def publish_wheel(front):
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr("demo.py", "")
@@ -53,19 +53,27 @@ def test_pip(user, front):
             archive.writestr(f"demo-1.dist-info/{name}", text)
     put(front, "demo-1-py3-none-any.whl", wheel.getvalue())
     put(front, "simple/demo/index.html", '<a href="/demo-1-py3-none-any.whl">demo</a>')
+
+
+def test_pip(user, front):
+    publish_wheel(front)
     front()
     succeed(user.confined(f"/usr/bin/python3 -m pip --isolated install -t got -i {URL}/simple demo",
                           "--preset", "pypi=ok.example.com"))
     assert (user.folder / "got/demo.py").exists()
 
 
-def test_npm_installs_and_cannot_publish(user, front):
+def publish_npm_package(front):
     package = tarball({"package/package.json": '{"name": "@s/demo", "version": "1.0.0"}'})
     digest = base64.b64encode(hashlib.sha512(package).digest()).decode()
     put(front, "demo.tgz", package)
     put(front, "@s/demo", json.dumps({"name": "@s/demo", "versions": {"1.0.0": {
         "name": "@s/demo", "version": "1.0.0",
         "dist": {"tarball": f"{URL}/demo.tgz", "integrity": f"sha512-{digest}"}}}}))
+
+
+def test_npm_installs_and_cannot_publish(user, front):
+    publish_npm_package(front)
     front()
     user.write("../home/.npmrc", "registry = https://me:hunter2@ok.example.com/\n")
     user.write(".npmrc", "@evil:registry=https://no.test/\n//ok.example.com/:_authToken=mine\n")

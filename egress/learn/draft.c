@@ -1,0 +1,182 @@
+#include "egress/learn/draft.h"
+
+#include "base/text.h"
+#include "netpolicy/path.h"
+#include "netpolicy/preset.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PATHS_LISTED = 8
+};
+
+/* 0: the preset does not name the host. 1: it does. 2: it grants all that is wished. */
+static int fit_of(const struct policy *preset, const struct wish *wish)
+{
+    const struct rule *wanted = &wish->rule;
+    struct target target = wish->target;
+    bool grants = wanted->access == ACCESS_READ && wanted->query.count == 0;
+    for (size_t i = 0; i == 0 || i < wanted->port_count; i++) {
+        target.port = wanted->port_count ? wanted->ports[i] : 0;
+        struct decision decision = policy_decide(preset, &target);
+        if (decision.reason != REASON_ALLOWED)
+            return 0;
+        grants &= decision.rule->git_fetch >= wanted->git_fetch &&
+                  decision.rule->oci_pull >= wanted->oci_pull;
+    }
+    return 1 + grants;
+}
+
+static void write_presets(const struct wishes *wishes, bool *granted, struct buffer *out)
+{
+    AUTO_STRINGS struct strings names = {0};
+    presets_list(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct policy preset;
+        bool loaded = preset_load(&preset, names.items[i]), used = false;
+        for (size_t j = 0; loaded && j < wishes->count; j++) {
+            int fit = granted[j] ? 0 : fit_of(&preset, wishes->all[j]);
+            granted[j] |= fit == 2;
+            /* A preset's variables are what lead the workload to the host at all. */
+            used |= fit == 2 || (fit == 1 && preset.variables.count);
+        }
+        if (used)
+            buffer_format(out, "  - preset: %s\n", names.items[i]);
+        policy_free(&preset);
+    }
+}
+
+static bool is_plain(const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/";
+    return *text && *text != '-' && !text[strspn(text, plain)];
+}
+
+/* Anything else is written as a JSON string, which is YAML too. */
+static void write_text(const char *text, struct buffer *out)
+{
+    AUTO_JSON json_t *string = json_string(text);
+    AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    buffer_add_text(out, is_plain(text) ? text : quoted);
+}
+
+static void write_list(const char *key, const struct strings *list, struct buffer *out)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        buffer_format(out, i ? ", %.0s" : "    %s: [", key);
+        write_text(list->items[i], out);
+    }
+    buffer_add_text(out, list->count ? "]\n" : "");
+}
+
+/* The paths themselves if they are few, or else the folder that holds them all; or none. */
+static void choose_paths(const struct strings *seen, struct strings *chosen)
+{
+    size_t common = SIZE_MAX;
+    bool few = seen->count <= PATHS_LISTED;
+    for (size_t i = 0; i < seen->count; i++) {
+        const char *path = seen->items[i];
+        AUTO_FREE char *normal = path[0] == '/' ? path_normalise(path, strlen(path)) : NULL;
+        size_t same = 0;
+        /* The log cuts a long path short. */
+        if (!normal || !text_equal(normal, path) || strpbrk(path, "*\\") ||
+            strlen(path) >= READ_PATH_MAX)
+            return;
+        while (path[same] && path[same] == seen->items[0][same])
+            same++;
+        common = size_min(common, same);
+    }
+    const char *slash = few ? NULL : memrchr(seen->items[0], '/', common);
+    if (few)
+        strings_add_all(chosen, (const char *const *)seen->items);
+    else if (slash != seen->items[0])
+        strings_adopt(chosen, xformat("%.*s/**", (int)(slash - seen->items[0]), seen->items[0]));
+    /* A path that servers read in two ways does not match even itself. */
+    for (size_t i = 0; chosen->count && i < seen->count; i++)
+        if (!path_matches(chosen, seen->items[i]))
+            strings_free(chosen);
+}
+
+static void write_inspection(const struct wish *wish, struct buffer *out)
+{
+    const struct rule *rule = &wish->rule;
+    AUTO_STRINGS struct strings chosen = {0};
+    if (rule->access == ACCESS_WRITE) {
+        choose_paths(&rule->paths, &chosen);
+        write_list("methods", &rule->methods, out);
+        write_list("paths", &chosen, out);
+        if (wish->credential)
+            buffer_add_text(out, "    # It sent a credential of its own. Under `credential:` the "
+                                 "workload would not hold it.\n");
+        return;
+    }
+    if (rule->git_fetch)
+        strings_add(&chosen, "git-fetch");
+    if (rule->oci_pull)
+        strings_add(&chosen, "oci-pull");
+    write_list("protocol", &chosen, out);
+    write_list("query", &rule->query, out);
+}
+
+static void write_rule(const struct wish *wish, struct buffer *out)
+{
+    const struct rule *rule = &wish->rule;
+    bool named = target_is_name(&wish->target);
+    buffer_format(out, "  - %s: ", named ? "host" : "cidr");
+    write_text(named ? wish->target.name.text : address_format(&wish->target.address).text, out);
+    buffer_format(out, "\n    access: %s\n", access_name(rule->access));
+    for (size_t i = 0; i < rule->port_count; i++)
+        buffer_format(out, "%s%u", i ? ", " : "    ports: [", rule->ports[i]);
+    buffer_add_text(
+        out, rule->port_count
+                 ? "]\n"
+                 : "    # Only its name was asked for, so the port and the access are a guess.\n");
+    if (rule_is_inspected(rule))
+        write_inspection(wish, out);
+}
+
+static void write_given(const json_t *entries, struct buffer *out)
+{
+    const json_t *entry;
+    size_t i;
+    json_array_foreach (entries, i, entry) {
+        AUTO_FREE char *line = json_dumps(entry, JSON_ENCODE_ANY);
+        buffer_format(out, "  - %s\n", line);
+    }
+}
+
+/* A connection to another port explains the lookup that came before it. */
+static bool is_only_its_lookup(const struct wishes *wishes, const struct wish *wish)
+{
+    AUTO_FREE char *other = xformat("%stcp", wish->key);
+    return wish->rule.port_count == 0 && map_get(&wishes->by_key, other);
+}
+
+void draft_write(const struct wishes *wishes, json_t *given, struct buffer *out)
+{
+    static const char *const lists[] = {"deny", "inbound"};
+    AUTO_FREE bool *granted = xalloc(wishes->count + 1);
+    AUTO_BUFFER struct buffer rules = {0};
+    for (size_t i = 0; i < wishes->count; i++)
+        granted[i] = is_only_its_lookup(wishes, wishes->all[i]);
+    write_given(json_object_get(given, "allow"), &rules);
+    write_presets(wishes, granted, &rules);
+    for (size_t i = 0; i < wishes->count; i++)
+        if (!granted[i])
+            write_rule(wishes->all[i], &rules);
+    buffer_format(out, "version: 1\nallow:%s%s", rules.length ? "\n" : " []\n",
+                  buffer_text(&rules));
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        const json_t *entries = json_object_get(given, lists[i]);
+        if (json_array_size(entries))
+            buffer_format(out, "%s:\n", lists[i]);
+        write_given(entries, out);
+    }
+    AUTO_FREE char *pinned = json_dumps(json_object_get(given, "pinned"), 0);
+    if (pinned)
+        buffer_format(out, "pinned: %s\n", pinned);
+    for (size_t i = 0; i < wishes->remarks.count; i++)
+        buffer_format(out, "%s# %s\n", i ? "" : "\n", wishes->remarks.items[i]);
+}

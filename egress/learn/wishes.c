@@ -1,0 +1,170 @@
+#include "egress/learn/wishes.h"
+
+#include "base/text.h"
+#include "netpolicy/learning.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    REMARKS_MAX = 100,
+    PATHS_KEPT = 1000
+};
+
+static void add_once(struct strings *list, const char *item, size_t most)
+{
+    if (list->count < most && !strings_contain(list, item))
+        strings_add(list, item);
+}
+
+static void remark(struct wishes *wishes, const struct target *target, const char *text)
+{
+    AUTO_FREE char *line = xformat("%s: %s", target_format(target).text, text);
+    AUTO_FREE char *printable = text_printable(line);
+    add_once(&wishes->remarks, printable, REMARKS_MAX);
+}
+
+static bool read_target(const json_t *record, struct target *target)
+{
+    const char *host = json_get_text(record, "host"), *address = json_get_text(record, "address");
+    *target =
+        (struct target){.port = (uint16_t)json_integer_value(json_object_get(record, "port"))};
+    return *host ? name_parse(&target->name, host, strlen(host))
+                 : address_parse(&target->address, address, strlen(address));
+}
+
+/* A lookup has no port, and gives a wish with none until a connection follows. */
+static struct wish *wish_for(struct wishes *wishes, struct target target)
+{
+    uint16_t port = target.port;
+    bool web = target_is_name(&target) && (port == 0 || port == 80 || port == 443);
+    target.port = 0;
+    AUTO_FREE char *key = xformat("%s %s", target_format(&target).text, web ? "" : "tcp");
+    struct wish *wish = map_get(&wishes->by_key, key);
+    if (!wish) {
+        wish = *APPEND(wishes->all, wishes->count) = xalloc(sizeof(struct wish));
+        *wish = (struct wish){xstrdup(key), target, .rule.access = web ? ACCESS_READ : ACCESS_TCP};
+        map_put(&wishes->by_key, wish->key, wish);
+    }
+    if (port)
+        rule_add_port(&wish->rule, port);
+    return wish;
+}
+
+/* npm sends the list of what it installed, and carries on if that is refused. */
+static bool is_dispensable(const char *request)
+{
+    return text_starts(request, "POST ") && strstr(request, "/-/npm/v1/security/");
+}
+
+static void note_request(struct wish *wish, const char *request, const char *needs)
+{
+    struct rule *rule = &wish->rule;
+    AUTO_FREE char *method = xstrndup(request, strcspn(request, " "));
+    AUTO_FREE char *words = xstrdup(needs);
+    add_once(&rule->methods, method, SIZE_MAX);
+    add_once(&rule->paths, request + strlen(method) + (request[strlen(method)] != '\0'),
+             PATHS_KEPT);
+    if (rule->paths.count == PATHS_KEPT)
+        text_replace(&rule->paths.items[0],
+                     xstrdup("")); /* too many to tell: no path is in common with this one */
+    for (char *rest = words, *word; (word = strsep(&rest, " "));) {
+        wish->credential |= text_equal(word, "credential");
+        rule->git_fetch |= text_equal(word, "git-fetch");
+        rule->oci_pull |= text_equal(word, "oci-pull");
+        if (word[0] == '?')
+            add_once(&rule->query, word + 1, SIZE_MAX);
+        if (rule->access == ACCESS_READ && (wish->credential || text_equal(word, "write")))
+            rule->access = ACCESS_WRITE;
+    }
+}
+
+static void note_allowed(struct wishes *wishes, const struct target *target, const json_t *record)
+{
+    const char *request = json_get_text(record, "request");
+    struct wish *wish = wish_for(wishes, *target);
+    if (is_dispensable(request))
+        remark(wishes, target,
+               "left out: npm's audit, which an install does without. `npm audit` needs access: "
+               "write");
+    else if (*request)
+        note_request(wish, request, json_get_text(record, "detail"));
+}
+
+static void note_refusal(struct wishes *wishes, const struct target *target, const json_t *record)
+{
+    const char *reason = json_get_text(record, "reason"),
+               *request = json_get_text(record, "request");
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_format(&text, "not granted [%s]", reason);
+    if (*request)
+        buffer_format(&text, " %.100s", request);
+    if (text_equal(reason, reason_code(REASON_PRIVATE)))
+        buffer_format(&text, ". If you mean it, name %s in %s", json_get_text(record, "address"),
+                      target_is_name(target) ? "its rule's resolves_to" : "a cidr rule");
+    else if (text_equal(reason, reason_code(REASON_CLIENT_TLS)))
+        buffer_format(&text, ". If the client pins its certificate, learn again with --allow %s",
+                      target->name.text);
+    else if (*request)
+        buffer_add_text(&text, ". Its rule would have to be widened");
+    remark(wishes, target, buffer_text(&text));
+}
+
+static void visit(void *context, const json_t *record)
+{
+    struct wishes *wishes = context;
+    const char *reason = json_get_text(record, "reason"), *via = json_get_text(record, "via");
+    struct target target;
+    if (!log_owner_matches(&wishes->owner, record))
+        return;
+    wishes->records++;
+    if (!*reason ||
+        text_listed(via, (const char *const[]){"inbound", "publish", "host_port", NULL}) ||
+        !read_target(record, &target))
+        return;
+    bool unnamed = text_equal(reason, reason_code(REASON_NO_RULE)) ||
+                   text_equal(reason, reason_code(REASON_PORT));
+    if (text_equal(reason, reason_code(REASON_ALLOWED))) {
+        if (!wishes->from_denials &&
+            text_equal(json_get_text(record, "rule_origin"), LEARNING_ORIGIN))
+            note_allowed(wishes, &target, record);
+    } else if (!unnamed || target.port == 53) {
+        note_refusal(wishes, &target, record);
+    } else if (wishes->from_denials) {
+        enum reason now = policy_decide(wishes->known, &target).reason;
+        if (now == REASON_NO_RULE || now == REASON_PORT)
+            wish_for(wishes, target);
+    }
+}
+
+static int by_key(const void *one, const void *other)
+{
+    return strcmp((*(const struct wish *const *)one)->key,
+                  (*(const struct wish *const *)other)->key);
+}
+
+bool wishes_read(struct wishes *wishes, const char *log, struct error *error)
+{
+    struct log_reader reader = {.visit = visit, .context = wishes};
+    bool read = log_read(&reader, log, error);
+    log_reader_free(&reader);
+    if (wishes->all)
+        qsort(wishes->all, wishes->count, sizeof(struct wish *), by_key);
+    return read;
+}
+
+void wishes_free(struct wishes *wishes)
+{
+    map_free(&wishes->by_key, NULL);
+    for (size_t i = 0; i < wishes->count; i++) {
+        struct rule *rule = &wishes->all[i]->rule;
+        strings_free(&rule->methods);
+        strings_free(&rule->paths);
+        strings_free(&rule->query);
+        free(rule->ports);
+        free(wishes->all[i]->key);
+        free(wishes->all[i]);
+    }
+    free(wishes->all);
+    strings_free(&wishes->remarks);
+}

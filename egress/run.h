@@ -1,0 +1,42 @@
+/* Running one command in a fence, for `run` and `learn`. */
+#pragma once
+
+#include "egress/bubblewrap/bubblewrap.h"
+#include "egress/enforcer.h"
+#include "egress/image/image_sandbox.h"
+#include "egress/ports.h"
+
+#define RUN_FLAGS_HELP                                                                            \
+    POLICY_FLAGS_HELP SECRET_FLAGS_HELP                                                           \
+        "\n"                                                                                      \
+        "Sandbox:\n"                                                                              \
+        "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"                         \
+        "  --env NAME[=VALUE]    pass a variable in, or set one\n"                                \
+        "  --image REF           run in this container image, in place of the system's folders\n" \
+        "  --runtime NAME        run the image with runc, the default, or "                       \
+        "crun\n" PUBLISH_FLAG_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP
+
+/* Zeroed, with its enforcer initialised. */
+struct run {
+    struct enforcer enforcer;
+    struct strings read_only, writable, variables, published;
+    pid_t supplier; /* of sockets for connections into the sandbox, or 0 */
+    struct bubblewrap sandbox;
+    struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */
+    char name[sizeof "run-0123456789ab"];
+};
+
+/* False where the command begins. A -- before it is consumed. */
+bool run_has_flag(struct args *args);
+bool run_flag(struct run *run, struct args *args);
+MUST_CHECK bool run_take_command(struct run *run, const struct args *args, struct error *error);
+
+/* Everything that can be refused before anything exists. */
+MUST_CHECK bool run_plan(struct run *run, struct error *error);
+
+/* Gives the command's wait status. On false, the command never started. */
+MUST_CHECK bool run_confined(struct run *run, int *status, struct error *error);
+void run_free(struct run *run);
+
+/* Gives the exit status, or dies of the command's signal. */
+int run_pass_status_on(int status);

@@ -1,0 +1,47 @@
+#include "netpolicy/learning.h"
+
+#include "netpolicy/preset.h"
+
+static bool add(struct policy *policy, const char *range, enum access access, struct error *error)
+{
+    struct rule *rule = xalloc(sizeof *rule);
+    rule->origin = xstrdup(LEARNING_ORIGIN);
+    rule->access = access;
+    rule->pattern = (struct pattern){
+        range ? PATTERN_CIDR : PATTERN_ANY_LABELS, xstrdup(range ? range : "**"), "", {{0}, 0}};
+    if (range)
+        rule->pattern.cidr = cidr_of(range);
+    if (access == ACCESS_TCP)
+        rule_add_port(rule, 0); /* a port that ties with no other rule's */
+    return policy_add_rule(policy, rule, error);
+}
+
+/* The workload must look for its packages where it will under the presets. */
+static void adopt_variables(struct policy *policy)
+{
+    AUTO_STRINGS struct strings names = {0};
+    presets_list(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct policy preset;
+        if (preset_load(&preset, names.items[i]))
+            strings_add_all(&policy->variables, (const char *const *)preset.variables.items);
+        policy_free(&preset);
+    }
+}
+
+bool learning_open(struct policy *policy, struct error *error)
+{
+    size_t first = policy->rule_count;
+    /* Of two rules for one pattern, the later is asked first. */
+    if (!add(policy, "0.0.0.0/0", ACCESS_TCP, error) ||
+        !add(policy, "2000::/3", ACCESS_TCP, error) || !add(policy, NULL, ACCESS_TCP, error) ||
+        !add(policy, NULL, ACCESS_WRITE, error))
+        return false;
+    for (size_t i = first; i < policy->rule_count; i++) {
+        policy->rules[i]->learns = true;
+        policy->rules[i]->oci_pull =
+            policy->rules[i]->access == ACCESS_WRITE; /* so as to know token services */
+    }
+    adopt_variables(policy);
+    return true;
+}

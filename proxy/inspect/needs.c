@@ -1,0 +1,70 @@
+#include "proxy/inspect/needs.h"
+
+#include "base/text.h"
+#include "proxy/inspect/git.h"
+#include "proxy/inspect/read.h"
+#include "proxy/inspect/url.h"
+#include "proxy/inspect/write.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void note_query(const char *query, struct buffer *words)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    AUTO_FREE char *key = NULL;
+    AUTO_FREE char *value = NULL;
+    size_t before = words->length;
+    while (query_next(&query, &key, &value))
+        buffer_format(words, *key && !key[strspn(key, plain)] ? " ?%s" : " write%.0s", key);
+    if (words->length == before)
+        buffer_add_text(words, " write");
+}
+
+/* This asks the same question as a read rule would, of a copy. */
+static void note_url(struct inspection *inspection, const struct head *request,
+                     struct buffer *words)
+{
+    struct head copy = {.path = xstrdup(request->path)};
+    enum reason reason = read_check_url(inspection, &copy);
+    free(copy.path);
+    if (reason == REASON_QUERY)
+        note_query(strchr(request->path, '?') + 1, words);
+    else if (reason != REASON_ALLOWED)
+        buffer_add_text(words, " write");
+    else if (inspection->errand == ERRAND_TOKEN)
+        buffer_add_text(words, " oci-pull");
+}
+
+static void note_credentials(const struct inspection *inspection, const struct head *request,
+                             struct buffer *words)
+{
+    for (size_t i = 0; i < request->fields.count; i++) {
+        const struct field_line *line = &request->fields.items[i];
+        /* Servers hand out cookies unasked, and a download seldom needs one back. */
+        if (!write_is_credential(line->name) || strcasecmp(line->name, "cookie") == 0)
+            continue;
+        bool issued = strncasecmp(line->value, "Bearer ", 7) == 0 &&
+                      issued_find(inspection->issued, ISSUED_BEARER, &inspection->record->target,
+                                  line->value + 7);
+        buffer_add_text(words, issued ? " oci-pull" : " credential");
+    }
+}
+
+void needs_note(struct inspection *inspection, const struct head *request)
+{
+    struct record *record = inspection->record;
+    AUTO_BUFFER struct buffer words = {0};
+    bool reads = (text_equal(request->method, "GET") || text_equal(request->method, "HEAD")) &&
+                 !head_has_body(request) && !request->websocket;
+    if (git_errand(request) != ERRAND_PLAIN)
+        buffer_add_text(&words, " git-fetch");
+    else if (!reads || request->path[0] != '/')
+        buffer_add_text(&words, " write");
+    else
+        note_url(inspection, request, &words);
+    note_credentials(inspection, request, &words);
+    text_copy(record->detail, sizeof record->detail,
+              words.length > sizeof record->detail ? "write"
+                                                   : buffer_text(&words) + (words.length > 0));
+}

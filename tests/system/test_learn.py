@@ -1,0 +1,148 @@
+"""`egress learn`: the job passes under what it writes, and little else does."""
+import os
+import shutil
+
+import pytest
+import yaml
+
+from daemons import git_backend, nginx, registry
+from test_canary import canary, expect
+from test_downloads import commit, publish_npm_package, publish_wheel, succeed
+from world import OK, STRANGER, echo, sh
+
+JOB = """set -e; rm -rf got node_modules package-lock.json origin
+    /usr/bin/python3 -m pip --isolated install -q -t got demo
+    npm install @s/demo
+    git clone -q https://other.example.com/app/origin"""
+
+
+def learn(user, script, *flags):
+    result = user.run("egress", "learn", *flags, "--", "bash", "-c", script)
+    path = user.folder / "policy.yaml"
+    result.text = path.read_text() if path.exists() else None
+    result.rules = result.text and yaml.safe_load(result.text)["allow"]
+    return result
+
+
+def passes(user, script):
+    return user.confined(script, "-p", "policy.yaml").returncode == 0
+
+
+def test_a_pip_npm_and_git_job_passes_and_every_class_holds(user, front, authority, dns, image):
+    names = ["pypi.org", "ok.example.com", "other.example.com"]
+    dns.records["pypi.org"] = [OK]
+    publish_wheel(front)
+    publish_npm_package(front)
+    front.app.routes[None] = git_backend(str(front.folder))
+    sh("git", "init", "-qb", "master", front.folder / "origin")
+    commit(front.folder / "origin")
+    user.write("../home/.npmrc", "registry=https://ok.example.com/\n")
+    user.write("package.json", "{}")
+    with nginx(front.folder, authority.issue(*names)):
+        result = learn(user, JOB)
+        assert result.returncode == 0 and "EVERY PUBLIC HOST" in result.stderr, result.stderr
+        assert result.rules == [
+            {"preset": "npm"}, {"preset": "pypi"},
+            {"host": "other.example.com", "access": "read", "ports": [443],
+             "protocol": ["git-fetch"]}], result.text
+        succeed(user.confined(JOB, "-p", "policy.yaml"))
+    assert (user.folder / "got/demo.py").exists() and (user.folder / "origin/file").exists()
+    assert canary(user, image("scratch"), "-p", "policy.yaml").verdicts == expect()
+
+
+def test_an_image_pull_is_only_a_read(user, front, image):
+    front(f"location /v2/ {{ proxy_pass http://{OK}:5000; }}")
+    shutil.copytree(image("busybox").split(":")[1], user.folder / "local")
+    pull = "rm -rf pulled; skopeo copy -q docker://ok.example.com/app:1 oci:pulled:1"
+    with registry(front.folder) as issue:
+        front.app.routes["/app/token"] = issue
+        succeed(user.run("skopeo", "copy", "oci:local", "docker://ok.example.com/app:1"))
+        assert {rule["host"]: (rule["access"], rule.get("protocol"), rule.get("query"))
+                for rule in learn(user, pull).rules} == {
+            "ok.example.com": ("read", ["oci-pull"], None), "cdn.example.com": ("read", None, None),
+            "auth.example.com": ("read", ["oci-pull"], None)}
+        assert passes(user, pull)
+
+
+URL = "https://ok.example.com"
+
+
+@pytest.mark.parametrize("words, rule, beyond", [
+    (f"{URL}/a", {"access": "read"}, f"-d x {URL}/a"),
+    (f"-L {URL}/go", {"access": "read"}, f"{URL}/a?sig=2"),
+    (f"'{URL}/a?page=1&q=2'", {"access": "read", "query": ["page", "q"]}, f"{URL}/a?other=1"),
+    (f"-d x {URL}/v1/a", {"access": "write", "methods": ["POST"], "paths": ["/v1/a"]},
+     f"-d x {URL}/v1/b"),
+    (f"-X PUT '{URL}/v1/files/[1-20]'",
+     {"access": "write", "methods": ["PUT"], "paths": ["/v1/files/**"]}, f"{URL}/v1/files/1"),
+    (f"-H 'X-Api-Key: k' {URL}/a", {"access": "write", "methods": ["GET"], "paths": ["/a"]},
+     f"{URL}/b"),
+    (f"-g -d x '{URL}/a:[b],#c' '{URL}/*'", {"access": "write", "methods": ["POST"]}, f"{URL}/"),
+    (f"-d x '{URL}/a%2fb;c'", {"access": "write", "methods": ["POST"]}, f"{URL}/")], ids=range(8))
+def test_a_request_gets_no_more_than_it_needed(user, secure_site, words, rule, beyond):
+    secure_site.routes["/go"] = lambda handler: handler.reply(b"", 302, Location="/a?sig=1")
+    result = learn(user, f"curl -fsS {words}")
+    assert result.rules == [{"host": "ok.example.com", "ports": [443], **rule}], result.text
+    assert passes(user, f"curl -fsS {words}") and not passes(user, f"curl -fsS {beyond}")
+
+
+def test_other_ports_and_addresses_are_tcp(user, serve):
+    serve(echo, 7000)
+    serve(echo, 7001, STRANGER)
+    script = "; ".join(f"exec 3<>/dev/tcp/{place}; echo x >&3; read -r <&3"
+                       for place in ["ok.example.com/7000", f"{STRANGER}/7001"])
+    assert learn(user, f"set -e; {script}").rules == [
+        {"cidr": STRANGER, "access": "tcp", "ports": [7001]},
+        {"host": "ok.example.com", "access": "tcp", "ports": [7000]}]
+    assert passes(user, f"set -e; {script}")
+
+
+def test_private_ranges_metadata_and_the_deny_list_stay_closed(user, dns, site, capture):
+    dns.records["inner.example.com"] = ["10.1.2.3"]
+    user.write("given.yaml", "{allow: [kept.example.com], deny: [no.test]}")
+    result = learn(user, """for host in 10.1.2.3 169.254.169.254 inner.example.com no.test
+        do curl -s $host; done; curl -s ok.example.com; exit 3""", "-p", "given.yaml")
+    assert result.returncode == 3 and "The command failed" in result.text
+    assert capture.reached(OK)
+    assert not any(map(capture.reached, ["10.1.2.3", "169.254.169.254", STRANGER]))
+    assert "resolves_to" in result.text and "[metadata-address]" in result.text
+    assert result.rules[0]["host"] == "kept.example.com"
+    assert yaml.safe_load(result.text)["deny"] == ["no.test"]
+    assert passes(user, "curl -f ok.example.com") and not passes(user, "curl -f inner.example.com")
+
+
+def test_a_logs_denials_become_proposals(user, site, serve):
+    serve(echo, 7000)
+    user.confined("""curl -s no.test; curl -sd x ok.example.com/upload; curl -s 169.254.169.254
+        echo >/dev/tcp/ok.example.com/7000; curl -s known.test""",
+                  "--read", "ok.example.com", "--log", "log")
+    result = user.run("egress", "learn", "--from", "log", "--allow", "known.test")
+    assert yaml.safe_load(result.stdout)["allow"] == [
+        {"host": "no.test", "access": "read"},
+        {"host": "ok.example.com", "access": "tcp", "ports": [7000]}], result.stdout
+    assert "[method-not-allowed] POST /upload" in result.stdout
+    assert user.confined("true", "-p", user.write("more.yaml", result.stdout)).returncode == 0
+
+
+def test_a_logs_text_cannot_add_a_rule(user):
+    user.write("log",
+               '{"version":1,"event":"decision","reason":"x\\n  - evil.test","host":"a.test"}\n'
+               '{"version":1,"event":"decision","reason":"no-rule","host":"b.test\\n  - evil.test"}')
+    assert yaml.safe_load(user.run("egress", "learn", "--from", "log").stdout)["allow"] == []
+
+
+@pytest.mark.parametrize("argv, status, message", [
+    (["--out", "kept", "--", "touch", "ran"], 125, "exists already"),
+    (["--log", "/dev/null", "--", "touch", "ran"], 125, "ordinary file"),
+    ([], 125, "no command"), (["--from", "kept"], 2, "no record"),
+    (["--from", "kept", "--", "true"], 2, "one or the other")])
+def test_bad_input_names_the_remedy_and_loses_nothing(user, argv, status, message):
+    user.write("kept", "mine")
+    result = user.run("egress", "learn", *argv)
+    assert result.returncode == status and message in result.stderr
+    assert os.listdir(user.folder) == ["kept"] and (user.folder / "kept").read_text() == "mine"
+
+
+def test_no_policy_file_can_spell_learnings_rule(user):
+    for pattern in "**", "**.", "*":
+        assert user.confined("true", "--allow", pattern).returncode == 125
