@@ -30,6 +30,12 @@ add_subdirectory(proxy)
 add_subdirectory(egress)
 add_subdirectory(images)
 add_subdirectory(canary)
+add_subdirectory(packaging)
+
+# --help finds the docs from where the program is, so it is right in any prefix.
+file(RELATIVE_PATH docs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DOCDIR})
+set_property(SOURCE base/args.c DIRECTORY base PROPERTY COMPILE_DEFINITIONS DOCS_FROM_PROGRAMS="${docs}")
+
 if(UNIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -1,11 +1,68 @@
 #include "base/args.h"
 
+#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum {
+    NAME_MOST = 64 /* of a flag or a subcommand */
+};
+
+/* How many letters to add, drop, change or swap with a neighbour, to turn `a` into `b`. */
+static size_t edits_between(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    size_t rows[3][NAME_MOST + 1] = {{0}};
+    if (a_length > NAME_MOST || b_length > NAME_MOST)
+        return SIZE_MAX;
+    for (size_t i = 0; i <= a_length; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        row[0] = i;
+        for (size_t j = 1; j <= b_length; j++) {
+            row[j] = i == 0 ? j
+                            : size_min(above[j - 1] + (tolower((uint8_t)a[i - 1]) != b[j - 1]),
+                                       size_min(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = size_min(row[j], two_above[j - 2] + 1);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+/* Keeps `name` if `word` could be a slip for it, or its beginning, and no other name is nearer. */
+static void guess_consider(struct guess *guess, const char *word, const char *name)
+{
+    const char *typed = word + strspn(word, "-"), *known = name + strspn(name, "-");
+    size_t length = strcspn(typed, "="), known_length = strlen(known);
+    size_t edits = edits_between(typed, length, known, known_length);
+    bool begins = length >= 3 && strncmp(typed, known, length) == 0;
+    if (guess->word != word)
+        *guess = (struct guess){.word = word};
+    if ((begins || edits <= (known_length + 1) / 3) && (!guess->name || edits < guess->edits)) {
+        guess->name = name;
+        guess->edits = edits;
+    }
+}
+
+/* Every flag that a command takes is held against a word before that word is rejected. */
+static bool next_is(struct args *args, const char *flag, const char *ends)
+{
+    if (!args_more(args))
+        return false;
+    const char *word = *args->next;
+    size_t length = strcspn(word, ends);
+    if (length == strlen(flag) && text_starts(word, flag))
+        return true;
+    if (word[0] == '-' && !text_equal(flag, "--"))
+        guess_consider(&args->guess, word, flag);
+    return false;
+}
 
 bool args_more(const struct args *args)
 {
@@ -14,7 +71,7 @@ bool args_more(const struct args *args)
 
 bool args_flag(struct args *args, const char *flag, bool *given)
 {
-    if (!args_more(args) || !text_equal(*args->next, flag))
+    if (!next_is(args, flag, ""))
         return false;
     args->next++;
     *given = true;
@@ -23,11 +80,9 @@ bool args_flag(struct args *args, const char *flag, bool *given)
 
 static bool take_value(struct args *args, const char *flag, const char **value)
 {
-    if (!args_more(args) || !text_starts(*args->next, flag))
+    if (!next_is(args, flag, "="))
         return false;
     const char *rest = *args->next + strlen(flag);
-    if (*rest != '\0' && *rest != '=')
-        return false;
     args->next++;
     if (*rest == '=')
         *value = rest + 1;
@@ -71,9 +126,21 @@ bool args_word(struct args *args, const char **value)
 
 void args_reject(struct args *args)
 {
+    const char *word = *args->next;
+    const char *meant = args->guess.word == word ? args->guess.name : NULL;
     args->failed = true;
-    error_set(&args->error, "%s \"%s\"",
-              **args->next == '-' ? "unknown flag" : "unexpected argument", *args->next);
+    if (meant && text_starts(word, meant) && word[strlen(meant)] == '=') {
+        error_set(&args->error, "%s takes no value", meant);
+        return;
+    }
+    if (word[0] == '-') {
+        guess_consider(&args->guess, word, "--help");
+        meant = args->guess.name;
+    }
+    error_set(&args->error, "%s \"%s\"", word[0] == '-' ? "unknown flag" : "unexpected argument",
+              word);
+    if (meant)
+        error_append(&args->error, "The nearest is %s", meant);
 }
 
 bool args_finish(const struct args *args, struct error *error)
@@ -83,16 +150,88 @@ bool args_finish(const struct args *args, struct error *error)
 
 static bool is_help(const char *word)
 {
-    return word && (text_equal(word, "--help") || text_equal(word, "-h"));
+    return text_equal(word, "--help") || text_equal(word, "-h");
+}
+
+/* Whether a help text shows `flag` with a value, as in "--log FILE" or "-p, --policy FILE". */
+static bool takes_value(const char *help, const char *flag)
+{
+    for (const char *at = help; (at = strstr(at + 1, flag));) {
+        const char *after = at + strlen(flag);
+        if (flag[1] != '-' && text_starts(after, ", --"))
+            after += 2 + strcspn(after + 2, " \n");
+        if (strchr(" [", at[-1]) && after[0] == ' ' &&
+            (isupper((uint8_t)after[1]) || (after[1] == '[' && after[2] != '-')))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The first --help or --version among a subcommand's flags. It is looked for before the subcommand
+ * starts, since even a faulty command line can have effects: `egress bind` closes its sandbox.
+ */
+static const char *find_question(const char *help, char **words)
+{
+    /* A workload's command line may come with no "--", and its flags are its own. */
+    const char *workload = strstr(help, "-- COMMAND");
+    for (; *words && !text_equal(*words, "--"); words++) {
+        if (is_help(*words) || text_equal(*words, "--version"))
+            return *words;
+        if (**words != '-' && workload)
+            break;
+        if (**words == '-' && words[1] && !text_starts(words[1], "--") && takes_value(help, *words))
+            words++;
+    }
+    return NULL;
+}
+
+/* Where the pages are, if they were installed with this program. */
+static void print_docs_folder(void)
+{
+    AUTO_FREE char *own = path_follow("/proc/self/exe");
+    AUTO_FREE char *programs = path_parent(own);
+    AUTO_FREE char *relative = xformat("%s/%s/docs", programs, DOCS_FROM_PROGRAMS);
+    AUTO_FREE char *folder = realpath(relative, NULL);
+    if (folder)
+        printf("\nThe docs are in %s\n", folder);
 }
 
 static void print_overview(FILE *out, const char *program, const char *purpose,
                            const struct subcommand *table, size_t count)
 {
-    fprintf(out, "Usage: %s COMMAND ...\n\n%s\n\n", program, purpose);
+    size_t width = 0;
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %-8s %s\n", table[i].name, table[i].summary);
+        if (strlen(table[i].name) > width)
+            width = strlen(table[i].name);
+    fprintf(out, "Usage: %s COMMAND ...\n\n%s\n\nCommands:\n", program, purpose);
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "  %-*s  %s\n", (int)width, table[i].name, table[i].summary);
     fprintf(out, "\nSee %s COMMAND --help for flags and examples.\n", program);
+}
+
+static void reject_command(const char *program, const char *word, const struct subcommand *table,
+                           size_t count)
+{
+    struct guess guess = {0};
+    struct error error;
+    for (size_t i = 0; i < count; i++)
+        guess_consider(&guess, word, table[i].name);
+    guess_consider(&guess, word, "--help");
+    guess_consider(&guess, word, "--version");
+    error_set(&error, "unknown command \"%s\"", word);
+    if (guess.name)
+        error_append(&error, "The nearest is %s", guess.name);
+    else if (word[0] == '-')
+        error_append(&error, "Flags come after the command");
+    error_append(&error, "See %s --help", program);
+    error_print(&error);
+}
+
+static int print_version(const char *program)
+{
+    printf("%s %s\n", program, PROJECT_VERSION);
+    return 0;
 }
 
 int subcommand_dispatch(const char *program, const char *purpose, const struct subcommand *table,
@@ -102,26 +241,34 @@ int subcommand_dispatch(const char *program, const char *purpose, const struct s
     stdio_ensure();
     /* An ignored SIGCHLD is inherited, and would hide every child's status. */
     signal(SIGCHLD, SIG_DFL);
-    if (!word || is_help(word) || text_equal(word, "help")) {
-        print_overview(word ? stdout : stderr, program, purpose, table, count);
-        return word ? 0 : usage_status;
+    if (!word) {
+        print_overview(stderr, program, purpose, table, count);
+        return usage_status;
     }
-    if (text_equal(word, "--version")) {
-        printf("%s %s\n", program, PROJECT_VERSION);
+    if (text_equal(word, "--version"))
+        return print_version(program);
+    bool help_first = is_help(word) || text_equal(word, "help");
+    const char *name = help_first && argv[2] ? argv[2] : word;
+    for (size_t i = 0; i < count; i++) {
+        if (!text_equal(name, table[i].name))
+            continue;
+        const char *question = help_first ? "--help" : find_question(table[i].help, argv + 2);
+        if (!question) {
+            AUTO_FREE char *command = xformat("%s %s", program, name);
+            return table[i].run(&(struct args){.next = argv + 2, .command = command});
+        }
+        if (!is_help(question))
+            return print_version(program);
+        fputs(table[i].help, stdout);
+        if (strstr(table[i].help, "docs/"))
+            print_docs_folder();
         return 0;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (!text_equal(word, table[i].name))
-            continue;
-        if (is_help(argv[2])) {
-            fputs(table[i].help, stdout);
-            return 0;
-        }
-        AUTO_FREE char *command = xformat("%s %s", program, word);
-        return table[i].run(&(struct args){.next = argv + 2, .command = command});
+    if (!help_first) {
+        reject_command(program, word, table, count);
+        return usage_status;
     }
-    struct error error;
-    error_set(&error, "unknown command \"%s\". See %s --help", word, program);
-    error_print(&error);
-    return usage_status;
+    print_overview(stdout, program, purpose, table, count);
+    print_docs_folder();
+    return 0;
 }

@@ -1,0 +1,25 @@
+# What is installed beside the programs: man pages, completion and the docs.
+get_property(programs GLOBAL PROPERTY INSTALLED_PROGRAMS)
+list(TRANSFORM programs PREPEND ${PROJECT_BINARY_DIR}/bin/ OUTPUT_VARIABLE paths)
+file(GLOB inputs CONFIGURE_DEPENDS generate *.awk man/* completion/* ../docs/*.md)
+set(made ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${made}/made
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/generate ${made} ${PROJECT_VERSION} ${CMAKE_INSTALL_DOCDIR} ${paths}
+  DEPENDS ${programs} ${inputs}
+  VERBATIM)
+add_custom_target(manual ALL DEPENDS ${made}/made)
+
+install(DIRECTORY ${made}/man/ TYPE MAN)
+install(DIRECTORY ${made}/bash/ DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(DIRECTORY ${made}/zsh/ DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+
+# They keep their places in the tree, so that the links between them work.
+install(FILES ../README.md TYPE DOC)
+install(DIRECTORY ../docs TYPE DOC)
+install(DIRECTORY ../ci TYPE DOC REGEX "/ci/(gate|runners/[^./]+)$"
+  PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+file(GLOB schemas CONFIGURE_DEPENDS ../docs/*.schema.json)
+install(FILES ${schemas} apparmor.profile DESTINATION ${CMAKE_INSTALL_DATADIR}/${PROJECT_NAME})
+
+add_subdirectory(deb)
