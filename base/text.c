@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,37 @@ bool text_listed(const char *text, const char *const *list)
         if (text_equal(text, *list))
             return true;
     return false;
+}
+
+/* The edits that turn one into the other, in any case. Swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 40
+    };
+    size_t rows = strnlen(a, LONGEST), columns = strnlen(b, LONGEST),
+           cost[LONGEST + 1][LONGEST + 1];
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            bool differ = tolower((uint8_t)a[i - 1]) != tolower((uint8_t)b[j - 1]);
+            cost[i][j] =
+                size_min(size_min(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = size_min(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[rows][columns];
+}
+
+const char *text_nearer(const char *typed, const char *best, const char *other)
+{
+    size_t distance = edit_distance(typed, other);
+    bool near = 2 * distance <= strlen(other) || strcasestr(typed, other);
+    return near && (!best || distance < edit_distance(typed, best)) ? other : best;
 }
 
 bool text_number(const char *text, size_t length, uint64_t most, uint64_t *out)

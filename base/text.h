@@ -17,6 +17,9 @@ bool text_ends(const char *text, const char *suffix);
 /* Whether `text` is in a NULL-terminated list. */
 bool text_listed(const char *text, const char *const *list);
 
+/* Whichever of `best` and `other` is likelier to be what `typed` was meant as. NULL for neither. */
+const char *text_nearer(const char *typed, const char *best, const char *other);
+
 /* Parses plain decimal digits, with no sign or space, up to `most`. */
 MUST_CHECK bool text_number(const char *text, size_t length, uint64_t most, uint64_t *out);
 

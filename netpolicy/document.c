@@ -3,13 +3,15 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "netpolicy/encoding.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
 enum {
-    DEPTH_MAX = 8
+    DEPTH_MAX = 8,
+    FOREIGN_DEPTH_MAX = 32
 };
 
 struct parser {
@@ -18,6 +20,8 @@ struct parser {
     const char *file;
     const uint8_t *text;
     size_t size;
+    struct findings *findings;
+    bool foreign;
 };
 
 static const char star_hint[] = "YAML reads a leading * as an alias, and aliases are not "
@@ -25,7 +29,10 @@ static const char star_hint[] = "YAML reads a leading * as an alias, and aliases
 
 static struct node node_at(const struct parser *parser, yaml_mark_t mark)
 {
-    return (struct node){.file = parser->file, .line = mark.line + 1, .column = mark.column + 1};
+    return (struct node){.file = parser->file,
+                         .line = mark.line + 1,
+                         .column = mark.column + 1,
+                         .findings = parser->findings};
 }
 
 static bool fail_syntax(const struct parser *parser, struct error *error)
@@ -80,7 +87,8 @@ static bool check_keys(const struct node *map, struct error *error)
             good = fail_at(error, key, "a key must be a plain word");
         else if (earlier)
             good = fail_at(error, key, "\"%s\" is already set on line %zu. Keep one of them",
-                           key->text, earlier->line);
+                           key->text, earlier->line) ||
+                   node_carry_on(key, error);
         else
             map_put(&seen, key->text, key);
     }
@@ -121,8 +129,8 @@ static bool read_node(struct parser *parser, struct node *node, int depth, struc
                        "a host, list it under deny");
     if (event->type == YAML_SCALAR_EVENT)
         return read_scalar(event, node, error);
-    if (depth == DEPTH_MAX)
-        return fail_at(error, node, "nested more than %d levels deep. Flatten it", DEPTH_MAX);
+    if (depth == (parser->foreign ? FOREIGN_DEPTH_MAX : DEPTH_MAX))
+        return fail_at(error, node, "nested more than %d levels deep. Flatten it", depth);
     node->kind = event->type == YAML_SEQUENCE_START_EVENT ? NODE_LIST : NODE_MAP;
     while (advance(parser, error)) {
         if (event->type == YAML_SEQUENCE_END_EVENT || event->type == YAML_MAPPING_END_EVENT)
@@ -142,100 +150,43 @@ static bool read_stream(struct parser *parser, struct node *root, struct error *
         if (parser->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         struct node place = node_at(parser, parser->event.start_mark);
-        if (found)
+        if (found && !parser->foreign)
             return fail_at(error, &place, "a second YAML document starts here. Merge the two");
         found = true;
-        if (!advance(parser, error) || !read_node(parser, root, 0, error))
+        struct node *node = parser->foreign ? APPEND(root->items, root->count) : root;
+        if (!advance(parser, error) || !read_node(parser, node, 0, error))
             return false;
     }
     return false;
 }
 
-bool document_parse(struct node *root, const char *file, const void *text, size_t size,
-                    struct error *error)
+static bool parse(struct parser *parser, struct node *root, const void *bytes, size_t size,
+                  struct error *error)
 {
-    struct parser parser = {.file = file, .text = size ? text : "", .size = size};
-    *root = (struct node){.file = file, .line = 1, .column = 1};
-    REQUIRE(yaml_parser_initialize(&parser.yaml));
-    yaml_parser_set_input_string(&parser.yaml, parser.text, size);
-    bool good = read_stream(&parser, root, error);
-    yaml_event_delete(&parser.event);
-    yaml_parser_delete(&parser.yaml);
+    AUTO_BUFFER struct buffer text = {0};
+    *root = node_at(parser, (yaml_mark_t){0});
+    root->kind = parser->foreign ? NODE_LIST : NODE_EMPTY;
+    if (!encoding_decode(parser->file, bytes, size, &text, error))
+        return false;
+    parser->text = (const uint8_t *)buffer_text(&text);
+    parser->size = text.length;
+    REQUIRE(yaml_parser_initialize(&parser->yaml));
+    yaml_parser_set_input_string(&parser->yaml, parser->text, parser->size);
+    bool good = read_stream(parser, root, error);
+    yaml_event_delete(&parser->event);
+    yaml_parser_delete(&parser->yaml);
     return good;
 }
 
-void node_free(struct node *node)
+bool document_parse(struct node *root, const char *file, const void *text, size_t size,
+                    struct findings *findings, struct error *error)
 {
-    for (size_t i = 0; i < node->count; i++)
-        node_free(&node->items[i]);
-    free(node->items);
-    free(node->text);
-    *node = (struct node){0};
+    return parse(&(struct parser){.file = file, .findings = findings}, root, text, size, error);
 }
 
-char *node_place(const struct node *node)
+bool document_parse_foreign(struct node *list, const char *file, const void *text, size_t size,
+                            struct findings *findings, struct error *error)
 {
-    return xformat("%s:%zu:%zu", node->file, node->line, node->column);
-}
-
-const struct node *node_get(const struct node *map, const char *key)
-{
-    for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2)
-        if (text_equal(map->items[i].text, key))
-            return &map->items[i + 1];
-    return NULL;
-}
-
-static bool check_known(const struct node *key, const char *what, const struct field *fields,
-                        size_t count, struct error *error)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(key->text, fields[i].key))
-            return true;
-    AUTO_BUFFER struct buffer known = {0};
-    for (size_t i = 0; i < count; i++)
-        buffer_format(&known, "%s%s", known.length ? ", " : "", fields[i].key);
-    return fail_at(error, key, "unknown key \"%s\". The keys of %s are %s", key->text, what,
-                   buffer_text(&known));
-}
-
-bool node_read_map(const struct node *map, const char *what, const struct field *fields,
-                   size_t count, void *into, struct error *error)
-{
-    if (map->kind != NODE_MAP)
-        return fail_at(error, map, "%s must be keys with values, such as `%s: ...`", what,
-                       fields[0].key);
-    for (size_t i = 0; i < map->count; i += 2)
-        if (!check_known(&map->items[i], what, fields, count, error))
-            return false;
-    for (size_t i = 0; i < count; i++) {
-        const struct node *value = node_get(map, fields[i].key);
-        if (value && !fields[i].read(into, value, error))
-            return false;
-    }
-    return true;
-}
-
-bool node_expect_text(const struct node *node, const char *what, struct error *error)
-{
-    if (node->kind == NODE_EMPTY)
-        return fail_at(error, node, "%s has no value. Give it one, or remove it", what);
-    return node->kind == NODE_TEXT || fail_at(error, node, "%s must be a single value", what);
-}
-
-bool node_read_texts(const struct node *node, const char *what,
-                     bool (*read)(void *into, const char *text, struct error *error), void *into,
-                     struct error *error)
-{
-    const struct node *items = node->kind == NODE_LIST ? node->items : node;
-    size_t count = node->kind == NODE_LIST ? node->count : 1;
-    if (count == 0)
-        return fail_at(error, node, "%s is an empty list. Fill it in, or remove it", what);
-    for (size_t i = 0; i < count; i++) {
-        if (!node_expect_text(&items[i], what, error))
-            return false;
-        if (!read(into, items[i].text, error))
-            return fail_place(error, &items[i]);
-    }
-    return true;
+    struct parser parser = {.file = file, .findings = findings, .foreign = true};
+    return parse(&parser, list, text, size, error);
 }

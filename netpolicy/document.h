@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "netpolicy/findings.h"
 
 enum node_kind {
     NODE_EMPTY,
@@ -20,12 +21,20 @@ struct node {
     size_t count;
     const char *file;
     size_t line, column;
+    struct findings *findings; /* takes every fault; or NULL, to stop at the first */
 };
 
 /* `file` names the text in messages, and must outlive the tree. Free the root even on failure. */
 MUST_CHECK bool document_parse(struct node *root, const char *file, const void *text, size_t size,
-                               struct error *error);
+                               struct findings *findings, struct error *error);
+
+/* For another tool's file, which may nest deeper. The root is the list of its documents. */
+MUST_CHECK bool document_parse_foreign(struct node *list, const char *file, const void *text,
+                                       size_t size, struct findings *findings, struct error *error);
 void node_free(struct node *node);
+
+/* After a fault: whether to look for more. If so, the fault has joined the node's findings. */
+bool node_carry_on(const struct node *node, const struct error *error);
 
 /* FILE:LINE:COLUMN, on the heap. */
 char *node_place(const struct node *node);
@@ -49,6 +58,12 @@ MUST_CHECK bool node_read_map(const struct node *map, const char *what, const st
                               size_t count, void *into, struct error *error);
 
 MUST_CHECK bool node_expect_text(const struct node *node, const char *what, struct error *error);
+
+/* Calls `read` on each item of a list, which may be empty or have no value. */
+MUST_CHECK bool node_read_list(const struct node *list, const char *what,
+                               bool (*read)(void *into, const struct node *item,
+                                            struct error *error),
+                               void *into, struct error *error);
 
 /* Calls `read` on each text of a list, or on a lone text. An empty list is refused. */
 MUST_CHECK bool node_read_texts(const struct node *node, const char *what,

@@ -8,6 +8,12 @@
 MUST_CHECK bool policy_parse(struct policy *policy, const char *file, const void *text, size_t size,
                              struct error *error);
 
+/* The same, from a tree. If that collects findings, the policy gets every entry that is sound. */
+MUST_CHECK bool policy_read(struct policy *policy, const struct node *root, struct error *error);
+
+/* Reads one entry of the deny list. */
+MUST_CHECK bool denial_parse(struct pattern *pattern, const char *text, struct error *error);
+
 /* Reads one entry of the allow list, in its short or its long form. */
 MUST_CHECK bool rule_parse(struct rule *rule, const struct node *node, struct error *error);
 

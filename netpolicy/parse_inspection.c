@@ -178,10 +178,10 @@ bool rule_read_credential(void *into, const struct node *value, struct error *er
 static bool add_protocol(void *into, const char *text, struct error *error)
 {
     struct rule *rule = into;
-    rule->git_fetch |= text_equal(text, "git-fetch");
-    rule->oci_pull |= text_equal(text, "oci-pull");
-    return text_equal(text, "git-fetch") || text_equal(text, "oci-pull") ||
-           fail(error, "protocol is git-fetch or oci-pull, not \"%s\"", text);
+    bool git = strcasecmp(text, "git-fetch") == 0, oci = strcasecmp(text, "oci-pull") == 0;
+    rule->git_fetch |= git;
+    rule->oci_pull |= oci;
+    return git || oci || fail(error, "protocol is git-fetch or oci-pull, not \"%s\"", text);
 }
 
 bool rule_read_protocol(void *into, const struct node *value, struct error *error)

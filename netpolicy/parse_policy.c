@@ -16,15 +16,9 @@ static bool read_version(void *into, const struct node *value, struct error *err
                    value->text);
 }
 
-static bool expect_list(const struct node *value, const char *key, struct error *error)
+static bool read_entry(void *into, const struct node *entry, struct error *error)
 {
-    return value->kind == NODE_LIST || value->kind == NODE_EMPTY ||
-           fail_at(error, value, "%s must be a list. Start each entry with a dash and a space",
-                   key);
-}
-
-static bool read_entry(struct policy *policy, const struct node *entry, struct error *error)
-{
+    struct policy *policy = into;
     const struct node *preset = node_get(entry, "preset");
     AUTO_FREE char *origin = node_place(entry);
     if (node_get(entry, "host_port"))
@@ -42,44 +36,53 @@ static bool read_entry(struct policy *policy, const struct node *entry, struct e
 
 static bool read_allow(void *into, const struct node *value, struct error *error)
 {
-    if (!expect_list(value, "allow", error))
-        return false;
-    for (size_t i = 0; i < value->count; i++)
-        if (!read_entry(into, &value->items[i], error))
-            return false;
-    return true;
+    return node_read_list(value, "allow", read_entry, into, error);
+}
+
+static bool read_inbound_entry(void *into, const struct node *entry, struct error *error)
+{
+    return inbound_parse(into, entry, error);
 }
 
 static bool read_inbound(void *into, const struct node *value, struct error *error)
 {
-    if (!expect_list(value, "inbound", error))
-        return false;
-    for (size_t i = 0; i < value->count; i++)
-        if (!inbound_parse(into, &value->items[i], error))
-            return false;
-    return true;
+    return node_read_list(value, "inbound", read_inbound_entry, into, error);
 }
 
-static bool add_denial(void *into, const char *text, struct error *error)
+bool denial_parse(struct pattern *pattern, const char *text, struct error *error)
 {
-    struct pattern pattern;
-    if (!pattern_parse(&pattern, text, NULL, error))
+    if (!pattern_parse_pasted(pattern, text, NULL, error))
         return false;
-    if (pattern.kind == PATTERN_CIDR &&
-        address_unmap(&pattern.cidr.address).family != pattern.cidr.address.family) {
-        pattern_free(&pattern);
+    if (pattern->kind == PATTERN_CIDR &&
+        address_unmap(&pattern->cidr.address).family != pattern->cidr.address.family) {
+        pattern_free(pattern);
         return fail(error, "\"%s\" is a mapped address, which would deny nothing. Write it as IPv4",
                     text);
     }
+    return true;
+}
+
+static bool read_denial(void *into, const struct node *entry, struct error *error)
+{
+    struct pattern pattern;
+    if (!node_expect_text(entry, "an entry of deny", error))
+        return false;
+    if (!denial_parse(&pattern, entry->text, error))
+        return fail_place(error, entry);
     policy_add_denial(into, pattern);
     return true;
 }
 
 static bool read_deny(void *into, const struct node *value, struct error *error)
 {
-    return expect_list(value, "deny", error) &&
-           (value->count == 0 ||
-            node_read_texts(value, "an entry of deny", add_denial, into, error));
+    return node_read_list(value, "deny", read_denial, into, error);
+}
+
+/* In JSON, this is how an editor finds the schema. */
+static bool read_schema(void *into, const struct node *value, struct error *error)
+{
+    (void)into;
+    return node_expect_text(value, "$schema", error);
 }
 
 static bool read_pinned_range(struct policy *policy, enum family family, const struct node *value,
@@ -123,11 +126,11 @@ static bool read_pinned(void *into, const struct node *value, struct error *erro
     return node_read_map(value, "pinned", fields, COUNT(fields), into, error);
 }
 
-static bool read_policy(struct policy *policy, const struct node *root, struct error *error)
+bool policy_read(struct policy *policy, const struct node *root, struct error *error)
 {
     static const struct field fields[] = {
         {"version", read_version}, {"pinned", read_pinned},   {"allow", read_allow},
-        {"deny", read_deny},       {"inbound", read_inbound},
+        {"deny", read_deny},       {"inbound", read_inbound}, {"$schema", read_schema},
     };
     if (root->kind != NODE_TEXT && root->count == 0)
         return true;
@@ -145,7 +148,8 @@ bool policy_parse(struct policy *policy, const char *file, const void *text, siz
                   struct error *error)
 {
     struct node root;
-    bool good = document_parse(&root, file, text, size, error) && read_policy(policy, &root, error);
+    bool good =
+        document_parse(&root, file, text, size, NULL, error) && policy_read(policy, &root, error);
     node_free(&root);
     return good;
 }

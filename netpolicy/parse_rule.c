@@ -4,15 +4,19 @@
 #include "netpolicy/parse_inspection.h"
 #include "netpolicy/preset.h"
 
+#include <strings.h>
+
 static bool read_host(void *into, const struct node *value, struct error *error)
 {
     struct rule *rule = into;
     uint16_t port;
     if (!node_expect_text(value, "host", error))
         return false;
-    if (!pattern_parse(&rule->pattern, value->text, &port, error))
+    if (!pattern_parse_pasted(&rule->pattern, value->text, &port, error))
         return fail_place(error, value);
-    if (port)
+    if (pattern_is_url(value->text))
+        rule_add_port(rule, port);
+    else if (port)
         return fail_at(error, value, "host takes no port. Write host: %s and ports: [%u]",
                        rule->pattern.text, port);
     if (rule->pattern.kind == PATTERN_CIDR)
@@ -42,7 +46,7 @@ static bool read_access(void *into, const struct node *value, struct error *erro
     if (!node_expect_text(value, "access", error))
         return false;
     for (enum access access = ACCESS_TUNNEL; access <= ACCESS_TCP; access++) {
-        if (text_equal(value->text, access_name(access))) {
+        if (strcasecmp(value->text, access_name(access)) == 0) {
             rule->access = access;
             return true;
         }
@@ -68,7 +72,14 @@ static bool add_port(void *into, const char *text, struct error *error)
 
 static bool read_ports(void *into, const struct node *value, struct error *error)
 {
-    return node_read_texts(value, "ports", add_port, into, error);
+    struct rule *rule = into;
+    uint16_t of_url = rule->port_count ? rule->ports[0] : 0;
+    rule->port_count = 0;
+    return node_read_texts(value, "ports", add_port, rule, error) &&
+           (!of_url || rule_has_port(rule, of_url) ||
+            fail_at(error, value,
+                    "the URL in host means port %u, which ports leaves out. Write the host alone",
+                    of_url));
 }
 
 static bool add_range(void *into, const char *text, struct error *error)
@@ -87,14 +98,27 @@ static bool read_ech(void *into, const struct node *value, struct error *error)
     struct rule *rule = into;
     if (!node_expect_text(value, "ech", error))
         return false;
-    rule->ech_allowed = text_equal(value->text, "allow");
-    return rule->ech_allowed || text_equal(value->text, "deny") ||
+    rule->ech_allowed = strcasecmp(value->text, "allow") == 0;
+    return rule->ech_allowed || strcasecmp(value->text, "deny") == 0 ||
            fail_at(error, value, "ech is allow or deny, not \"%s\"", value->text);
 }
 
 static bool read_accept(void *into, const struct node *value, struct error *error)
 {
     return acceptance_parse(&((struct rule *)into)->accept, value, error);
+}
+
+/* A URL says that the port speaks HTTP, so it is a tunnel on any port. */
+static bool read_short(struct rule *rule, const char *text, struct error *error)
+{
+    uint16_t port;
+    if (!pattern_is_url(text))
+        return rule_parse_short(rule, text, error);
+    if (!pattern_parse_pasted(&rule->pattern, text, &port, error))
+        return false;
+    rule_add_port(rule, port);
+    rule->access = rule->pattern.kind == PATTERN_CIDR ? ACCESS_TCP : ACCESS_TUNNEL;
+    return true;
 }
 
 bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
@@ -116,7 +140,7 @@ bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
         {"accept", read_accept},
     };
     if (node->kind == NODE_TEXT)
-        return rule_parse_short(rule, node->text, error) || fail_place(error, node);
+        return read_short(rule, node->text, error) || fail_place(error, node);
     if (node->kind == NODE_EMPTY)
         return fail_at(error, node, "this entry is empty. Name a host, or remove it");
     if (node_get(node, "host") && node_get(node, "cidr"))

@@ -1,6 +1,7 @@
 #include "netpolicy/pattern.h"
 
 #include "base/text.h"
+#include "netpolicy/international.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +19,6 @@ bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *erro
 
 static bool fail_as_name(const char *text, struct error *error)
 {
-    for (const char *at = text; *at; at++)
-        if ((uint8_t)*at > 127)
-            return fail(error, "\"%s\" is not ASCII. Write an international name in its xn-- form",
-                        text);
     if (strchr(text, '*'))
         return fail(error,
                     "\"%s\" has a misplaced wildcard. Write *.NAME for one label, or "
@@ -34,7 +31,10 @@ static bool fail_as_name(const char *text, struct error *error)
         return fail(error, "\"%s\" is neither a host nor a range. Write a host with no path", text);
     if (strpbrk(text, ", "))
         return fail(error, "\"%s\" is not one host. Give each host an entry of its own", text);
-    return fail(error, "\"%s\" is not a valid host name or address", text);
+    return fail(
+        error,
+        "\"%s\" is not a valid host name or address. Write one such as example.com or 10.2.0.1",
+        text);
 }
 
 static bool parse_host(struct pattern *pattern, const char *text, struct error *error)
@@ -54,8 +54,12 @@ static bool parse_host(struct pattern *pattern, const char *text, struct error *
                              : text_starts(text, "*.") ? PATTERN_ONE_LABEL
                                                        : PATTERN_EXACT;
     int stars = kind == PATTERN_ANY_LABELS ? 3 : kind == PATTERN_ONE_LABEL ? 2 : 0;
-    if (!name_parse(&name, text + stars, strlen(text + stars)))
+    if (international_is_needed(text)) {
+        if (!international_parse(&name, text + stars, error))
+            return false;
+    } else if (!name_parse(&name, text + stars, strlen(text + stars))) {
         return fail_as_name(text, error);
+    }
     *pattern = (struct pattern){.kind = kind, .text = xformat("%.*s%s", stars, text, name.text)};
     pattern->name = pattern->text + stars;
     return true;
@@ -89,6 +93,54 @@ bool pattern_parse(struct pattern *pattern, const char *text, uint16_t *port, st
     if (start != text && !strchr(host, ':'))
         return fail(error, "\"%s\" has brackets, which are for IPv6 addresses. Remove them", text);
     return parse_host(pattern, host, error);
+}
+
+bool pattern_is_url(const char *text)
+{
+    return strncasecmp(text, "https://", 8) == 0 || strncasecmp(text, "http://", 7) == 0;
+}
+
+bool pattern_parse_pasted(struct pattern *pattern, const char *text, uint16_t *port,
+                          struct error *error)
+{
+    if (!pattern_is_url(text))
+        return pattern_parse(pattern, text, port, error);
+    const char *start = strstr(text, "://") + 3, *rest = start + strcspn(start, "/?#");
+    AUTO_FREE char *host = xstrndup(start, (size_t)(rest - start));
+    if (strchr(host, '@')) /* not quoted, because of what it may hold */
+        return fail(error, "this URL holds a user name or a password. Write the host alone");
+    if (*rest && !text_equal(rest, "/"))
+        return fail(error,
+                    "\"%s\" is a URL with a path, but an entry names a whole host. "
+                    "Write the host alone: %s%s",
+                    text, host,
+                    port ? ". To allow only that path, give the rule access and paths" : "");
+    if (!pattern_parse(pattern, host, port, error))
+        return false;
+    if (port && !*port)
+        *port = text[4] == ':' ? 80 : 443;
+    return true;
+}
+
+bool pattern_covers(const struct pattern *outer, const struct pattern *inner)
+{
+    if (outer->kind == PATTERN_CIDR || inner->kind == PATTERN_CIDR)
+        return outer->kind == inner->kind && cidr_covers(&outer->cidr, &inner->cidr);
+    size_t length = strlen(inner->name), suffix = strlen(outer->name);
+    if (length < suffix || !text_equal(inner->name + length - suffix, outer->name))
+        return false;
+    if (length == suffix)
+        return outer->kind == inner->kind ||
+               (outer->kind == PATTERN_ANY_LABELS && inner->kind == PATTERN_ONE_LABEL);
+    const char *dot = inner->name + length - suffix - 1;
+    if (outer->kind == PATTERN_ONE_LABEL)
+        return inner->kind == PATTERN_EXACT && dot == strchr(inner->name, '.');
+    return outer->kind == PATTERN_ANY_LABELS && *dot == '.';
+}
+
+bool pattern_overlaps(const struct pattern *a, const struct pattern *b)
+{
+    return pattern_covers(a, b) || pattern_covers(b, a);
 }
 
 bool pattern_matches(const struct pattern *pattern, const struct target *target)

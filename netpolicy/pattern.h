@@ -25,9 +25,22 @@ struct pattern {
 MUST_CHECK bool pattern_parse(struct pattern *pattern, const char *text, uint16_t *port,
                               struct error *error);
 
+/*
+ * The same, but it also takes http://HOST/ and https://HOST/, and then sets *port to the URL's.
+ * A URL with a path is refused, because it could mean that path or the whole host.
+ */
+MUST_CHECK bool pattern_parse_pasted(struct pattern *pattern, const char *text, uint16_t *port,
+                                     struct error *error);
+bool pattern_is_url(const char *text);
+
 /* Parses an address or a range, and refuses bits set beyond the prefix. */
 MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *error);
 
 bool pattern_matches(const struct pattern *pattern, const struct target *target);
+
+/* Whether `outer` matches all that `inner` does, and whether anything matches both. */
+bool pattern_covers(const struct pattern *outer, const struct pattern *inner);
+bool pattern_overlaps(const struct pattern *a, const struct pattern *b);
+
 bool pattern_is_wildcard(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);

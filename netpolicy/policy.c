@@ -37,6 +37,7 @@ void policy_free(struct policy *policy)
         map_free(&policy->rules_by_name[kind], NULL);
         map_free(&policy->denied_names[kind], NULL);
     }
+    map_free(&policy->rules_by_range, NULL);
     for (size_t i = 0; i < policy->waiting_count; i++)
         rule_free(policy->waiting[i]);
     strings_free(&policy->notices);
@@ -63,23 +64,16 @@ static bool check_no_tie(const struct rule *earlier, const struct rule *rule, st
 static bool index_rule(struct policy *policy, struct rule *rule, struct error *error)
 {
     const struct pattern *pattern = &rule->pattern;
-    if (pattern->kind == PATTERN_CIDR) {
-        for (size_t i = 0; i < policy->range_rule_count; i++) {
-            const struct rule *earlier = policy->range_rules[i];
-            if (earlier->pattern.cidr.prefix == pattern->cidr.prefix &&
-                cidr_covers(&earlier->pattern.cidr, &pattern->cidr) &&
-                !check_no_tie(earlier, rule, error))
-                return false;
-        }
-        *APPEND(policy->range_rules, policy->range_rule_count) = rule;
-        return true;
-    }
-    struct map *map = &policy->rules_by_name[pattern->kind];
-    rule->next = map_get(map, pattern->name);
+    bool is_range = pattern->kind == PATTERN_CIDR;
+    struct map *map = is_range ? &policy->rules_by_range : &policy->rules_by_name[pattern->kind];
+    const char *key = is_range ? pattern->text : pattern->name;
+    rule->next = map_get(map, key);
     for (const struct rule *earlier = rule->next; earlier; earlier = earlier->next)
         if (!check_no_tie(earlier, rule, error))
             return false;
-    map_put(map, pattern->name, rule);
+    map_put(map, key, rule);
+    if (is_range)
+        *APPEND(policy->range_rules, policy->range_rule_count) = rule;
     return true;
 }
 

@@ -41,7 +41,7 @@ struct policy {
     struct strings variables; /* NAME=VALUE, which presets want the workload to have */
 
     /* Indexes over the above. */
-    struct map rules_by_name[PATTERN_CIDR], denied_names[PATTERN_CIDR];
+    struct map rules_by_name[PATTERN_CIDR], denied_names[PATTERN_CIDR], rules_by_range;
     const struct rule **range_rules;
     size_t range_rule_count;
     struct cidr *denied_ranges;

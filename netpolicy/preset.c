@@ -16,11 +16,13 @@ static bool find(struct node *all, const char *name, const struct node **preset,
                  struct error *error)
 {
     AUTO_BUFFER struct buffer known = {0};
-    REQUIRE(document_parse(all, "presets", presets_yaml, presets_yaml_size, error));
-    if ((*preset = node_get(all, name)))
-        return true;
-    for (size_t i = 0; i < all->count; i += 2)
+    REQUIRE(document_parse(all, "presets", presets_yaml, presets_yaml_size, NULL, error));
+    for (size_t i = 0; i < all->count; i += 2) {
+        *preset = &all->items[i + 1];
+        if (strcasecmp(name, all->items[i].text) == 0)
+            return true;
         buffer_format(&known, "%s%s", i ? ", " : "", all->items[i].text);
+    }
     return fail(error, "there is no preset \"%s\". The presets are %s", name, buffer_text(&known));
 }
 

@@ -8,10 +8,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum {
-    POLICY_MAX = 4 << 20
-};
-
 bool policy_source_flag(struct policy_source *source, struct args *args)
 {
     return args_once(args, "-p", &source->file) || args_once(args, "--policy", &source->file) ||
@@ -19,13 +15,19 @@ bool policy_source_flag(struct policy_source *source, struct args *args)
            args_many(args, "--preset", &source->presets);
 }
 
-static bool load_file(struct policy_source *source, struct policy *policy, struct error *error)
+bool policy_file_read(const char *path, struct buffer *text, struct error *error)
 {
-    if (file_read(source->file, &source->text, POLICY_MAX, error))
-        return policy_parse(policy, source->file, source->text.data, source->text.length, error);
+    if (file_read(path, text, POLICY_MAX, error))
+        return true;
     if (error->code == EFBIG)
         return fail_remedy(error, "A policy may be %d MiB at most", POLICY_MAX >> 20);
-    return fail_remedy(error, "Give -p a readable policy file");
+    return fail_remedy(error, "Name a readable policy file");
+}
+
+static bool load_file(struct policy_source *source, struct policy *policy, struct error *error)
+{
+    return policy_file_read(source->file, &source->text, error) &&
+           policy_parse(policy, source->file, source->text.data, source->text.length, error);
 }
 
 static bool add_hosts(struct policy *policy, const struct strings *hosts, bool read,

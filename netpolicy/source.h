@@ -5,6 +5,10 @@
 #include "base/buffer.h"
 #include "netpolicy/policy.h"
 
+enum {
+    POLICY_MAX = 4 << 20
+};
+
 struct policy_source {
     const char *file;
     struct strings allow, read, presets;
@@ -20,6 +24,9 @@ struct policy_source {
 
 /* Consumes the next argument if it is a POLICY flag. */
 bool policy_source_flag(struct policy_source *source, struct args *args);
+
+/* Reads a file of ours or of another tool, and refuses one that is too large for a policy. */
+MUST_CHECK bool policy_file_read(const char *path, struct buffer *text, struct error *error);
 
 /* Adds the file and the flags to an empty policy. */
 MUST_CHECK bool policy_source_load(struct policy_source *source, struct policy *policy,

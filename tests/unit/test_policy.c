@@ -118,6 +118,17 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: [a.test", "2:1", "invalid YAML"},
         {"allow:\n  - a.test\n  - A.test:443", "3:5", "already has a rule, at p.yaml:2:5"},
         {"allow: ['https://a.test/x']", "1:9", "host alone: a.test"},
+        {"allow: ['https://a.test/?q']", "1:9", "with a path"},
+        {"allow: ['https://me:pw@a.test/']", "1:9", "password"},
+        {"allow: ['ftp://a.test/']", "1:9", "host alone"},
+        {"allow: [{host: 'https://a.test', ports: [80]}]", "1:41", "port 443"},
+        {"deny: ['https://a.test/x']", "1:8", "with a path"},
+        {"deny: [g\xd1\x96thub.test]", "1:8", "Cyrillic"},
+        {"deny: [\xe2\x80\x9cx.test\xe2\x80\x9d]", "1:8", "curly"},
+        {"allow: [\xef\xbc\x8a.x.test]", "1:9", "name"},
+        {"allow: [{host: a.test, Prots: [1]}]", "1:24", "mean \"ports\""},
+        {"allow: [{host: a.test, colour: red}]", "1:24", "\"colour\". The keys"},
+        {"allow: [10.0.0.0/8, '10.0.0.0/8:80']", "1:21", "already has a rule"},
         {"allow: ['a.*.test']", "1:9", "wildcard"},
         {"allow: ['*']", "1:9", "wildcard"},
         {"allow: [.a.test]", "1:9", "**.a.test"},
@@ -179,6 +190,71 @@ TEST(faults_name_the_place_and_the_cause)
         assert_row(!parsed, rows[i][0]);
         assert_row(text_starts(error.text, place) && strstr(error.text, rows[i][2]), error.text);
         policy_free(&policy);
+    }
+}
+
+static struct digest digest_of_text(const char *text)
+{
+    struct policy policy;
+    load_policy(&policy, text);
+    struct digest digest = policy_digest(&policy);
+    policy_free(&policy);
+    return digest;
+}
+
+TEST(what_people_type_means_the_same_as_the_clean_form)
+{
+    const char *const rows[][2] = {
+        {"allow: [A.Test.]", "allow: [a.test]"},
+        {"allow: ['https://a.test/']", "allow: ['a.test:443']"},
+        {"allow: ['HTTP://A.test']", "allow: ['a.test:80']"},
+        {"allow: ['https://a.test:8443/']", "allow: [{host: a.test, ports: [8443]}]"},
+        {"allow: ['https://[2620:4f:8000::1]/']", "allow: ['[2620:4f:8000::1]:443']"},
+        {"allow: [{host: 'https://a.test/', access: READ}]",
+         "allow: [{host: a.test, access: read, ports: [443]}]"},
+        {"allow: [{host: 'https://a.test/', ports: [80, 443]}]", "allow: [a.test]"},
+        {"deny: ['https://a.test/']", "deny: [a.test]"},
+        {"allow: ['*.B\xc3\x9c"
+         "cher.test.']",
+         "allow: ['*.xn--bcher-kva.test']"},
+        {"deny: [bu\xcc\x88"
+         "cher.test]",
+         "deny: [xn--bcher-kva.test]"},
+        {"allow: [stra\xc3\x9f"
+         "e.test]",
+         "allow: [xn--strae-oqa.test]"},
+        {"allow: [a.\xd1\x80\xd1\x84]", "allow: [a.xn--p1ai]"},
+        {"allow: [{host: a.test, max_sent: 2 MB}]", "allow: [{host: a.test, max_sent: 2000000}]"},
+        {"allow: [{host: a.test, max_sent: 2MiB}]", "allow: [{host: a.test, max_sent: 2097152}]"},
+        {"{\"$schema\":\"x\",\r\n\t\"allow\":[\"a.test\"]}", "allow: [a.test]"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++)
+        assert_row(text_equal(digest_of_text(rows[i][0]).text, digest_of_text(rows[i][1]).text),
+                   rows[i][0]);
+}
+
+TEST(a_pattern_covers_only_what_it_matches_all_of)
+{
+    const char *const texts[] = {"x.test",    "a.x.test",   "b.a.x.test",  "ax.test",    "*.x.test",
+                                 "**.x.test", "*.a.x.test", "**.a.x.test", "**.ax.test", "*.test"};
+    const char *const names[] = {"x.test",   "a.x.test",   "b.a.x.test", "c.b.a.x.test", "ax.test",
+                                 "z.x.test", "z.a.x.test", "z.z.x.test", "z.ax.test",    "z.test"};
+    for (size_t i = 0; i < COUNT(texts) * COUNT(texts); i++) {
+        struct pattern outer, inner;
+        struct error error;
+        assert_true(pattern_parse(&outer, texts[i / COUNT(texts)], NULL, &error));
+        assert_true(pattern_parse(&inner, texts[i % COUNT(texts)], NULL, &error));
+        bool covers = true, overlaps = false;
+        for (size_t j = 0; j < COUNT(names); j++) {
+            struct target target;
+            assert_true(target_parse(&target, names[j], strlen(names[j]), 443));
+            covers &= !pattern_matches(&inner, &target) || pattern_matches(&outer, &target);
+            overlaps |= pattern_matches(&inner, &target) && pattern_matches(&outer, &target);
+        }
+        assert_row(pattern_covers(&outer, &inner) == covers, inner.text);
+        assert_row(pattern_overlaps(&outer, &inner) == overlaps, inner.text);
+        pattern_free(&outer);
+        pattern_free(&inner);
     }
 }
 
@@ -257,6 +333,7 @@ TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
 RUN_TESTS(T(a_rule_covers_another_only_if_it_refuses_nothing_more), T(wildcards_match_whole_labels),
           T(the_most_specific_rule_decides), T(deny_wins_in_either_order),
           T(a_wide_range_opens_only_public_addresses), T(an_empty_policy_denies_everything),
-          T(answers_are_vetted), T(faults_name_the_place_and_the_cause),
+          T(answers_are_vetted), T(what_people_type_means_the_same_as_the_clean_form),
+          T(a_pattern_covers_only_what_it_matches_all_of), T(faults_name_the_place_and_the_cause),
           T(ports_and_acceptances_survive_an_export),
           T(a_stored_policy_of_version_1_means_what_it_meant))
