@@ -10,6 +10,10 @@ enum {
 
 extern const char run_help[], up_help[], reload_help[], bind_help[], down_help[], log_help[],
     ls_help[], proxy_help[];
+extern const char check_help[], explain_help[], import_help[];
+int check_main(struct args *args);
+int explain_main(struct args *args);
+int import_main(struct args *args);
 int run_main(struct args *args);
 int up_main(struct args *args);
 int reload_main(struct args *args);

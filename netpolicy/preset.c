@@ -152,7 +152,7 @@ void presets_list(struct strings *names)
 {
     struct node all;
     struct error error;
-    REQUIRE(document_parse(&all, "presets", presets_yaml, presets_yaml_size, &error));
+    REQUIRE(document_parse(&all, "presets", presets_yaml, presets_yaml_size, NULL, &error));
     for (size_t i = 0; i < all.count; i += 2)
         strings_add(names, all.items[i].text);
     node_free(&all);

@@ -81,6 +81,12 @@ void nft_begin_removal(struct nft *nft, const char *table)
     table_message(nft, NFT_MSG_DELTABLE);
 }
 
+void nft_abandon(struct nft *nft)
+{
+    rule_end(nft);
+    buffer_free(&nft->batch);
+}
+
 /* A batch is one datagram, so it has to fit the socket's buffer. */
 static void make_room(int netlink, size_t size)
 {
@@ -130,6 +136,8 @@ static void chain_end(struct nft *nft, struct nftnl_chain *chain)
 
 void nft_hook(struct nft *nft, const char *name, uint32_t hook)
 {
+    NFT_SAY(nft, "\nadd chain inet %s %s { type filter hook %s priority 0; policy drop; }",
+            nft->table, name, nft_hook_word(hook));
     struct nftnl_chain *chain = chain_begin(nft, name);
     REQUIRE(nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter") == 0);
     nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
@@ -140,11 +148,13 @@ void nft_hook(struct nft *nft, const char *name, uint32_t hook)
 
 void nft_chain(struct nft *nft, const char *name)
 {
+    NFT_SAY(nft, "\nadd chain inet %s %s", nft->table, name);
     chain_end(nft, chain_begin(nft, name));
 }
 
 void nft_counter(struct nft *nft, const char *name)
 {
+    NFT_SAY(nft, "\nadd counter inet %s %s", nft->table, name);
     rule_end(nft);
     struct nftnl_obj *counter = nftnl_obj_alloc();
     REQUIRE(counter);
@@ -158,6 +168,7 @@ void nft_counter(struct nft *nft, const char *name)
 
 void nft_rule(struct nft *nft, const char *chain)
 {
+    NFT_SAY(nft, "\nadd rule inet %s %s", nft->table, chain);
     rule_end(nft);
     nft->rule = nftnl_rule_alloc();
     REQUIRE(nft->rule && nftnl_rule_set_str(nft->rule, NFTNL_RULE_TABLE, nft->table) == 0 &&
@@ -210,16 +221,19 @@ static void mask(struct nft *nft, const void *bits, size_t size)
 
 void nft_match_input(struct nft *nft, int link)
 {
+    NFT_SAY(nft, " iif %d", link);
     match_meta(nft, NFT_META_IIF, &link, sizeof link);
 }
 
 void nft_match_output(struct nft *nft, int link)
 {
+    NFT_SAY(nft, " oif %d", link);
     match_meta(nft, NFT_META_OIF, &link, sizeof link);
 }
 
 void nft_match_protocol(struct nft *nft, uint8_t protocol)
 {
+    NFT_SAY(nft, " meta l4proto %s", nft_protocol_word(protocol));
     match_meta(nft, NFT_META_L4PROTO, &protocol, sizeof protocol);
 }
 
@@ -229,6 +243,7 @@ void nft_match_destination(struct nft *nft, const struct cidr *cidr)
     uint8_t family = ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6;
     size_t size = address_size(&cidr->address);
     struct address bits = cidr_mask(cidr);
+    NFT_SAY(nft, " %s daddr %s", ipv4 ? "ip" : "ip6", cidr_format(cidr).text);
     match_meta(nft, NFT_META_NFPROTO, &family, sizeof family);
     load(nft, NFT_PAYLOAD_NETWORK_HEADER, ipv4 ? 16 : 24, size);
     mask(nft, bits.bytes, size);
@@ -244,16 +259,19 @@ static void match_port_at(struct nft *nft, uint32_t offset, uint16_t port)
 
 void nft_match_source_port(struct nft *nft, uint16_t port)
 {
+    NFT_SAY(nft, " th sport %u", port);
     match_port_at(nft, 0, port);
 }
 
 void nft_match_port(struct nft *nft, uint16_t port)
 {
+    NFT_SAY(nft, " th dport %u", port);
     match_port_at(nft, 2, port);
 }
 
 void nft_match_byte(struct nft *nft, uint32_t offset, uint8_t bits, uint8_t value)
 {
+    NFT_SAY(nft, " @th,%u,8 & 0x%02x == 0x%02x", 8 * offset, bits, value);
     load(nft, NFT_PAYLOAD_TRANSPORT_HEADER, offset, 1);
     mask(nft, &bits, 1);
     expect(nft, &value, 1);
@@ -261,6 +279,7 @@ void nft_match_byte(struct nft *nft, uint32_t offset, uint8_t bits, uint8_t valu
 
 void nft_match_rate(struct nft *nft, uint32_t per_second, uint32_t burst)
 {
+    NFT_SAY(nft, " limit rate %u/second burst %u packets", per_second, burst);
     struct nftnl_expr *limit = add(nft, "limit");
     nftnl_expr_set_u64(limit, NFTNL_EXPR_LIMIT_RATE, per_second);
     nftnl_expr_set_u64(limit, NFTNL_EXPR_LIMIT_UNIT, 1);
@@ -270,6 +289,7 @@ void nft_match_rate(struct nft *nft, uint32_t per_second, uint32_t burst)
 
 void nft_count(struct nft *nft, const char *counter)
 {
+    NFT_SAY(nft, " counter name %s", counter);
     struct nftnl_expr *reference = add(nft, "objref");
     nftnl_expr_set_u32(reference, NFTNL_EXPR_OBJREF_IMM_TYPE, NFT_OBJECT_COUNTER);
     nftnl_expr_set_str(reference, NFTNL_EXPR_OBJREF_IMM_NAME, counter);
@@ -277,11 +297,13 @@ void nft_count(struct nft *nft, const char *counter)
 
 void nft_log(struct nft *nft, uint16_t group)
 {
+    NFT_SAY(nft, " log group %u", group);
     nftnl_expr_set_u16(add(nft, "log"), NFTNL_EXPR_LOG_GROUP, group);
 }
 
 void nft_tproxy(struct nft *nft, uint16_t port)
 {
+    NFT_SAY(nft, " tproxy to :%u", port);
     uint16_t wire = htons(port);
     struct nftnl_expr *immediate = add(nft, "immediate");
     nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
@@ -301,26 +323,31 @@ static struct nftnl_expr *add_verdict(struct nft *nft, int verdict)
 
 void nft_accept(struct nft *nft)
 {
+    NFT_SAY(nft, " accept");
     add_verdict(nft, NF_ACCEPT);
 }
 
 void nft_drop(struct nft *nft)
 {
+    NFT_SAY(nft, " drop");
     add_verdict(nft, NF_DROP);
 }
 
 void nft_goto(struct nft *nft, const char *chain)
 {
+    NFT_SAY(nft, " goto %s", chain);
     nftnl_expr_set_str(add_verdict(nft, NFT_GOTO), NFTNL_EXPR_IMM_CHAIN, chain);
 }
 
 void nft_reject_reset(struct nft *nft)
 {
+    NFT_SAY(nft, " reject with tcp reset");
     nftnl_expr_set_u32(add(nft, "reject"), NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_TCP_RST);
 }
 
 void nft_reject_icmp(struct nft *nft)
 {
+    NFT_SAY(nft, " reject with icmpx type admin-prohibited");
     struct nftnl_expr *reject = add(nft, "reject");
     nftnl_expr_set_u32(reject, NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_ICMPX_UNREACH);
     nftnl_expr_set_u8(reject, NFTNL_EXPR_REJECT_CODE, NFT_REJECT_ICMPX_ADMIN_PROHIBITED);

@@ -13,6 +13,7 @@ struct nft {
     struct buffer batch;
     size_t last; /* where the latest message starts */
     struct nftnl_rule *rule;
+    struct buffer *script; /* see nft_narrate; or NULL */
 };
 
 /* If the table exists, the commit replaces all its rules at once, and its counters carry on. */
@@ -23,6 +24,17 @@ void nft_begin_removal(struct nft *nft, const char *table);
 
 /* Commits to the namespace of a NETLINK_NETFILTER socket, and frees the batch either way. */
 MUST_CHECK bool nft_commit(struct nft *nft, int netlink, struct error *error);
+
+/* Frees the batch in place of committing it. */
+void nft_abandon(struct nft *nft);
+
+/* Called after nft_begin: each step also appends itself to `script`, as `nft -f` would take it. */
+void nft_narrate(struct nft *nft, struct buffer *script);
+
+/* How the steps do that. */
+#define NFT_SAY(nft, ...) ((nft)->script ? buffer_format((nft)->script, __VA_ARGS__) : (void)0)
+const char *nft_hook_word(uint32_t hook);
+const char *nft_protocol_word(uint8_t protocol);
 
 /* A base chain on an NF_INET_* hook. Its policy is drop. */
 void nft_hook(struct nft *nft, const char *chain, uint32_t hook);

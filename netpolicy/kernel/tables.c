@@ -25,9 +25,10 @@ static const char *const counters[] = {
     [SCOPE_PUBLIC] = "other",
 };
 
-static void begin_table(struct nft *nft)
+static void begin_table(struct nft *nft, struct buffer *script)
 {
     nft_begin(nft, table);
+    nft_narrate(nft, script);
     for (size_t i = 0; i < COUNT(counters); i++)
         if (counters[i])
             nft_counter(nft, counters[i]);
@@ -116,46 +117,52 @@ static void admit_port(struct nft *nft, uint16_t port)
     nft_accept(nft);
 }
 
+static void fill_sandbox(struct nft *nft, const struct fence_plan *plan,
+                         const struct policy *policy)
+{
+    nft_rule(nft, "pass");
+    nft_accept(nft);
+    nft_rule(nft, "output");
+    nft_match_output(nft, LINK_LOOPBACK);
+    nft_accept(nft);
+    sort_outbound(nft, "output", policy);
+    /* Where br_netfilter is loaded, a guest's frames cross this hook on their way to the gateway.
+     */
+    if (plan->tap) {
+        nft_rule(nft, "forward");
+        nft_match_input(nft, FENCE_BRIDGE_LINK);
+        nft_accept(nft);
+    }
+
+    /* Replies are known by their flags and ports, so that no connection is ever tracked. */
+    nft_rule(nft, "input");
+    nft_match_input(nft, LINK_LOOPBACK);
+    nft_accept(nft);
+    for (size_t i = 0; i < policy->inbound_count; i++)
+        admit_port(nft, policy->inbound[i].port);
+    for (size_t i = 0; i < plan->published_count; i++)
+        admit_port(nft, plan->published[i].port);
+    begin_protocol_rule(nft, "input", IPPROTO_TCP);
+    nft_match_byte(nft, TCP_FLAGS, TCP_SYN | TCP_ACK, TCP_SYN);
+    nft_drop(nft);
+    begin_protocol_rule(nft, "input", IPPROTO_TCP);
+    nft_accept(nft);
+    begin_protocol_rule(nft, "input", IPPROTO_UDP);
+    nft_match_source_port(nft, FENCE_DNS_PORT);
+    nft_accept(nft);
+    /* "Port unreachable" is how a lookup fails at once when the proxy is gone. */
+    begin_protocol_rule(nft, "input", IPPROTO_ICMP);
+    nft_accept(nft);
+    begin_protocol_rule(nft, "input", IPPROTO_ICMPV6);
+    nft_accept(nft);
+}
+
 bool tables_load_sandbox(const struct fence *fence, const struct policy *policy,
                          struct error *error)
 {
     struct nft nft;
-    begin_table(&nft);
-    nft_rule(&nft, "pass");
-    nft_accept(&nft);
-    nft_rule(&nft, "output");
-    nft_match_output(&nft, LINK_LOOPBACK);
-    nft_accept(&nft);
-    sort_outbound(&nft, "output", policy);
-    /* Where br_netfilter is loaded, a guest's frames cross this hook on their way to the gateway.
-     */
-    if (fence->plan.tap) {
-        nft_rule(&nft, "forward");
-        nft_match_input(&nft, FENCE_BRIDGE_LINK);
-        nft_accept(&nft);
-    }
-
-    /* Replies are known by their flags and ports, so that no connection is ever tracked. */
-    nft_rule(&nft, "input");
-    nft_match_input(&nft, LINK_LOOPBACK);
-    nft_accept(&nft);
-    for (size_t i = 0; i < policy->inbound_count; i++)
-        admit_port(&nft, policy->inbound[i].port);
-    for (size_t i = 0; i < fence->plan.published_count; i++)
-        admit_port(&nft, fence->plan.published[i].port);
-    begin_protocol_rule(&nft, "input", IPPROTO_TCP);
-    nft_match_byte(&nft, TCP_FLAGS, TCP_SYN | TCP_ACK, TCP_SYN);
-    nft_drop(&nft);
-    begin_protocol_rule(&nft, "input", IPPROTO_TCP);
-    nft_accept(&nft);
-    begin_protocol_rule(&nft, "input", IPPROTO_UDP);
-    nft_match_source_port(&nft, FENCE_DNS_PORT);
-    nft_accept(&nft);
-    /* "Port unreachable" is how a lookup fails at once when the proxy is gone. */
-    begin_protocol_rule(&nft, "input", IPPROTO_ICMP);
-    nft_accept(&nft);
-    begin_protocol_rule(&nft, "input", IPPROTO_ICMPV6);
-    nft_accept(&nft);
+    begin_table(&nft, NULL);
+    fill_sandbox(&nft, &fence->plan, policy);
     return nft_commit(&nft, fence->fds[FENCE_SANDBOX_RULES], error);
 }
 
@@ -170,28 +177,46 @@ static void answer_guest(struct nft *nft)
     nft_drop(nft);
 }
 
+static void fill_gateway(struct nft *nft, const struct fence_plan *plan,
+                         const struct policy *policy)
+{
+    nft_hook(nft, "prerouting", NF_INET_PRE_ROUTING);
+    begin_protocol_rule(nft, "pass", IPPROTO_TCP);
+    nft_tproxy(nft, FENCE_PROXY_PORT);
+    nft_accept(nft);
+    begin_protocol_rule(nft, "pass", IPPROTO_TCP);
+    nft_reject_reset(nft);
+    if (plan->tap)
+        answer_guest(nft);
+    sort_outbound(nft, "prerouting", policy);
+
+    nft_rule(nft, "input");
+    nft_match_input(nft, FENCE_GATEWAY_LINK);
+    nft_accept(nft);
+    nft_rule(nft, "output");
+    nft_match_output(nft, FENCE_GATEWAY_LINK);
+    nft_accept(nft);
+}
+
 bool tables_load_gateway(const struct fence *fence, const struct policy *policy,
                          struct error *error)
 {
     struct nft nft;
-    begin_table(&nft);
-    nft_hook(&nft, "prerouting", NF_INET_PRE_ROUTING);
-    begin_protocol_rule(&nft, "pass", IPPROTO_TCP);
-    nft_tproxy(&nft, FENCE_PROXY_PORT);
-    nft_accept(&nft);
-    begin_protocol_rule(&nft, "pass", IPPROTO_TCP);
-    nft_reject_reset(&nft);
-    if (fence->plan.tap)
-        answer_guest(&nft);
-    sort_outbound(&nft, "prerouting", policy);
-
-    nft_rule(&nft, "input");
-    nft_match_input(&nft, FENCE_GATEWAY_LINK);
-    nft_accept(&nft);
-    nft_rule(&nft, "output");
-    nft_match_output(&nft, FENCE_GATEWAY_LINK);
-    nft_accept(&nft);
+    begin_table(&nft, NULL);
+    fill_gateway(&nft, &fence->plan, policy);
     return nft_commit(&nft, fence->fds[FENCE_GATEWAY_RULES], error);
+}
+
+void tables_describe(const struct policy *policy, struct buffer *sandbox, struct buffer *gateway)
+{
+    static const struct fence_plan plain;
+    struct nft nft;
+    begin_table(&nft, sandbox);
+    fill_sandbox(&nft, &plain, policy);
+    nft_abandon(&nft);
+    begin_table(&nft, gateway);
+    fill_gateway(&nft, &plain, policy);
+    nft_abandon(&nft);
 }
 
 bool tables_remove(int netlink, struct error *error)

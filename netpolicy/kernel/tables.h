@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "netpolicy/kernel/fence.h"
 
 /* Each makes its table, or replaces the rules in it at one stroke. */
@@ -12,6 +13,9 @@ MUST_CHECK bool tables_load_sandbox(const struct fence *fence, const struct poli
                                     struct error *error);
 MUST_CHECK bool tables_load_gateway(const struct fence *fence, const struct policy *policy,
                                     struct error *error);
+
+/* What those two would load with no tap and no published port, as scripts for `nft -f`. */
+void tables_describe(const struct policy *policy, struct buffer *sandbox, struct buffer *gateway);
 
 /* `netlink` is a NETLINK_NETFILTER socket in the namespace that holds the table. */
 MUST_CHECK bool tables_remove(int netlink, struct error *error);

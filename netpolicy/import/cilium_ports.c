@@ -1,0 +1,168 @@
+#include "netpolicy/import/cilium_ports.h"
+
+#include "base/text.h"
+#include "netpolicy/import/format.h"
+#include "netpolicy/parse.h"
+
+#include <string.h>
+
+enum {
+    PORT_SPAN_MAX = 64
+};
+
+struct allowance {
+    struct sketch *sketch;
+    const struct node *host, *http;
+    uint16_t port;
+};
+
+/* An expression has to match all of the text, so its anchors say nothing. On the heap. */
+static char *unanchor(const char *expression)
+{
+    expression += *expression == '^';
+    return xstrndup(expression, strlen(expression) - text_ends(expression, "$"));
+}
+
+static bool read_method(void *into, const struct node *value, struct error *error)
+{
+    struct grant *grant = into;
+    if (!node_expect_text(value, "method", error))
+        return false;
+    AUTO_FREE char *text = unanchor(value->text);
+    char *rest = text;
+    if (!*text || text_equal(text, ".*"))
+        return true;
+    if (*text == '(' && text_ends(text, ")")) {
+        text[strlen(text) - 1] = '\0';
+        rest++;
+    }
+    for (const char *method; (method = strsep(&rest, "|"));)
+        strings_add(&grant->methods, method);
+    return true;
+}
+
+/* A lone dot is taken as itself, which is narrower than what it matches. */
+static bool read_path(void *into, const struct node *value, struct error *error)
+{
+    struct grant *grant = into;
+    AUTO_BUFFER struct buffer glob = {0};
+    if (!node_expect_text(value, "path", error))
+        return false;
+    AUTO_FREE char *text = unanchor(value->text);
+    if (!*value->text || text_equal(text, ".*"))
+        return true;
+    for (const char *at = text; *at; at++) {
+        bool any = text_starts(at, ".*"), segment = text_starts(at, "[^/]*");
+        bool escaped = at[0] == '\\' && at[1] && strchr("./-", at[1]);
+        if (!any && !segment && !escaped && strchr("\\^$*+?()[]{}|", *at))
+            return fail_at(error, value,
+                           "the expression \"%s\" cannot be translated. Use plain text, .* and "
+                           "[^/]*",
+                           value->text);
+        if (any || segment)
+            buffer_add_text(&glob, any ? "**" : "*");
+        else
+            buffer_add(&glob, at + escaped, 1);
+        at += segment ? strlen("[^/]") : any || escaped;
+    }
+    /* Cilium matches the query with the path. Of our rules, only `read` refuses every query. */
+    grant->no_query = !text_ends(buffer_text(&glob), "*");
+    strings_add(&grant->paths, buffer_text(&glob));
+    return true;
+}
+
+static bool only_reads(const struct grant *grant)
+{
+    for (size_t i = 0; i < grant->methods.count; i++)
+        if (!text_listed(grant->methods.items[i], (const char *const[]){"GET", "HEAD", NULL}))
+            return false;
+    return grant->methods.count > 0;
+}
+
+static bool read_http_rule(void *into, const struct node *rule, struct error *error)
+{
+    static const struct field fields[] = {{"method", read_method},
+                                          {"path", read_path},
+                                          {"host", import_refuse},
+                                          {"headers", import_refuse},
+                                          {"headerMatches", import_refuse}};
+    const struct allowance *allowance = into;
+    struct grant grant = {.port = allowance->port, .http = true};
+    bool good = node_read_map(rule, "an HTTP rule", fields, COUNT(fields), &grant, error) &&
+                (!grant.no_query || only_reads(&grant) ||
+                 fail_at(error, rule,
+                         "this path admits no query, which a policy can ensure only for GET and "
+                         "HEAD. End the path with .*, or narrow the method")) &&
+                sketch_allow(allowance->sketch, allowance->host, &grant, error);
+    grant_free(&grant);
+    return good;
+}
+
+static bool allow(struct allowance *allowance, struct error *error)
+{
+    if (import_is_off(allowance->http))
+        return sketch_allow(allowance->sketch, allowance->host,
+                            &(struct grant){.port = allowance->port}, error);
+    return node_read_list(allowance->http, "http", read_http_rule, allowance, error);
+}
+
+static bool read_port(void *into, const struct node *entry, struct error *error)
+{
+    static const struct field fields[] = {
+        {"port", import_skip}, {"endPort", import_skip}, {"protocol", import_skip}};
+    struct allowance *allowance = into;
+    const char *protocol = import_text(entry, "protocol"), *port = import_text(entry, "port");
+    uint16_t first = 0, last;
+    if (!node_read_map(entry, "a port", fields, COUNT(fields), NULL, error))
+        return false;
+    if (*protocol && strcasecmp(protocol, "TCP") != 0 && strcasecmp(protocol, "ANY") != 0) {
+        import_warn(entry,
+                    "%s port %s is left out, because only TCP leaves a sandbox. Have the "
+                    "workload use TCP",
+                    protocol, port);
+        return true;
+    }
+    bool span = node_get(entry, "endPort");
+    if ((span || !text_equal(port, "0")) && !policy_read_port(&first, port, error))
+        return fail_place(error, entry);
+    last = first;
+    if (span && !policy_read_port(&last, import_text(entry, "endPort"), error))
+        return fail_place(error, entry);
+    if (last < first || last - first >= PORT_SPAN_MAX)
+        return fail_at(error, entry, "a policy lists its ports one by one. Give a range of 1 to %d",
+                       PORT_SPAN_MAX);
+    for (uint32_t next = first; next <= last; next++) {
+        allowance->port = (uint16_t)next;
+        if (!allow(allowance, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_rules(void *into, const struct node *value, struct error *error)
+{
+    static const struct field fields[] = {{"http", import_skip},
+                                          {"dns", import_refuse},
+                                          {"kafka", import_refuse},
+                                          {"l7proto", import_refuse},
+                                          {"l7", import_refuse}};
+    ((struct allowance *)into)->http = node_get(value, "http");
+    return node_read_map(value, "rules", fields, COUNT(fields), NULL, error);
+}
+
+bool cilium_allow_ports(struct sketch *sketch, const struct node *host, const struct node *entry,
+                        struct error *error)
+{
+    static const struct field fields[] = {
+        {"ports", import_skip},          {"rules", read_rules},
+        {"serverNames", import_refuse},  {"listener", import_refuse},
+        {"terminatingTLS", import_skip}, {"originatingTLS", import_skip},
+    };
+    struct allowance allowance = {.sketch = sketch, .host = host};
+    const struct node *ports = node_get(entry, "ports");
+    if (!node_read_map(entry, "an entry of toPorts", fields, COUNT(fields), &allowance, error))
+        return false;
+    return ports && (ports->count || ports->kind == NODE_TEXT)
+               ? node_read_list(ports, "ports", read_port, &allowance, error)
+               : allow(&allowance, error);
+}

@@ -1,0 +1,141 @@
+#include "netpolicy/import/format.h"
+
+#include "base/text.h"
+
+#include <strings.h>
+
+static bool read_file(struct import *import, bool several, import_reader *read, struct error *error)
+{
+    struct node list;
+    bool good = document_parse_foreign(&list, import->start.file, import->text.data,
+                                       import->text.length, import->start.findings, error);
+    size_t count = list.count;
+    while (count && list.items[count - 1].kind == NODE_EMPTY)
+        count--;
+    if (good && count == 0)
+        good = fail_at(error, &list, "the file is empty. Name the tool's configuration");
+    else if (good && count > 1 && !several)
+        good = fail_at(error, &list.items[1], "a second YAML document starts here. Merge the two");
+    good = good && read(import, several ? &list : list.items, error);
+    node_free(&list);
+    return good;
+}
+
+bool import_read_documents(struct import *import, import_reader *read, struct error *error)
+{
+    return read_file(import, true, read, error);
+}
+
+bool import_read_document(struct import *import, import_reader *read, struct error *error)
+{
+    return read_file(import, false, read, error);
+}
+
+bool import_choose(struct import *import, const char *what, const struct strings *names,
+                   size_t *index, struct error *error)
+{
+    AUTO_BUFFER struct buffer all = {0};
+    size_t matches = 0;
+    import->chosen = true;
+    for (size_t i = 0; i < names->count; i++) {
+        buffer_format(&all, "%s%s", i ? ", " : "", names->items[i]);
+        if (!import->choice || text_equal(import->choice, names->items[i])) {
+            *index = i;
+            matches++;
+        }
+    }
+    if (matches == 1)
+        return true;
+    if (names->count == 0)
+        return fail_at(error, &import->start, "the file has no %s. Check the format", what);
+    if (import->choice && matches)
+        return fail_at(error, &import->start, "more than one %s is named \"%s\". Rename one", what,
+                       import->choice);
+    if (import->choice)
+        return fail_at(error, &import->start, "no %s is named \"%s\". Give --for one of: %s", what,
+                       import->choice, buffer_text(&all));
+    return fail_at(error, &import->start,
+                   "a policy is for one workload, and the file has more than one %s. Give --for "
+                   "one of: %s",
+                   what, buffer_text(&all));
+}
+
+void import_warn(const struct node *at, const char *format, ...)
+{
+    size_t size;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xformat_list(&size, format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *place = node_place(at);
+    findings_add(at->findings, SEVERITY_WARNING, "%s: %s", place, text);
+}
+
+const char *import_text(const struct node *map, const char *key)
+{
+    const struct node *value = map ? node_get(map, key) : NULL;
+    return value && value->kind == NODE_TEXT ? value->text : "";
+}
+
+bool import_is_off(const struct node *value)
+{
+    if (value && value->kind == NODE_TEXT)
+        return !*value->text || strcasecmp(value->text, "false") == 0;
+    return !value || value->count == 0;
+}
+
+/* In a map, each key comes just before its value. */
+static const struct node *key_of(const struct node *value)
+{
+    return value - 1;
+}
+
+bool import_skip(void *into, const struct node *value, struct error *error)
+{
+    (void)into, (void)value, (void)error;
+    return true;
+}
+
+bool import_leave_out(void *into, const struct node *value, struct error *error)
+{
+    (void)into, (void)error;
+    if (!import_is_off(value))
+        import_warn(key_of(value),
+                    "%s is left out, because it does not limit where a workload may connect. If "
+                    "you need it, set it up where the sandbox is started",
+                    key_of(value)->text);
+    return true;
+}
+
+bool import_refuse(void *into, const struct node *value, struct error *error)
+{
+    (void)into;
+    return import_is_off(value) ||
+           fail_at(error, key_of(value),
+                   "%s cannot be translated, and the policy could be looser without it. Remove "
+                   "it from a copy of the file, if you can do without it",
+                   key_of(value)->text);
+}
+
+static bool allow_one(void *into, const struct node *item, struct error *error)
+{
+    struct import *import = into;
+    return node_expect_text(item, "a host", error) &&
+           sketch_allow(&import->sketch, item, &(struct grant){0}, error);
+}
+
+static bool deny_one(void *into, const struct node *item, struct error *error)
+{
+    struct import *import = into;
+    return node_expect_text(item, "a host", error) && sketch_deny(&import->sketch, item, error);
+}
+
+bool import_allow_list(void *into, const struct node *value, struct error *error)
+{
+    return node_read_list(value, key_of(value)->text, allow_one, into, error);
+}
+
+bool import_deny_list(void *into, const struct node *value, struct error *error)
+{
+    return node_read_list(value, key_of(value)->text, deny_one, into, error);
+}

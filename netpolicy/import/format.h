@@ -1,0 +1,48 @@
+/* What a format's reader is given. To add a format, write its file and add a row in import.c. */
+#pragma once
+
+#include "netpolicy/import/sketch.h"
+
+struct import {
+    struct sketch sketch;
+    struct node start;  /* the file's first character, for faults of the whole */
+    struct buffer text; /* as UTF-8 */
+    const char *choice;
+    bool chosen; /* the reader has made use of `choice` */
+};
+
+bool import_cilium(struct import *import, struct error *error);
+bool import_harden_runner(struct import *import, struct error *error);
+bool import_hosts(struct import *import, struct error *error);
+bool import_iron_proxy(struct import *import, struct error *error);
+bool import_sandbox_runtime(struct import *import, struct error *error);
+bool import_smokescreen(struct import *import, struct error *error);
+bool import_squid(struct import *import, struct error *error);
+
+/* Parses the file as YAML or JSON, and calls `read` on the list of its documents, or on the one. */
+typedef bool import_reader(void *import, const struct node *root, struct error *error);
+MUST_CHECK bool import_read_documents(struct import *import, import_reader *read,
+                                      struct error *error);
+MUST_CHECK bool import_read_document(struct import *import, import_reader *read,
+                                     struct error *error);
+
+/* Picks the one of `names` that the user chose, or the only one. `what` is such as "service". */
+MUST_CHECK bool import_choose(struct import *import, const char *what, const struct strings *names,
+                              size_t *index, struct error *error);
+
+PRINTF(2, 3) void import_warn(const struct node *at, const char *format, ...);
+
+/* A text member of a map, or "". */
+const char *import_text(const struct node *map, const char *key);
+
+/* Whether a value is false, empty or absent, and so asks for nothing. */
+bool import_is_off(const struct node *value);
+
+/* Readers for tables of fields. */
+bool import_skip(void *into, const struct node *value, struct error *error);
+bool import_leave_out(void *into, const struct node *value, struct error *error); /* warns */
+bool import_refuse(void *into, const struct node *value, struct error *error);
+
+/* These take a `struct import`, and a list of hosts that may be empty. */
+bool import_allow_list(void *into, const struct node *value, struct error *error);
+bool import_deny_list(void *into, const struct node *value, struct error *error);

@@ -1,0 +1,110 @@
+#include "netpolicy/import/import.h"
+
+#include "base/text.h"
+#include "netpolicy/encoding.h"
+#include "netpolicy/import/format.h"
+#include "netpolicy/lint/lint.h"
+#include "netpolicy/parse.h"
+#include "netpolicy/source.h"
+
+#include <string.h>
+
+struct format {
+    const char *name;
+    bool (*read)(struct import *import, struct error *error);
+    enum wildcards wildcards;
+    bool any_port; /* there, an entry with no port allows them all */
+};
+
+static const struct format formats[] = {
+    {"cilium", import_cilium, WILDCARDS_OURS, true},
+    {"harden-runner", import_harden_runner, WILDCARDS_DEEP, false},
+    {"hosts", import_hosts, WILDCARDS_OURS, false},
+    {"iron-proxy", import_iron_proxy, WILDCARDS_DEEP_APEX, false},
+    {"sandbox-runtime", import_sandbox_runtime, WILDCARDS_DEEP, true},
+    {"smokescreen", import_smokescreen, WILDCARDS_DEEP, true},
+    {"squid", import_squid, WILDCARDS_DOT, true},
+};
+
+static bool find_format(const char *name, const struct format **format, struct error *error)
+{
+    AUTO_BUFFER struct buffer known = {0};
+    for (size_t i = 0; i < COUNT(formats); i++) {
+        *format = &formats[i];
+        if (strcasecmp(name, formats[i].name) == 0)
+            return true;
+        buffer_format(&known, "%s%s", i ? ", " : "", formats[i].name);
+    }
+    return fail(error, "there is no format \"%s\". The formats are %s", name, buffer_text(&known));
+}
+
+static void write_heading(const struct import *import, const struct format *format,
+                          struct buffer *out)
+{
+    const struct findings *findings = import->start.findings;
+    AUTO_FREE char *file = text_printable(basename(import->start.file));
+    AUTO_FREE char *choice = text_printable(import->choice ? import->choice : "");
+    buffer_format(out, "# Translated by `egress import %s` from %s%s%s.\n", format->name, file,
+                  *choice ? ", for " : "", choice);
+    if (format->any_port && import->sketch.has_default_ports)
+        buffer_add_text(out, "# Where the source allowed any port, this allows 80 and 443.\n");
+    buffer_add_text(out,
+                    "# Give access: read to each host that the workload only downloads from.\n");
+    for (size_t i = 0; i < findings->count; i++)
+        buffer_format(out, "# Line %zu: %s.\n", findings->items[i].line,
+                      findings->items[i].text + findings->items[i].place_length);
+}
+
+/* What is written must load, so it is held to the same reader and limit as any policy. */
+static bool check_loads(const struct import *import, const struct buffer *text, struct error *error)
+{
+    struct policy policy;
+    if (text->length > POLICY_MAX)
+        return fail_at(error, &import->start, "the policy would be over %d MiB. Split the file",
+                       POLICY_MAX >> 20);
+    policy_init(&policy);
+    bool loads = policy_parse(&policy, "the translation", text->data, text->length, error);
+    policy_free(&policy);
+    return loads;
+}
+
+static void translate(struct import *import, const struct format *format,
+                      const struct buffer *bytes, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct findings *findings = import->start.findings;
+    struct error error;
+    if (!encoding_decode(import->start.file, bytes->data, bytes->length, &import->text, &error) ||
+        !format->read(import, &error) ||
+        !(!import->choice || import->chosen ||
+          fail_at(&error, &import->start,
+                  "the file has nothing for --for to choose. Leave it out")))
+        node_carry_on(&import->start, &error);
+    sketch_finish(&import->sketch, findings);
+    if (!findings->errors && !import->sketch.policy.rule_count)
+        import_warn(&import->start, "nothing is allowed. Check that this is the right file");
+    write_heading(import, format, &text);
+    sketch_write(&import->sketch, &text);
+    lint_rules(&import->sketch.policy, findings);
+    if (!findings->errors && !check_loads(import, &text, &error))
+        node_carry_on(&import->start, &error);
+    if (!findings->errors)
+        buffer_move(out, &text, text.length);
+}
+
+bool import_file(const char *format_name, const char *file, const char *choice, struct buffer *out,
+                 struct findings *findings, struct error *error)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    const struct format *format;
+    if (!find_format(format_name, &format, error) || !policy_file_read(file, &bytes, error))
+        return false;
+    struct import import = {.sketch.wildcards = format->wildcards,
+                            .start = {.file = file, .line = 1, .column = 1, .findings = findings},
+                            .choice = choice};
+    policy_init(&import.sketch.policy);
+    translate(&import, format, &bytes, out);
+    sketch_free(&import.sketch);
+    buffer_free(&import.text);
+    return true;
+}
