@@ -11,7 +11,8 @@
 
 enum {
     DEPTH_MAX = 8,
-    FOREIGN_DEPTH_MAX = 32
+    FOREIGN_DEPTH_MAX = 32,
+    FEW_ITEMS = 32
 };
 
 struct parser {
@@ -35,6 +36,14 @@ static struct node node_at(const struct parser *parser, yaml_mark_t mark)
                          .findings = parser->findings};
 }
 
+static bool has_slash_comment(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "//")); at++)
+        if (at == text || strchr(" \t\n", at[-1]))
+            return true;
+    return false;
+}
+
 static bool fail_syntax(const struct parser *parser, struct error *error)
 {
     const yaml_parser_t *yaml = &parser->yaml;
@@ -55,6 +64,9 @@ static bool fail_syntax(const struct parser *parser, struct error *error)
     if (memmem(parser->text, parser->size, "```", 3))
         return fail_at(error, &place,
                        "invalid YAML, and the file holds a Markdown fence. Remove the ``` lines");
+    if (has_slash_comment((const char *)parser->text))
+        return fail_at(error, &place,
+                       "invalid YAML, and the file holds a // comment. Start comments with #");
     if (yaml->context && strstr(yaml->context, "alias"))
         return fail_at(error, &place, "%s", star_hint);
     if (strstr(problem, "cannot start any token") || strstr(problem, "tab character"))
@@ -79,17 +91,21 @@ static bool advance(struct parser *parser, struct error *error)
 static bool check_keys(const struct node *map, struct error *error)
 {
     struct map seen = {0};
-    bool good = true;
+    /* Most maps are rules, and an index for each would cost more than all their comparisons. */
+    bool good = true, indexed = map->count > FEW_ITEMS;
     for (size_t i = 0; good && i < map->count; i += 2) {
         struct node *key = &map->items[i];
-        const struct node *earlier = key->kind == NODE_TEXT ? map_get(&seen, key->text) : NULL;
+        struct node before = {.kind = NODE_MAP, .items = map->items, .count = i};
+        const struct node *earlier = NULL;
+        if (key->kind == NODE_TEXT)
+            earlier = indexed ? map_get(&seen, key->text) : node_get_key(&before, key->text);
         if (key->kind != NODE_TEXT)
             good = fail_at(error, key, "a key must be a plain word");
         else if (earlier)
             good = fail_at(error, key, "\"%s\" is already set on line %zu. Keep one of them",
                            key->text, earlier->line) ||
                    node_carry_on(key, error);
-        else
+        else if (indexed)
             map_put(&seen, key->text, key);
     }
     map_free(&seen, NULL);
@@ -102,7 +118,8 @@ static bool read_scalar(const yaml_event_t *event, struct node *node, struct err
     const char *value = (const char *)event->data.scalar.value;
     if (strlen(value) != event->data.scalar.length)
         return fail_at(error, node, "the text holds a NUL character. Remove it");
-    if (event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || !text_listed(value, nulls)) {
+    if (event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || !strchr("~nN", *value) ||
+        !text_listed(value, nulls)) {
         node->kind = NODE_TEXT;
         node->text = xstrdup(value);
     }

@@ -44,7 +44,8 @@ char *node_place(const struct node *node);
 #define fail_place(error, node) \
     fail_context((error), "%s:%zu:%zu", (node)->file, (node)->line, (node)->column)
 
-/* The value of a map's key, or NULL. */
+/* A map's key, and its value; or NULL. */
+const struct node *node_get_key(const struct node *map, const char *key);
 const struct node *node_get(const struct node *map, const char *key);
 
 /* One row of a table that reads a map. */

@@ -27,19 +27,31 @@ bool node_carry_on(const struct node *node, const struct error *error)
     return node->findings != NULL;
 }
 
-const struct node *node_get(const struct node *map, const char *key)
+/* A large policy compares keys a million times, and the first letter settles most. */
+static bool is_key(const struct node *key, const char *text)
+{
+    return key->text[0] == text[0] && text_equal(key->text, text);
+}
+
+const struct node *node_get_key(const struct node *map, const char *key)
 {
     for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2)
-        if (text_equal(map->items[i].text, key))
-            return &map->items[i + 1];
+        if (is_key(&map->items[i], key))
+            return &map->items[i];
     return NULL;
+}
+
+const struct node *node_get(const struct node *map, const char *key)
+{
+    const struct node *found = node_get_key(map, key);
+    return found ? found + 1 : NULL;
 }
 
 static bool check_known(const struct node *key, const char *what, const struct field *fields,
                         size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++)
-        if (text_equal(key->text, fields[i].key))
+        if (is_key(key, fields[i].key))
             return true;
     AUTO_BUFFER struct buffer known = {0};
     const char *nearest = NULL;

@@ -110,6 +110,8 @@ TEST(faults_name_the_place_and_the_cause)
         {"version: 2\nnew: 1", "1:10", "version 1"},
         {"alow: []", "1:1", "unknown key \"alow\""},
         {"allow: []\nallow: []", "2:1", "already set on line 1"},
+        {"{a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,\nb}", "2:1", "already set on line 1"},
+        {"// ours\n{\n\"allow\": []}", "3:8", "// comment"},
         {"allow: a.test", "1:8", "must be a list"},
         {"allow:\n  - *.a.test", "2:6", "in quotes"},
         {"allow:\n\t- a.test", "2:1", "spaces"},
