@@ -72,8 +72,8 @@ int check_main(struct args *args)
     struct error error;
     policy_init(&check.policy);
     while (args_more(args))
-        if (!args_word(args, &check.file) && !args_once(args, "-p", &check.file) &&
-            !args_many(args, "--log", &check.logs) && !args_flag(args, "--show", &check.show))
+        if (!args_word(args, &check.file) && !args_many(args, "--log", &check.logs) &&
+            !args_flag(args, "--show", &check.show))
             args_reject(args);
     bool done = args_finish(args, &error) &&
                 (check.file || fail(&error, "name the policy file. See egress check --help")) &&

@@ -162,8 +162,7 @@ static bool read_rule(void *into, const struct node *rule, struct error *error)
 
 static bool read_egress(void *into, const struct node *value, struct error *error)
 {
-    return node_read_list(value, "egress", read_dns_rule, into, error) &&
-           node_read_list(value, "egress", read_rule, into, error);
+    return node_read_list(value, "egress", read_rule, into, error);
 }
 
 static bool read_denied_set(void *into, const struct node *set, struct error *error)
@@ -213,6 +212,22 @@ static void find_specs(struct cilium *cilium, const struct node *list)
     }
 }
 
+static bool read_lookups(struct cilium *cilium, size_t index, struct error *error)
+{
+    const struct node *egress = node_get(cilium->specs[index], "egress");
+    return !egress || node_read_list(egress, "egress", read_dns_rule, cilium, error);
+}
+
+/* A policy with no DNS rule of its own depends on another's. */
+static bool find_lookups(struct cilium *cilium, size_t index, struct error *error)
+{
+    bool good = read_lookups(cilium, index, error);
+    bool borrows = !cilium->any_lookup && !cilium->lookup_count;
+    for (size_t i = 0; good && borrows && i < cilium->spec_count; i++)
+        good = read_lookups(cilium, i, error);
+    return good;
+}
+
 static bool read_specs(struct cilium *cilium, struct error *error)
 {
     static const struct field fields[] = {
@@ -227,7 +242,8 @@ static bool read_specs(struct cilium *cilium, struct error *error)
         {"labels", import_skip},
     };
     size_t index;
-    if (!import_choose(cilium->import, "Cilium policy", &cilium->names, &index, error))
+    if (!import_choose(cilium->import, "Cilium policy", &cilium->names, &index, error) ||
+        !find_lookups(cilium, index, error))
         return false;
     bool good = node_read_map(cilium->specs[index], "a spec", fields, COUNT(fields), cilium, error);
     /* The file's other policies may select the same pods, and their denials would then win. */

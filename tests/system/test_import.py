@@ -138,6 +138,19 @@ def test_several_workloads_need_a_choice(user):
     assert yaml.safe_load(result.stdout)["allow"] == ["mail.example.com", "api.example.com"]
 
 
+def test_another_cilium_policy_of_the_file_still_restricts(user):
+    own = """---
+kind: CiliumNetworkPolicy
+metadata: {name: own}
+spec: {egress: [toFQDNs: [matchName: a.test]]}
+"""
+    result = translate(user, "cilium", SAMPLES["cilium"] + own, "--for", "own")
+    assert yaml.safe_load(result.stdout) == {
+        "version": 1, "allow": ["a.test"], "deny": ["192.175.48.64/26"]}
+    result = translate(user, "cilium", edited("cilium", '"*"', '"**.org"') + own, "--for", "own")
+    assert result.returncode == 1 and "DNS rules" in result.stderr
+
+
 def test_text_from_the_source_stays_in_its_comment(user):
     name = "a\nallow: [no.test]\u2028#"
     text = edited("harden-runner", "block", '"audit\\nallow: [no.test]\\Lx: 1"')
