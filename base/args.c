@@ -10,44 +10,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    NAME_MOST = 64 /* of a flag or a subcommand */
-};
-
-/* How many letters to add, drop, change or swap with a neighbour, to turn `a` into `b`. */
-static size_t edits_between(const char *a, size_t a_length, const char *b, size_t b_length)
+static bool is_short_for(const char *typed, const char *name)
 {
-    size_t rows[3][NAME_MOST + 1] = {{0}};
-    if (a_length > NAME_MOST || b_length > NAME_MOST)
-        return SIZE_MAX;
-    for (size_t i = 0; i <= a_length; i++) {
-        size_t *row = rows[i % 3];
-        const size_t *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-        row[0] = i;
-        for (size_t j = 1; j <= b_length; j++) {
-            row[j] = i == 0 ? j
-                            : size_min(above[j - 1] + (tolower((uint8_t)a[i - 1]) != b[j - 1]),
-                                       size_min(above[j], row[j - 1]) + 1);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                row[j] = size_min(row[j], two_above[j - 2] + 1);
-        }
-    }
-    return rows[a_length % 3][b_length];
+    return strlen(typed) >= 3 && text_starts(name, typed);
 }
 
-/* Keeps `name` if `word` could be a slip for it, or its beginning, and no other name is nearer. */
+/* Dashes and a value say nothing about which name was meant, and neither does a single letter. */
 static void guess_consider(struct guess *guess, const char *word, const char *name)
 {
-    const char *typed = word + strspn(word, "-"), *known = name + strspn(name, "-");
-    size_t length = strcspn(typed, "="), known_length = strlen(known);
-    size_t edits = edits_between(typed, length, known, known_length);
-    bool begins = length >= 3 && strncmp(typed, known, length) == 0;
+    const char *start = word + strspn(word, "-"), *bare = name + strspn(name, "-");
+    AUTO_FREE char *typed = xstrndup(start, strcspn(start, "="));
     if (guess->word != word)
         *guess = (struct guess){.word = word};
-    if ((begins || edits <= (known_length + 1) / 3) && (!guess->name || edits < guess->edits)) {
+    const char *best = guess->name ? guess->name + strspn(guess->name, "-") : NULL;
+    if (strlen(bare) == 1 || (best && is_short_for(typed, best)))
+        return;
+    if (is_short_for(typed, bare) || text_nearer(typed, best, bare) == bare)
         guess->name = name;
-        guess->edits = edits;
-    }
 }
 
 /* Every flag that a command takes is held against a word before that word is rejected. */
@@ -215,7 +194,7 @@ static void reject_command(const char *program, const char *word, const struct s
 {
     struct guess guess = {0};
     struct error error;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && word[0] != '-'; i++)
         guess_consider(&guess, word, table[i].name);
     guess_consider(&guess, word, "--help");
     guess_consider(&guess, word, "--version");

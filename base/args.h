@@ -14,7 +14,6 @@
 /* The known name that is nearest to a mistyped word, if any is near. */
 struct guess {
     const char *word, *name;
-    size_t edits;
 };
 
 struct args {

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from installed import does_the_main_job
+from pages import block, checkout_already_built
 from product import REPOSITORY
 from world import sh
 
@@ -75,12 +76,19 @@ class Root:
         self.do("dpkg-deb", "--root-owner-group", "--build", name)
         return f"{name}.deb"
 
+    def make_apparmor(self, abi, status=0):
+        return self.make_package("apparmor", {
+            f"/etc/apparmor.d/abi/{abi}": "", "/etc/apparmor.d/disable/other": "",
+            "/usr/bin/aa-enabled": "#!/bin/sh\n",
+            "/usr/sbin/apparmor_parser": f'#!/bin/sh\necho "$@" >>/run/calls\nexit {status}\n'})
+
 
 @pytest.fixture(scope="module")
 def package(scratch):
-    sh("cpack", "--config", Path(os.environ["BUILD"], "CPackConfig.cmake"), "-B", scratch / "deb",
-       umask=0o077)
-    (made,) = scratch.glob("deb/*.deb")
+    script = checkout_already_built(scratch / "checkout", "package")
+    sh("cp", Path(os.environ["BUILD"], "CPackConfig.cmake"), scratch / "checkout/build/release")
+    sh(script, umask=0o077)
+    (made,) = scratch.glob("checkout/build/egress-canary_*.deb")
     return made
 
 
@@ -139,25 +147,28 @@ def test_it_needs_runc_and_takes_dockers(root, package):
 
 
 def test_the_profile_is_loaded_only_by_an_apparmor_that_knows_it(root, package):
-    def apparmor(abi, status=0):
-        return root.make_package("apparmor", {
-            f"/etc/apparmor.d/abi/{abi}": "", "/usr/bin/aa-enabled": "#!/bin/sh\n",
-            "/usr/sbin/apparmor_parser": f'#!/bin/sh\necho "$@" >>/run/calls\nexit {status}\n'})
-
-    root.do("dpkg", "--install", apparmor("3.0"), package)
+    root.do("dpkg", "--install", root.make_apparmor("3.0"), package)
     assert not root.has(PROFILE) and not root.has("/run/calls")
 
-    root.do("dpkg", "--install", apparmor("4.0"))
+    root.do("dpkg", "--install", root.make_apparmor("4.0"))
     assert root.do("cat", PROFILE) == (REPOSITORY / "packaging/apparmor.profile").read_text()
     assert root.do("cat", "/run/calls") == f"--replace --skip-cache {PROFILE}\n"
 
     root.do("dpkg", "--remove", "egress-canary")
     assert not root.has(PROFILE) and root.do("cat", "/run/calls").endswith(f"--remove {PROFILE}\n")
 
-    result = root.run("dpkg", "--install", apparmor("4.0", status=1), package)
+    result = root.run("dpkg", "--install", root.make_apparmor("4.0", status=1), package)
     assert result.returncode == 0 and f"cannot load {PROFILE}" in result.stderr
 
-    root.do("rm", "/run/calls")
-    root.do("install", "-D", PROFILE, "/etc/apparmor.d/disable/egress-canary")
+
+def test_the_docs_turn_the_profile_on_and_off(root, package):
+    def follow(key):
+        root.do("sh", "-ec", 'sudo() { "$@"; }\n' + block(key).text)
+
+    root.do("dpkg", "--install", package, root.make_apparmor("4.0"))
+    root.do("cp", "-r", "/usr/share/egress-canary", "/usr/local/share")
+    root.do("rm", PROFILE, "/run/calls")
+    follow("install.md: sudo cp")
+    follow("install.md: sudo ln")
     root.do("dpkg", "--install", package)
-    assert not root.has("/run/calls")
+    assert root.do("cat", "/run/calls") == f"--replace {PROFILE}\n--remove {PROFILE}\n"

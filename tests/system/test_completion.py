@@ -51,6 +51,7 @@ def test_values(complete, user, up):
     up()
     for typed, added in [
             ("egress rel", "oad "), ("canary self", "test "),
+            ("egress import smo", "kescreen "), ("egress import hosts report.t", "xt "),
             ("egress run --preset py", "pi "), ("egress run --preset=doc", "ker-hub "),
             ("egress run -p my", "\\ policy.yaml "), ("egress run --policy=my", "\\ policy.yaml "),
             ("egress run --allow a.example.com:22 --upstream-v", "et "),

@@ -1,19 +1,7 @@
-"""The docs agree with the product."""
+"""The docs agree with the product. test_examples.py has their commands and policies."""
 import re
 
 from product import REPOSITORY
-
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-
-
-def test_every_policy_in_the_docs_loads(user):
-    policies = [text for page in PAGES
-                for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
-    assert policies
-    for text in policies:
-        result = user.confined("true", "-p", user.write("policy.yaml", text),
-                               env={"EXAMPLE_KEY": "a-secret"})
-        assert result.returncode == 0, result.stderr
 
 
 def test_every_reason_code_is_documented():

@@ -68,7 +68,8 @@ def test_asking_bind_for_help_leaves_the_sandbox_up(user, up):
     ("egress run --polcy=x -- true", 125, "--policy"), ("egress run -read x", 125, "--read"),
     ("canary run x --runer y", 2, "--runner"), ("canary list --hlep", 2, "--help"),
     ("egress frobnicate", 2, None), ("canary run x --tap", 2, None),
-    ("canary run x --" + "y" * 500, 2, None), ("canary diff a b c", 2, None)])
+    ("canary run x --" + "y" * 500, 2, None), ("canary diff a b c", 2, None),
+    ("egress -p policy.yaml run", 2, None)])
 def test_a_slip_gets_the_nearest_name(user, line, status, nearest):
     result = user.run(*line.split())
     assert (result.returncode, result.stdout) == (status, "")
