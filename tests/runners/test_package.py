@@ -126,12 +126,15 @@ def test_it_depends_on_what_the_commands_load_and_run(package, prefix):
     def named(field):
         return set(re.findall(r"(?:^|[,|] )([^\s,]+)", sh("dpkg-deb", "--field", package, field)))
 
-    libraries = set(re.findall(r"NEEDED +(\S+)", sh("objdump", "-p", *prefix.glob("bin/*"))))
-    files = sh("dpkg", "--listfiles", *(name for name in named("Depends") if "lib" in name))
-    assert libraries and libraries <= {Path(path).name for path in files.splitlines()}
-
     sources = "".join(path.read_text() for folder in REPOSITORY.iterdir()
                       if folder.name != "build" for path in folder.glob("**/*.c"))
+    libraries = set(re.findall(r"NEEDED +(\S+)", sh("objdump", "-p", *prefix.glob("bin/*"))))
+    libraries |= set(re.findall(r'"(lib\w+\.so\.\d+)"', sources))  # by dlopen
+    # Of two alternatives, only one is installed.
+    files = subprocess.run(["dpkg", "--listfiles", *named("Depends")], capture_output=True,
+                           text=True, timeout=60).stdout
+    assert libraries and libraries <= {Path(path).name for path in files.splitlines()}
+
     needed = set(re.findall(r'program_find\("[^"]+", "([^"]+)"', sources))
     # Every system has coreutils, and npm is asked for its registry only where there is one.
     assert "bubblewrap" in needed and needed - {"coreutils", "npm", "uidmap"} <= named("Depends")
