@@ -100,6 +100,11 @@ bool pattern_is_url(const char *text)
     return strncasecmp(text, "https://", 8) == 0 || strncasecmp(text, "http://", 7) == 0;
 }
 
+uint16_t pattern_url_port(const char *url)
+{
+    return strncasecmp(url, "https:", 6) == 0 ? 443 : 80;
+}
+
 bool pattern_parse_pasted(struct pattern *pattern, const char *text, uint16_t *port,
                           struct error *error)
 {
@@ -118,7 +123,7 @@ bool pattern_parse_pasted(struct pattern *pattern, const char *text, uint16_t *p
     if (!pattern_parse(pattern, host, port, error))
         return false;
     if (port && !*port)
-        *port = text[4] == ':' ? 80 : 443;
+        *port = pattern_url_port(text);
     return true;
 }
 

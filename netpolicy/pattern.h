@@ -32,6 +32,7 @@ MUST_CHECK bool pattern_parse(struct pattern *pattern, const char *text, uint16_
 MUST_CHECK bool pattern_parse_pasted(struct pattern *pattern, const char *text, uint16_t *port,
                                      struct error *error);
 bool pattern_is_url(const char *text);
+uint16_t pattern_url_port(const char *url); /* of its scheme */
 
 /* Parses an address or a range, and refuses bits set beyond the prefix. */
 MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *error);

@@ -214,6 +214,7 @@ static void find_specs(struct cilium *cilium, const struct node *list)
 
 static bool read_lookups(struct cilium *cilium, size_t index, struct error *error)
 {
+    REQUIRE(index < cilium->spec_count);
     const struct node *egress = node_get(cilium->specs[index], "egress");
     return !egress || node_read_list(egress, "egress", read_dns_rule, cilium, error);
 }

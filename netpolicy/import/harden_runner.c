@@ -107,6 +107,7 @@ static bool read_workflow(void *into, const struct node *root, struct error *err
         return read_inputs(into, root, error);
     find_steps(root, "unnamed", false, &steps);
     bool good = import_choose(into, "job with a harden-runner step", &steps.jobs, &index, error);
+    REQUIRE(!good || index < steps.count);
     const struct node *inputs = good ? node_get(steps.items[index], "with") : NULL;
     good = good && (!inputs || read_inputs(into, inputs, error));
     memory_forget(steps.items);

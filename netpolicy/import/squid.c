@@ -112,10 +112,12 @@ static bool allow_port(struct squid *squid, const struct access_line *line, uint
     for (size_t i = 0; i < squid->denial_count; i++)
         if (!squid->denials[i].hosts && matches_port(squid, &squid->denials[i], port))
             return true;
-    for (size_t i = 0; i < hosts->count; i++)
-        if (!sketch_allow(&squid->import->sketch, &hosts->items[i], &(struct grant){.port = port},
-                          error))
+    for (size_t i = 0; i < hosts->count; i++) {
+        const struct node *host = &hosts->items[i];
+        if ((!pattern_is_url(host->text) || pattern_url_port(host->text) == port) &&
+            !sketch_allow(&squid->import->sketch, host, &(struct grant){.port = port}, error))
             good = node_carry_on(hosts, error);
+    }
     return good;
 }
 

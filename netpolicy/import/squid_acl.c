@@ -102,6 +102,11 @@ static bool add_value(void *into, const struct node *word, struct error *error)
         return fail_at(error, word, "\"%s\" is not a port. Write 443, or 1025-65535", word->text);
     if (acl->kind == ACL_ADDRESSES && !pattern_parse_range(&cidr, word->text, error))
         return fail_place(error, word);
+    const char *colon = strrchr(word->text, ':');
+    if (acl->kind == ACL_NAMES && colon && !text_starts(colon, "://"))
+        return fail_at(error, word,
+                       "%s takes names, and \"%s\" has a port. Write that in a port acl", acl->type,
+                       word->text);
     if (acl->kind == ACL_CONNECT && strcasecmp(word->text, "CONNECT") != 0)
         acl->kind = ACL_OTHER;
     struct node *value = APPEND(acl->values.items, acl->values.count);
