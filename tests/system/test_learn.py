@@ -127,7 +127,7 @@ def test_a_logs_denials_become_proposals(user, site, serve):
 def test_a_logs_text_cannot_add_a_rule(user):
     user.write("log",
                '{"version":1,"event":"decision","reason":"x\\n  - evil.test","host":"a.test"}\n'
-               '{"version":1,"event":"decision","reason":"no-rule","host":"b.test\\n  - evil.test"}')
+               '{"version":1,"event":"decision","reason":"no-rule","host":"b\\n  - evil.test"}')
     assert yaml.safe_load(user.run("egress", "learn", "--from", "log").stdout)["allow"] == []
 
 

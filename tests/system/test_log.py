@@ -135,8 +135,8 @@ def test_a_report_is_tied_to_the_policy_in_a_production_log(user, image):
                     ).returncode == 0
 
     def judge(*flags):
-        result = user.run("canary", "verify", "canary-report", "--key", "signer.pub", "--log", "log",
-                          *flags)
+        result = user.run("canary", "verify", "canary-report", "--key", "signer.pub",
+                          "--log", "log", *flags)
         return result.returncode, result.stdout
 
     user.run("egress", "up", "warm", "--log", "log")
