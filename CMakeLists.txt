@@ -39,4 +39,5 @@ set_property(SOURCE base/args.c DIRECTORY base PROPERTY COMPILE_DEFINITIONS DOCS
 if(UNIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/bench)
 endif()

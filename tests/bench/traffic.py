@@ -1,0 +1,78 @@
+"""Work that passes through a proxy. Each function gives one round's figures for one contender."""
+import re
+import subprocess
+from pathlib import Path
+
+from bed import INSPECTED, NAMES, TUNNEL, tool
+from world import inside, sh
+
+CONNECTIONS, BULK, PINGS, REQUESTS, HELD = 4000, 2 * 10**9, 5000, 20000, 5000
+
+
+def start_load(contender, mode, count):
+    hosts = [f"{name}={address}" for name, address in contender.addresses.items()]
+    with inside(contender.network):
+        return subprocess.Popen([tool("load"), mode, str(count), str(TUNNEL), *hosts], text=True,
+                                stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def load(contender, mode, count):
+    """The seconds that it took, and the contender's seconds of processor."""
+    before = contender.pid and contender.cpu()
+    seconds = float(start_load(contender, mode, count).communicate(timeout=600)[0])
+    return seconds, contender.pid and contender.cpu() - before
+
+
+def connections(bed, contender):
+    if not contender.pid:
+        return {}
+    cpu = load(contender, "connect", CONNECTIONS)[1]
+    return {"CPU for a new SNI-checked connection, µs": cpu / CONNECTIONS * 1e6}
+
+
+def bulk(bed, contender):
+    seconds, cpu = load(contender, "bulk", BULK)
+    return {"CPU for a GB through a tunnel, ms": cpu and cpu / BULK * 1e12,
+            "Throughput of a tunnel, GB/s": BULK / seconds / 1e9}
+
+
+def latency(bed, contender):
+    return {"Round trip, µs": load(contender, "ping", PINGS)[0] * 1e6}
+
+
+def requests(bed, contender):
+    figures = {}
+    for protocol in contender.inspects:
+        before = contender.cpu()
+        with inside(contender.network):
+            printed = sh("h2load", "--npn-list", protocol, "-n", str(REQUESTS), "-c", "8",
+                         "--connect-to", f"{contender.addresses[NAMES[0]]}:{INSPECTED}",
+                         f"https://{NAMES[0]}:{INSPECTED}/file", env=bed.peer_environment())
+        assert f" {REQUESTS} 2xx" in printed , f"{contender.name}: {printed}"
+        assert ("protocol: h2" in printed) == (protocol == "h2")
+        title = {"h2": "HTTP/2", "http/1.1": "HTTP/1.1"}[protocol]
+        figures[f"CPU for an inspected {title} request, µs"] = (
+            contender.cpu() - before) / REQUESTS * 1e6
+    return figures
+
+
+def kibibytes(pid, field):
+    return int(re.search(rf"^{field}: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1])
+
+
+def count_pipes(pid):
+    listing = subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, timeout=60)
+    return listing.stdout.count(b"pipe:") // 2
+
+
+def idle(bed, contender):
+    """Once only, and first: a process seldom gives memory back."""
+    if not contender.pid:
+        return {}
+    load(contender, "hold", len(NAMES))
+    memory, pipes = kibibytes(contender.pid, "Anonymous"), count_pipes(contender.pid)
+    with start_load(contender, "hold", HELD) as client:
+        float(client.stdout.readline())
+        return {"Memory for an idle tunnel after use, KiB":
+                (kibibytes(contender.pid, "Anonymous") - memory) / HELD,
+                f"Pipes added by {HELD:,} idle tunnels": count_pipes(contender.pid) - pipes}
