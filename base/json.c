@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <string.h>
+
 enum {
     DOCUMENT_MAX = 16 << 20
 };
@@ -53,6 +55,22 @@ static int append(const char *bytes, size_t size, void *out)
 {
     buffer_add(out, bytes, size);
     return 0;
+}
+
+void json_write_text(const char *text, struct buffer *out)
+{
+    const char *plain = text;
+    while (*plain >= ' ' && *plain <= '~')
+        plain++;
+    /* After this, only the quote and the backslash are special. */
+    AUTO_FREE char *printable = *plain ? text_printable(text) : NULL;
+    text = printable ? printable : text;
+    uint8_t *start = buffer_reserve(out, 2 * strlen(text) + 2), *at = start;
+    for (*at++ = '"'; *text; *at++ = (uint8_t)*text++)
+        if (*text == '"' || *text == '\\')
+            *at++ = '\\';
+    *at++ = '"';
+    out->length += (size_t)(at - start);
 }
 
 void json_write(const json_t *document, size_t flags, struct buffer *out)

@@ -25,6 +25,9 @@ int64_t json_get_number(const json_t *object, const char *key);
 /* The member `key`, which `make` supplies if there is none yet. The object keeps the reference. */
 json_t *json_ensure(json_t *object, const char *key, json_t *(*make)(void));
 
+/* Appends a JSON string, escaped as json_put_text would have it. */
+void json_write_text(const char *text, struct buffer *out);
+
 /* Appends the document and a line feed. */
 void json_write(const json_t *document, size_t flags, struct buffer *out);
 

@@ -100,6 +100,13 @@ void channel_start_tls(struct channel *channel, SSL *tls)
     channel_wake(channel);
 }
 
+/* Looking costs far less than clearing, and there is seldom anything to clear. */
+static void forget_tls_errors(void)
+{
+    if (ERR_peek_error())
+        ERR_clear_error();
+}
+
 /* Makes the result of an OpenSSL call look like that of a system call. */
 static ssize_t from_tls(const struct channel *channel, int result)
 {
@@ -112,7 +119,7 @@ static ssize_t from_tls(const struct channel *channel, int result)
 
 bool channel_handshake(struct channel *channel)
 {
-    ERR_clear_error();
+    forget_tls_errors();
     ssize_t result = from_tls(channel, SSL_do_handshake(channel->tls));
     channel_note_read(channel, result);
     channel->readable = true;
@@ -123,7 +130,7 @@ static ssize_t receive(const struct channel *channel, void *bytes, size_t size)
 {
     if (!channel->tls)
         return recv(channel->fd, bytes, size, 0);
-    ERR_clear_error();
+    forget_tls_errors();
     return from_tls(channel, SSL_read(channel->tls, bytes, (int)size));
 }
 
@@ -131,7 +138,7 @@ static ssize_t transmit(const struct channel *channel, const void *bytes, size_t
 {
     if (!channel->tls)
         return send(channel->fd, bytes, size, MSG_NOSIGNAL);
-    ERR_clear_error();
+    forget_tls_errors();
     ssize_t count = from_tls(channel, SSL_write(channel->tls, bytes, (int)size_min(size, INT_MAX)));
     return count ? count : -1;
 }
@@ -170,7 +177,7 @@ void channel_shut(struct channel *channel)
 {
     if (channel->shut || channel->out.length)
         return;
-    ERR_clear_error();
+    forget_tls_errors();
     if (channel->tls && !channel->reset && !channel->unwritable && SSL_shutdown(channel->tls) < 0 &&
         SSL_want_write(channel->tls))
         return;

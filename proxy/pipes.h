@@ -4,7 +4,7 @@
 #include "base/base.h"
 
 enum {
-    PIPE_SIZE = 256 << 10,
+    PIPE_SIZE = 1 << 20,
     PIPES_SPARE_MAX = 4
 };
 

@@ -4,19 +4,24 @@
 #include "proxy/inspect/redact.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
 
 enum {
-    TURNS_MAX = 8
+    TURNS_MAX = 8,
+    COPIED_MAX = 16 << 10
 };
 
 struct direction {
     struct pipe pipe;
-    struct redactor redactor;
+    bool bulky;    /* its last read was large enough to be worth a pipe */
     bool finished; /* all of it has been written, or can never be */
 };
 
 struct relay {
     struct direction outbound, inbound;
+    struct redactor *redactor; /* for the inbound direction, if the rule has a secret */
 };
 
 static bool empty_pipe(struct pipe *pipe, struct channel *to)
@@ -30,42 +35,54 @@ static bool empty_pipe(struct pipe *pipe, struct channel *to)
 }
 
 /* Delivers what was read earlier. True when nothing is left. */
-static bool deliver(struct channel *from, struct direction *direction, struct channel *to)
+static bool deliver(struct channel *from, struct direction *direction, struct redactor *redactor,
+                    struct channel *to)
 {
-    redact_stream(&direction->redactor, &from->in);
-    if (from->ended)
-        redact_finish(&direction->redactor, &from->in);
+    if (redactor)
+        redact_stream(redactor, &from->in);
+    if (redactor && from->ended)
+        redact_finish(redactor, &from->in);
     buffer_move(&to->out, &from->in, from->in.length);
     channel_flush(to);
     return !to->unwritable && to->out.length == 0 && empty_pipe(&direction->pipe, to);
 }
 
 /* Reads the next part, and gives its size. */
-static size_t take(struct flow *flow, struct channel *from, struct direction *direction)
+static size_t take(struct flow *flow, struct channel *from, struct direction *direction,
+                   bool searched)
 {
     struct pipe *pipe = &direction->pipe;
-    if (from->tls || direction->redactor.secret ||
-        (!pipe->in && !pipes_borrow(&flow->proxy->pipes, pipe))) {
+    if (from->tls || searched) {
         channel_fill(from, CHANNEL_WINDOW);
         return from->in.length;
     }
-    ssize_t count = splice(from->fd, NULL, pipe->in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+    uint8_t bytes[COPIED_MAX];
+    bool piped = direction->bulky && (pipe->in || pipes_borrow(&flow->proxy->pipes, pipe));
+    ssize_t count = piped ? splice(from->fd, NULL, pipe->in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK)
+                          : recv(from->fd, bytes, sizeof bytes, 0);
     channel_note_read(from, count);
-    return pipe->held = count > 0 ? (size_t)count : 0;
+    if (count <= 0)
+        return 0;
+    direction->bulky = count >= COPIED_MAX;
+    if (piped)
+        return pipe->held = (size_t)count;
+    buffer_add(&from->in, bytes, (size_t)count);
+    explicit_bzero(bytes, (size_t)count);
+    return (size_t)count;
 }
 
 /* Moves one direction along. False if that ended the flow. */
 static bool pump(struct flow *flow, struct channel *from, struct direction *direction,
-                 struct channel *to)
+                 struct redactor *redactor, struct channel *to)
 {
     bool delivered;
     for (int turn = 0;
-         (delivered = deliver(from, direction, to)) && from->readable && !from->ended;) {
+         (delivered = deliver(from, direction, redactor, to)) && from->readable && !from->ended;) {
         if (++turn > TURNS_MAX) {
             channel_wake(from);
             break;
         }
-        size_t size = take(flow, from, direction);
+        size_t size = take(flow, from, direction, redactor != NULL);
         if (from == flow->client && !flow_spend(flow, size))
             return false;
     }
@@ -83,10 +100,10 @@ static void step(struct flow *flow)
     struct relay *relay = flow->state;
     struct channel *client = flow->client, *server = flow->server;
     /* Under an inspected rule, only a WebSocket comes here. A reload moves its secret. */
-    relay->inbound.redactor.secret =
-        flow->rule ? flow->proxy->secrets->by_rule[flow->rule->index] : NULL;
-    if (!pump(flow, client, &relay->outbound, server) ||
-        !pump(flow, server, &relay->inbound, client))
+    if (relay->redactor)
+        relay->redactor->secret = flow->proxy->secrets->by_rule[flow->rule->index];
+    if (!pump(flow, client, &relay->outbound, NULL, server) ||
+        !pump(flow, server, &relay->inbound, relay->redactor, client))
         return;
     channel_trim(client);
     channel_trim(server);
@@ -108,7 +125,9 @@ static void release(struct flow *flow)
     struct relay *relay = flow->state;
     pipes_return(&flow->proxy->pipes, &relay->outbound.pipe);
     pipes_return(&flow->proxy->pipes, &relay->inbound.pipe);
-    buffer_free(&relay->inbound.redactor.held);
+    if (relay->redactor)
+        buffer_free(&relay->redactor->held);
+    free(relay->redactor);
 }
 
 void relay_start(struct flow *flow)
@@ -120,5 +139,8 @@ void relay_start(struct flow *flow)
         return;
     flow_advance(flow, &stage);
     struct relay *relay = flow->state;
-    relay->inbound.redactor.framing = FRAMING_WEBSOCKET;
+    if (flow->rule && flow->proxy->secrets->by_rule[flow->rule->index]) {
+        relay->redactor = xalloc(sizeof *relay->redactor);
+        relay->redactor->framing = FRAMING_WEBSOCKET;
+    }
 }

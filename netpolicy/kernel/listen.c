@@ -56,6 +56,10 @@ bool listen_transparent(int type, uint16_t port, int *fd, struct error *error)
         return fail(error, "the kernel needs IPv6, even if the network has none. Boot without "
                            "ipv6.disable=1");
     bool stream = type == SOCK_STREAM;
+    /* The link is a veth, which loses nothing, so pacing such as BBR's would only cost processor
+     * time. */
+    if (stream)
+        setsockopt(*fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1);
     if (*fd < 0 || !set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) ||
         !set_option(*fd, IPPROTO_IPV6, IPV6_TRANSPARENT, 1) ||
         !(stream ? set_option(*fd, IPPROTO_TCP, TCP_NODELAY, 1)

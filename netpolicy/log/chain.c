@@ -20,14 +20,10 @@ struct log_chain log_chain_begin(void)
     return chain;
 }
 
-struct log_chain log_chain_write(const struct log_chain *chain, json_t *record, struct buffer *out)
+struct log_chain log_chain_finish(const struct log_chain *chain, struct buffer *out, size_t start)
 {
     struct log_chain next = *chain;
-    size_t start = out->length;
-    json_put_text(record, "chain", chain->id);
-    json_put_number(record, "sequence", next.length++);
-    json_write(record, JSON_COMPACT, out);
-    out->length -= strlen("}\n");
+    buffer_format(out, ",\"chain\":\"%s\",\"sequence\":%jd", chain->id, (intmax_t)next.length++);
     struct digest digest = digest_after(chain->hash, out->data + start, out->length - start);
     text_copy(next.hash, sizeof next.hash, digest_hex(digest.text));
     buffer_format(out, ENDING "\n", next.hash);

@@ -19,9 +19,9 @@ struct log_chain {
 
 struct log_chain log_chain_begin(void);
 
-/* Appends the record as the chain's next line, and gives the chain as it is once that is written.
- */
-struct log_chain log_chain_write(const struct log_chain *chain, json_t *record, struct buffer *out);
+/* Ends the unclosed JSON object that starts at `start` as the chain's next line, and gives the
+ * chain as it is once that is written. */
+struct log_chain log_chain_finish(const struct log_chain *chain, struct buffer *out, size_t start);
 
 /* Whether a line, without its line feed, ends with the hash that follows from `previous`. */
 bool log_chain_follows(const char *previous, const char *line, size_t length);

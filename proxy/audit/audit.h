@@ -9,6 +9,7 @@ struct audit {
     const char *sandbox;
     char *tenant, *job;
     struct log_chain chain;
+    struct buffer line; /* the one being written */
     struct denials denials;
     bool started; /* this execution has had a policy */
     bool torn;    /* the last write stopped in mid-line */
