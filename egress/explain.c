@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "egress/commands.h"
 #include "egress/explain_url.h"
-#include "netpolicy/kernel/fence.h"
+
 #include "netpolicy/source.h"
 #include "proxy/inspect/inspection.h"
 
@@ -106,10 +106,7 @@ static void say_refusal(const struct policy *policy, const struct record *record
     if (record->rule && record->rule->access == ACCESS_READ &&
         (record->reason == REASON_QUERY || record->reason == REASON_PATH_TOO_LONG))
         say("unless", "a server has sent the sandbox to this URL");
-    say("fix", "%s",
-        record->target.port == FENCE_DNS_PORT
-            ? "no rule can allow port 53: the gateway answers it, and forwards nothing"
-            : advice);
+    say("fix", "%s", advice);
 }
 
 /* Loopback never reaches the proxy, but for the ports that it relays there. */

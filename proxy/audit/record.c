@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "netpolicy/kernel/fence.h"
 
 #include <string.h>
 
@@ -27,6 +28,9 @@ char *record_explain(const struct record *record)
 static char *advise_flag(const struct record *record)
 {
     struct target target = record->target;
+    if (target.port == FENCE_DNS_PORT)
+        return xstrdup("no rule can allow port 53: the gateway answers it, and forwards nothing");
+
     bool web = target.port == 80 || target.port == 443;
     if (web && target_is_name(&target) && record->reason == REASON_NO_RULE)
         target.port = 0;

@@ -79,7 +79,8 @@ class Bed:
         """A client's namespace, and the host's address on its link."""
         self.links += 1
         near, far = f"10.77.{self.links}.1", f"10.77.{self.links}.2"
-        sh("sh", "-ec", f"""ip netns add {name}; ip link add {name} type veth peer name eth0 netns {name}
+        sh("sh", "-ec", f"""ip netns add {name}
+            ip link add {name} type veth peer name eth0 netns {name}
             ip address add {near}/24 dev {name}; ip link set {name} up
             ip -n {name} address add {far}/24 dev eth0; ip -n {name} link set eth0 up
             ip -n {name} route add default via {near}""")
@@ -148,7 +149,8 @@ class Squid(Peer):
     def turn(self):
         """Squid intercepts by NAT. The others are spared the tracking of connections."""
         sh("nft", "-f", "-", input=f"""table ip squid {{ chain in {{
-            type nat hook prerouting priority -100; iifname {self.name} ip protocol tcp redirect; }}; }}""")
+            type nat hook prerouting priority -100
+            iifname {self.name} ip protocol tcp redirect; }}; }}""")
         yield
         sh("nft", "delete", "table", "ip", "squid")
 

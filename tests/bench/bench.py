@@ -50,7 +50,8 @@ def measure_traffic(test_bed, parts, rounds, names):
             for contender in contenders[turn:] + contenders[:turn]:
                 with contender.turn():
                     for title, figure in part(test_bed, contender).items():
-                        figures[title][contender.name] += [figure] * (number >= 0 and figure is not None)
+                        counts = number >= 0 and figure is not None
+                        figures[title][contender.name] += [figure] * counts
         for title, samples in figures.items():
             medians = [statistics.median(samples[name]) for name in PEERS if samples[name]]
             best = (max if title.startswith("Throughput") else min)(medians, default=0)
@@ -83,10 +84,12 @@ def main():
     with contextlib.ExitStack() as stack:
         test_bed = bed.Bed(stack)
         if chosen[0]:
-            measure_traffic(test_bed, chosen[0], options.rounds, ["egress", *options.beside.split(",")])
+            names = ["egress", *options.beside.split(",")]
+            measure_traffic(test_bed, chosen[0], options.rounds, names)
         if chosen[1]:
             measure_sandboxes(chosen[1], options.rounds)
-    model = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0].strip("\t :")
+    model = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0]
+    model = model.strip("\t :")
     control = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
     print(f"{os.cpu_count()} cores of {model}, Linux {os.uname().release}, {control}, "
           f"{options.rounds} rounds.")

@@ -18,6 +18,8 @@ int main(int argc, char **argv)
     struct error error;
     REQUIRE(argc == 2);
     size_t rules = strtoul(argv[1], NULL, 10), allowed = 0;
+    REQUIRE(rules > 0);
+
     for (size_t i = 0; i < rules; i++)
         strings_adopt(&source.allow,
                       xformat(i % 2 ? "*.h%05zu.example.com" : "h%05zu.example.com", i));

@@ -99,10 +99,13 @@ static double run(const char *mode, struct load *load)
         fetch(open_tunnel(load, 0), load->count);
     for (size_t i = 0; text_equal(mode, "hold") && i < load->count; i++)
         fetch(open_tunnel(load, i), USED);
-    for (size_t i = 0; text_equal(mode, "connect") && i < CLIENTS; i++)
-        REQUIRE(pthread_create(&clients[i], NULL, connect_often, load) == 0);
-    for (size_t i = 0; text_equal(mode, "connect") && i < CLIENTS; i++)
-        pthread_join(clients[i], NULL);
+    if (text_equal(mode, "connect")) {
+        for (size_t i = 0; i < CLIENTS; i++)
+            REQUIRE(pthread_create(&clients[i], NULL, connect_often, load) == 0);
+        for (size_t i = 0; i < CLIENTS; i++)
+            pthread_join(clients[i], NULL);
+    }
+
     return wire_seconds() - start;
 }
 

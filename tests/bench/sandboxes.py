@@ -49,15 +49,16 @@ def run(rounds):
     os.chdir(WORK / "squid")
     pairs = [(timed("egress", "run", *LOG, "--", "true"), time.sleep(0.05), timed(*BARE),
               time.sleep(0.05)) for _ in range(10 * rounds)]
-    return [("`egress run -- true`, ms", [p[0] for p in pairs], "bubblewrap", [p[2] for p in pairs])]
+    return [("`egress run -- true`, ms", [p[0] for p in pairs], "bubblewrap",
+             [p[2] for p in pairs])]
 
 
 def bind(rounds):
     sh("egress", "up", "warm", "--trust", *LOG)
     ours, theirs = [], []
     for _ in range(rounds):
-        pairs = [(timed("egress", "bind", "warm", *READ, "--tenant", "t"), timed("egress", "--version"))
-                 for _ in range(100)]
+        pairs = [(timed("egress", "bind", "warm", *READ, "--tenant", "t"),
+                  timed("egress", "--version")) for _ in range(100)]
         for samples, times in zip((ours, theirs), zip(*pairs)):
             samples.append(statistics.quantiles(times, n=20)[-1])
     sh("egress", "down", "warm")
@@ -69,7 +70,8 @@ def many(rounds):
     for kind, flags in ("a tunnel", ["--allow", NAMES[0], *LOG]), ("an inspected rule", READ):
         all_up = [json.loads(sh("egress", "up", f"s{number}", *flags)) for number in range(200)]
         total = sum(kibibytes(info[key], "Pss") for info in all_up for key in ("pid", "keeper"))
-        rows.append((f"PSS of an idle sandbox with {kind}, of 200, MiB", [total / 200 / 1024], "", []))
+        rows.append((f"PSS of an idle sandbox with {kind}, of 200, MiB",
+                     [total / 200 / 1024], "", []))
         for info in all_up:
             sh("egress", "down", info["name"])
     return rows

@@ -48,7 +48,7 @@ def requests(bed, contender):
             printed = sh("h2load", "--npn-list", protocol, "-n", str(REQUESTS), "-c", "8",
                          "--connect-to", f"{contender.addresses[NAMES[0]]}:{INSPECTED}",
                          f"https://{NAMES[0]}:{INSPECTED}/file", env=bed.peer_environment())
-        assert f" {REQUESTS} 2xx" in printed , f"{contender.name}: {printed}"
+        assert f" {REQUESTS} 2xx" in printed, f"{contender.name}: {printed}"
         assert ("protocol: h2" in printed) == (protocol == "h2")
         title = {"h2": "HTTP/2", "http/1.1": "HTTP/1.1"}[protocol]
         figures[f"CPU for an inspected {title} request, µs"] = (
@@ -57,7 +57,8 @@ def requests(bed, contender):
 
 
 def kibibytes(pid, field):
-    return int(re.search(rf"^{field}: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1])
+    figures = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return int(re.search(rf"^{field}: +(\d+)", figures, re.M)[1])
 
 
 def count_pipes(pid):
