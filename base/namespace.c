@@ -56,9 +56,10 @@ void namespace_explain_denial(struct error *error)
     else if (error->code != EPERM && error->code != EACCES)
         return;
     else if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
-        error_append(error, "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Run as "
-                            "root, or lift it: sudo sysctl "
-                            "kernel.apparmor_restrict_unprivileged_userns=0");
+        error_append(error,
+                     "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Run as "
+                     "root, load the profile that comes with egress, or lift it: sudo sysctl "
+                     "kernel.apparmor_restrict_unprivileged_userns=0");
     else if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"))
         error_append(error, "User namespaces are off for ordinary users. Run as root, or turn them "
                             "on: sudo sysctl kernel.unprivileged_userns_clone=1");

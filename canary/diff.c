@@ -11,7 +11,9 @@ const char diff_help[] =
     "Usage: canary diff OLD NEW\n\n"
     "Shows what opened and what closed between two reports. Each is a report's folder, or its\n"
     "report.json. Signatures are not checked: canary verify does that.\n\n"
-    "Exit status: 0 nothing is worse, 1 something opened or is no longer proven, 2 bad input.\n";
+    "Exit status: 0 nothing is worse, 1 something opened or is no longer proven, 2 bad input.\n\n"
+    "Example:\n"
+    "  canary diff last-release canary-report\n";
 
 static bool load(const char *given, json_t **report, struct error *error)
 {

@@ -7,7 +7,9 @@
 const char keygen_help[] =
     "Usage: canary keygen FILE\n\n"
     "Makes an Ed25519 key for signing reports. FILE is the private key, for canary run --key.\n"
-    "FILE.pub is the public key, for canary verify --key. Neither is ever replaced.\n";
+    "FILE.pub is the public key, for canary verify --key. Neither is ever replaced.\n\n"
+    "Example:\n"
+    "  canary keygen ci.key\n";
 
 static bool generate(struct args *args, struct key *key, struct error *error)
 {

@@ -5,7 +5,9 @@
 
 const char list_help[] =
     "Usage: canary list [--markdown]\n\n"
-    "Prints every probe: what it tries, its control, and the remedy for a leak.\n";
+    "Prints every probe: what it tries, its control, and the remedy for a leak.\n\n"
+    "Example:\n"
+    "  canary list --markdown\n";
 
 static void print_text(const struct probe_class *class)
 {

@@ -7,7 +7,9 @@
 const char ls_help[] =
     "Usage: egress ls [--json]\n\n"
     "Lists this user's sandboxes, and removes what is left of any that were killed.\n\n"
-    "  --json                print a list of what `egress up` prints, each with its state\n";
+    "  --json                print a list of what `egress up` prints, each with its state\n\n"
+    "Example:\n"
+    "  egress ls --json | jq -r '.[].name'\n";
 
 static json_t *list_sandboxes(void)
 {

@@ -25,6 +25,16 @@
 #include <string.h>
 #include <unistd.h>
 
+static const char help[] =
+    "Usage: egress-cni\n\n"
+    "A CNI plugin that confines a container's network. A container runtime calls it, with\n"
+    "CNI_COMMAND set and the network's configuration on standard input.\n\n"
+    "Keys of the configuration:\n"
+    "  policy                the policy's name; with none, all is denied\n"
+    "  policies              the folder of policies (/etc/egress/policies)\n"
+    "  flags                 a list of flags for `egress up`\n"
+    "  delegate              the folder with the cluster's own network configuration\n";
+
 enum {
     CONFIG_MAX = 16 << 20,
     /* The CNI specification, section 5: "Error". */
@@ -181,17 +191,26 @@ static int serve(struct cni_request *request, const char *command, json_t **resu
     return carry_out(request, command, result, error) ? 0 : CODE_FAILED;
 }
 
-int main(void)
+/* A runtime always sets CNI_COMMAND, so this is a person. */
+static int introduce(const char *word)
+{
+    bool asked = text_equal(word, "--help") || text_equal(word, "-h");
+    if (text_equal(word, "--version")) {
+        printf("egress-cni %s\n", PROJECT_VERSION);
+        return 0;
+    }
+    fputs(help, asked ? stdout : stderr);
+    return asked ? 0 : 2;
+}
+
+int main(int argc, char **argv)
 {
     const char *command = getenv("CNI_COMMAND");
     struct cni_request request = {0};
     AUTO_JSON json_t *result = NULL;
     struct error error;
-    if (!command) {
-        fprintf(stderr, "egress-cni %s is a CNI plugin, for a container runtime to call.\n",
-                PROJECT_VERSION);
-        return 2;
-    }
+    if (!command)
+        return introduce(argc > 1 ? argv[1] : "");
     stdio_ensure();
     signal(SIGCHLD, SIG_DFL);
     int code = serve(&request, command, &result, &error);

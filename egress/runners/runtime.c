@@ -232,6 +232,13 @@ static bool carry_out(struct call *call, int *status, struct error *error)
         return check_before_start(call, error) && become_runtime(call, error);
     if (call->id && text_equal(verb, "exec"))
         return prepare_exec(call, error) && become_runtime(call, error);
+    /* Engines parse the real runtime's version, so that stays first. */
+    if (call->argv.count == 2 && text_equal(call->argv.items[1], "--version")) {
+        if (!run_runtime(call, status, error))
+            return false;
+        printf("egress-runtime %s\n", PROJECT_VERSION);
+        return true;
+    }
     if (text_listed(verb, untouched))
         return become_runtime(call, error);
     return fail(error,
@@ -257,7 +264,7 @@ int main(int argc, char **argv)
     struct call call = {0};
     struct error error;
     int status = 1;
-    if (argc < 2 || text_equal(argv[1], "--help")) {
+    if (argc < 2 || text_equal(argv[1], "--help") || text_equal(argv[1], "-h")) {
         fputs(help, argc < 2 ? stderr : stdout);
         return argc < 2 ? 2 : 0;
     }

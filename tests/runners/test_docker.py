@@ -84,6 +84,9 @@ def test_compose_starts_the_workload_behind_the_sidecar(docker, node, authority)
         assert docker.run(*run[:2], "--no-deps", *run[2:], **options).returncode != 0
         assert node.site.requests == []
         node.check_confined(docker.do(*run, **options))
+        lint = "echo 'allow: [bücher.example, \"*.co.uk\"]' >/run/p.yaml; egress check /run/p.yaml"
+        checked = docker.run("docker-compose", "exec", "-T", "egress", "sh", "-c", lint, **options)
+        assert "public suffix" in checked.stdout + checked.stderr
     finally:
         docker.run("docker-compose", "down", "--volumes", "--timeout", "1", **options)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from helps import PROGRAMS, flags_in, flags_of, helps
+from helps import PROGRAMS, examples_of, flags_in, flags_of, helps
 from product import REPOSITORY
 from terminal import Terminal
 from world import sh
@@ -23,8 +23,9 @@ def test_every_command_has_help_and_a_version(user, prefix):
         assert text.startswith(f"Usage: {name}")
         assert user.run(program, "help", command).stdout == text
         assert user.run(program, command, "--version").stdout == f"{program} {VERSION}\n"
-    for program in {name.split()[0] for name in subcommands(prefix)}:
-        assert user.run(program, "--version").stdout == f"{program} {VERSION}\n"
+        assert examples_of(text) or program == "egress-hook", name
+    for program in PROGRAMS:
+        assert user.run(program, "--version").stdout.endswith(f"{program} {VERSION}\n")
 
 
 def test_every_flag_in_the_help_is_taken(user, prefix):
