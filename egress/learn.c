@@ -105,6 +105,19 @@ static json_t *export_given(const struct policy *policy)
     return given;
 }
 
+/* Another sandbox may have rotated the default log meanwhile. */
+static bool read_own_records(struct wishes *wishes, const char *log, struct error *error)
+{
+    AUTO_FREE char *older = xformat("%s.1", log);
+    if (access(log, F_OK) == 0 && !wishes_read(wishes, log, error))
+        return false;
+    if (!wishes->records && access(older, F_OK) == 0 && !wishes_read(wishes, older, error))
+        return false;
+    return wishes->records ||
+           fail(error, "this run's records are gone from %s. Run it again, with a --log of its own",
+                log);
+}
+
 static bool watch(struct learning *learning, int *status, struct error *error)
 {
     struct run *run = &learning->run;
@@ -117,7 +130,7 @@ static bool watch(struct learning *learning, int *status, struct error *error)
           stderr);
     learning->wishes.owner.sandbox = run->name;
     if (!run_confined(run, status, error) ||
-        !wishes_read(&learning->wishes, run->enforcer.log_path, error))
+        !read_own_records(&learning->wishes, run->enforcer.log_path, error))
         return false;
     AUTO_JSON json_t *given = export_given(&run->enforcer.policy);
     buffer_add_text(&text, "# Learned from one run. Read it before you rely on it.\n");

@@ -15,10 +15,20 @@ static bool made_of(const char *text, const char *punctuation)
     return *text != '\0';
 }
 
+bool method_can_be_listed(const char *text)
+{
+    return made_of(text, "-_") && strcasecmp(text, "CONNECT") != 0;
+}
+
+bool path_can_be_listed(const char *text)
+{
+    return made_of(text, "/*-._~%!$&'()+,;=:@") && !strstr(text, "***") && !strstr(text, "/..");
+}
+
 static bool add_method(void *into, const char *text, struct error *error)
 {
     struct rule *rule = into;
-    if (!made_of(text, "-_") || strcasecmp(text, "CONNECT") == 0)
+    if (!method_can_be_listed(text))
         return fail(error,
                     "\"%s\" is not a method that can be allowed. Write a list such as [GET, POST]",
                     text);
@@ -39,7 +49,7 @@ static bool add_path(void *into, const char *text, struct error *error)
     struct rule *rule = into;
     if (text[0] != '/')
         return fail(error, "the path \"%s\" must start with a slash", text);
-    if (!made_of(text, "/*-._~%!$&'()+,;=:@") || strstr(text, "***") || strstr(text, "/.."))
+    if (!path_can_be_listed(text))
         return fail(error,
                     "\"%s\" is not a path pattern. Leave out any query and any .., write other "
                     "characters as %%XX, and use * or ** as wildcards",

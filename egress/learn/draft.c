@@ -1,6 +1,7 @@
 #include "egress/learn/draft.h"
 
 #include "base/text.h"
+#include "netpolicy/parse_inspection.h"
 #include "netpolicy/path.h"
 #include "netpolicy/preset.h"
 
@@ -11,7 +12,19 @@ enum {
     PATHS_LISTED = 8
 };
 
-/* 0: the preset does not name the host. 1: it does. 2: it grants all that is wished. */
+static bool covers_paths(const struct rule *rule, const struct strings *seen)
+{
+    for (size_t i = 0; rule->paths.count && i < seen->count; i++) {
+        const char *path = seen->items[i];
+        AUTO_FREE char *normal = path[0] == '/' ? path_normalise(path, strlen(path)) : NULL;
+        if (!normal || !path_matches(&rule->paths, normal))
+            return false;
+    }
+    return seen->count || !rule->paths.count;
+}
+
+/* 0: the preset does not name the host, or its paths. 1: it does. 2: it grants all that is wished.
+ */
 static int fit_of(const struct policy *preset, const struct wish *wish)
 {
     const struct rule *wanted = &wish->rule;
@@ -20,7 +33,7 @@ static int fit_of(const struct policy *preset, const struct wish *wish)
     for (size_t i = 0; i == 0 || i < wanted->port_count; i++) {
         target.port = wanted->port_count ? wanted->ports[i] : 0;
         struct decision decision = policy_decide(preset, &target);
-        if (decision.reason != REASON_ALLOWED)
+        if (decision.reason != REASON_ALLOWED || !covers_paths(decision.rule, &wanted->paths))
             return 0;
         grants &= decision.rule->git_fetch >= wanted->git_fetch &&
                   decision.rule->oci_pull >= wanted->oci_pull;
@@ -84,6 +97,7 @@ static void choose_paths(const struct strings *seen, struct strings *chosen)
         if (!normal || !text_equal(normal, path) || strpbrk(path, "*\\") ||
             strlen(path) >= READ_PATH_MAX)
             return;
+        few &= path_can_be_listed(path);
         while (path[same] && path[same] == seen->items[0][same])
             same++;
         common = size_min(common, same);
@@ -95,8 +109,18 @@ static void choose_paths(const struct strings *seen, struct strings *chosen)
         strings_adopt(chosen, xformat("%.*s/**", (int)(slash - seen->items[0]), seen->items[0]));
     /* A path that servers read in two ways does not match even itself. */
     for (size_t i = 0; chosen->count && i < seen->count; i++)
-        if (!path_matches(chosen, seen->items[i]))
+        if (!path_can_be_listed(chosen->items[0]) || !path_matches(chosen, seen->items[i]))
             strings_free(chosen);
+}
+
+/* A policy's methods are upper case, whatever it says. */
+static bool can_list_methods(const struct strings *seen)
+{
+    for (size_t i = 0; i < seen->count; i++)
+        if (!method_can_be_listed(seen->items[i]) ||
+            strpbrk(seen->items[i], "abcdefghijklmnopqrstuvwxyz"))
+            return false;
+    return true;
 }
 
 static void write_inspection(const struct wish *wish, struct buffer *out)
@@ -105,7 +129,8 @@ static void write_inspection(const struct wish *wish, struct buffer *out)
     AUTO_STRINGS struct strings chosen = {0};
     if (rule->access == ACCESS_WRITE) {
         choose_paths(&rule->paths, &chosen);
-        write_list("methods", &rule->methods, out);
+        if (can_list_methods(&rule->methods))
+            write_list("methods", &rule->methods, out);
         write_list("paths", &chosen, out);
         if (wish->credential)
             buffer_add_text(out, "    # It sent a credential of its own. Under `credential:` the "

@@ -195,21 +195,32 @@ static void add_spec(struct cilium *cilium, const struct node *spec, char *name)
     strings_adopt(&cilium->names, name);
 }
 
-static void find_specs(struct cilium *cilium, const struct node *list)
+static bool find_specs(struct cilium *cilium, const struct node *list, struct error *error)
 {
+    static const struct field fields[] = {
+        {"apiVersion", import_skip}, {"kind", import_skip},  {"metadata", import_skip},
+        {"spec", import_skip},       {"specs", import_skip}, {"status", import_skip},
+    };
+
     for (size_t i = 0; list && list->kind == NODE_LIST && i < list->count; i++) {
         const struct node *object = &list->items[i], *specs = node_get(object, "specs");
         const char *name = import_text(node_get(object, "metadata"), "name");
-        find_specs(cilium, node_get(object, "items"));
+        if (!find_specs(cilium, node_get(object, "items"), error))
+            return false;
+
         if (!text_listed(import_text(object, "kind"),
                          (const char *const[]){"CiliumNetworkPolicy",
                                                "CiliumClusterwideNetworkPolicy", NULL}))
             continue;
+        if (!node_read_map(object, "a Cilium policy", fields, COUNT(fields), cilium, error))
+            return false;
         if (node_get(object, "spec"))
+
             add_spec(cilium, node_get(object, "spec"), xstrdup(name));
         for (size_t j = 0; specs && j < specs->count; j++)
             add_spec(cilium, &specs->items[j], xformat("%s/%zu", name, j + 1));
     }
+    return true;
 }
 
 static bool read_lookups(struct cilium *cilium, size_t index, struct error *error)
@@ -242,7 +253,10 @@ static bool read_specs(struct cilium *cilium, struct error *error)
         {"description", import_skip},
         {"labels", import_skip},
     };
+    struct field keys[COUNT(fields)];
     size_t index;
+    for (size_t i = 0; i < COUNT(fields); i++)
+        keys[i] = (struct field){fields[i].key, import_skip};
     if (!import_choose(cilium->import, "Cilium policy", &cilium->names, &index, error) ||
         !find_lookups(cilium, index, error))
         return false;
@@ -250,6 +264,8 @@ static bool read_specs(struct cilium *cilium, struct error *error)
     /* The file's other policies may select the same pods, and their denials would then win. */
     for (size_t i = 0; i < cilium->spec_count; i++) {
         const struct node *denials = node_get(cilium->specs[i], "egressDeny");
+        good &= i == index ||
+                node_read_map(cilium->specs[i], "a spec", keys, COUNT(keys), cilium, error);
         good &=
             !denials || node_read_list(denials, "egressDeny", read_denial, cilium->import, error);
     }
@@ -259,8 +275,7 @@ static bool read_specs(struct cilium *cilium, struct error *error)
 static bool read_objects(void *into, const struct node *documents, struct error *error)
 {
     struct cilium cilium = {.import = into};
-    find_specs(&cilium, documents);
-    bool good = read_specs(&cilium, error);
+    bool good = find_specs(&cilium, documents, error) && read_specs(&cilium, error);
     for (size_t i = 0; i < cilium.lookup_count; i++)
         pattern_free(&cilium.lookups[i]);
     free(cilium.lookups);

@@ -90,32 +90,42 @@ static bool read_terms(struct squid *squid, struct access_line *line, struct err
     return true;
 }
 
-static bool matches_port(const struct squid *squid, const struct access_line *line, uint16_t port)
+static bool matches(const struct squid *squid, const struct access_line *line, uint16_t port,
+                    bool connect)
+
 {
     for (size_t i = 2; i < line->words->count; i++) {
         const struct acl *acl = term_acl(squid, &line->words->items[i]);
         bool negated = line->words->items[i].text[0] == '!';
         if ((acl->kind == ACL_PORTS && acl_has_port(acl, port) == negated) ||
-            (acl->kind == ACL_CONNECT && (port != 80) == negated))
+            (acl->kind == ACL_CONNECT && connect == negated))
             return false;
     }
     return true;
+}
+
+static bool passes(const struct squid *squid, const struct access_line *line, uint16_t port,
+                   bool connect)
+{
+    for (size_t i = 0; i < squid->denial_count; i++)
+        if (!squid->denials[i].hosts && matches(squid, &squid->denials[i], port, connect))
+            return false;
+    return matches(squid, line, port, connect);
 }
 
 static bool allow_port(struct squid *squid, const struct access_line *line, uint16_t port,
                        struct error *error)
 {
     const struct node *hosts = &line->hosts->values;
+    struct grant grant = {.port = port, .http = !passes(squid, line, port, true)};
     bool good = true;
-    if (!matches_port(squid, line, port))
+    if (!passes(squid, line, port, port != 80))
         return true;
-    for (size_t i = 0; i < squid->denial_count; i++)
-        if (!squid->denials[i].hosts && matches_port(squid, &squid->denials[i], port))
-            return true;
+
     for (size_t i = 0; i < hosts->count; i++) {
         const struct node *host = &hosts->items[i];
         if ((!pattern_is_url(host->text) || pattern_url_port(host->text) == port) &&
-            !sketch_allow(&squid->import->sketch, host, &(struct grant){.port = port}, error))
+            !sketch_allow(&squid->import->sketch, host, &grant, error))
             good = node_carry_on(hosts, error);
     }
     return good;
@@ -212,6 +222,10 @@ static bool may_refuse_requests(const struct node *line)
                                              "request_header_access",
                                              "cache_peer",
                                              "url_rewrite_program",
+                                             "redirect_program",
+                                             "icap_access",
+                                             "header_access",
+
                                              "request_body_max_size",
                                              "reply_body_max_size"};
     for (size_t i = 0; i < COUNT(directives); i++)

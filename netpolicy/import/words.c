@@ -32,7 +32,7 @@ void words_split(struct node *lines, const struct node *start, const char *text)
             place.line++;
             place.column = 1;
             line = joined ? line : NULL;
-            joined = false;
+
             continue;
         }
         if (length == 1 && *text == '\\' && strchr("\r\n", text[1])) {
@@ -42,6 +42,7 @@ void words_split(struct node *lines, const struct node *start, const char *text)
                 *(line = APPEND(lines->items, lines->count)) = place;
                 line->kind = NODE_LIST;
             }
+            joined = false; /* only now: Squid joins across comments and blank lines */
             struct node *word = APPEND(line->items, line->count);
             *word = place;
             word->kind = NODE_TEXT;

@@ -66,6 +66,8 @@ def test_it_is_the_same_however_it_is_saved_or_typed(user, name):
     ("squid", "deny all", "deny blocked", "17:1", "deny all"),
     ("squid", "bad.cdn.example.org", "bad.cdn.example.org:443", "6:23", "has a port"),
     ("squid", "http_port 3128", "include more.conf", "1:1", "include"),
+    ("squid", "http_port 3128", "redirect_program filter", "1:1", "redirect_program"),
+    ("squid", "dstdomain files.example.com .cdn.example.org", "dst 10.2.0.0/24", "7:15", "only HTTP"),
     ("squid", "bad.cdn.example.org", '"missing.txt"', "6:23", "missing.txt"),
     ("smokescreen", "enforce", "open", "5:13", "every host"),
     ("smokescreen", "global_deny_list", "global_denylist", "14:1", '"global_deny_list"?'),
@@ -85,6 +87,7 @@ def test_it_is_the_same_however_it_is_saved_or_typed(user, name):
     ("iron-proxy", "domains:", "cidrs: [10.2.0.0/24]\n      domains:", "7:15", "only HTTP"),
     ("cilium", '"*.cdn', '"a*.cdn', "17:25", "wildcard"),
     ("cilium", 'matchPattern: "*"', 'matchPattern: "*.example.com"', "17:25", "DNS rules"),
+    ("cilium", "spec:", "egressDeny: []\nspec:", "5:1", "egressDeny"),
     ("cilium", "/v1/.*", "/v1/a+", "24:45", "expression"),
     ("cilium", "/v1/.*", "/v1/a", "24:20", "no query"),
     ("cilium", "path: /v1/.*", "headers: [a]", "24:39", "looser"),
@@ -114,6 +117,8 @@ def web(host, *ports, **more):
      [web("a.test", 22, access="tcp")]),
     ("squid", "acl a dstdomain a.test\nhttp_access deny CONNECT\nhttp_access allow a",
      [web("a.test", 80)]),
+    ("squid", "acl a dstdomain a.test\nacl p port 443\nhttp_access allow a \\\n# TLS\n\n p",
+     [web("a.test", 443)]),
     ("squid", "acl a dstdomain a.test\nhttp_access deny all\nhttp_access allow a", []),
     ("sandbox-runtime", '{"network":{"deniedDomains":["*"],"allowedDomains":["a.test"]}}', []),
     ("sandbox-runtime", '{"network":{"deniedDomains":["*:80"],"allowedDomains":["a.test"]}}',
@@ -151,6 +156,10 @@ spec: {egress: [toFQDNs: [matchName: a.test]]}
         "version": 1, "allow": ["a.test"], "deny": ["192.175.48.64/26"]}
     result = translate(user, "cilium", edited("cilium", '"*"', '"**.org"') + own, "--for", "own")
     assert result.returncode == 1 and "DNS rules" in result.stderr
+    misspelt = edited("cilium", "egressDeny", "egressdeny")
+    result = translate(user, "cilium", misspelt + own, "--for", "own")
+    assert result.returncode == 1 and "egressdeny" in result.stderr
+
 
 
 def test_text_from_the_source_stays_in_its_comment(user):

@@ -8,6 +8,7 @@ import yaml
 from daemons import git_backend, nginx, registry
 from test_canary import canary, expect
 from test_downloads import commit, publish_npm_package, publish_wheel, succeed
+from web import Site
 from world import OK, STRANGER, echo, sh
 
 JOB = """set -e; rm -rf got node_modules package-lock.json origin
@@ -78,12 +79,34 @@ URL = "https://ok.example.com"
     (f"-H 'X-Api-Key: k' {URL}/a", {"access": "write", "methods": ["GET"], "paths": ["/a"]},
      f"{URL}/b"),
     (f"-g -d x '{URL}/a:[b],#c' '{URL}/*'", {"access": "write", "methods": ["POST"]}, f"{URL}/"),
-    (f"-d x '{URL}/a%2fb;c'", {"access": "write", "methods": ["POST"]}, f"{URL}/")], ids=range(8))
+    (f"-g -d x '{URL}/v1/a[0]'", {"access": "write", "methods": ["POST"], "paths": ["/v1/**"]},
+     f"-d x {URL}/v2/a"),
+    (f"-d x '{URL}/a%2fb;c'", {"access": "write", "methods": ["POST"]}, f"{URL}/")], ids=range(9))
 def test_a_request_gets_no_more_than_it_needed(user, secure_site, words, rule, beyond):
     secure_site.routes["/go"] = lambda handler: handler.reply(b"", 302, Location="/a?sig=1")
     result = learn(user, f"curl -fsS {words}")
     assert result.rules == [{"host": "ok.example.com", "ports": [443], **rule}], result.text
     assert passes(user, f"curl -fsS {words}") and not passes(user, f"curl -fsS {beyond}")
+
+
+@pytest.mark.parametrize("path, rule", [
+    ("proxy-golang-org-prod/a", {"preset": "go"}),
+    ("bucket/a", {"host": "storage.googleapis.com", "access": "read", "ports": [443]})])
+def test_a_preset_fits_only_within_its_paths(user, serve, authority, dns, path, rule):
+    dns.records["storage.googleapis.com"] = [OK]
+    serve(Site(authority.server("storage.googleapis.com")), 443)
+    fetch = f"curl -fsS https://storage.googleapis.com/{path}"
+    assert learn(user, fetch).rules == [rule] and passes(user, fetch)
+
+
+@pytest.mark.parametrize("name, rules", [
+    ("log.1", [{"host": "ok.example.com", "access": "read", "ports": [80]}]), ("gone", None)])
+def test_a_log_that_moves_never_gives_an_empty_policy(user, site, name, rules):
+    log = user.folder.parent / "home/log"
+    site.routes["/"] = lambda handler: (log.rename(log.with_name(name)), handler.reply(b""))
+    result = learn(user, "curl -fsS ok.example.com", "--log", str(log))
+    assert result.rules == rules and ("records are gone" in result.stderr) == (rules is None)
+
 
 
 def test_other_ports_and_addresses_are_tcp(user, serve):
