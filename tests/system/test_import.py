@@ -67,7 +67,8 @@ def test_it_is_the_same_however_it_is_saved_or_typed(user, name):
     ("squid", "bad.cdn.example.org", "bad.cdn.example.org:443", "6:23", "has a port"),
     ("squid", "http_port 3128", "include more.conf", "1:1", "include"),
     ("squid", "http_port 3128", "redirect_program filter", "1:1", "redirect_program"),
-    ("squid", "dstdomain files.example.com .cdn.example.org", "dst 10.2.0.0/24", "7:15", "only HTTP"),
+    ("squid", "dstdomain files.example.com .cdn.example.org", "dst 10.2.0.0/24",
+     "7:15", "only HTTP"),
     ("squid", "bad.cdn.example.org", '"missing.txt"', "6:23", "missing.txt"),
     ("smokescreen", "enforce", "open", "5:13", "every host"),
     ("smokescreen", "global_deny_list", "global_denylist", "14:1", '"global_deny_list"?'),
@@ -159,7 +160,6 @@ spec: {egress: [toFQDNs: [matchName: a.test]]}
     misspelt = edited("cilium", "egressDeny", "egressdeny")
     result = translate(user, "cilium", misspelt + own, "--for", "own")
     assert result.returncode == 1 and "egressdeny" in result.stderr
-
 
 
 def test_text_from_the_source_stays_in_its_comment(user):

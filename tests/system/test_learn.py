@@ -108,7 +108,6 @@ def test_a_log_that_moves_never_gives_an_empty_policy(user, site, name, rules):
     assert result.rules == rules and ("records are gone" in result.stderr) == (rules is None)
 
 
-
 def test_other_ports_and_addresses_are_tcp(user, serve):
     serve(echo, 7000)
     serve(echo, 7001, STRANGER)
