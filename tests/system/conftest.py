@@ -1,6 +1,8 @@
 import contextlib
 import os
 import shutil
+import signal
+
 import tempfile
 from pathlib import Path
 
@@ -16,6 +18,10 @@ from world import OK, sh
 def pytest_sessionstart():
     if "BUILD" not in os.environ or not world.is_sealed():
         pytest.exit("These tests run only in namespaces with no uplink: use tests/system/run", 2)
+    # A shell's background job ignores these, and so would every command under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
 
 
 def replace(scratch, path, text):
