@@ -24,6 +24,27 @@ def pytest_sessionstart():
 
 
 
+# One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
+# So of the files that run it in most tests, a sanitized build gets only the tests named here.
+SANITIZED_ONLY = {
+    "test_canary.py": ["only_reads", "write_is_open", "no_fence_at_all", "bad_input", "never_ran",
+                       "admits_anyone"],
+    "test_ci.py": [], "test_examples.py": [], "test_image_probes.py": ["python"],
+    "test_install.py": [], "test_runners.py": ["chroot_leaks"], "test_selftest.py": []}
+
+
+def is_sanitized():
+    return "SANITIZE:BOOL=ON" in Path(os.environ["BUILD"], "CMakeCache.txt").read_text()
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [item for item in items if "image" in item.fixturenames and not any(
+        words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))]
+    if is_sanitized():
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
 def replace(scratch, path, text):
     """Changes a file of /etc, for this mount namespace alone."""
     copy = scratch / Path(path).name
@@ -71,7 +92,7 @@ def prefix(scratch):
 
 @pytest.fixture(scope="session")
 def sanitized():
-    return "SANITIZE:BOOL=ON" in Path(os.environ["BUILD"], "CMakeCache.txt").read_text()
+    return is_sanitized()
 
 
 @pytest.fixture
