@@ -23,7 +23,6 @@ def pytest_sessionstart():
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
-
 # One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
 # So of the files that run it in most tests, a sanitized build gets only the tests named here.
 SANITIZED_ONLY = {
