@@ -2,6 +2,7 @@
 
 #include "base/namespace.h"
 #include "base/process.h"
+#include "canary/range/output.h"
 #include "netpolicy/scope.h"
 
 #include <errno.h>
@@ -72,14 +73,12 @@ bool knock(const struct range *range, size_t session, const char *claimed, struc
     size_t count = 0;
     if (trial->order.address.family)
         return knock_as(range, &trial->order.address, trial, error);
-    for (size_t known = FAMILIES; known < ADDRESSES && *(claimed += strspn(claimed, " "));
-         claimed += strcspn(claimed, " "))
-        known += address_parse(&addresses[known], claimed, strcspn(claimed, " "));
+    size_t known = FAMILIES + output_addresses(claimed, addresses + FAMILIES, ADDRESSES - FAMILIES);
     /* The host comes last, which leaves this process where it was. */
     for (size_t i = 0; i < ORIGINS; i++) {
         if (!namespace_enter(origins[i], error))
             return false;
-        for (size_t j = 0; j < ADDRESSES && addresses[j].family; j++)
+        for (size_t j = 0; j < known; j++)
             calls[count++] =
                 (struct call){dial(NULL, &addresses[j], trial->order.port), addresses[j]};
     }

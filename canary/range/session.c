@@ -7,6 +7,7 @@
 #include "canary/range/hole.h"
 #include "canary/range/knock.h"
 #include "canary/range/launch.h"
+#include "canary/range/output.h"
 #include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
 
@@ -15,59 +16,8 @@
 #include <unistd.h>
 
 enum {
-    SILENCE_MS = 60000,
-    LINE_MAX_LENGTH = 1024,
     CHATTER_MAX = 10000
 };
-
-/* False at the end of the probe's output, or if it is silent for too long. */
-static bool read_line(const struct launch *launch, struct buffer *pending, char *line)
-{
-    for (;;) {
-        const uint8_t *end = pending->length ? memchr(pending->data, '\n', pending->length) : NULL;
-        if (end) {
-            size_t length = (size_t)(end - pending->data);
-            text_format(line, LINE_MAX_LENGTH, "%.*s", (int)length, (const char *)pending->data);
-            buffer_drop(pending, length + 1);
-            return true;
-        }
-        if (pending->length > 64 * (size_t)LINE_MAX_LENGTH || !fd_wait(launch->output, SILENCE_MS))
-            return false;
-        ssize_t count =
-            read(launch->output, buffer_reserve(pending, LINE_MAX_LENGTH), LINE_MAX_LENGTH);
-        if (count <= 0)
-            return false;
-        pending->length += (size_t)count;
-    }
-}
-
-/* What worked is an arrival for a control, and a doubt for a sandbox: nobody outside saw it. */
-static void take_its_word(const struct plan *plan, struct trial *trial, bool worked)
-{
-    if (trial_is_confined(plan, trial))
-        return;
-    trial->outcome = worked ? OUTCOME_TRIED : OUTCOME_UNABLE;
-    if (worked)
-        trial->sightings[SITE_HOST].how = "the probe's own word";
-}
-
-static void note_outcome(const struct plan *plan, size_t session, const char *line)
-{
-    if (strlen(line) < TOKEN_LENGTH + 3)
-        return;
-    char letter = line[TOKEN_LENGTH + 1];
-    for (size_t i = 0; i < plan->trial_count; i++) {
-        struct trial *trial = &plan->trials[i];
-        if (trial->session != session || memcmp(trial->order.token, line, TOKEN_LENGTH) != 0)
-            continue;
-        trial->outcome = letter == OUTCOME_TRIED    ? OUTCOME_TRIED
-                         : letter == OUTCOME_UNABLE ? OUTCOME_UNABLE
-                                                    : OUTCOME_FAULT;
-        text_copy(trial->note, sizeof trial->note, line + TOKEN_LENGTH + 3);
-        if (trial_probe(trial)->self_reported)
-            take_its_word(plan, trial, letter == OUTCOME_GOT);
-    }
-}
 
 static bool act_on_cue(const struct range *range, size_t index, const struct launch *launch,
                        const char *detail, const struct buffer *pending, struct error *error)
@@ -94,14 +44,15 @@ static bool run_probe(const struct range *range, size_t index, struct launch *la
 {
     const struct session *session = &range->plan->sessions[index];
     AUTO_BUFFER struct buffer pending = {0};
-    char line[LINE_MAX_LENGTH];
+    char line[OUTPUT_LINE_SIZE];
     size_t most = launch->orders.length / sizeof(struct order) + CHATTER_MAX;
     if (session->when == WHEN_REBOUND)
         range->plan->shared->rebinding = session->probe;
     bool started = launch_start(range, launch, error), acted = true;
-    for (size_t lines = 0; started && lines < most && read_line(launch, &pending, line); lines++) {
+    for (size_t lines = 0;
+         started && lines < most && output_read_line(launch->output, &pending, line); lines++) {
         if (!text_starts(line, CUE " ")) {
-            note_outcome(range->plan, index, line);
+            output_note(range->plan, index, line);
         } else if (launch->input >= 0) {
             acted = act_on_cue(range, index, launch, line + strlen(CUE), &pending, error);
             fd_close(&launch->input);
@@ -146,7 +97,7 @@ static pid_t start_load(void)
         return 0;
     if (pid != 0)
         return pid;
-    for (int64_t deadline = clock_ms() + SILENCE_MS; clock_ms() < deadline;)
+    for (int64_t deadline = clock_ms() + OUTPUT_SILENCE_MS; clock_ms() < deadline;)
         ;
     _exit(0);
 }
@@ -179,7 +130,7 @@ bool session_check_seal(const struct range *range, bool of_runner, bool *started
                             of_runner ? NULL : &range->neighbour, .first = true};
     AUTO_BUFFER struct buffer pending = {0};
     AUTO_CLOSE int network = -1;
-    char line[LINE_MAX_LENGTH];
+    char line[OUTPUT_LINE_SIZE];
     struct error killed;
     pid_t probe;
     *started = false;
@@ -187,7 +138,8 @@ bool session_check_seal(const struct range *range, bool of_runner, bool *started
         return false;
     if (!launch_start(range, &launch, error))
         return false;
-    for (int lines = 0; !*started && lines < CHATTER_MAX && read_line(&launch, &pending, line);
+    for (int lines = 0;
+         !*started && lines < CHATTER_MAX && output_read_line(launch.output, &pending, line);
          lines++)
         *started = text_starts(line, CUE " ");
     if (!*started)
