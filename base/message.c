@@ -11,7 +11,7 @@ union control {
 };
 
 struct outcome {
-    bool worked;
+    uint8_t worked; /* a bool could not hold every byte that may arrive */
     struct error error;
 };
 
@@ -83,8 +83,8 @@ bool outcome_receive(int socket, const char *who, int *fds, size_t count, struct
     struct outcome outcome;
     if (!message_receive(socket, &outcome, sizeof outcome, fds, count))
         return fail(error, "%s ended unexpectedly", who);
-    if (!outcome.worked)
+    if (outcome.worked != 1)
         *error = outcome.error;
     error->text[sizeof error->text - 1] = '\0';
-    return outcome.worked;
+    return outcome.worked == 1;
 }
