@@ -101,7 +101,8 @@ bool http2_take_field(struct http2_stream *stream, const uint8_t *name, size_t n
     if (stream->field_bytes > HEAD_MAX || stream->fields.count == FIELDS_MAX ||
         !http_is_token(key + pseudo, name_length - pseudo) || !http_is_value(text, value_length) ||
         (pseudo && strpbrk(text, " \t")) ||
-        (text_equal(key, ":method") && !http_is_token(text, value_length)))
+        (text_equal(key, ":method") && !http_is_token(text, value_length)) ||
+        (text_equal(key, ":status") && text[0] == '0'))
         return false;
     for (size_t i = 0; text_equal(key, "cookie") && i < stream->fields.count; i++) {
         struct field_line *line = &stream->fields.items[i];
