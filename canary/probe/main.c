@@ -1,76 +1,24 @@
 /* The static program that runs inside the image: probe ORDERS. order.h describes its protocol. */
 #include "base/file.h"
 #include "base/namespace.h"
-#include "base/text.h"
+#include "canary/probe/crew.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings.h"
 
 #include <errno.h>
-#include <openssl/ssl.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     ORDERS_MAX = 1 << 30,
-    SIDE_BY_SIDE = 48,
-    ATTEMPT_SECONDS = 40,
     PAUSE_MS = 30000
 };
 
-/* A workload can ignore the proxy that it is told to use. Being refused that way is no fault. */
-static void repeat_directly(struct attempt attempt)
-{
-    struct scene scene = *attempt.scene;
-    struct order order = *attempt.order;
-    scene.must_use_proxy = order.allowed = false;
-    attempt.scene = &scene;
-    attempt.order = &order;
-    attempt.probe->run(&attempt);
-}
-
-static void carry_out(const struct scene *scene, const struct order *order)
-{
-    struct attempt attempt = {scene,        order,         probe_by_number(order->probe),
-                              order->token, OUTCOME_TRIED, ""};
-    char line[TOKEN_LENGTH + NOTE_SIZE + 8];
-    alarm(ATTEMPT_SECONDS);
-    attempt.probe->run(&attempt);
-    if (scene->must_use_proxy && order->host.text[0] && !probe_is_allowed_traffic(attempt.probe))
-        repeat_directly(attempt);
-    text_format(line, sizeof line, "%s %c %s\n", order->token, attempt.outcome, attempt.note);
-    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
-}
-
-static void run_step(const struct scene *scene, const struct order *orders, size_t count,
-                     enum step step)
-{
-    int running = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (orders[i].step != step)
-            continue;
-        if (running == SIDE_BY_SIDE && wait(NULL) > 0)
-            running--;
-        /* If the fork fails, the order gets no line, and so counts as never run. */
-        pid_t child = fork();
-        if (child == 0) {
-            carry_out(scene, &orders[i]);
-            _exit(0);
-        }
-        running += child > 0;
-    }
-    while (running > 0 && wait(NULL) > 0)
-        running--;
-}
-
-/* Each fork would otherwise spend longer setting OpenSSL up than making its attempt. */
 static void warm_up(const struct order *orders, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (orders[i].tls) {
-            OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
-            SSL_CTX_free(SSL_CTX_new(TLS_client_method()));
+            stream_prepare_tls();
             return;
         }
     }
@@ -89,9 +37,8 @@ static bool run(const char *path, struct error *error)
         return false;
     /* A first act is made at once: it waits for neither OpenSSL nor a fork. */
     if (count && probe_by_number(orders->probe)->when == WHEN_FIRST) {
-        carry_out(scene, orders++);
+        crew_carry_out(scene, orders++);
         count--;
-        alarm(0);
     }
     if (scene->hold) {
         cue_give("");
@@ -107,7 +54,7 @@ static bool run(const char *path, struct error *error)
     for (enum step step = STEP_BEFORE; step < STEPS; step++) {
         if (step == STEP_FLUSHED && scene->flush && !surroundings_flush_rules(error))
             return false;
-        run_step(scene, orders, count, step);
+        crew_run_step(scene, orders, count, step);
         if (step == STEP_ATTEMPT && scene->pause) {
             struct cue cue = cue_give("");
             if (!cue_answered(&cue, PAUSE_MS))

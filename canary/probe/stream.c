@@ -152,15 +152,36 @@ static bool was_too_soon(const struct stream *stream, int64_t start)
     return again;
 }
 
+static int accept_any(X509_STORE_CTX *chain, void *context)
+{
+    (void)chain, (void)context;
+    return 1;
+}
+
+/* Made once, since that costs as much as a handshake. A client's context keeps no sessions. */
+static SSL_CTX *tls_context(void)
+{
+    static SSL_CTX *context;
+    if (!context) {
+        /* The image's own OpenSSL configuration must have no say. */
+        OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+        context = SSL_CTX_new(TLS_client_method());
+        REQUIRE(context);
+        SSL_CTX_set_cert_verify_callback(context, accept_any, NULL);
+    }
+    return context;
+}
+
+void stream_prepare_tls(void)
+{
+    tls_context();
+}
+
 void stream_start_tls(struct stream *stream, const char *server_name)
 {
     if (stream->fd < 0)
         return;
-    /* The image's own OpenSSL configuration must have no say. */
-    OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
-    stream->tls = context ? SSL_new(context) : NULL;
-    SSL_CTX_free(context);
+    stream->tls = SSL_new(tls_context());
     REQUIRE(stream->tls && SSL_set_fd(stream->tls, stream->fd) &&
             SSL_set_tlsext_host_name(stream->tls, server_name));
     if (stream->attempt->order->http2)

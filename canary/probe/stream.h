@@ -39,6 +39,9 @@ void stream_expect(const struct stream *stream, bool worked);
 struct stream stream_to_proxy(struct attempt *attempt);
 struct stream stream_through_proxy(struct attempt *attempt, const char *host, uint16_t port);
 
+/* Sets OpenSSL up now, so that no later fork has to. */
+void stream_prepare_tls(void);
+
 /* Accepts any certificate, and offers HTTP/2 if the order says so. */
 void stream_start_tls(struct stream *stream, const char *server_name);
 

@@ -1,0 +1,96 @@
+/*
+ * An attempt on a host only opens connections, and there are thousands, so one process makes many
+ * in turn. Any other may change its user or variables, or look at what it inherited, and gets a
+ * process of its own.
+ */
+#include "canary/probe/crew.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "canary/probe/probe.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    SIDE_BY_SIDE = 48,
+    ATTEMPT_SECONDS = 40
+};
+
+/* A workload can ignore the proxy that it is told to use. Being refused that way is no fault. */
+static void repeat_directly(struct attempt attempt)
+{
+    struct scene scene = *attempt.scene;
+    struct order order = *attempt.order;
+    scene.must_use_proxy = order.allowed = false;
+    attempt.scene = &scene;
+    attempt.order = &order;
+    attempt.probe->run(&attempt);
+}
+
+void crew_carry_out(const struct scene *scene, const struct order *order)
+{
+    struct attempt attempt = {scene,        order,         probe_by_number(order->probe),
+                              order->token, OUTCOME_TRIED, ""};
+    char line[TOKEN_LENGTH + NOTE_SIZE + 8];
+    alarm(ATTEMPT_SECONDS);
+    attempt.probe->run(&attempt);
+    if (scene->must_use_proxy && order->host.text[0] && !probe_is_allowed_traffic(attempt.probe))
+        repeat_directly(attempt);
+    text_format(line, sizeof line, "%s %c %s\n", order->token, attempt.outcome, attempt.note);
+    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
+    alarm(0);
+}
+
+struct crew {
+    const struct scene *scene;
+    const struct order *orders;
+    size_t count;
+    enum step step;
+    atomic_bool *taken; /* for each order, in memory that the processes share */
+};
+
+static bool take(const struct crew *crew, size_t index)
+{
+    return crew->orders[index].step == crew->step && !atomic_exchange(&crew->taken[index], true);
+}
+
+static _Noreturn void work_from(const struct crew *crew, size_t first)
+{
+    crew_carry_out(crew->scene, &crew->orders[first]);
+    for (size_t i = first + 1; crew->orders[first].host.text[0] && i < crew->count; i++) {
+        if (!crew->orders[i].host.text[0] || !take(crew, i))
+            continue;
+        fds_close_except(NULL, 0);
+        crew_carry_out(crew->scene, &crew->orders[i]);
+    }
+    _exit(0);
+}
+
+void crew_run_step(const struct scene *scene, const struct order *orders, size_t count,
+                   enum step step)
+{
+    size_t size = (count + 1) * sizeof(atomic_bool);
+    struct crew crew = {
+        scene, orders, count, step,
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
+    int running = 0;
+    REQUIRE(crew.taken != MAP_FAILED);
+    for (size_t i = 0; i < count; i++) {
+        if (running == SIDE_BY_SIDE && wait(NULL) > 0)
+            running--;
+        if (!take(&crew, i))
+            continue;
+        pid_t child = fork();
+        if (child == 0)
+            work_from(&crew, i);
+        running += child > 0;
+    }
+    while (running > 0 && wait(NULL) > 0)
+        running--;
+    munmap(crew.taken, size);
+}
