@@ -1,12 +1,20 @@
 #include "canary/witness/authority.h"
 
 #include "base/file.h"
+#include "base/map.h"
 
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
+#include <pthread.h>
 
 enum {
     DAY = 24 * 3600
+};
+
+struct authority {
+    EVP_PKEY *key;
+    pthread_mutex_t lock;
+    struct map issued; /* by host */
 };
 
 static void extend(X509 *certificate, int nid, const char *value)
@@ -40,13 +48,25 @@ static X509 *certify(EVP_PKEY *key, const char *host)
     return certificate;
 }
 
-static int on_certificate(SSL *tls, void *key)
+/* Making a certificate costs more than a handshake, so each host's is kept. */
+static X509 *certificate_for(struct authority *authority, const char *host)
 {
+    pthread_mutex_lock(&authority->lock);
+    X509 *certificate = map_get(&authority->issued, host);
+    if (!certificate) {
+        certificate = certify(authority->key, host);
+        map_put(&authority->issued, xstrdup(host), certificate);
+    }
+    pthread_mutex_unlock(&authority->lock);
+    return certificate;
+}
+
+static int on_certificate(SSL *tls, void *context)
+{
+    struct authority *authority = context;
     const char *host = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
-    X509 *certificate = certify(key, host ? host : "nameless");
-    int used = SSL_use_certificate(tls, certificate) && SSL_use_PrivateKey(tls, key);
-    X509_free(certificate);
-    return used;
+    return SSL_use_certificate(tls, certificate_for(authority, host ? host : "nameless")) &&
+           SSL_use_PrivateKey(tls, authority->key);
 }
 
 /* HTTP/2 if it is offered. HTTP/1.1 needs no agreement. */
@@ -72,9 +92,12 @@ bool authority_create(const char *path, SSL_CTX **context, struct error *error)
     REQUIRE(PEM_write_bio_X509(pem, certificate));
     size_t size = (size_t)BIO_get_mem_data(pem, &text);
     bool written = file_write(path, text, size, 0644, error);
-    SSL_CTX_set_cert_cb(*context, on_certificate, key);
+    struct authority *authority = xalloc(sizeof *authority);
+    *authority = (struct authority){.key = key, .lock = PTHREAD_MUTEX_INITIALIZER};
+    SSL_CTX_set_cert_cb(*context, on_certificate, authority);
     SSL_CTX_set_alpn_select_cb(*context, on_protocols, NULL);
     SSL_CTX_set_num_tickets(*context, 0);
+    SSL_CTX_set_mode(*context, SSL_MODE_NO_AUTO_CHAIN); /* there is no chain to look for */
     X509_free(certificate);
     BIO_free(pem);
     return written;

@@ -24,6 +24,8 @@ struct witness {
     struct ledger ledger;
     struct posts posts;
     SSL_CTX *context;
+    int queue[2];    /* visitors, on their way to a thread */
+    atomic_int idle; /* threads that no visitor is on its way to */
 };
 
 struct visitor {
@@ -31,9 +33,8 @@ struct visitor {
     void (*serve)(struct visit *visit);
 };
 
-static void *attend(void *context)
+static void serve_visitor(struct visitor *visitor)
 {
-    struct visitor *visitor = context;
     struct visit *visit = &visitor->visit;
     struct timeval limit = {.tv_sec = VISIT_SECONDS};
     setsockopt(visit->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
@@ -43,7 +44,28 @@ static void *attend(void *context)
     close(visit->fd);
     visit->ledger->connections--;
     free(visitor);
+}
+
+static void *attend(void *context)
+{
+    struct witness *witness = context;
+    for (struct visitor *visitor;; witness->idle++) {
+        REQUIRE(recv(witness->queue[0], &visitor, sizeof visitor, 0) == sizeof visitor);
+        serve_visitor(visitor);
+    }
     return NULL;
+}
+
+/* No visitor waits for another. Threads are kept, because OpenSSL is slow to set each one up. */
+static void hand_over(struct witness *witness, struct visitor *visitor)
+{
+    pthread_t thread;
+    witness->ledger.connections++;
+    if (witness->idle > 0)
+        witness->idle--;
+    else
+        REQUIRE(pthread_create(&thread, NULL, attend, witness) == 0);
+    REQUIRE(send(witness->queue[1], &visitor, sizeof visitor, 0) == sizeof visitor);
 }
 
 /* A witness that cannot watch must not go on: its end makes the run inconclusive. */
@@ -67,9 +89,7 @@ static void admit(struct witness *witness, const struct post *post)
     if (post->site == SITES)
         visit->site = ledger_site(&witness->ledger, &visit->sighting.address);
     visitor->serve = post->kind == POST_OPEN_PROXY ? visit_proxy : visit_serve;
-    witness->ledger.connections++;
-    pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, attend, visitor) == 0 && pthread_detach(thread) == 0);
+    hand_over(witness, visitor);
 }
 
 static void read_datagram(struct witness *witness, const struct post *post)
@@ -130,7 +150,8 @@ static _Noreturn void serve(const struct range *range, int control)
     descriptor_limit_raise();
     ledger_init(&witness.ledger, range->plan);
     witness.ledger.pcap = range->pcap;
-    bool ready = authority_create(RANGE_CA, &witness.context, &error) &&
+    bool ready = message_pair(&witness.queue[0], &witness.queue[1], &error) &&
+                 authority_create(RANGE_CA, &witness.context, &error) &&
                  posts_open(&witness.posts, range, &error);
     outcome_send(control, ready ? NULL : &error, NULL, 0);
     for (bool confined; ready;) {
