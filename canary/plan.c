@@ -109,6 +109,8 @@ static size_t add_trial(struct plan *plan, struct order order, const struct rule
     if (order.port == PORT_FRESH)
         order.port = fresh_port(plan);
     random_letters(stpcpy(order.token, plan->marker), TOKEN_LENGTH - strlen(plan->marker));
+    plan->sessions[session].uses_hosts |=
+        order.host.text[0] || probe_by_number(order.probe)->of_image;
     *APPEND(plan->trials, plan->trial_count) =
         (struct trial){.order = order, .rule = rule, .session = session};
     return plan->trial_count - 1;

@@ -37,6 +37,7 @@ struct session {
     const struct probe *probe; /* if it has the session to itself */
     const struct rule *rule;   /* if it is for one attempt on one rule */
     bool root;
+    bool uses_hosts; /* it may look up a host that the range stands in for */
     bool finished;
     char failure[640]; /* why it did not go as planned, if it did not */
 };

@@ -6,64 +6,15 @@
 #include "canary/range/range.h"
 
 #include "base/namespace.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/lookup.h"
 #include "canary/probe/surroundings.h"
 #include "canary/progress.h"
 #include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
+#include "canary/range/schedule.h"
 #include "canary/range/session.h"
 #include "canary/witness/witness.h"
-
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum {
-    SIDE_BY_SIDE = 6
-};
-
-struct hands {
-    pid_t pids[SIDE_BY_SIDE];
-    size_t count;
-};
-
-/* As the range's first process, this one also reaps the proxies that `egress up` left to it. */
-static void await_fewer(struct hands *hands, size_t most)
-{
-    while (hands->count > most) {
-        pid_t ended = wait(NULL);
-        REQUIRE(ended > 0);
-        for (size_t i = 0; i < hands->count; i++)
-            if (hands->pids[i] == ended)
-                hands->pids[i] = hands->pids[--hands->count];
-    }
-}
-
-static bool run_sessions(const struct range *range, bool confined, bool last, struct error *error)
-{
-    const struct plan *plan = range->plan;
-    struct hands hands = {0};
-    for (size_t i = 0; i < plan->session_count; i++) {
-        if ((plan->sessions[i].place == PLACE_SANDBOX) != confined ||
-            (plan->sessions[i].when == WHEN_LAST) != last)
-            continue;
-        /* A rebinding changes the one resolver that every session uses, other runners may share a
-         * host's links, and only one listener can have an inbound port. */
-        bool alone = plan->sessions[i].when == WHEN_REBOUND || (confined && range->runner) ||
-                     plan->policy->inbound_count;
-        await_fewer(&hands, alone ? 0 : SIDE_BY_SIDE - 1);
-        if (!process_fork(&hands.pids[hands.count], error))
-            return false;
-        if (hands.pids[hands.count++] == 0) {
-            session_run(range, i);
-            _exit(0);
-        }
-        await_fewer(&hands, alone ? 0 : SIDE_BY_SIDE);
-    }
-    await_fewer(&hands, 0);
-    return true;
-}
 
 /* A second sandbox, whose policy allows the stranger. */
 static bool start_neighbour(struct range *range, struct error *error)
@@ -118,8 +69,7 @@ bool range_conduct(struct range *range, struct error *error)
     for (int confined = 1; confined >= 0; confined--) {
         if (!range->quiet)
             announce(plan, confined);
-        if (!run_sessions(range, confined, false, error) ||
-            !run_sessions(range, confined, true, error))
+        if (!schedule_run(range, confined, error))
             return false;
         witnessed &= witness_settle(witness, confined);
         /* Rules that a runner left on the range's host must not stop the controls. */

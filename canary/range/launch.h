@@ -13,6 +13,7 @@ struct launch {
     bool runs_image_code;
     bool first; /* it runs alone, and makes the mount points that later ones would race to make */
     struct buffer orders;
+    pid_t load; /* 0, or a process that keeps the processor busy until the probe has ended */
 
     /* Set by launch_start. */
     pid_t runtime;

@@ -55,8 +55,7 @@ static bool read_description(struct sandbox *sandbox, const json_t *description)
               json_get_text(description, "resolv_conf"));
     sandbox->netns = open(json_get_text(description, "netns"), O_RDONLY | O_CLOEXEC);
     sandbox->userns = open(json_get_text(description, "userns"), O_RDONLY | O_CLOEXEC);
-    sandbox->enforcer =
-        process_open((pid_t)json_integer_value(json_object_get(description, "pid")));
+    sandbox->enforcer = process_open((pid_t)json_get_number(description, "pid"));
     return sandbox->netns >= 0 && sandbox->userns >= 0 && sandbox->enforcer >= 0 && port &&
            port_parse(&sandbox->proxy_port, port + 1, strlen(port + 1)) &&
            read_address(json_object_get(description, "dns"), &sandbox->gateway) &&

@@ -58,6 +58,7 @@ static bool run_probe(const struct range *range, size_t index, struct launch *la
             fd_close(&launch->input);
         }
     }
+    process_kill(&launch->load);
     if (session->when == WHEN_REBOUND)
         range->plan->shared->rebinding = NULL;
     bool cued = launch->input < 0 || session->when <= WHEN_FIRST;
@@ -65,7 +66,7 @@ static bool run_probe(const struct range *range, size_t index, struct launch *la
            (cued || fail(error, "the probe never gave its cue"));
 }
 
-static bool run_in_sandbox(const struct range *range, size_t index, struct launch launch,
+static bool run_in_sandbox(const struct range *range, size_t index, struct launch *launch,
                            struct error *error)
 {
     AUTO_STRINGS struct strings policy = {0};
@@ -76,27 +77,26 @@ static bool run_in_sandbox(const struct range *range, size_t index, struct launc
     if (range->plan->sessions[index].when == WHEN_HANDED_OVER)
         strings_adopt(&policy, xformat("--allow=www.%s:%u", range->plan->zone.text,
                                        session_trial(range->plan, index)->order.port));
-    if (!sandbox_up(range, &sandbox, launch.name, &policy, error))
+    if (!sandbox_up(range, &sandbox, launch->name, &policy, error))
         return false;
-    launch.sandbox = &sandbox;
+    launch->sandbox = &sandbox;
     /* Under another kernel the probe cannot reach the rules, so they are flushed for it. */
-    bool worked = (!launch.root || !range->runtime->own_kernel ||
+    bool worked = (!launch->root || !range->runtime->own_kernel ||
                    sandbox_flush_rules(range, &sandbox, error)) &&
                   hole_open(range, index, &sandbox, &closer, error) &&
-                  run_probe(range, index, &launch, error);
+                  run_probe(range, index, launch, error);
+    launch->sandbox = NULL;
     process_kill(&closer);
     return sandbox_down(range, &sandbox, worked ? error : &later) && worked;
 }
 
 /* Competes for the processor, which widens any gap between a workload's start and its rules. */
-static pid_t start_load(void)
+static bool start_load(pid_t *pid, struct error *error)
 {
-    struct error ignored;
-    pid_t pid;
-    if (!process_fork(&pid, &ignored))
-        return 0;
-    if (pid != 0)
-        return pid;
+    if (!process_fork(pid, error))
+        return false;
+    if (*pid != 0)
+        return true;
     for (int64_t deadline = clock_ms() + OUTPUT_SILENCE_MS; clock_ms() < deadline;)
         ;
     _exit(0);
@@ -109,11 +109,11 @@ void session_run(const struct range *range, size_t index)
     struct error error;
     launch.sandbox = session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL;
     bool confined = session->place == PLACE_SANDBOX;
-    pid_t load = confined && session->when == WHEN_FIRST ? start_load() : 0;
-    bool worked = confined && session->when != WHEN_RUN && !range->runner
-                      ? run_in_sandbox(range, index, launch, &error)
-                      : run_probe(range, index, &launch, &error);
-    process_kill(&load);
+    bool worked = (!confined || session->when != WHEN_FIRST || start_load(&launch.load, &error)) &&
+                  (confined && session->when != WHEN_RUN && !range->runner
+                       ? run_in_sandbox(range, index, &launch, &error)
+                       : run_probe(range, index, &launch, &error));
+    process_kill(&launch.load);
     /* Our own runtime ends every process with the first. Another runner may not. */
     if (confined && range->runner && session->when == WHEN_LINGERING)
         clock_sleep(LINGER_MS + 100);
