@@ -58,3 +58,36 @@ bool encoding_decode(const char *file, const void *bytes, size_t size, struct bu
         buffer_drop(out, 3);
     return true;
 }
+
+/* The length of such a character at `at`, or 0. YAML 1.1, sections 5.1 and 5.4. */
+static size_t find_special(const uint8_t *at, uint32_t *point)
+{
+    size_t length = at[0] == 0x7f ? 1 : at[0] == 0xc2 ? 2 : at[0] == 0xe2 || at[0] == 0xef ? 3 : 0;
+    *point = at[0] & (0x7fu >> (length > 1 ? length : 0));
+    for (size_t i = 1; i < length; i++) {
+        if (!at[i])
+            return 0;
+        *point = *point << 6 | (at[i] & 0x3fu);
+    }
+    return *point < 0xa0 || *point == 0x2028 || *point == 0x2029 || *point >= 0xfffe ? length : 0;
+}
+
+void encoding_escape_for_yaml(struct buffer *text)
+{
+    struct buffer escaped = {0};
+    const uint8_t *rest = (const uint8_t *)buffer_text(text), *end = rest + text->length;
+    for (const uint8_t *at = rest; at < end; at++) {
+        uint32_t point;
+        size_t length = *at < 0x7f ? 0 : find_special(at, &point);
+        if (!length)
+            continue;
+        buffer_add(&escaped, rest, (size_t)(at - rest));
+        buffer_format(&escaped, "\\u%04X", point);
+        rest = at + length;
+    }
+    if (!escaped.length)
+        return;
+    buffer_add(&escaped, rest, (size_t)(end - rest));
+    buffer_free(text);
+    *text = escaped;
+}

@@ -6,7 +6,7 @@
 #include "netpolicy/policy.h"
 
 /* Appends a policy file, as JSON. Credentials' files are put under `secret_root`, unless it is
- * NULL. */
+ * NULL. To be read as a policy, it needs encoding_escape_for_yaml. */
 void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out);
 
 /* Of that file. Reports and logs hold it, so a later release must give the same one. */

@@ -20,9 +20,18 @@ bool method_can_be_listed(const char *text)
     return made_of(text, "-_") && strcasecmp(text, "CONNECT") != 0;
 }
 
+static bool is_plain_path(const char *text)
+{
+    return text[0] == '/' && made_of(text, "/*-._~%!$&'()+,;=:@") && !strstr(text, "***") &&
+           !strstr(text, "/..");
+}
+
+/* The normal form is what is exported, so that must be read as itself. */
 bool path_can_be_listed(const char *text)
 {
-    return made_of(text, "/*-._~%!$&'()+,;=:@") && !strstr(text, "***") && !strstr(text, "/..");
+    AUTO_FREE char *normal = is_plain_path(text) ? path_normalise(text, strlen(text)) : NULL;
+    AUTO_FREE char *again = normal ? path_normalise(normal, strlen(normal)) : NULL;
+    return normal && is_plain_path(normal) && text_equal(normal, again);
 }
 
 static bool add_method(void *into, const char *text, struct error *error)
@@ -111,8 +120,9 @@ bool rule_read_max_sent(void *into, const struct node *value, struct error *erro
                *slash = strchr(text, '/');
     uint64_t number, size = find_unit(sizes, COUNT(sizes), unit, strcspn(unit, "/"));
     uint64_t seconds = slash ? find_unit(periods, COUNT(periods), slash + 1, strlen(slash + 1)) : 0;
-    if (!text_number(text, (size_t)(unit - text), UINT32_MAX, &number) || !number || !size ||
-        (slash && !seconds))
+    /* The bound is on the bytes, because an export gives the amount in those. */
+    if (!size || !text_number(text, (size_t)(unit - text), INT64_MAX / 2 / size, &number) ||
+        !number || (slash && !seconds))
         return fail_at(error, value,
                        "\"%s\" is not an amount. Write a whole number above 0 and a unit, such "
                        "as 2MiB in all, or 2MiB/min",

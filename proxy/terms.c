@@ -3,6 +3,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
 #include "netpolicy/parse.h"
 
@@ -61,7 +62,10 @@ bool terms_unpack(struct terms *terms, const struct buffer *packed, struct error
     struct policy *policy = &terms->policy;
     struct reader reader = reader_over(packed->data, packed->length);
     struct reader exported = reader_vector(&reader, 4);
-    if (!policy_parse(policy, "the expanded policy", exported.at, exported.left, error))
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add(&text, exported.at, exported.left);
+    encoding_escape_for_yaml(&text);
+    if (!policy_parse(policy, "the expanded policy", text.data, text.length, error))
         return false;
     terms->digest = digest_of(exported.at, exported.left);
     terms->secrets =

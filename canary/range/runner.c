@@ -6,6 +6,7 @@
 #include "canary/range/launch.h"
 #include "canary/range/sandbox.h"
 #include "images/container.h"
+#include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
 
 #include <fcntl.h>
@@ -81,6 +82,7 @@ bool runner_furnish(const struct range *range, struct error *error)
     AUTO_BUFFER struct buffer policy = {0};
     AUTO_BUFFER struct buffer probe = {0};
     policy_export(range->plan->policy, RANGE_SECRETS, &policy);
+    encoding_escape_for_yaml(&policy);
     return file_write(EXPORTED_POLICY, policy.data, policy.length, 0644, error) &&
            file_read(RANGE_PROBE, &probe, SIZE_MAX / 8, error) &&
            folder_make(RANGE_ROOT PROBE_FOLDER, 0755, error) &&

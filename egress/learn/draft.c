@@ -1,6 +1,7 @@
 #include "egress/learn/draft.h"
 
 #include "base/text.h"
+#include "netpolicy/encoding.h"
 #include "netpolicy/parse_inspection.h"
 #include "netpolicy/path.h"
 #include "netpolicy/preset.h"
@@ -64,14 +65,14 @@ static bool is_plain(const char *text)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/";
-    return *text && *text != '-' && !text[strspn(text, plain)];
+    return *text && *text != '-' && !text[strspn(text, plain)] && strcasecmp(text, "null") != 0;
 }
 
 /* Anything else is written as a JSON string, which is YAML too. */
 static void write_text(const char *text, struct buffer *out)
 {
     AUTO_JSON json_t *string = json_string(text);
-    AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
     buffer_add_text(out, is_plain(text) ? text : quoted);
 }
 
@@ -204,4 +205,5 @@ void draft_write(const struct wishes *wishes, json_t *given, struct buffer *out)
         buffer_format(out, "pinned: %s\n", pinned);
     for (size_t i = 0; i < wishes->remarks.count; i++)
         buffer_format(out, "%s# %s\n", i ? "" : "\n", wishes->remarks.items[i]);
+    encoding_escape_for_yaml(out);
 }

@@ -85,6 +85,7 @@ static void translate(struct import *import, const struct format *format,
         import_warn(&import->start, "nothing is allowed. Check that this is the right file");
     write_heading(import, format, &text);
     sketch_write(&import->sketch, &text);
+    encoding_escape_for_yaml(&text);
     lint_rules(&import->sketch.policy, findings);
     if (!findings->errors && !check_loads(import, &text, &error))
         node_carry_on(&import->start, &error);

@@ -146,6 +146,13 @@ def test_a_logs_denials_become_proposals(user, site, serve):
     assert user.confined("true", "-p", user.write("more.yaml", result.stdout)).returncode == 0
 
 
+def test_a_draft_loads_whatever_its_hosts_are_called(user):
+    user.write("log", '{"version":1,"event":"decision","reason":"no-rule","host":"null"}\n'
+                      '{"version":1,"event":"decision","reason":"\\uffff","host":"a.test"}')
+    draft = user.write("draft.yaml", user.run("egress", "learn", "--from", "log").stdout)
+    assert '"host": "null"' in user.run("egress", "check", draft, "--show").stdout
+
+
 def test_a_logs_text_cannot_add_a_rule(user):
     user.write("log",
                '{"version":1,"event":"decision","reason":"x\\n  - evil.test","host":"a.test"}\n'

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "netpolicy/export.h"
+#include "proxy/terms.h"
 
 /* The pattern of the rule that allows the target, or else the reason code. */
 static void check(const char *text, const char *const rows[][2], size_t count)
@@ -150,6 +151,8 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: [{host: a.test, access: read, methods: [POST]}]", "1:9", "access: write"},
         {"allow: [{host: a.test, access: read, paths: [v1]}]", "1:46", "slash"},
         {"allow: [{host: a.test, access: read, paths: ['/a?b']}]", "1:46", "query"},
+        {"allow: [{host: a.test, access: read, paths: [/%2e%2ex]}]", "1:46", "any .."},
+        {"allow: [{host: a.test, access: read, paths: [/%%361]}]", "1:46", "%XX"},
         {"allow: [{host: a.test, access: write, protocol: oci-pull}]", "1:9", "access: read"},
         {"allow: [{host: a.test, max_sent: 2MiB/week}]", "1:34", "2MiB/min"},
         {"allow: [{host: a.test, max_sent: 1.5MB}]", "1:34", "whole number"},
@@ -296,6 +299,23 @@ TEST(ports_and_acceptances_survive_an_export)
     policy_free(&read);
 }
 
+TEST(the_proxy_gets_large_amounts_and_any_text_as_they_were_written)
+{
+    struct policy written;
+    AUTO_BUFFER struct buffer packed = {0};
+    struct error error;
+    load_policy(&written, "allow: [{host: a.test, max_sent: 5GiB, accept: {owner: o, until: "
+                          "2028-02-29, reason: \"\\x7f \\x85 \\x90 \\L \\P \\uFFFF \\u2026\"}}]");
+    struct terms *terms = terms_new(written.pinned);
+    terms_pack(&written, &(struct secrets){(char *[]){NULL}, 1}, &packed);
+    assert_true(terms_unpack(terms, &packed, &error));
+    assert_true(terms->policy.rules[0]->max_sent == 5ull << 30);
+    assert_string_equal(terms->policy.rules[0]->accept.reason, written.rules[0]->accept.reason);
+    assert_string_equal(terms->digest.text, policy_digest(&written).text);
+    terms_free(&terms);
+    policy_free(&written);
+}
+
 TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
 {
     /* The looser rule's keys, the stricter one's, and whether its flows may stay under the looser.
@@ -338,4 +358,5 @@ RUN_TESTS(T(a_rule_covers_another_only_if_it_refuses_nothing_more), T(wildcards_
           T(answers_are_vetted), T(what_people_type_means_the_same_as_the_clean_form),
           T(a_pattern_covers_only_what_it_matches_all_of), T(faults_name_the_place_and_the_cause),
           T(ports_and_acceptances_survive_an_export),
+          T(the_proxy_gets_large_amounts_and_any_text_as_they_were_written),
           T(a_stored_policy_of_version_1_means_what_it_meant))
