@@ -3,6 +3,7 @@ project(egress-canary VERSION 0.2.0 LANGUAGES C ASM)
 
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(UNIT_TESTS "Build the unit tests, which need cmocka" OFF)
+option(FUZZ "Build for the fuzz targets, which need clang; implies SANITIZE" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -13,6 +14,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
+if(FUZZ)
+  set(SANITIZE ON)
+  add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:PLAIN>>>:-fsanitize=fuzzer-no-link>")
+  add_link_options(-Wno-unused-command-line-argument) # CMake gives static programs -no-pie
+endif()
 include(cmake/Flags.cmake)
 
 find_package(PkgConfig REQUIRED)
@@ -40,4 +46,7 @@ if(UNIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
   add_subdirectory(tests/bench)
+endif()
+if(UNIT_TESTS OR FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

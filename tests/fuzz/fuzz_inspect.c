@@ -1,0 +1,278 @@
+/*
+ * The input is a digit that picks a rule, and then requests and their responses in turn. Each is a
+ * part of the input: an HTTP/1 head, and the body with no framing.
+ */
+#include "tests/fuzz/fuzz.h"
+
+#include "netpolicy/parse.h"
+#include "netpolicy/path.h"
+#include "proxy/http/http1_parse.h"
+#include "proxy/http/http1_write.h"
+#include "proxy/inspect/git.h"
+#include "proxy/inspect/url.h"
+
+#include <regex.h>
+
+#define SECRET "s3cr3t-K"
+
+enum {
+    EXCHANGES_MAX = 6,
+    PIECES_MAX = 32
+};
+
+static const char rules[] =
+    "allow:\n"
+    "- {host: a.test, access: read}\n"
+    "- {host: git.test, access: read, protocol: git-fetch}\n"
+    "- {host: oci.test, access: read, protocol: oci-pull, credential: {env: K, header: x-key}}\n"
+    "- {host: b.test, access: read, paths: [/v1/**], query: [page]}\n"
+    "- {host: c.test, access: write, methods: [GET, POST], paths: [/v1/**],\n"
+    "   credential: {env: K, header: x-key}}\n"
+    "- {host: learn.test, access: write}\n";
+
+struct conversation {
+    const struct policy *policy;
+    const struct rule *rule;
+    struct issued issued;
+    struct buffer served; /* all that the server has said, as the client got it */
+    struct dice dice;
+};
+
+static const struct policy *the_policy(void)
+{
+    static struct policy policy;
+    struct error error;
+    if (!policy.rule_count) {
+        policy_init(&policy);
+        REQUIRE(policy_parse(&policy, "rules", rules, strlen(rules), &error));
+        policy.rules[policy.rule_count - 1]->learns = true;
+    }
+    return &policy;
+}
+
+static bool was_served(const struct conversation *talk, const char *text)
+{
+    return !*text || bytes_hold(talk->served.data, talk->served.length, text);
+}
+
+/* Under `read`, no field holds text of the client's own. */
+static void check_read_field(const struct conversation *talk, const struct field_line *line)
+{
+    static const char *const constant[] = {"User-Agent", "Accept", "Accept-Encoding",
+                                           "Content-Type", NULL};
+    const char *value = line->value;
+    if (text_equal(line->name, "Range"))
+        REQUIRE(text_starts(value, "bytes=") && !value[6 + strspn(value + 6, "0123456789-")]);
+    else if (text_starts(line->name, "If-"))
+        REQUIRE(was_served(talk, value));
+    else if (text_equal(line->name, "Authorization"))
+        REQUIRE(talk->rule->oci_pull && (was_served(talk, value + 7) || was_served(talk, "\\")));
+    else /* none of the known values has a capital */
+        REQUIRE(text_listed(line->name, constant) && !strpbrk(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
+}
+
+static void check_read(const struct conversation *talk, const struct inspection *inspection,
+                       const struct head *request)
+{
+    const char *query = strchr(request->path, '?');
+    REQUIRE(inspection->errand == ERRAND_GIT_FETCH || !head_has_body(request));
+    REQUIRE(!request->websocket);
+    for (size_t i = 0; i < request->fields.count; i++)
+        check_read_field(talk, &request->fields.items[i]);
+    if (talk->served.length)
+        return;
+    REQUIRE(strlen(request->path) <= READ_PATH_MAX);
+    REQUIRE(!query || talk->rule->query.count ||
+            (talk->rule->git_fetch && text_equal(query, "?service=git-upload-pack")));
+}
+
+/* No server, however it reads the path, finds it outside /v1/. */
+static void check_path(const struct conversation *talk, const char *path)
+{
+    size_t length = strcspn(path, "?");
+    /* A URL that the server issued goes back with its own dot segments. */
+    bool may_be_issued = talk->rule->access == ACCESS_READ && talk->served.length;
+    AUTO_FREE char *sent = may_be_issued ? path_normalise(path, length) : xstrndup(path, length);
+    AUTO_FREE char *plain = path_unescape(sent, strlen(sent));
+    for (char *at = plain; (at = strchr(at, '\\'));)
+        *at = '/';
+    REQUIRE(text_starts(plain, "/v1/") && !strstr(plain, "/../") && !text_ends(plain, "/.."));
+}
+
+/* The server reads the request that was judged, and nothing after it. */
+static void check_written(const struct head *request)
+{
+    AUTO_BUFFER struct buffer wire = {0};
+    struct head again;
+    http1_write_request(request, &wire);
+    enum parse result = http1_parse_request(&wire, &again);
+    if (result == PARSE_TOO_LARGE)
+        return;
+    REQUIRE(result == PARSE_DONE && wire.length == 0);
+    REQUIRE(text_equal(again.path, request->path) && again.fields.count == request->fields.count);
+    head_free(&again);
+}
+
+static void check_fetch_line(const struct conversation *talk, const char *line)
+{
+    static regex_t grammar;
+    regmatch_t parts[4];
+    if (!grammar.re_nsub)
+        REQUIRE(regcomp(&grammar,
+                        "^((want|have|shallow) ([0-9a-f]{40}|[0-9a-f]{64})( [a-z0-9_=-]+)*"
+                        "|deepen(-since)? (0|[1-9][0-9]*)|done)\n$",
+                        REG_EXTENDED) == 0);
+    REQUIRE(regexec(&grammar, line, COUNT(parts), parts, 0) == 0);
+    if (parts[3].rm_so < 0)
+        return;
+    AUTO_FREE char *id = xstrndup(line + parts[3].rm_so, (size_t)(parts[3].rm_eo - parts[3].rm_so));
+    REQUIRE(was_served(talk, id));
+}
+
+/* A fetch is rewritten to ids that the server listed, and rewriting it again changes nothing. */
+static void check_fetch(const struct conversation *talk, struct inspection *inspection,
+                        struct buffer *body)
+{
+    AUTO_BUFFER struct buffer sent = {0};
+    AUTO_BUFFER struct buffer again = {0};
+    buffer_move(&inspection->held, body, body->length);
+    inspection->errand = ERRAND_PLAIN;
+    if (git_rewrite_request(inspection, &sent) != REASON_ALLOWED) {
+        REQUIRE(sent.length == 0);
+        return;
+    }
+    for (const char *at = buffer_text(&sent); *at;) {
+        AUTO_FREE char *digits = xstrndup(at, 4);
+        size_t length = strtoul(digits, NULL, 16);
+        REQUIRE(strlen(digits) == 4 && (!length || (length > 4 && length <= strlen(at))));
+        AUTO_FREE char *line = xstrndup(at + 4, length ? length - 4 : 0);
+        if (length)
+            check_fetch_line(talk, line);
+        at += length ? length : 4;
+    }
+    inspection->gzipped = false;
+    buffer_add(&inspection->held, sent.data, sent.length);
+    REQUIRE(git_rewrite_request(inspection, &again) == REASON_ALLOWED);
+    REQUIRE(buffers_equal(&sent, &again));
+}
+
+static bool ask(struct conversation *talk, struct inspection *inspection, struct head *request,
+                struct buffer *body)
+{
+    const struct rule *rule = talk->rule;
+    text_replace(&request->path, url_make_ascii(request->path));
+    text_replace(&request->host, xstrdup(rule->pattern.name));
+    if (inspection_request(inspection, request) != REASON_ALLOWED)
+        return false;
+    REQUIRE(inspection->errand == ERRAND_GIT_FETCH || rule_allows_method(rule, request->method));
+    if (rule->access == ACCESS_READ)
+        check_read(talk, inspection, request);
+    else if (rule->credential.header)
+        REQUIRE(!fields_get(&request->fields, "authorization") &&
+                !fields_get(&request->fields, "x-key"));
+    if (rule->paths.count)
+        check_path(talk, request->path);
+    inspection_sign(inspection, request);
+    check_written(request);
+    if (inspection->errand == ERRAND_GIT_FETCH)
+        check_fetch(talk, inspection, body);
+    return true;
+}
+
+/* Reads a message's header, and gives the length of its content. */
+static uint64_t read_frame_header(struct reader *stream, enum framing framing)
+{
+    uint32_t second = framing == FRAMING_WEBSOCKET ? reader_number(stream, 2) & 255 : 0;
+    uint64_t length = second & 127;
+    if (framing == FRAMING_GRPC) {
+        reader_take(stream, 1);
+        return reader_number(stream, 4);
+    }
+    if (length == 127) {
+        length = (uint64_t)reader_number(stream, 4) << 32;
+        length |= reader_number(stream, 4);
+    } else if (length == 126) {
+        length = reader_number(stream, 2);
+    }
+    reader_take(stream, second & 128 ? 4 : 0);
+    return length;
+}
+
+/* However the body was cut, the secret is gone from each message, and nothing else has changed. */
+static void check_redacted(const struct redactor *redactor, const struct buffer *given,
+                           const struct buffer *passed)
+{
+    struct reader stream = reader_over(given->data, given->length);
+    bool has_secret = redactor->secret && bytes_hold(given->data, given->length, SECRET);
+    REQUIRE(has_secret ? passed->length == given->length : buffers_equal(given, passed));
+    for (size_t i = 0; has_secret && i < given->length; i++)
+        REQUIRE(passed->data[i] == given->data[i] ||
+                (passed->data[i] == '*' && strchr(SECRET, given->data[i])));
+    while (has_secret && stream.left && !stream.failed) {
+        uint64_t length =
+            redactor->framing ? read_frame_header(&stream, redactor->framing) : SIZE_MAX;
+        size_t size = stream.failed ? 0 : size_min(length, stream.left);
+        REQUIRE(!bytes_hold(passed->data + given->length - stream.left, size, SECRET));
+        reader_take(&stream, size);
+    }
+}
+
+static void answer(struct conversation *talk, struct inspection *inspection,
+                   const struct head *request, struct head *response, const struct buffer *body)
+{
+    AUTO_BUFFER struct buffer passed = {0};
+    struct fields trailers = {0};
+    if (inspection_response(inspection, request, response) != REASON_ALLOWED)
+        return;
+    http1_write_response(response, &passed);
+    REQUIRE(!inspection->redactor.secret || !bytes_hold(passed.data, passed.length, SECRET));
+    buffer_move(&talk->served, &passed, passed.length);
+    if (response->status == 101)
+        inspection->redactor.framing = FRAMING_WEBSOCKET;
+    for (size_t at = 0, pieces = 0, size; at < body->length; at += size, pieces++) {
+        AUTO_BUFFER struct buffer piece = {0};
+        size = body->length - at;
+        size = pieces < PIECES_MAX ? 1 + dice_roll(&talk->dice, size_min(size, 24)) : size;
+        buffer_add(&piece, body->data + at, size);
+        inspection_response_data(inspection, &piece);
+        buffer_move(&passed, &piece, piece.length);
+    }
+    inspection_response_end(inspection, &passed, &trailers);
+    check_redacted(&inspection->redactor, body, &passed);
+    buffer_move(&talk->served, &passed, passed.length);
+}
+
+static void exchange(struct conversation *talk, struct reader asked, struct reader answered)
+{
+    struct record record = {.rule = talk->rule, .target.port = 443};
+    struct inspection inspection = {&record, talk->policy, &talk->issued, .secure = true,
+                                    .redactor.secret =
+                                        talk->rule->credential.header ? SECRET : NULL};
+    struct head request = {0}, response = {0};
+    AUTO_BUFFER struct buffer up = {0};
+    AUTO_BUFFER struct buffer down = {0};
+    text_copy(record.target.name.text, sizeof record.target.name.text, talk->rule->pattern.name);
+    buffer_add(&up, asked.at, asked.left);
+    buffer_add(&down, answered.at, answered.left);
+    if (http1_parse_request(&up, &request) == PARSE_DONE && request.path &&
+        ask(talk, &inspection, &request, &up) &&
+        http1_parse_response(&down, &response) == PARSE_DONE)
+        answer(talk, &inspection, &request, &response, &down);
+    head_free(&request);
+    head_free(&response);
+    inspection_free(&inspection);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader input = reader_over(data, size);
+    struct conversation talk = {the_policy(), .dice = dice_from(data, size)};
+    talk.rule = talk.policy->rules[(reader_number(&input, 1) & 15) % talk.policy->rule_count];
+    for (int i = 0; i < EXCHANGES_MAX && input.left; i++) {
+        struct reader asked = fuzz_part(&input);
+        exchange(&talk, asked, fuzz_part(&input));
+    }
+    issued_free(&talk.issued);
+    buffer_free(&talk.served);
+    return 0;
+}
