@@ -65,7 +65,7 @@ static size_t find_special(const uint8_t *at, uint32_t *point)
     size_t length = at[0] == 0x7f ? 1 : at[0] == 0xc2 ? 2 : at[0] == 0xe2 || at[0] == 0xef ? 3 : 0;
     *point = at[0] & (0x7fu >> (length > 1 ? length : 0));
     for (size_t i = 1; i < length; i++) {
-        if (!at[i])
+        if ((at[i] & 0xc0) != 0x80)
             return 0;
         *point = *point << 6 | (at[i] & 0x3fu);
     }
