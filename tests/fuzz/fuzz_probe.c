@@ -24,7 +24,9 @@ static const struct plan *the_plan(void)
         return &plan;
     policy_init(&policy);
     plan.policy = &policy;
-    memset(plan.classes, true, sizeof plan.classes);
+    /* This class has the probe whose own word counts. Among them all it would seldom be named. */
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        plan.classes[i] = text_equal(probe_classes[i]->id, "sidecar");
     REQUIRE(policy_parse(&policy, "policy", rules, strlen(rules), &error) &&
             plan_make(&plan, &error));
     plan.shared->second_uid = plan.shared->bubblewrap = plan.shared->witnessed = true;
