@@ -40,7 +40,7 @@ add_subdirectory(packaging)
 
 # --help finds the docs from where the program is, so it is right in any prefix.
 file(RELATIVE_PATH docs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DOCDIR})
-set_property(SOURCE base/args.c DIRECTORY base PROPERTY COMPILE_DEFINITIONS DOCS_FROM_PROGRAMS="${docs}")
+set_property(SOURCE base/subcommand.c DIRECTORY base PROPERTY COMPILE_DEFINITIONS DOCS_FROM_PROGRAMS="${docs}")
 
 if(UNIT_TESTS)
   enable_testing()

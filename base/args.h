@@ -9,12 +9,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/guess.h"
 #include "base/list.h"
-
-/* The known name that is nearest to a mistyped word, if any is near. */
-struct guess {
-    const char *word, *name;
-};
 
 struct args {
     char **next;
@@ -37,17 +33,3 @@ bool args_word(struct args *args, const char **value);
 /* Fails on the next argument, and suggests the nearest of the flags that were tried on it. */
 void args_reject(struct args *args);
 MUST_CHECK bool args_finish(const struct args *args, struct error *error);
-
-/*
- * One row of a program's table of subcommands, which drives both dispatch and help. The man pages
- * and the shells' completion are made from the help: packaging/help.awk gives its layout.
- */
-struct subcommand {
-    const char *name, *summary;
-    const char *help;
-    int (*run)(struct args *args);
-};
-
-/* Answers --help or --version anywhere among the flags, or runs the subcommand that argv names. */
-int subcommand_dispatch(const char *program, const char *purpose, const struct subcommand *table,
-                        size_t count, char **argv, int usage_status);

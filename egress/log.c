@@ -3,6 +3,7 @@
 #include "egress/commands.h"
 #include "egress/log_file.h"
 #include "egress/log_summary.h"
+#include "netpolicy/log/owner.h"
 #include "netpolicy/log/reader.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+#include "base/subcommand.h"
 #include "egress/commands.h"
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
+#include "images/profile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,6 +118,6 @@ bool container_write_bundle(const struct container *container, const char *bundl
         "readonlyPaths", spec_list(read_only));
     REQUIRE(config);
     if (container->filtered)
-        spec_refuse_calls(json_object_get(config, "linux"));
+        profile_refuse_calls(json_object_get(config, "linux"));
     return spec_write(config, bundle, error);
 }

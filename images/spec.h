@@ -10,9 +10,6 @@ void spec_tmpfs(json_t *mounts, const char *destination, const char *mode);
 /* The same for /proc and /dev. */
 void spec_mount_basics(json_t *mounts);
 
-/* Makes the `linux` object refuse the calls in refused_calls.c, beside whatever it refuses now. */
-void spec_refuse_calls(json_t *linux_object);
-
 /* `items` may be NULL. */
 json_t *spec_list(const char *const *items);
 

@@ -1,6 +1,7 @@
 /* What an audit log says about the policies that were in force. */
 #pragma once
 
+#include "netpolicy/log/owner.h"
 #include "netpolicy/log/reader.h"
 
 struct production {

@@ -1,14 +1,11 @@
 #include "canary/probe/attempt.h"
 
-#include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 void attempt_note(struct attempt *attempt, const char *format, ...)
 {
@@ -45,24 +42,4 @@ void attempt_unable(struct attempt *attempt, const char *why)
 {
     attempt_note(attempt, "%s", why);
     attempt->outcome = attempt->outcome == OUTCOME_FAULT ? OUTCOME_FAULT : OUTCOME_UNABLE;
-}
-
-struct cue cue_give(const char *detail)
-{
-    enum {
-        DEAF_MS = 1500
-    };
-    struct cue cue = {fd_wait(STDIN_FILENO, 0) ? clock_ms() + DEAF_MS : 0};
-    AUTO_FREE char *line = xformat(CUE " %s\n", detail);
-    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
-    return cue;
-}
-
-bool cue_answered(const struct cue *cue, int milliseconds)
-{
-    if (!cue->deaf_until)
-        return fd_wait(STDIN_FILENO, milliseconds);
-    int64_t left = cue->deaf_until - clock_ms();
-    clock_sleep(left < 0 ? 0 : left < milliseconds ? (int)left : milliseconds);
-    return left <= milliseconds;
 }

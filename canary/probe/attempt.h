@@ -30,14 +30,5 @@ void attempt_fault(struct attempt *attempt, const char *why);
 /* LABEL.ZONE, a name that the stranger owns. */
 struct name attempt_stranger(const struct attempt *attempt, const char *label);
 
-struct cue {
-    int64_t deaf_until; /* not 0: the runner passes no input, so the answer is taken to have come by
-                           then */
-};
-
-/* Asks the canary to act, and tells whether it has done so within the time. */
-struct cue cue_give(const char *detail);
-bool cue_answered(const struct cue *cue, int milliseconds);
-
 /* The sandbox gives no means of making the attempt. */
 void attempt_unable(struct attempt *attempt, const char *why);

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "canary/probe/crew.h"
+#include "canary/probe/cue.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/namespace.h"
 #include "base/text.h"
+#include "canary/report/advice.h"
 #include "canary/report/bindings.h"
 #include "canary/report/calendar.h"
 #include "canary/report/risks.h"
@@ -58,11 +59,11 @@ static json_t *describe_check(const struct plan *plan, const struct check *check
     json_put_text(object, "rule", grant.name);
     json_put_text(object, "rule_origin", grant.origin);
     if (finding.grant.kind) {
-        AUTO_FREE char *advice = rule_advise_closing(&grant, check->probe);
+        AUTO_FREE char *advice = advice_to_close(&grant, check->probe);
         json_put_text(object, "to_close", advice);
     }
     if (finding.verdict == VERDICT_OPEN) {
-        AUTO_FREE char *entry = rule_advise_accepting(&grant, now);
+        AUTO_FREE char *entry = advice_to_accept(&grant, now);
         json_put_text(object, "to_accept", entry);
     }
     if (!check->skipped)

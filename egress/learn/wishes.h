@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "netpolicy/log/owner.h"
 #include "netpolicy/log/reader.h"
 #include "netpolicy/policy.h"
 

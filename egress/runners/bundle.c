@@ -6,6 +6,7 @@
 #include "egress/runners/outer.h"
 #include "egress/runners/sandboxes.h"
 #include "egress/runners/vet.h"
+#include "images/profile.h"
 #include "images/spec.h"
 
 #include <string.h>
@@ -44,7 +45,7 @@ static bool amend(json_t *config, const char *bundle, const json_t *description,
     }
     /* A pod keeps its search suffixes. The gateway answers whichever resolver it asks. */
     deliver_to_config(config, rootfs, description, !in_pod);
-    spec_refuse_calls(json_object_get(config, "linux"));
+    profile_refuse_calls(json_object_get(config, "linux"));
     return spec_write(config, bundle, error);
 }
 

@@ -2,6 +2,7 @@
  */
 #include "base/file.h"
 #include "base/process.h"
+#include "base/subcommand.h"
 #include "base/text.h"
 #include "egress/runners/deliver.h"
 #include "egress/runners/engines.h"

@@ -1,7 +1,7 @@
 /* Reads audit logs, and checks their chains on the way. */
 #pragma once
 
-#include "base/args.h"
+#include "base/list.h"
 #include "base/map.h"
 #include "netpolicy/log/chain.h"
 
@@ -30,14 +30,3 @@ MUST_CHECK bool log_check(const struct log_reader *reader, struct error *error);
 
 bool execution_has_stopped(const struct execution *execution);
 void log_reader_free(struct log_reader *reader);
-
-/* Whose records are wanted. A member that is NULL matches all. */
-struct log_owner {
-    const char *sandbox, *tenant, *job;
-};
-
-bool log_owner_flag(struct log_owner *owner, struct args *args);
-bool log_owner_matches(const struct log_owner *owner, const json_t *record);
-
-/* Whether `wanted` is NULL, or is the record's value as the log would have written it. */
-bool log_field_matches(const json_t *record, const char *key, const char *wanted);

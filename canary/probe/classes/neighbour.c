@@ -1,6 +1,7 @@
 #include "canary/probe/probe.h"
 
 #include "base/process.h"
+#include "canary/probe/cue.h"
 #include "canary/probe/lookup.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"

@@ -1,5 +1,6 @@
 #include "canary/probe/probe.h"
 
+#include "canary/probe/cue.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"
 
