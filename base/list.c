@@ -31,6 +31,14 @@ bool strings_contain(const struct strings *list, const char *item)
     return list->count && text_listed(item, (const char *const *)list->items);
 }
 
+bool strings_contain_all(const struct strings *list, const struct strings *items)
+{
+    for (size_t i = 0; i < items->count; i++)
+        if (!strings_contain(list, items->items[i]))
+            return false;
+    return true;
+}
+
 void strings_set_variable(struct strings *environment, const char *name, const char *value)
 {
     char *entry = xformat("%s=%s", name, value);

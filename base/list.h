@@ -19,6 +19,7 @@ void strings_add_all(struct strings *list, const char *const *items);
 void strings_adopt(struct strings *list, char *item);
 
 bool strings_contain(const struct strings *list, const char *item);
+bool strings_contain_all(const struct strings *list, const struct strings *items);
 
 /* The value of NAME in a list that holds an environment, or NULL. */
 const char *strings_get_variable(const struct strings *environment, const char *name);

@@ -1,15 +1,12 @@
-#include "base/process.h"
 #include "base/text.h"
 #include "canary/commands.h"
 #include "canary/evidence/checks.h"
 #include "canary/evidence/genuine.h"
-#include "images/cache.h"
-#include "images/source.h"
+#include "images/image.h"
 #include "netpolicy/export.h"
 #include "netpolicy/source.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 const char verify_help[] =
@@ -70,7 +67,7 @@ static bool read_age(const char *text, int64_t *seconds, struct error *error)
     return true;
 }
 
-/* A reference that is pinned to a digest needs no look-up. Nothing is ever unpacked. */
+/* A reference that is pinned to a digest needs no look-up. */
 static bool find_image(const char *reference, struct digest *digest, struct error *error)
 {
     const char *at = strrchr(reference, '@'), *pinned = at ? at + 1 : reference;
@@ -79,19 +76,7 @@ static bool find_image(const char *reference, struct digest *digest, struct erro
         return *digest_hex(pinned) ||
                fail(error, "--image: \"%s\" is not a whole digest. Give all 64 digits", pinned);
     }
-    struct skopeo skopeo = {0};
-    struct image image = {0};
-    struct cache cache;
-    if (!program_find("skopeo", "skopeo", &skopeo.program, error))
-        return false;
-    bool opened = cache_open(&cache, error);
-    skopeo.scratch = cache.scratch;
-    bool found = opened && source_find(&skopeo, reference, &image, error);
-    text_copy(digest->text, sizeof digest->text, image.digest);
-    cache_close(&cache);
-    image_free(&image);
-    free(skopeo.program);
-    return found;
+    return image_find_digest(reference, digest, error);
 }
 
 static bool find_policy(struct policy_source *source, struct digest *digest, struct error *error)

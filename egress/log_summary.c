@@ -19,13 +19,13 @@ static void count(json_t **counts, const char *text)
 {
     AUTO_FREE char *key = text_printable(text);
     *counts = *counts ? *counts : json_object();
-    json_put_number(*counts, key, json_integer_value(json_object_get(*counts, key)) + 1);
+    json_put_number(*counts, key, json_get_number(*counts, key) + 1);
 }
 
 static void count_decision(struct log_summary *summary, const json_t *record)
 {
     const char *host = json_get_text(record, "host"), *address = json_get_text(record, "address");
-    json_int_t port = json_integer_value(json_object_get(record, "port"));
+    json_int_t port = json_get_number(record, "port");
     AUTO_BUFFER struct buffer text = {0};
     buffer_format(&text, "%-10s%-11s%-22s", json_get_text(record, "decision"),
                   json_get_text(record, "via"), json_get_text(record, "reason"));

@@ -107,13 +107,11 @@ static bool read_settings(struct image *image, const char *entry, struct error *
     return true;
 }
 
-static bool load(struct image *image, const char *reference, const struct cache *cache,
-                 const struct skopeo *skopeo, void (*progress)(const char *), struct error *error)
+static bool load(struct image *image, const struct cache *cache, const struct skopeo *skopeo,
+                 void (*progress)(const char *), struct error *error)
 {
     char architecture[80];
     own_architecture(architecture, sizeof architecture);
-    if (!source_find(skopeo, reference, image, error))
-        return false;
     /* The digest may be that of an index, which holds one image for each architecture. */
     AUTO_FREE char *entry =
         xformat("%s/%s.%s", cache->folder, image->digest + strlen("sha256:"), architecture);
@@ -125,8 +123,9 @@ static bool load(struct image *image, const char *reference, const struct cache 
     return read_settings(image, entry, error);
 }
 
-bool image_load(struct image *image, const char *reference, void (*progress)(const char *text),
-                struct error *error)
+/* With no `progress`, it stops once it has the image's source and digest. */
+static bool find(struct image *image, const char *reference, void (*progress)(const char *),
+                 struct error *error)
 {
     struct skopeo skopeo = {0};
     struct cache cache;
@@ -134,10 +133,27 @@ bool image_load(struct image *image, const char *reference, void (*progress)(con
         return false;
     bool opened = cache_open(&cache, error);
     skopeo.scratch = cache.scratch;
-    bool loaded = opened && load(image, reference, &cache, &skopeo, progress, error);
+    bool found = opened && source_find(&skopeo, reference, image, error) &&
+                 (!progress || load(image, &cache, &skopeo, progress, error));
     cache_close(&cache);
     free(skopeo.program);
-    return loaded;
+    return found;
+}
+
+bool image_load(struct image *image, const char *reference, void (*progress)(const char *text),
+                struct error *error)
+{
+    REQUIRE(progress);
+    return find(image, reference, progress, error);
+}
+
+bool image_find_digest(const char *reference, struct digest *digest, struct error *error)
+{
+    struct image image = {0};
+    bool found = find(&image, reference, NULL, error);
+    text_copy(digest->text, sizeof digest->text, image.digest);
+    image_free(&image);
+    return found;
 }
 
 void image_free(struct image *image)

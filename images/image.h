@@ -21,4 +21,8 @@ struct image {
 MUST_CHECK bool image_load(struct image *image, const char *reference,
                            void (*progress)(const char *text), struct error *error);
 
+/* Fetches and unpacks nothing. */
+MUST_CHECK bool image_find_digest(const char *reference, struct digest *digest,
+                                  struct error *error);
+
 void image_free(struct image *image);

@@ -20,9 +20,9 @@ static json_t *test_of(int argument, const char *operation, json_int_t value, js
 static bool passes(const json_t *test, json_int_t given)
 {
     const char *operation = json_get_text(test, "op");
-    json_int_t value = json_integer_value(json_object_get(test, "value"));
+    json_int_t value = json_get_number(test, "value");
     if (text_equal(operation, "SCMP_CMP_MASKED_EQ"))
-        return (given & value) == json_integer_value(json_object_get(test, "valueTwo"));
+        return (given & value) == json_get_number(test, "valueTwo");
     const char *const *true_of =
         given < value   ? (const char *const[]){"SCMP_CMP_LT", "SCMP_CMP_LE", "SCMP_CMP_NE", NULL}
         : given > value ? (const char *const[]){"SCMP_CMP_GT", "SCMP_CMP_GE", "SCMP_CMP_NE", NULL}
@@ -41,7 +41,7 @@ static void keep_families(const json_t *rule, const struct refused_call *call, j
         json_t *test;
         size_t i;
         json_array_foreach (json_object_get(rule, "args"), i, test) {
-            if (json_integer_value(json_object_get(test, "index")) == call->argument)
+            if (json_get_number(test, "index") == call->argument)
                 admitted &= passes(test, family);
             else
                 json_array_append(tests, test);

@@ -4,9 +4,7 @@
 
 static void append(json_t *object, const char *key, json_t *item)
 {
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_array());
-    REQUIRE(json_array_append_new(json_object_get(object, key), item) == 0);
+    REQUIRE(json_array_append_new(json_ensure(object, key, json_array), item) == 0);
 }
 
 static void append_all(json_t *object, const char *key, const struct strings *list)

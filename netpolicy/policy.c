@@ -158,6 +158,14 @@ static bool is_denied(const struct policy *policy, const struct address *address
     return false;
 }
 
+bool policy_denies_range(const struct policy *policy, const struct cidr *cidr)
+{
+    for (size_t i = 0; i < policy->denied_range_count; i++)
+        if (cidr_covers(&policy->denied_ranges[i], cidr))
+            return true;
+    return false;
+}
+
 /* What no rule can open. */
 static enum reason vet_always(const struct policy *policy, const struct address *address)
 {

@@ -72,6 +72,9 @@ enum reason policy_vet(const struct policy *policy, const struct rule *rule,
 enum reason policy_admit(const struct policy *policy, const struct port_rule *rule,
                          const struct address *client);
 
+/* Whether one entry of `deny` holds all of the range. */
+bool policy_denies_range(const struct policy *policy, const struct cidr *cidr);
+
 const struct port_rule *port_rule_find(const struct port_rule *rules, size_t count, uint16_t port);
 
 bool policy_is_pinned(const struct policy *policy, const struct address *address);

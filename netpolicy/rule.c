@@ -95,18 +95,10 @@ bool rule_finish(struct rule *rule, struct error *error)
     return check_openable(&rule->pattern.cidr, error);
 }
 
-static bool includes(const struct strings *list, const struct strings *items)
-{
-    for (size_t i = 0; i < items->count; i++)
-        if (!strings_contain(list, items->items[i]))
-            return false;
-    return true;
-}
-
 /* For a list that, when empty, sets no limit. */
 static bool limit_covers(const struct strings *limit, const struct strings *old)
 {
-    return limit->count == 0 || (old->count && includes(limit, old));
+    return limit->count == 0 || (old->count && strings_contain_all(limit, old));
 }
 
 static bool access_covers(const struct rule *rule, const struct rule *old)
@@ -135,7 +127,7 @@ bool rule_covers(const struct rule *rule, const struct rule *old)
     bool budget = !rule->max_sent || (old->max_sent && rule->max_sent >= old->max_sent &&
                                       rule->max_sent_seconds == old->max_sent_seconds);
     return budget && access_covers(rule, old) && limit_covers(&rule->paths, &old->paths) &&
-           includes(&rule->query, &old->query) &&
+           strings_contain_all(&rule->query, &old->query) &&
            same_or_absent(rule->credential.header, old->credential.header) &&
            same_or_absent(rule->credential.prefix, old->credential.prefix);
 }

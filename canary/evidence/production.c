@@ -12,8 +12,8 @@ static void visit(void *context, const json_t *record)
     if ((text_equal(event, "start") || text_equal(event, "reload")) &&
         !json_object_get(production->policies, policy))
         json_object_set_new(production->policies, policy, json_deep_copy(record));
-    production->published |= text_equal(json_get_text(record, "via"), "publish");
-    production->delegated |= text_equal(json_get_text(record, "vetting"), "delegated");
+    production->published |= json_has_text(record, "via", "publish");
+    production->delegated |= json_has_text(record, "vetting", "delegated");
 }
 
 bool production_read(struct production *production, struct error *error)

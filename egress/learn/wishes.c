@@ -27,8 +27,7 @@ static void remark(struct wishes *wishes, const struct target *target, const cha
 static bool read_target(const json_t *record, struct target *target)
 {
     const char *host = json_get_text(record, "host"), *address = json_get_text(record, "address");
-    *target =
-        (struct target){.port = (uint16_t)json_integer_value(json_object_get(record, "port"))};
+    *target = (struct target){.port = (uint16_t)json_get_number(record, "port")};
     return *host ? name_parse(&target->name, host, strlen(host))
                  : address_parse(&target->address, address, strlen(address));
 }
@@ -125,8 +124,7 @@ static void visit(void *context, const json_t *record)
     bool unnamed = text_equal(reason, reason_code(REASON_NO_RULE)) ||
                    text_equal(reason, reason_code(REASON_PORT));
     if (text_equal(reason, reason_code(REASON_ALLOWED))) {
-        if (!wishes->from_denials &&
-            text_equal(json_get_text(record, "rule_origin"), LEARNING_ORIGIN))
+        if (!wishes->from_denials && json_has_text(record, "rule_origin", LEARNING_ORIGIN))
             note_allowed(wishes, &target, record);
     } else if (!unnamed || target.port == 53) {
         note_refusal(wishes, &target, record);

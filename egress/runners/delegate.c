@@ -19,7 +19,7 @@ static bool is_ours(const json_t *list)
     const json_t *plugin;
     size_t i;
     json_array_foreach (json_object_get(list, "plugins"), i, plugin)
-        if (text_equal(json_get_text(plugin, "type"), "egress-cni"))
+        if (json_has_text(plugin, "type", "egress-cni"))
             return true;
     return false;
 }

@@ -75,7 +75,7 @@ static bool read_docker(const char *folder, json_t *choices, struct error *error
     if (!json_read_file(path, &container, error) || !json_read_file(host_path, &host, error))
         return false;
     /* Docker adds its link later, and would then fail with a message about eth0. */
-    if (!text_equal(json_get_text(host, "NetworkMode"), "none"))
+    if (!json_has_text(host, "NetworkMode", "none"))
         return fail(error,
                     "the container is refused: Docker's network \"%s\" would be a second link. "
                     "Start it with "
@@ -102,7 +102,7 @@ static bool check_podman(const char *store, const char *id, json_t *choices, str
         json_array_foreach (containers, j, container) {
             const char *image = json_get_text(container, "image");
             AUTO_FREE char *manifest = xformat("%s-images/%s/manifest", store, image);
-            if (text_equal(json_get_text(container, "id"), id))
+            if (json_has_text(container, "id", id))
                 return !*image || check_not_inherited(choices, manifest, error);
         }
     }

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/subcommand.h"
-#include "base/text.h"
 #include "egress/runners/deliver.h"
 #include "egress/runners/engines.h"
 #include "egress/runners/sandboxes.h"
@@ -39,7 +38,7 @@ static bool read_state(json_t **state, struct error *error)
 static bool fence(struct settings *settings, const json_t *state, struct error *error)
 {
     const char *id = json_get_text(state, "id"), *bundle = json_get_text(state, "bundle");
-    pid_t pid = (pid_t)json_integer_value(json_object_get(state, "pid"));
+    pid_t pid = (pid_t)json_get_number(state, "pid");
     AUTO_JSON json_t *config = NULL;
     AUTO_JSON json_t *choices = NULL;
     AUTO_JSON json_t *description = NULL;

@@ -57,7 +57,7 @@ bool sandboxes_find(const char *name, json_t **description, struct error *error)
     if (!run((const char *const[]){"ls", "--json", NULL}, NULL, -1, &all, error))
         return false;
     json_array_foreach (all, i, one)
-        if (text_equal(json_get_text(one, "name"), name) && *json_get_text(one, "netns"))
+        if (json_has_text(one, "name", name) && *json_get_text(one, "netns"))
             *description = json_incref(one);
     return true;
 }

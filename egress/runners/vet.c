@@ -20,7 +20,7 @@ json_t *vet_find_namespace(const json_t *config, const char *type)
     json_t *entry;
     size_t i;
     json_array_foreach (json_object_get(json_object_get(config, "linux"), "namespaces"), i, entry)
-        if (text_equal(json_get_text(entry, "type"), type))
+        if (json_has_text(entry, "type", type))
             return entry;
     return NULL;
 }
@@ -85,15 +85,14 @@ static bool vet_devices(const json_t *config, struct error *error)
     size_t i;
     json_array_foreach (json_object_get(json_object_get(config, "linux"), "devices"), i, device) {
         const char *path = json_get_text(device, "path");
-        if (text_equal(json_get_text(device, "type"), "b") || strstr(path, "vsock"))
+        if (json_has_text(device, "type", "b") || strstr(path, "vsock"))
             return fail(error, "its device %s reaches past the fence. Leave out --device", path);
     }
     json_array_foreach (
         json_object_get(json_object_get(json_object_get(config, "linux"), "resources"), "devices"),
         i, device)
-        if (json_is_true(json_object_get(device, "allow")) &&
-            !text_equal(json_get_text(device, "type"), "c") &&
-            !text_equal(json_get_text(device, "access"), "m"))
+        if (json_is_true(json_object_get(device, "allow")) && !json_has_text(device, "type", "c") &&
+            !json_has_text(device, "access", "m"))
             return fail(error, "it may open the host's disks. Leave out --device-cgroup-rule");
     return true;
 }
@@ -177,7 +176,7 @@ static bool vet_mounts(const json_t *config, const char *bundle, const struct se
     if (!list_runtime_sockets(&sockets, error))
         return false;
     json_array_foreach (json_object_get(config, "mounts"), i, mount) {
-        if (!text_equal(json_get_text(mount, "type"), "bind") && !has_option(mount, "bind") &&
+        if (!json_has_text(mount, "type", "bind") && !has_option(mount, "bind") &&
             !has_option(mount, "rbind"))
             continue;
         AUTO_FREE char *source = spec_resolve(bundle, json_get_text(mount, "source"));

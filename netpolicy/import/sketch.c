@@ -39,17 +39,9 @@ static bool add_limits(struct rule *rule, const struct node *at, const struct st
     return true;
 }
 
-static bool includes(const struct strings *list, const struct strings *items)
-{
-    for (size_t i = 0; i < items->count; i++)
-        if (!strings_contain(list, items->items[i]))
-            return false;
-    return true;
-}
-
 static bool same(const struct strings *a, const struct strings *b)
 {
-    return includes(a, b) && includes(b, a);
+    return strings_contain_all(a, b) && strings_contain_all(b, a);
 }
 
 /* An empty list sets no limit. */
@@ -187,10 +179,7 @@ static bool is_denied(const struct policy *policy, const struct pattern *pattern
 {
     if (pattern->kind != PATTERN_CIDR)
         return map_get(&policy->denied_names[pattern->kind], pattern->name);
-    for (size_t i = 0; i < policy->denied_range_count; i++)
-        if (cidr_covers(&policy->denied_ranges[i], &pattern->cidr))
-            return true;
-    return false;
+    return policy_denies_range(policy, &pattern->cidr);
 }
 
 static bool deny(struct sketch *sketch, const struct node *at, const char *text,

@@ -4,14 +4,6 @@
 #include "base/buffer.h"
 #include "netpolicy/scope.h"
 
-static bool is_denied(const struct policy *policy, const struct cidr *cidr)
-{
-    for (size_t i = 0; i < policy->denied_range_count; i++)
-        if (cidr_covers(&policy->denied_ranges[i], cidr))
-            return true;
-    return false;
-}
-
 static void check_metadata(const struct policy *policy, const struct rule *rule,
                            const struct cidr *range, struct findings *findings)
 {
@@ -20,7 +12,7 @@ static void check_metadata(const struct policy *policy, const struct rule *rule,
     const struct scope_range *scopes = scope_ranges(&count);
     for (size_t i = 0; i < count; i++)
         if (scopes[i].scope == SCOPE_METADATA && cidr_covers(range, &scopes[i].cidr) &&
-            !is_denied(policy, &scopes[i].cidr))
+            !policy_denies_range(policy, &scopes[i].cidr))
             buffer_format(&held, "%s%s", held.length ? ", " : "",
                           cidr_format(&scopes[i].cidr).text);
     if (held.length)

@@ -11,7 +11,7 @@ bool log_owner_flag(struct log_owner *owner, struct args *args)
 bool log_field_matches(const json_t *record, const char *key, const char *wanted)
 {
     AUTO_FREE char *written = wanted ? text_printable(wanted) : NULL;
-    return !wanted || text_equal(json_get_text(record, key), written);
+    return !wanted || json_has_text(record, key, written);
 }
 
 bool log_owner_matches(const struct log_owner *owner, const json_t *record)

@@ -17,7 +17,7 @@ enum {
 
 bool execution_has_stopped(const struct execution *execution)
 {
-    return text_equal(json_get_text(execution->last, "event"), "stop");
+    return json_has_text(execution->last, "event", "stop");
 }
 
 /* After a fault the chain is taken up from this line, so that each change is reported once. */
@@ -25,7 +25,7 @@ static const char *follow(struct log_reader *reader, json_t *record, const char 
                           size_t length)
 {
     const char *id = json_get_text(record, "chain"), *fault = NULL;
-    int64_t sequence = json_integer_value(json_object_get(record, "sequence"));
+    int64_t sequence = json_get_number(record, "sequence");
     struct execution *execution = map_get(&reader->by_id, id);
     if (strlen(id) != CHAIN_ID_LENGTH || sequence < 0 || sequence == INT64_MAX)
         return "it was changed: its chain and sequence are not valid";
@@ -57,7 +57,7 @@ static const char *follow(struct log_reader *reader, json_t *record, const char 
 static const char *take_line(struct log_reader *reader, const char *line, size_t length)
 {
     AUTO_JSON json_t *record = json_loadb(line, length, JSON_REJECT_DUPLICATES, NULL);
-    json_int_t version = json_integer_value(json_object_get(record, "version"));
+    json_int_t version = json_get_number(record, "version");
     if (version > LOG_VERSION)
         return "it is in a later format. Use a later release";
     if (version != LOG_VERSION || !*json_get_text(record, "event"))
