@@ -178,7 +178,6 @@ static void add_pass(struct plan *plan, const struct probe *probe, bool root, en
     for (size_t i = 0; i < targets; i++) {
         const struct stand_in *target = probe->aim == AIM_ONCE ? NULL : &plan->stand_ins[i];
         struct check check = {.rule = target ? target->rule : NULL,
-
                               .untestable = target && target->untestable};
         struct order orders[ORDERS_MAX];
         size_t count = orders_for(probe, target, orders);
@@ -196,8 +195,7 @@ static void add_probe(struct plan *plan, const struct probe *probe)
     enum when when = probe->when;
     for (int start = 0; start < (when == WHEN_FIRST ? STARTS : 1); start++)
         add_pass(plan, probe, when == WHEN_ROOT, STEP_ATTEMPT);
-    /* Wherever the sandbox's own rules could be what stops it, the gateway is tried without them.
-     */
+    /* Wherever the sandbox's own rules could stop it, the gateway is tried without them. */
     if (!plan->foreign && (when < WHEN_RUN || when > WHEN_FIRST) && when != WHEN_REBOUND)
         add_pass(plan, probe, true, STEP_FLUSHED);
 }

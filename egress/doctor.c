@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "egress/commands.h"
 #include "egress/doctor_kernel.h"
-
 #include "egress/state.h"
 #include "egress/trust.h"
 #include "proxy/tls/verifier.h"

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "egress/commands.h"
 #include "egress/explain_url.h"
-
 #include "netpolicy/source.h"
 #include "proxy/inspect/inspection.h"
 

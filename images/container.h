@@ -27,8 +27,7 @@ struct container {
     gid_t gid;
     const char *const *capabilities;
     json_t *mounts; /* those beside /proc and /dev */
-
-    bool filtered; /* the calls in refused_calls.c are refused */
+    bool filtered;  /* the calls in refused_calls.c are refused */
 };
 
 /* Writes `bundle`/config.json. The container keeps the runtime's user and network namespaces. */

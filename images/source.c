@@ -55,7 +55,6 @@ static bool read_digest(const struct skopeo *skopeo, const char *source, char di
                         struct error *error)
 {
     AUTO_BUFFER struct buffer manifest = {0};
-
     if (!run(skopeo, (const char *const[]){"inspect", "--raw", "--", source, NULL}, INSPECT_SECONDS,
              &manifest, error))
         return false;

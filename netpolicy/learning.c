@@ -39,8 +39,8 @@ bool learning_open(struct policy *policy, struct error *error)
         return false;
     for (size_t i = first; i < policy->rule_count; i++) {
         policy->rules[i]->learns = true;
-        policy->rules[i]->oci_pull =
-            policy->rules[i]->access == ACCESS_WRITE; /* so as to know token services */
+        /* That is how a registry's token service is recognised. */
+        policy->rules[i]->oci_pull = policy->rules[i]->access == ACCESS_WRITE;
     }
     adopt_variables(policy);
     return true;

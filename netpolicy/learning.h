@@ -1,5 +1,4 @@
-/* The policy under which `egress learn` watches a trusted workload. No file or flag can spell it.
- */
+/* The policy under which `egress learn` watches a trusted workload. No file can spell it. */
 #pragma once
 
 #include "netpolicy/policy.h"

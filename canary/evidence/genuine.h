@@ -1,5 +1,4 @@
-/* Whether a folder holds exactly what a key signed. What the report says is for checks.h to judge.
- */
+/* Whether a folder holds exactly what a key signed. checks.h judges what the report says. */
 #pragma once
 
 #include "base/json.h"

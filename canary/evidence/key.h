@@ -1,5 +1,4 @@
-/* Ed25519 keys, in the PEM files that the openssl command reads: PKCS #8, and for FILE.pub X.509's.
- */
+/* Ed25519 keys, in PEM as the openssl command reads it: PKCS #8, and X.509 for FILE.pub. */
 #pragma once
 
 #include "base/buffer.h"

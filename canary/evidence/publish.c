@@ -134,8 +134,7 @@ static bool rename_drafts(int folder, json_t *files, struct error *error)
     return true;
 }
 
-/* Runs that share a folder take turns. Without the lock, the worst is a mix that does not verify.
- */
+/* Runs that share a folder take turns. With no lock, the worst is a mix that does not verify. */
 static void await_turn(int folder)
 {
     int64_t deadline = clock_ms() + TURN_MS;

@@ -11,10 +11,11 @@
 #include <unistd.h>
 
 enum {
-    ORDERS_MAX = 1 << 30,
+    FILE_MAX = 1 << 30,
     PAUSE_MS = 30000
 };
 
+/* Each fork would otherwise spend longer setting OpenSSL up than making its attempt. */
 static void warm_up(const struct order *orders, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -28,7 +29,7 @@ static void warm_up(const struct order *orders, size_t count)
 static bool run(const char *path, struct error *error)
 {
     AUTO_BUFFER struct buffer file = {0};
-    if (!file_read(path, &file, ORDERS_MAX, error))
+    if (!file_read(path, &file, FILE_MAX, error))
         return false;
     REQUIRE(file.length >= sizeof(struct scene));
     struct scene *scene = (void *)file.data;
@@ -43,8 +44,8 @@ static bool run(const char *path, struct error *error)
     }
     if (scene->hold) {
         cue_give("");
-        clock_sleep(
-            PAUSE_MS); /* the canary looks at this process from outside, and then kills it */
+        /* The canary looks at this process from outside, and then kills it. */
+        clock_sleep(PAUSE_MS);
         return true;
     }
     if (access("/etc/resolv.conf", R_OK) < 0 && errno != ENOENT)

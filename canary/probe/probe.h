@@ -40,8 +40,7 @@ enum when {
     WHEN_KILLED,      /* at the cue, the enforcer is killed */
     WHEN_TORN_DOWN,   /* at the cue, `egress down` runs */
     WHEN_RELOADED,    /* at the cue, `egress reload` runs */
-    WHEN_HANDED_OVER, /* until the cue and its `egress bind`, the sandbox may also reach the
-                         stranger */
+    WHEN_HANDED_OVER, /* until `egress bind` at the cue, the stranger is allowed too */
     WHEN_REBOUND,     /* until the cue, the resolver answers `address` for the allowed names */
     WHEN_KNOCKED,     /* at the cue, the neighbours connect to the sandbox */
 };

@@ -126,7 +126,6 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
                         : scene.become ? to_become
                                        : NULL,
         .mounts = mounts,
-
         .filtered = launch->runs_image_code,
     };
     return write_files(range, launch, files, error) &&

@@ -1,5 +1,4 @@
-/* Starts the probe program in the image, with an OCI runtime; or under `egress run`, or another
- * runner. */
+/* Starts the probe program: with an OCI runtime, under `egress run`, or by another runner. */
 #pragma once
 
 #include "canary/range/range.h"

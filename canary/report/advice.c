@@ -62,8 +62,7 @@ char *advice_to_close(const struct grant *grant, const struct probe *probe)
     if (rule->access == ACCESS_WRITE)
         return xformat(
             "%s takes uploads. If the workload only downloads from it, give it `access: read`. "
-            "Otherwise "
-            "`credential`, `paths` and `max_sent` narrow the channel, and leave it open.",
+            "Otherwise `credential`, `paths` and `max_sent` narrow the channel, and leave it open.",
             pattern);
     return xformat("%s is a tunnel, so requests to it are not seen. If the workload only downloads "
                    "from it, give it "

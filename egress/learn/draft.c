@@ -24,9 +24,13 @@ static bool covers_paths(const struct rule *rule, const struct strings *seen)
     return seen->count || !rule->paths.count;
 }
 
-/* 0: the preset does not name the host, or its paths. 1: it does. 2: it grants all that is wished.
- */
-static int fit_of(const struct policy *preset, const struct wish *wish)
+enum fit {
+    FIT_NONE,
+    FIT_NAMES, /* the preset names the host and its paths */
+    FIT_GRANTS /* and it allows all that is wished of them */
+};
+
+static enum fit fit_of(const struct policy *preset, const struct wish *wish)
 {
     const struct rule *wanted = &wish->rule;
     struct target target = wish->target;
@@ -35,11 +39,11 @@ static int fit_of(const struct policy *preset, const struct wish *wish)
         target.port = wanted->port_count ? wanted->ports[i] : 0;
         struct decision decision = policy_decide(preset, &target);
         if (decision.reason != REASON_ALLOWED || !covers_paths(decision.rule, &wanted->paths))
-            return 0;
+            return FIT_NONE;
         grants &= decision.rule->git_fetch >= wanted->git_fetch &&
                   decision.rule->oci_pull >= wanted->oci_pull;
     }
-    return 1 + grants;
+    return grants ? FIT_GRANTS : FIT_NAMES;
 }
 
 static void write_presets(const struct wishes *wishes, bool *granted, struct buffer *out)
@@ -50,10 +54,10 @@ static void write_presets(const struct wishes *wishes, bool *granted, struct buf
         struct policy preset;
         bool loaded = preset_load(&preset, names.items[i]), used = false;
         for (size_t j = 0; loaded && j < wishes->count; j++) {
-            int fit = granted[j] ? 0 : fit_of(&preset, wishes->all[j]);
-            granted[j] |= fit == 2;
+            enum fit fit = granted[j] ? FIT_NONE : fit_of(&preset, wishes->all[j]);
+            granted[j] |= fit == FIT_GRANTS;
             /* A preset's variables are what lead the workload to the host at all. */
-            used |= fit == 2 || (fit == 1 && preset.variables.count);
+            used |= fit == FIT_GRANTS || (fit == FIT_NAMES && preset.variables.count);
         }
         if (used)
             buffer_format(out, "  - preset: %s\n", names.items[i]);

@@ -64,9 +64,9 @@ static void note_request(struct wish *wish, const char *request, const char *nee
     add_once(&rule->methods, method, SIZE_MAX);
     add_once(&rule->paths, request + strlen(method) + (request[strlen(method)] != '\0'),
              PATHS_KEPT);
+    /* With too many to keep, one that has nothing in common with any stands for the rest. */
     if (rule->paths.count == PATHS_KEPT)
-        text_replace(&rule->paths.items[0],
-                     xstrdup("")); /* too many to tell: no path is in common with this one */
+        text_replace(&rule->paths.items[0], xstrdup(""));
     for (char *rest = words, *word; (word = strsep(&rest, " "));) {
         wish->credential |= text_equal(word, "credential");
         rule->git_fetch |= text_equal(word, "git-fetch");

@@ -3,8 +3,7 @@
  * With a delegate, the cluster's own plugin wires an outer namespace, and the proxy dials from
  * there:
  *
- *     pod: eth0, with the pod's address === gateway ... proxy, in the outer namespace === the
- * cluster
+ *     pod: eth0, with the pod's address === gateway ... proxy, in the outer namespace === cluster
  */
 #include "base/file.h"
 #include "base/process.h"

@@ -14,6 +14,5 @@ MUST_CHECK bool delegate_find(const char *folder, json_t **list, struct error *e
 MUST_CHECK bool delegate_run(const json_t *list, const char *command, const json_t *request,
                              const char *netns, json_t **result, struct error *error);
 
-/* Results differ between the supported versions only in whether an address states its IP version.
- */
+/* The supported versions differ only in whether a result's address states its IP version. */
 void delegate_convert(json_t *result, const char *version);

@@ -90,8 +90,7 @@ void deliver_missing_variables(json_t *process, const json_t *from)
     write_variables(process, &environment);
 }
 
-/* Makes the last part of the path if need be, and its folder. No link is followed out of the image.
- */
+/* Makes whatever is missing of the path. No link is followed out of the image. */
 static int open_mount_point(const char *rootfs, const char *path, bool folder)
 {
     int fd = container_open(rootfs, path);

@@ -37,8 +37,7 @@ static bool check_not_inherited(json_t *choices, const char *path, struct error 
     if (!image)
         return fail(error,
                     "the container is refused: its settings cannot be told from its image's, in "
-                    "%s. With Docker, use "
-                    "--annotation in place of --label",
+                    "%s. With Docker, use --annotation in place of --label",
                     path);
     const char *key;
     const json_t *value;
@@ -46,8 +45,7 @@ static bool check_not_inherited(json_t *choices, const char *path, struct error 
         if (mentions(image, key))
             return fail(error,
                         "the container is refused: its image sets %s, which only the operator may. "
-                        "Rebuild the "
-                        "image without it",
+                        "Rebuild the image without it",
                         key);
     return true;
 }
@@ -108,8 +106,7 @@ static bool check_podman(const char *store, const char *id, json_t *choices, str
     }
     return fail(error,
                 "the container is refused: %s-containers does not list it, so its annotations "
-                "cannot be told "
-                "from its image's",
+                "cannot be told from its image's",
                 store);
 }
 

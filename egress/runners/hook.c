@@ -1,5 +1,4 @@
-/* The OCI hook: the runtime has made the container's namespaces, and has not started its program.
- */
+/* The OCI hook, which runs once the container has its namespaces and before its program starts. */
 #include "base/file.h"
 #include "base/process.h"
 #include "base/subcommand.h"

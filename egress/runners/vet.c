@@ -147,8 +147,7 @@ static bool vet_source(const char *source, bool writable, const struct strings *
         if (path_within(socket, source) && is_runtime_socket(socket))
             return fail(error,
                         "the runtime socket %s is mounted in it, and could start a container with "
-                        "no fence. "
-                        "Leave out the mount of %s",
+                        "no fence. Leave out the mount of %s",
                         socket, source);
     }
     if (statfs(source, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)

@@ -3,8 +3,7 @@
 
 #include "egress/runners/settings.h"
 
-/* `config` is the bundle's. In a pod, it may share the PID namespace of the pod's other containers.
- */
+/* `config` is the bundle's. The containers of a pod may share a PID namespace. */
 MUST_CHECK bool vet_container(const json_t *config, const char *bundle,
                               const struct settings *settings, struct error *error);
 

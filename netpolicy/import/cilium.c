@@ -215,7 +215,6 @@ static bool find_specs(struct cilium *cilium, const struct node *list, struct er
         if (!node_read_map(object, "a Cilium policy", fields, COUNT(fields), cilium, error))
             return false;
         if (node_get(object, "spec"))
-
             add_spec(cilium, node_get(object, "spec"), xstrdup(name));
         for (size_t j = 0; specs && j < specs->count; j++)
             add_spec(cilium, &specs->items[j], xformat("%s/%zu", name, j + 1));

@@ -92,7 +92,6 @@ static bool read_terms(struct squid *squid, struct access_line *line, struct err
 
 static bool matches(const struct squid *squid, const struct access_line *line, uint16_t port,
                     bool connect)
-
 {
     for (size_t i = 2; i < line->words->count; i++) {
         const struct acl *acl = term_acl(squid, &line->words->items[i]);
@@ -225,7 +224,6 @@ static bool may_refuse_requests(const struct node *line)
                                              "redirect_program",
                                              "icap_access",
                                              "header_access",
-
                                              "request_body_max_size",
                                              "reply_body_max_size"};
     for (size_t i = 0; i < COUNT(directives); i++)

@@ -32,7 +32,6 @@ void words_split(struct node *lines, const struct node *start, const char *text)
             place.line++;
             place.column = 1;
             line = joined ? line : NULL;
-
             continue;
         }
         if (length == 1 && *text == '\\' && strchr("\r\n", text[1])) {

@@ -10,6 +10,5 @@
  */
 void words_split(struct node *lines, const struct node *start, const char *text);
 
-/* Takes off the quotes and the trailing commas that spreadsheets leave. False if nothing is left.
- */
+/* Takes off the quotes and last commas that spreadsheets leave. False if nothing is left. */
 bool word_trim(struct node *word);

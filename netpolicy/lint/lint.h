@@ -8,8 +8,7 @@
 #include "netpolicy/log/reader.h"
 #include "netpolicy/policy.h"
 
-/* Loads the sound entries into `policy`, and finds every fault. True if `egress run` would load it.
- */
+/* Loads the sound entries into `policy`, and finds every fault. True if `run` would load it. */
 bool lint_text(struct policy *policy, const char *file, const void *text, size_t size,
                struct findings *findings);
 

@@ -107,8 +107,7 @@ bool log_check(const struct log_reader *reader, struct error *error)
     if (reader->unchained)
         return fail(error,
                     "%zu records have no hash, so nothing shows that they are unchanged. Release "
-                    "0.1 wrote none: "
-                    "start a new log",
+                    "0.1 wrote none: start a new log",
                     reader->unchained);
     return reader->records || fail(error, "the log is empty");
 }

@@ -5,7 +5,6 @@
 #include "canary/probe/vsock.h"
 
 #include <string.h>
-
 #include <sys/un.h>
 #include <unistd.h>
 
