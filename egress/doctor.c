@@ -80,6 +80,7 @@ static bool has_roots(const struct check *check, struct error *error)
 {
     const char *chosen = getenv("SSL_CERT_FILE");
     (void)check;
+    chosen = chosen && *chosen ? chosen : NULL;
     for (const char *const *path = trust_system_bundles; !chosen && *path; path++)
         chosen = access(*path, R_OK) == 0 ? *path : NULL;
     return verifier_check(error) &&

@@ -42,3 +42,10 @@ def test_a_limit_on_namespaces_names_its_sysctl(user):
 def test_a_setting_that_cannot_work_is_named(user, variable, row):
     result = user.run("egress", "doctor", env={variable: "/usr/no/such"})
     assert rows(result)[row] == "FAILED" and variable in result.stdout
+
+
+def test_an_empty_ssl_cert_file_does_not_stand_for_the_roots(make_user):
+    result = make_user("root").run(
+        "unshare", "--mount", "sh", "-ec", "mount -t tmpfs empty /etc/ssl/certs; egress doctor",
+        env={"SSL_CERT_FILE": ""})
+    assert rows(result)["roots"] == "FAILED" and "install ca-certificates" in result.stdout
