@@ -94,6 +94,14 @@ def test_it_is_the_same_however_it_is_saved_or_typed(user, name):
     ("cilium", "path: /v1/.*", "headers: [a]", "24:39", "looser"),
     ("cilium", "toFQDNs: [{matchName: api.example.com}]", "toEntities: [world]", "20:7", "pods"),
     ("cilium", "toCIDR: [192.175.48.64/26]", "toPorts: [{}]", "26:7", "looser"),
+    ("cilium", "toCIDR: [192.175.48.64/26]", "toCIDRSet: [{cidr: 10.0.0.0/8, except: [10.1.1.1]}]",
+     "26:19", "whole ranges"),
+    ("cilium", "matchName: files", "matchName: a*", "16:22", "no wildcard"),
+    ("cilium", '{port: "80"}', '{port: "80", endPort: 8000}', "22:19", "one by one"),
+    ("smokescreen", "enforce", "enforced", "5:13", "enforce, report or open"),
+    ("squid", "allow builders sites", "allow builders sights", "15:28", "no acl is named"),
+    ("squid", "deny blocked", "deny", "14:1", "incomplete"),
+    ("sandbox-runtime", '"network"', '"net"', "1:1", "Check the format"),
 ])
 def test_what_cannot_be_expressed_is_an_error(user, name, old, new, place, words):
     result = translate(user, name, edited(name, old, new))
@@ -136,6 +144,35 @@ def test_other_shapes_of_each_format(user, name, text, allowed):
     result = user.run("egress", "import", name, user.write("source", text))
     assert result.returncode == 0, result.stderr
     assert yaml.safe_load(result.stdout)["allow"] == allowed
+
+
+def test_ciliums_ranges_keep_their_ports_exceptions_and_denials(user):
+    result = translate(user, "cilium", """kind: CiliumNetworkPolicy
+spec:
+  egress:
+    - {toCIDR: [10.1.0.7], toPorts: [ports: [{port: "5432", endPort: 5433}]]}
+    - {toCIDRSet: [{cidr: 10.2.0.0/16, except: [10.2.9.0/24]}], toPorts: [ports: [port: "22"]]}
+  egressDeny: [toCIDRSet: [cidr: 10.2.8.0/24]]
+""")
+    assert yaml.safe_load(result.stdout) == {"version": 1, "allow": [
+        {"cidr": "10.1.0.7", "access": "tcp", "ports": [5432, 5433]},
+        {"cidr": "10.2.0.0/16", "access": "tcp", "ports": [22]}],
+        "deny": ["10.2.9.0/24", "10.2.8.0/24"]}
+
+
+@pytest.mark.parametrize("name, text, words", [
+    ("smokescreen", edited("smokescreen", "enforce", "report"), "report only logs"),
+    ("iron-proxy", "{domains: [a.test], warn: true}", "warn only logs"),
+    ("iron-proxy", "{transforms: [{name: allowlist, config: {domains: [a.test]}}],"
+                   " dns: {passthrough: [b.test]}}", "dns.passthrough"),
+    ("sandbox-runtime", edited("sandbox-runtime", "false", "true"), "allowLocalBinding"),
+    ("squid", "acl a dstdomain a.test\nacl p port 443-900\nhttp_access allow a p", "443-900"),
+])
+def test_what_is_tightened_or_left_out_is_said_and_kept_as_a_comment(user, name, text, words):
+    result = user.run("egress", "import", name, user.write("source", text),
+                      *(CHOICES[name] if name == "smokescreen" else []))
+    assert result.returncode == 0 and words in result.stderr and "warning: " in result.stderr
+    assert any(line.startswith("# Line") and words in line for line in result.stdout.splitlines())
 
 
 def test_several_workloads_need_a_choice(user):

@@ -105,6 +105,40 @@ TEST(answers_are_vetted)
     policy_free(&policy);
 }
 
+TEST(an_inbound_port_admits_only_its_clients_and_deny_wins)
+{
+    const struct {
+        uint16_t port;
+        const char *client;
+        enum reason reason;
+    } rows[] = {
+        {80, "10.1.2.3", REASON_ALLOWED},       {80, "fd00:5::1", REASON_ALLOWED},
+        {80, "10.0.0.9", REASON_DENY_LISTED},   {80, "11.0.0.1", REASON_NOT_ADMITTED},
+        {80, "fd00:6::1", REASON_NOT_ADMITTED}, {81, "10.1.2.3", REASON_NOT_ADMITTED},
+    };
+    struct policy policy;
+    load_policy(&policy, "deny: [10.0.0.9]\n"
+                         "inbound: [{port: 80, from: [10.0.0.0/8, 'fd00:5::/64']}]");
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct address client = address_of(rows[i].client);
+        const struct port_rule *rule =
+            port_rule_find(policy.inbound, policy.inbound_count, rows[i].port);
+        assert_row(policy_admit(&policy, rule, &client) == rows[i].reason, rows[i].client);
+    }
+    policy_free(&policy);
+}
+
+TEST(a_secret_in_place_of_a_variables_name_is_not_quoted)
+{
+    static const char text[] = "allow: [{host: a.test, credential: {env: sk-live-1}}]";
+    struct policy policy;
+    struct error error;
+    policy_init(&policy);
+    assert_false(policy_parse(&policy, "p.yaml", text, strlen(text), &error));
+    assert_row(strstr(error.text, "name of a variable") && !strstr(error.text, "sk-"), error.text);
+    policy_free(&policy);
+}
+
 TEST(faults_name_the_place_and_the_cause)
 {
     const char *const rows[][3] = {
@@ -160,6 +194,20 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: [{host: a.test, credential: {env: K}}]", "1:9", "access: read"},
         {"allow: [{host: a.test, access: read, credential: {header: x}}]", "1:50",
          "env or from file"},
+        {"allow: [{host: 'a.test:22'}]", "1:16", "ports: [22]"},
+        {"allow: [{host: 10.0.0.1}]", "1:16", "cidr: 10.0.0.1"},
+        {"allow: [{cidr: a.test}]", "1:16", "not an address"},
+        {"allow: [{host: a.test, ech: yes}]", "1:29", "allow or deny"},
+        {"allow: [{host: a.test, access: tcp, ech: allow}]", "1:9", "access: tunnel"},
+        {"allow: [{cidr: 10.0.0.0/8, resolves_to: 10.0.0.1}]", "1:9", "only to a host name"},
+        {"allow: ['a.test, b.test']", "1:9", "not one host"},
+        {"allow: ['[a.test]:443']", "1:9", "brackets"},
+        {"allow: ['a.test:http']", "1:9", "1 to 65535"},
+        {"allow: [{host: a.test, methods: [CONNECT]}]", "1:34", "not a method"},
+        {"allow: [{host: a.test, query: [a=b]}]", "1:32", "key of a query"},
+        {"allow: [{host: a.test, credential: {file: ../key}}]", "1:43", "no ~ or .."},
+        {"allow: [{host: a.test, credential: {env: K, header: Host}}]", "1:53", "carries"},
+        {"allow: [{host: a.test, credential: {env: K, prefix: \"a\\r\\nb: \"}}]", "1:53", "plain"},
         {"allow: [{preset: pipy}]", "1:9", "pypi"},
         {"allow: [{preset: pypi, max_sent: 1MiB}]", "1:9", "mirror"},
         {"allow: [{host_port: 0}]", "1:21", "not a port"},
@@ -355,7 +403,9 @@ TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
 RUN_TESTS(T(a_rule_covers_another_only_if_it_refuses_nothing_more), T(wildcards_match_whole_labels),
           T(the_most_specific_rule_decides), T(deny_wins_in_either_order),
           T(a_wide_range_opens_only_public_addresses), T(an_empty_policy_denies_everything),
-          T(answers_are_vetted), T(what_people_type_means_the_same_as_the_clean_form),
+          T(answers_are_vetted), T(an_inbound_port_admits_only_its_clients_and_deny_wins),
+          T(a_secret_in_place_of_a_variables_name_is_not_quoted),
+          T(what_people_type_means_the_same_as_the_clean_form),
           T(a_pattern_covers_only_what_it_matches_all_of), T(faults_name_the_place_and_the_cause),
           T(ports_and_acceptances_survive_an_export),
           T(the_proxy_gets_large_amounts_and_any_text_as_they_were_written),
