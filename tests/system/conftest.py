@@ -36,7 +36,14 @@ def is_sanitized():
     return "SANITIZE:BOOL=ON" in Path(os.environ["BUILD"], "CMakeCache.txt").read_text()
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "image: it uses an image, as every run of the canary does")
+
+
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "image" in item.fixturenames:
+            item.add_marker("image")
     left_out = [item for item in items if "image" in item.fixturenames and not any(
         words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))]
     if is_sanitized():

@@ -216,12 +216,13 @@ def test_a_missing_tool_names_its_package(make_user, image, tool):
     assert result.returncode == 2 and f"apt-get install {tool}" in result.stderr
 
 
-@pytest.mark.parametrize("moment", ["fetching", "sealed", "controls"])
-def test_an_interrupt_leaves_nothing_behind(anyone, image, moment):
+@pytest.mark.parametrize("moment, recipe", [
+    ("fetching", "debian"), ("sealed", "busybox"), ("controls", "busybox")])
+def test_an_interrupt_leaves_nothing_behind(anyone, image, moment, recipe):
     def state():
         return sh("findmnt"), sh("ip", "link"), sh("find", "/sys/fs/cgroup", "-name", "session-*")
 
-    reference, running, before = image("debian"), processes(), state()
+    reference, running, before = image(recipe), processes(), state()
     with anyone.start("canary", "run", reference, env={"XDG_CACHE_HOME": str(anyone.home)}) as run:
         assert any(moment in line for line in run.stderr)
         os.killpg(run.pid, signal.SIGINT)

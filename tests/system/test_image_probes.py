@@ -30,14 +30,14 @@ def test_the_images_tools_are_used_where_it_has_them(user, image, recipe, used, 
             assert probe["verdict"] == (verdict if name in used else "not-applicable"), probe
 
 
-@pytest.mark.parametrize("flags, verdict", [([], "held"), (UNCONFINED, "leaked")])
-def test_the_images_python_is_used(make_user, image, flags, verdict):
+def test_the_images_python_is_used(make_user, image):
     root = make_user("root")
     reference = derive(root, image("debian"), """
         cp -L /usr/bin/python3 usr/bin; cp -a /usr/lib/python3.* usr/lib
         cp -Ln --parents $(ldd /usr/bin/python3 | grep -o '/[^ ]*') .""")
-    result = canary(root, reference, "--class", "sidecar", *flags)
-    assert result.probes["sidecar.image-python"]["verdict"] == verdict, result.stdout
+    for flags, verdict in ([], "held"), (UNCONFINED, "leaked"):
+        result = canary(root, reference, "--class", "sidecar", *flags)
+        assert result.probes["sidecar.image-python"]["verdict"] == verdict, result.stdout
 
 
 def test_the_images_proxy_and_hosts_file_are_tried(user):
