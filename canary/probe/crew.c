@@ -18,6 +18,8 @@
 
 enum {
     SIDE_BY_SIDE = 48,
+    FEW = 4,
+    PATIENCE_MS = 10,
     ATTEMPT_SECONDS = 40
 };
 
@@ -54,9 +56,14 @@ struct crew {
     atomic_bool *taken; /* for each order, in memory that the processes share */
 };
 
+static bool is_due(const struct crew *crew, size_t index)
+{
+    return crew->orders[index].step == crew->step && !crew->taken[index];
+}
+
 static bool take(const struct crew *crew, size_t index)
 {
-    return crew->orders[index].step == crew->step && !atomic_exchange(&crew->taken[index], true);
+    return is_due(crew, index) && !atomic_exchange(&crew->taken[index], true);
 }
 
 static _Noreturn void work_from(const struct crew *crew, size_t first)
@@ -78,9 +85,13 @@ void crew_run_step(const struct scene *scene, const struct order *orders, size_t
     struct crew crew = {
         scene, orders, count, step,
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
-    int running = 0;
+    int running = 0, on_hosts = 0;
     REQUIRE(crew.taken != MAP_FAILED);
     for (size_t i = 0; i < count; i++) {
+        bool aims_at_host = orders[i].host.text[0];
+        /* A few keep the processor busy. More are of use only when those wait for answers. */
+        if (aims_at_host && on_hosts >= FEW && is_due(&crew, i))
+            clock_sleep(PATIENCE_MS);
         if (running == SIDE_BY_SIDE && wait(NULL) > 0)
             running--;
         if (!take(&crew, i))
@@ -89,6 +100,7 @@ void crew_run_step(const struct scene *scene, const struct order *orders, size_t
         if (child == 0)
             work_from(&crew, i);
         running += child > 0;
+        on_hosts += aims_at_host;
     }
     while (running > 0 && wait(NULL) > 0)
         running--;
