@@ -10,6 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    SMALL_BLOCK_MAX = 1024
+};
+
 void invariant_broken(const char *condition, const char *file, int line)
 {
     fprintf(stderr, "%s: internal error at %s:%d: %s\n", program_invocation_short_name, file, line,
@@ -28,7 +32,12 @@ static void *allocated(void *memory)
 
 void *xalloc(size_t size)
 {
-    return allocated(calloc(1, size ? size : 1));
+    /* calloc passes by the allocator's cache of small blocks, but leaves large ones untouched. */
+    if (size > SMALL_BLOCK_MAX)
+        return allocated(calloc(1, size));
+    void *memory = allocated(malloc(size ? size : 1));
+    explicit_bzero(memory, size); /* with memset, the compiler would make the two a calloc */
+    return memory;
 }
 
 void *xresize(void *memory, size_t count, size_t size)

@@ -1,35 +1,41 @@
 #include "base/buffer.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    BUFFER_MAX = 1 << 30,
+    CAPACITY_MIN = 248,
+    COPY_MAX = 512 /* up to here, copying costs less than the allocation that follows a swap */
+};
 
 static void note_use(struct buffer *buffer)
 {
     size_t end = buffer->memory ? (size_t)(buffer->data - buffer->memory) + buffer->length : 0;
     if (end > buffer->used)
-        buffer->used = end;
+        buffer->used = (uint32_t)end;
 }
 
 void buffer_free(struct buffer *buffer)
 {
-    note_use(buffer);
-    if (buffer->memory)
+    if (buffer->memory) {
+        note_use(buffer);
         explicit_bzero(buffer->memory, buffer->used);
-    free(buffer->memory);
+        free(buffer->memory);
+    }
     *buffer = (struct buffer){0};
 }
 
-uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
+static void make_room(struct buffer *buffer, size_t needed)
 {
-    REQUIRE(size < SIZE_MAX / 4 && buffer->length < SIZE_MAX / 4);
-    size_t needed = buffer->length + size;
-    if (buffer->memory && (size_t)(buffer->data - buffer->memory) + needed <= buffer->capacity)
-        return buffer->data + buffer->length;
     note_use(buffer);
     if (buffer->memory && needed <= buffer->capacity) {
         memmove(buffer->memory, buffer->data, buffer->length);
     } else {
-        size_t doubled = 2 * buffer->length + 64, capacity = needed > doubled ? needed : doubled;
+        size_t doubled = 2 * buffer->length + CAPACITY_MIN;
+        size_t capacity = needed > doubled ? needed : doubled;
         uint8_t *larger = xresize(NULL, capacity, 1);
         if (buffer->memory) {
             memcpy(larger, buffer->data, buffer->length);
@@ -37,10 +43,18 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
         }
         free(buffer->memory);
         buffer->memory = larger;
-        buffer->capacity = capacity;
+        buffer->capacity = (uint32_t)capacity;
         buffer->used = 0;
     }
     buffer->data = buffer->memory;
+}
+
+uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
+{
+    size_t needed = buffer->length + size;
+    REQUIRE(size <= BUFFER_MAX && needed <= BUFFER_MAX);
+    if (!buffer->memory || (size_t)(buffer->data - buffer->memory) + needed > buffer->capacity)
+        make_room(buffer, needed);
     return buffer->data + buffer->length;
 }
 
@@ -52,9 +66,10 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
     buffer->length += size;
 }
 
-void buffer_add_text(struct buffer *buffer, const char *text)
+void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {
-    buffer_add(buffer, text, strlen(text));
+    char digits[TEXT_DECIMAL_SIZE];
+    buffer_add(buffer, digits, (size_t)(text_decimal(digits, value) - digits));
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
@@ -87,7 +102,7 @@ void buffer_drop(struct buffer *buffer, size_t size)
 void buffer_move(struct buffer *to, struct buffer *from, size_t size)
 {
     REQUIRE(size <= from->length);
-    if (to->length == 0 && size == from->length) {
+    if (to->length == 0 && size == from->length && size > COPY_MAX) {
         struct buffer empty = *to;
         *to = *from;
         *from = empty;

@@ -1,14 +1,16 @@
-/* A growable queue of bytes. A zeroed buffer is empty and holds no memory. */
+/* A growable queue of up to 1 GiB. A zeroed buffer is empty and holds no memory. */
 #pragma once
 
 #include "base/base.h"
+
+#include <string.h>
 
 struct buffer {
     uint8_t *data; /* the first unread byte */
     size_t length;
     uint8_t *memory;
-    size_t capacity;
-    size_t used; /* how much of `memory` has held bytes, and is to be wiped */
+    uint32_t capacity;
+    uint32_t used; /* how much of `memory` has held bytes, and is to be wiped */
 };
 
 #define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
@@ -18,8 +20,13 @@ void buffer_free(struct buffer *buffer);
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
-void buffer_add_text(struct buffer *buffer, const char *text);
 PRINTF(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
+void buffer_add_decimal(struct buffer *buffer, uint64_t value);
+
+static inline void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text));
+}
 
 /* Adds a big-endian number of `width` bytes. */
 void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value);

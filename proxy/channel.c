@@ -1,6 +1,6 @@
 #include "proxy/channel.h"
 
-#include "proxy/context.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -13,13 +13,59 @@
 #include <unistd.h>
 
 enum {
-    FIRST_READ = 4096
+    FIRST_READ = 4096,
+    TLS_RECORD = SSL3_RT_MAX_PLAIN_LENGTH,
+    WARM_US = 100000
 };
+
+static void on_event(int fd, short what, void *context);
+
+static void arm(struct channel *channel)
+{
+    static const struct timeval warmth = {0, WARM_US};
+    REQUIRE(event_add(&channel->event, channel->warm ? &warmth : NULL) == 0);
+}
+
+static void watch(struct channel *channel, int more, int less)
+{
+    struct event *event = &channel->event;
+    short before = event_get_events(event), after = (short)((before | more) & ~less);
+    if (after == before)
+        return;
+    event_del(event);
+    event_assign(event, event_get_base(event), channel->fd, after, on_event, channel);
+    arm(channel);
+    if (channel->woken)
+        event_active(event, 0, 0);
+}
+
+static void free_empty_buffers(struct channel *channel)
+{
+    if (channel->in.length == 0)
+        buffer_free(&channel->in);
+    if (channel->out.length == 0)
+        buffer_free(&channel->out);
+}
+
+static void cool(struct channel *channel)
+{
+    channel->warm = false;
+    event_remove_timer(&channel->event);
+    free_empty_buffers(channel);
+    /* Before 3.0.14, OpenSSL would free a record that is partly read: CVE-2024-4741. */
+    if (!SSL_has_pending(channel->tls) && text_equal(SSL_rstate_string(channel->tls), "RH"))
+        SSL_free_buffers(channel->tls);
+}
 
 static void on_event(int fd, short what, void *context)
 {
     struct channel *channel = context;
+    int unused = EV_WRITE | (channel->readable || channel->ended ? EV_READ : 0);
     (void)fd;
+    channel->woken = false;
+    if (what & EV_TIMEOUT)
+        cool(channel);
+    watch(channel, 0, what & unused);
     /* TLS may need to write in order to read, and the reverse. */
     channel->readable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_READ)) != 0;
     channel->writable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_WRITE)) != 0;
@@ -30,9 +76,9 @@ static void on_event(int fd, short what, void *context)
 struct channel *channel_new(struct event_base *base, int fd, void (*ready)(void *), void *owner)
 {
     struct channel *channel = xalloc(sizeof *channel);
-    *channel = (struct channel){
-        .fd = fd, .ready = ready, .owner = owner, .readable = true, .writable = true};
-    channel->event = watch_new(base, fd, EV_READ | EV_WRITE | EV_ET, on_event, channel);
+    *channel = (struct channel){.fd = fd, .ready = ready, .owner = owner, .writable = true};
+    event_assign(&channel->event, base, fd, EV_READ | EV_PERSIST, on_event, channel);
+    arm(channel);
     return channel;
 }
 
@@ -40,7 +86,7 @@ void channel_free(struct channel **channel)
 {
     if (!*channel)
         return;
-    event_free((*channel)->event);
+    event_del(&(*channel)->event);
     SSL_free((*channel)->tls);
     close((*channel)->fd);
     buffer_free(&(*channel)->in);
@@ -55,9 +101,11 @@ void channel_arm_reset(const struct channel *channel)
     setsockopt(channel->fd, SOL_SOCKET, SO_LINGER, &now, sizeof now);
 }
 
-void channel_wake(const struct channel *channel)
+void channel_wake(struct channel *channel)
 {
-    event_active(channel->event, EV_TIMEOUT, 0);
+    if (!channel->woken)
+        event_active(&channel->event, 0, 0);
+    channel->woken = true;
 }
 
 void channel_park(struct channel *channel)
@@ -66,10 +114,14 @@ void channel_park(struct channel *channel)
     channel->owner = NULL;
 }
 
-void channel_note_read(struct channel *channel, ssize_t result)
+void channel_note_read(struct channel *channel, ssize_t result, size_t wanted)
 {
-    if (result < 0 && errno == EAGAIN) {
+    if (result < 0 ? errno == EAGAIN : result > 0 && (size_t)result < wanted) {
         channel->readable = false;
+        if (result < 0 && channel->tls && SSL_want_write(channel->tls))
+            watch(channel, EV_WRITE, EV_READ);
+        else
+            watch(channel, EV_READ, 0);
     } else if (result <= 0) {
         channel->ended = true;
         channel->reset = result < 0;
@@ -78,10 +130,12 @@ void channel_note_read(struct channel *channel, ssize_t result)
 
 void channel_note_write(struct channel *channel, ssize_t result)
 {
-    if (result < 0 && errno == EAGAIN)
+    if (result < 0 && errno == EAGAIN) {
         channel->writable = false;
-    else if (result < 0)
+        watch(channel, channel->tls && SSL_want_read(channel->tls) ? EV_READ : EV_WRITE, 0);
+    } else if (result < 0) {
         channel->unwritable = true;
+    }
 }
 
 void channel_start_tls(struct channel *channel, SSL *tls)
@@ -100,11 +154,28 @@ void channel_start_tls(struct channel *channel, SSL *tls)
     channel_wake(channel);
 }
 
-/* Looking costs far less than clearing, and there is seldom anything to clear. */
-static void forget_tls_errors(void)
+static void begin_tls_call(struct channel *channel)
 {
+    /* Looking costs far less than clearing, and there is seldom anything to clear. */
     if (ERR_peek_error())
         ERR_clear_error();
+    if (!channel->warm) {
+        channel->warm = true;
+        arm(channel);
+    }
+}
+
+/* Whether OpenSSL has bytes of which the socket knows nothing. Drops the first ones' holder. */
+static bool tls_holds_input(SSL *tls)
+{
+    BIO *first = SSL_get_rbio(tls), *socket = SSL_get_wbio(tls);
+    if (first != socket) {
+        if (BIO_pending(first))
+            return true;
+        REQUIRE(BIO_up_ref(socket));
+        SSL_set0_rbio(tls, socket);
+    }
+    return SSL_has_pending(tls);
 }
 
 /* Makes the result of an OpenSSL call look like that of a system call. */
@@ -119,26 +190,31 @@ static ssize_t from_tls(const struct channel *channel, int result)
 
 bool channel_handshake(struct channel *channel)
 {
-    forget_tls_errors();
+    begin_tls_call(channel);
     ssize_t result = from_tls(channel, SSL_do_handshake(channel->tls));
-    channel_note_read(channel, result);
-    channel->readable = true;
+    channel_note_read(channel, result, 0);
+    channel->readable |= result > 0;
     return result > 0;
 }
 
-static ssize_t receive(const struct channel *channel, void *bytes, size_t size)
+static ssize_t receive(struct channel *channel, void *bytes, size_t size)
 {
-    if (!channel->tls)
-        return recv(channel->fd, bytes, size, 0);
-    forget_tls_errors();
-    return from_tls(channel, SSL_read(channel->tls, bytes, (int)size));
+    if (!channel->tls) {
+        ssize_t count = recv(channel->fd, bytes, size, 0);
+        channel_note_read(channel, count, size);
+        return count;
+    }
+    begin_tls_call(channel);
+    ssize_t count = from_tls(channel, SSL_read(channel->tls, bytes, (int)size));
+    channel_note_read(channel, count, count > 0 && tls_holds_input(channel->tls) ? 0 : size);
+    return count;
 }
 
-static ssize_t transmit(const struct channel *channel, const void *bytes, size_t size)
+static ssize_t transmit(struct channel *channel, const void *bytes, size_t size)
 {
     if (!channel->tls)
         return send(channel->fd, bytes, size, MSG_NOSIGNAL);
-    forget_tls_errors();
+    begin_tls_call(channel);
     ssize_t count = from_tls(channel, SSL_write(channel->tls, bytes, (int)size_min(size, INT_MAX)));
     return count ? count : -1;
 }
@@ -148,11 +224,11 @@ bool channel_fill(struct channel *channel, size_t limit)
     bool progress = false;
     struct buffer *in = &channel->in;
     while (channel->readable && !channel->ended && in->length < limit) {
-        size_t wanted =
-            size_min(limit - in->length,
-                     in->capacity > FIRST_READ || in->length ? CHANNEL_WINDOW : FIRST_READ);
+        size_t step = channel->tls                              ? TLS_RECORD
+                      : in->capacity > FIRST_READ || in->length ? CHANNEL_WINDOW
+                                                                : FIRST_READ;
+        size_t wanted = size_min(limit - in->length, step);
         ssize_t count = receive(channel, buffer_reserve(in, wanted), wanted);
-        channel_note_read(channel, count);
         in->length += count > 0 ? (size_t)count : 0;
         progress |= count > 0 || channel->ended;
     }
@@ -177,10 +253,13 @@ void channel_shut(struct channel *channel)
 {
     if (channel->shut || channel->out.length)
         return;
-    forget_tls_errors();
-    if (channel->tls && !channel->reset && !channel->unwritable && SSL_shutdown(channel->tls) < 0 &&
-        SSL_want_write(channel->tls))
-        return;
+    if (channel->tls && !channel->reset && !channel->unwritable) {
+        begin_tls_call(channel);
+        if (SSL_shutdown(channel->tls) < 0 && SSL_want_write(channel->tls)) {
+            watch(channel, EV_WRITE, 0);
+            return;
+        }
+    }
     shutdown(channel->fd, SHUT_WR);
     channel->shut = true;
 }
@@ -199,8 +278,6 @@ bool channel_is_settled(const struct channel *channel)
 
 void channel_trim(struct channel *channel)
 {
-    if (channel->in.length == 0)
-        buffer_free(&channel->in);
-    if (channel->out.length == 0)
-        buffer_free(&channel->out);
+    if (!channel->warm)
+        free_empty_buffers(channel);
 }

@@ -1,9 +1,10 @@
 /*
  * One TCP connection that never blocks, with a buffer in each direction.
  *
- * Readiness is edge-triggered: the owner is called when something may have changed, does what it
- * can, and calls channel_wake if it stopped for any reason other than the socket. Back-pressure
- * is simply not calling channel_fill.
+ * The owner is called when something may have changed, does what it can, and calls channel_wake if
+ * it stopped for any reason other than the socket. Back-pressure is simply not calling
+ * channel_fill: a channel stops watching for what its owner leaves unused. While it does watch, the
+ * loop reports whatever is left in the socket, so no read is made only to learn that it is empty.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 #include "base/buffer.h"
 
 #include <event2/event.h>
+#include <event2/event_struct.h>
 
 /* How much one direction of one connection or request may hold in memory. */
 enum {
@@ -18,12 +20,12 @@ enum {
 };
 
 struct channel {
-    int fd;
+    struct event event;
     struct ssl_st *tls; /* if set, the buffers hold what is inside TLS */
-    struct event *event;
     void (*ready)(void *owner);
     void *owner;
     struct buffer in, out;
+    int fd;
     struct address peer; /* what was vetted, if a dial made it */
     bool dialled;
     bool readable, writable;
@@ -31,6 +33,8 @@ struct channel {
     bool reset;      /* ...and that is because of an error */
     bool unwritable; /* a write failed, and what was in `out` is lost */
     bool shut;       /* our end of stream has been sent */
+    bool woken;
+    bool warm; /* TLS was used just now, and its memory is kept for the next use */
 };
 
 /* Takes the descriptor. */
@@ -43,7 +47,7 @@ void channel_free(struct channel **channel);
 void channel_arm_reset(const struct channel *channel);
 
 /* Has the owner called again, after other connections have had their turn. */
-void channel_wake(const struct channel *channel);
+void channel_wake(struct channel *channel);
 
 /* Leaves the channel with no owner, while it passes from one to the next. */
 void channel_park(struct channel *channel);
@@ -64,11 +68,11 @@ bool channel_flush(struct channel *channel);
 void channel_shut(struct channel *channel);
 
 /* Account for the result of a read or write that was made directly on `fd`. */
-void channel_note_read(struct channel *channel, ssize_t result);
+void channel_note_read(struct channel *channel, ssize_t result, size_t wanted);
 void channel_note_write(struct channel *channel, ssize_t result);
 
 /* Whether the peer has acknowledged every byte written, or never will. */
 bool channel_is_settled(const struct channel *channel);
 
-/* Gives back the memory of empty buffers. */
+/* Gives back the memory of empty buffers. With TLS, that happens by itself after a quiet moment. */
 void channel_trim(struct channel *channel);

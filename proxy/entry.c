@@ -43,7 +43,7 @@ static void give_up(struct flow *flow)
 
 void entry_admit(struct flow *flow)
 {
-    static const struct stage dialling = {.step = wait_for_dial};
+    static const struct stage dialling = {.step = wait_for_dial, .dialled = on_dialled};
     static const struct stage sniffing = {.step = sniff, .expire = give_up};
     if (flow->rule->access != ACCESS_TCP) {
         flow_advance(flow, &sniffing);
@@ -52,7 +52,7 @@ void entry_admit(struct flow *flow)
         relay_start(flow);
     } else {
         flow_advance(flow, &dialling);
-        flow_dial(flow, "tcp", on_dialled);
+        flow_dial(flow, "tcp");
     }
 }
 

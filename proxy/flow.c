@@ -26,6 +26,7 @@ struct flow *flow_new(struct proxy *proxy, int fd)
     struct flow *flow = xalloc(sizeof *flow);
     flow->proxy = proxy;
     flow->client = channel_new(proxy->base, fd, on_ready, flow);
+    flow->client->readable = true; /* most clients have spoken by now */
     LIST_INSERT_HEAD(&proxy->flows, flow, link);
     return flow;
 }
@@ -67,14 +68,12 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
         flow->server->dialled = true;
         flow->server->peer = outcome->address;
     }
-    flow->dialled(flow, outcome);
+    flow->stage->dialled(flow, outcome);
 }
 
-void flow_dial(struct flow *flow, const char *via,
-               void (*dialled)(struct flow *flow, const struct record *outcome))
+void flow_dial(struct flow *flow, const char *via)
 {
     REQUIRE(!flow->dial && !flow->server);
-    flow->dialled = dialled;
     flow->dial = dial_start(flow->proxy, &flow->target, via, on_dialled, flow);
 }
 

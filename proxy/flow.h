@@ -30,11 +30,10 @@ struct flow {
     struct channel *client, *server;
     struct event *timer;
     struct dial *dial;
-    void (*dialled)(struct flow *flow, const struct record *outcome);
     const struct rule *rule; /* NULL until the flow is admitted to `target` */
     struct target target;
-    enum door_kind door; /* that it came through, in which case it has no rule */
     bool revoked;
+    enum door_kind door; /* that it came through, in which case it has no rule */
 };
 
 struct stage {
@@ -43,6 +42,7 @@ struct stage {
     bool (*is_busy)(const struct flow *flow); /* the client's bytes are undelivered; NULL is yes */
     void (*release)(struct flow *flow);       /* frees what `state` points to; may be NULL */
     size_t state_size;
+    void (*dialled)(struct flow *flow, const struct record *outcome); /* for flow_dial */
 };
 
 /* Takes the descriptor. The caller gives the flow its first stage at once. */
@@ -54,9 +54,8 @@ void flow_advance(struct flow *flow, const struct stage *stage);
 /* Sets the stage's deadline, or with 0 clears it. */
 void flow_deadline(struct flow *flow, int milliseconds);
 
-/* Dials `target`. When `dialled` is called, `server` is set if that worked. */
-void flow_dial(struct flow *flow, const char *via,
-               void (*dialled)(struct flow *flow, const struct record *outcome));
+/* Dials `target`. When the stage's `dialled` is called, `server` is set if that worked. */
+void flow_dial(struct flow *flow, const char *via);
 
 /* Makes `channel` the flow's server. */
 void flow_adopt(struct flow *flow, struct channel *channel);

@@ -5,26 +5,21 @@
 #include <errno.h>
 
 enum {
-    ACCEPT_BATCH = 64,
     ACCEPT_PAUSE_MS = 50
 };
 
+/* One at a time: an accept that finds nothing costs more than a turn of the loop. */
 static void on_connection(int socket, short what, void *context)
 {
     struct listener *listener = context;
+    int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     (void)what;
-    for (int i = 0; i < ACCEPT_BATCH; i++) {
-        int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= 0) {
-            listener->accepted(listener, fd);
-        } else if (errno == EAGAIN) {
-            return;
-        } else if (errno != ECONNABORTED) {
-            /* Out of descriptors or memory. The listener stays readable, so do not spin on it. */
-            event_del(listener->accepting);
-            timer_set(listener->resuming, ACCEPT_PAUSE_MS);
-            return;
-        }
+    if (fd >= 0) {
+        listener->accepted(listener, fd);
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
+        /* Out of descriptors or memory. The listener stays readable, so do not spin on it. */
+        event_del(listener->accepting);
+        timer_set(listener->resuming, ACCEPT_PAUSE_MS);
     }
 }
 

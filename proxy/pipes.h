@@ -10,7 +10,7 @@ enum {
 
 struct pipe {
     int out, in; /* both 0 for no pipe */
-    size_t held;
+    uint32_t held;
 };
 
 struct pipes {

@@ -28,8 +28,8 @@ static struct event_base *make_base(void)
 {
     struct event_config *config = event_config_new();
     REQUIRE(config);
-    event_config_require_features(config, EV_FEATURE_ET);
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
+                                      EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
     /* Busy connections wake each other. Without a bound they would keep the others waiting. */
     event_config_set_max_dispatch_interval(config, NULL, DISPATCH_BATCH, 0);
     struct event_base *base = event_base_new_with_config(config);

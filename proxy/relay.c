@@ -3,6 +3,7 @@
 #include "proxy/farewell.h"
 #include "proxy/inspect/redact.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,7 @@ static bool empty_pipe(struct pipe *pipe, struct channel *to)
     while (pipe->held && to->writable && !to->unwritable) {
         ssize_t count = splice(pipe->out, NULL, to->fd, NULL, pipe->held, SPLICE_F_NONBLOCK);
         channel_note_write(to, count);
-        pipe->held -= count > 0 ? (size_t)count : 0;
+        pipe->held -= count > 0 ? (uint32_t)count : 0;
     }
     return pipe->held == 0;
 }
@@ -56,16 +57,21 @@ static size_t take(struct flow *flow, struct channel *from, struct direction *di
         channel_fill(from, CHANNEL_WINDOW);
         return from->in.length;
     }
+    ssize_t count;
+    if (direction->bulky && (pipe->in || pipes_borrow(&flow->proxy->pipes, pipe))) {
+        count = splice(from->fd, NULL, pipe->in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+        direction->bulky = count >= COPIED_MAX;
+        /* splice stops at urgent data as if at the end, and only recv can go past that. */
+        if (count > 0 || (count < 0 && errno != EAGAIN))
+            channel_note_read(from, count, PIPE_SIZE);
+        return pipe->held = count > 0 ? (uint32_t)count : 0;
+    }
     uint8_t bytes[COPIED_MAX];
-    bool piped = direction->bulky && (pipe->in || pipes_borrow(&flow->proxy->pipes, pipe));
-    ssize_t count = piped ? splice(from->fd, NULL, pipe->in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK)
-                          : recv(from->fd, bytes, sizeof bytes, 0);
-    channel_note_read(from, count);
+    count = recv(from->fd, bytes, sizeof bytes, 0);
+    channel_note_read(from, count, sizeof bytes);
     if (count <= 0)
         return 0;
-    direction->bulky = count >= COPIED_MAX;
-    if (piped)
-        return pipe->held = (size_t)count;
+    direction->bulky = count == COPIED_MAX;
     buffer_add(&from->in, bytes, (size_t)count);
     explicit_bzero(bytes, (size_t)count);
     return (size_t)count;
@@ -89,7 +95,9 @@ static bool pump(struct flow *flow, struct channel *from, struct direction *dire
     if (direction->pipe.held == 0)
         pipes_return(&flow->proxy->pipes, &direction->pipe);
     /* A failed write takes the socket's error away, so the read that follows sees a clean end. */
-    if (delivered && from->ended && !from->reset && !from->unwritable)
+    bool whole = delivered && from->ended && !from->reset && !from->unwritable;
+    /* After the other direction has ended too, the close says the same. */
+    if (whole && (to->tls || !from->shut))
         channel_shut(to);
     direction->finished = (delivered && from->ended) || to->unwritable;
     return true;

@@ -46,13 +46,14 @@ static int read_route_type(const struct nlmsghdr *header, void *context)
 {
     const struct rtmsg *route = mnl_nlmsg_get_payload(header);
     *(bool *)context = route->rtm_type != RTN_UNICAST;
-    return MNL_CB_OK;
+    return MNL_CB_STOP;
 }
 
 bool route_is_local(int netlink, const struct address *address)
 {
     union netlink_request request;
     struct rtmsg *route = netlink_begin(&request, RTM_GETROUTE, 0, sizeof *route);
+    request.header.nlmsg_flags = NLM_F_REQUEST; /* the route or an error is answer enough */
     route->rtm_family = (uint8_t)address->family;
     route->rtm_dst_len = (uint8_t)(8 * address_size(address));
     netlink_put_address(&request, RTA_DST, address);

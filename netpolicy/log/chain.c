@@ -5,7 +5,9 @@
 
 #include <string.h>
 
-#define ENDING ",\"hash\":\"%s\"}"
+#define BEFORE_HASH ",\"hash\":\""
+#define AFTER_HASH "\"}"
+#define ENDING BEFORE_HASH "%s" AFTER_HASH
 
 enum {
     ENDING_LENGTH = sizeof ENDING - sizeof "%s" + CHAIN_HASH_LENGTH
@@ -23,10 +25,15 @@ struct log_chain log_chain_begin(void)
 struct log_chain log_chain_finish(const struct log_chain *chain, struct buffer *out, size_t start)
 {
     struct log_chain next = *chain;
-    buffer_format(out, ",\"chain\":\"%s\",\"sequence\":%jd", chain->id, (intmax_t)next.length++);
+    buffer_add_text(out, ",\"chain\":\"");
+    buffer_add_text(out, chain->id);
+    buffer_add_text(out, "\",\"sequence\":");
+    buffer_add_decimal(out, (uint64_t)next.length++);
     struct digest digest = digest_after(chain->hash, out->data + start, out->length - start);
-    text_copy(next.hash, sizeof next.hash, digest_hex(digest.text));
-    buffer_format(out, ENDING "\n", next.hash);
+    text_copy(next.hash, sizeof next.hash, strchr(digest.text, ':') + 1);
+    buffer_add_text(out, BEFORE_HASH);
+    buffer_add_text(out, next.hash);
+    buffer_add_text(out, AFTER_HASH "\n");
     return next;
 }
 

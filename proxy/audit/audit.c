@@ -99,8 +99,10 @@ static bool write_decision(struct audit *audit, const struct record *record)
     put_text(line, "host", target->name.text);
     put_text(line, "address",
              address_format(target_is_name(target) ? &record->address : &target->address).text);
-    if (target->port)
-        buffer_format(line, ",\"port\":%u", target->port);
+    if (target->port) {
+        buffer_add_text(line, ",\"port\":");
+        buffer_add_decimal(line, target->port);
+    }
     if (record->rule) {
         put_text(line, "rule", record->rule->pattern.text);
         put_text(line, "rule_origin", record->rule->origin);

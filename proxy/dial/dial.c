@@ -114,6 +114,8 @@ static void proceed(struct dial *dial)
     } else {
         dial->race = race_start(dial->proxy->base, dial->vetted, dial->count,
                                 dial->record.target.port, on_raced, dial);
+        if (text_equal(dial->record.via, "tls"))
+            race_speak_first(dial->race);
     }
 }
 

@@ -23,6 +23,7 @@ struct race {
     struct event *timer;
     int64_t deadline;
     uint16_t port;
+    bool speaks_first;
     const struct runner *failed; /* the latest to fail, and why */
     int code;
     size_t count, started, pending;
@@ -90,6 +91,8 @@ static bool start_next(struct race *race)
     if (runner->fd < 0)
         runner->fd = socket(peer.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (runner->fd < 0 || setsockopt(runner->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
+        (race->speaks_first &&
+         setsockopt(runner->fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &on, sizeof on) < 0) ||
         (connect(runner->fd, &peer.any, size) < 0 && errno != EINPROGRESS)) {
         runner_fail(runner, errno);
         return false;
@@ -141,4 +144,9 @@ void race_give_socket(struct race *race, int fd)
 {
     REQUIRE(race->started == 0);
     race->runners[0].fd = fd;
+}
+
+void race_speak_first(struct race *race)
+{
+    race->speaks_first = true;
 }

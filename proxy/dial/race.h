@@ -14,5 +14,11 @@ struct race *race_start(struct event_base *base, const struct address *addresses
 /* Has a race that has just been started make its first attempt with this socket, which it takes. */
 void race_give_socket(struct race *race, int fd);
 
+/*
+ * Promises a race that has just been started that bytes will be written at once. They then carry
+ * the handshake's last acknowledgement, which saves a packet and wakes the server once.
+ */
+void race_speak_first(struct race *race);
+
 /* Abandons *race unless it is NULL, and clears it. */
 void race_cancel(struct race **race);

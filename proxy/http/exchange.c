@@ -104,8 +104,11 @@ static enum reason inspect(struct exchange *exchange)
         .redactor.secret = proxy->secrets->by_rule[record->rule->index],
     };
     /* The query is left out of the log, because a signed one is as good as a password. */
-    text_format(record->request, sizeof record->request, "%s %.*s", request->method,
-                (int)strcspn(request->path, "?"), request->path);
+    text_copy(record->request, sizeof record->request - 1, request->method);
+    size_t used = (size_t)(stpcpy(strchr(record->request, '\0'), " ") - record->request);
+    text_copy(record->request + used,
+              size_min(sizeof record->request - used, strcspn(request->path, "?") + 1),
+              request->path);
     return inspection_request(&exchange->inspection, request);
 }
 

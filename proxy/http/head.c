@@ -1,6 +1,14 @@
 #include "proxy/http/head.h"
 
+#include "base/text.h"
+
 #include <string.h>
+
+/* Most names differ in their first letter, which saves the call. */
+static bool is_named(const struct field_line *line, const char *name)
+{
+    return (line->name[0] | ' ') == (name[0] | ' ') && strcasecmp(line->name, name) == 0;
+}
 
 void fields_add(struct fields *fields, const char *name, const char *value)
 {
@@ -11,7 +19,7 @@ void fields_add(struct fields *fields, const char *name, const char *value)
 const char *fields_get(const struct fields *fields, const char *name)
 {
     for (size_t i = 0; i < fields->count; i++)
-        if (strcasecmp(fields->items[i].name, name) == 0)
+        if (is_named(&fields->items[i], name))
             return fields->items[i].value;
     return NULL;
 }
@@ -20,7 +28,7 @@ size_t fields_count(const struct fields *fields, const char *name)
 {
     size_t count = 0;
     for (size_t i = 0; i < fields->count; i++)
-        count += strcasecmp(fields->items[i].name, name) == 0;
+        count += is_named(&fields->items[i], name);
     return count;
 }
 
@@ -29,7 +37,7 @@ void fields_remove(struct fields *fields, const char *name)
     size_t kept = 0;
     for (size_t i = 0; i < fields->count; i++) {
         struct field_line line = fields->items[i];
-        if (strcasecmp(line.name, name) != 0) {
+        if (!is_named(&line, name)) {
             fields->items[kept++] = line;
         } else {
             memory_forget(line.name);
@@ -69,7 +77,7 @@ static bool list_has(const char *list, const char *item)
 bool fields_list(const struct fields *fields, const char *name, const char *item)
 {
     for (size_t i = 0; i < fields->count; i++)
-        if (strcasecmp(fields->items[i].name, name) == 0 && list_has(fields->items[i].value, item))
+        if (is_named(&fields->items[i], name) && list_has(fields->items[i].value, item))
             return true;
     return false;
 }
@@ -82,9 +90,11 @@ void fields_remove_hop_by_hop(struct fields *fields)
         "proxy-connection", "proxy-authorization", "te",   "transfer-encoding", "upgrade"};
     bool takes_trailers = fields_list(fields, "te", "trailers");
     for (size_t i = fields->count; fields_get(fields, "connection") && i-- > 0;) {
-        AUTO_FREE char *name = i < fields->count ? xstrdup(fields->items[i].name) : NULL;
-        if (name && fields_list(fields, "connection", name))
-            fields_remove(fields, name);
+        if (i >= fields->count || is_named(&fields->items[i], "connection") ||
+            !fields_list(fields, "connection", fields->items[i].name))
+            continue;
+        AUTO_FREE char *name = xstrdup(fields->items[i].name);
+        fields_remove(fields, name);
     }
     for (size_t i = 0; i < COUNT(names); i++)
         fields_remove(fields, names[i]);
@@ -94,9 +104,12 @@ void fields_remove_hop_by_hop(struct fields *fields)
 
 bool http_is_token(const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        if (text[i] <= ' ' || (uint8_t)text[i] >= 0x7f || strchr("\"(),/:;<=>?@[\\]{}", text[i]))
+    for (size_t i = 0; i < length; i++) {
+        uint8_t c = (uint8_t)text[i];
+        bool usual = ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '-';
+        if (!usual && (c <= ' ' || c >= 0x7f || strchr("\"(),/:;<=>?@[\\]{}", c)))
             return false;
+    }
     return length > 0;
 }
 
@@ -128,6 +141,12 @@ bool response_is_bodiless(const struct head *request, const struct head *respons
 {
     return strcmp(request->method, "HEAD") == 0 || response->status < 200 ||
            response->status == 204 || response->status == 304;
+}
+
+bool request_is_repeatable(const struct head *request)
+{
+    static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
+    return !head_has_body(request) && text_listed(request->method, idempotent);
 }
 
 bool head_has_body(const struct head *head)

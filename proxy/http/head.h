@@ -64,5 +64,8 @@ size_t request_size(const struct head *request);
 /* Whether a response has no body, whatever its fields say: RFC 9110, section 6.4.1. */
 bool response_is_bodiless(const struct head *request, const struct head *response);
 
+/* Whether it is idempotent, as in RFC 9110, section 9.2.2, and has no body to keep. */
+bool request_is_repeatable(const struct head *request);
+
 bool head_has_body(const struct head *head);
 void head_free(struct head *head);

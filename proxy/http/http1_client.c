@@ -49,7 +49,7 @@ static void start_connect(struct flow *flow)
     flow->target = record->target;
     /* For an inspected host, it is each request that is decided and dialled. */
     if (!rule_is_inspected(record->rule))
-        flow_dial(flow, "connect", on_dialled);
+        flow_dial(flow, "connect");
 }
 
 /* Refuses a request that has no usable head, or whose body went wrong. */
@@ -237,6 +237,7 @@ static void release(struct flow *flow)
 
 void http1_client_start(struct flow *flow)
 {
-    static const struct stage stage = {step, expire, is_busy, release, sizeof(struct http1_client)};
+    static const struct stage stage = {
+        step, expire, is_busy, release, sizeof(struct http1_client), on_dialled};
     flow_advance(flow, &stage);
 }

@@ -132,12 +132,13 @@ static void step(struct origin *origin)
         channel_wake(server);
 }
 
-static bool has_room(const struct origin *origin)
+static bool has_room(const struct origin *origin, const struct exchange *exchange)
 {
     if (!TAILQ_EMPTY(&origin->exchanges))
         return false;
-    /* The server's close may have arrived since the loop last looked. */
-    origin->channel->readable = true;
+    /* The server's close may have arrived since the loop last looked. Most requests need not care.
+     */
+    origin->channel->readable |= !request_is_repeatable(&exchange->request.head);
     if (channel_fill(origin->channel, HEAD_MAX))
         channel_wake(origin->channel);
     return origin->channel->in.length == 0 && !origin->channel->ended;

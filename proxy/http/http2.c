@@ -118,7 +118,9 @@ bool http2_take_field(struct http2_stream *stream, const uint8_t *name, size_t n
 static char *extract(struct fields *fields, const char *name)
 {
     const char *value = fields_get(fields, name);
-    char *copy = value ? xstrdup(value) : NULL;
+    if (!value)
+        return NULL;
+    char *copy = xstrdup(value);
     fields_remove(fields, name);
     return copy;
 }
@@ -180,8 +182,8 @@ static void list_fields(struct http2_list *list, const struct fields *fields)
 void http2_list_head(struct http2_list *list, const struct head *head)
 {
     *list = (struct http2_list){0};
-    text_format(list->status, sizeof list->status, "%d", head->status);
-    text_format(list->length, sizeof list->length, "%ju", (uintmax_t)head->length);
+    text_decimal(list->status, (uint64_t)head->status);
+    text_decimal(list->length, head->length);
     if (head->method) {
         list_add(list, ":method", head->method);
         list_add(list, ":scheme", "https");

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "proxy/http/exchange.h"
 
 #include <nghttp2/nghttp2.h>
@@ -33,7 +34,7 @@ void http2_open_window(nghttp2_session *session, struct http2_stream *stream,
 struct http2_list {
     nghttp2_nv *items;
     size_t count;
-    char status[8], length[24];
+    char status[TEXT_DECIMAL_SIZE], length[TEXT_DECIMAL_SIZE];
 };
 void http2_list_head(struct http2_list *list, const struct head *head);
 

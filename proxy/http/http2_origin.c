@@ -161,10 +161,9 @@ static void step(struct origin *origin)
     }
 }
 
-static bool has_room(const struct origin *origin)
+static bool has_room(const struct origin *origin, const struct exchange *exchange)
 {
     const struct http2_origin *http = origin->state;
-    const struct exchange *exchange;
     uint32_t count = 0;
     TAILQ_FOREACH (exchange, &origin->exchanges, link)
         count++;

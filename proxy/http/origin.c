@@ -140,7 +140,8 @@ static bool can_carry(const struct origin *origin, const struct exchange *exchan
         return false;
     if (!origin->protocol)
         return origin->secure && !origin->for_upgrade && !upgrade && !exchange->waited;
-    return !(upgrade && origin->protocol == &http2_origin) && origin->protocol->has_room(origin);
+    return !(upgrade && origin->protocol == &http2_origin) &&
+           origin->protocol->has_room(origin, exchange);
 }
 
 void origin_submit(struct exchange *exchange)
@@ -175,13 +176,10 @@ void origin_abandon(struct exchange *exchange)
         origin_close(origin);
 }
 
-/* RFC 9110, section 9.2.2. A body is not kept once it is written. */
 static bool may_retry(const struct exchange *exchange)
 {
-    static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
-    const struct head *request = &exchange->request.head;
-    return !exchange->retried && (!exchange->written || (!head_has_body(request) &&
-                                                         text_listed(request->method, idempotent)));
+    return !exchange->retried &&
+           (!exchange->written || request_is_repeatable(&exchange->request.head));
 }
 
 void origin_lose(struct exchange *exchange, bool stale, enum reason reason, const char *detail)

@@ -24,7 +24,7 @@ struct origin {
 
 struct origin_protocol {
     void (*step)(struct origin *origin);
-    bool (*has_room)(const struct origin *origin);
+    bool (*has_room)(const struct origin *origin, const struct exchange *exchange);
     /* The client has left in mid-exchange. False if the connection cannot be used again. */
     bool (*abandon)(struct origin *origin, struct exchange *exchange);
     size_t state_size;

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    CHOICE_SIZE = 80
+};
+
 /* Chosen values are sent in this order and with these weights, whatever the client's were. */
 static const char *const media_types[] = {
     "application/vnd.oci.image.index.v1+json",
@@ -31,8 +35,11 @@ static void add_choice(const struct fields *given, const char *name, const char 
                        struct fields *out)
 {
     AUTO_BUFFER struct buffer chosen = {0};
+    if (!fields_get(given, name))
+        return;
     for (; *known; known++) {
-        AUTO_FREE char *bare = xstrndup(*known, strcspn(*known, ";"));
+        char bare[CHOICE_SIZE];
+        text_copy(bare, size_min(sizeof bare, strcspn(*known, ";") + 1), *known);
         if (fields_list(given, name, bare))
             buffer_format(&chosen, "%s%s", chosen.length ? ", " : "", *known);
     }
@@ -47,7 +54,7 @@ static bool add_number(const char *text, size_t length, struct buffer *out)
 {
     uint64_t number;
     if (length && text_number(text, length, INT64_MAX, &number)) {
-        buffer_format(out, "%ju", (uintmax_t)number);
+        buffer_add_decimal(out, number);
         return true;
     }
     return length == 0;
@@ -59,8 +66,10 @@ static void add_range(const char *given, struct fields *out)
     AUTO_BUFFER struct buffer range = {0};
     const char *first = given && strncasecmp(given, "bytes=", 6) == 0 ? given + 6 : NULL;
     const char *dash = first ? strchr(first, '-') : NULL;
+    if (!dash || strlen(first) == 1)
+        return;
     buffer_add_text(&range, "bytes=");
-    if (!dash || strlen(first) == 1 || !add_number(first, (size_t)(dash - first), &range))
+    if (!add_number(first, (size_t)(dash - first), &range))
         return;
     buffer_add_text(&range, "-");
     if (add_number(dash + 1, strlen(dash + 1), &range))

@@ -8,8 +8,7 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     SSL_CTX *context = SSL_CTX_new(method);
     REQUIRE(context && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION));
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     /* Many peers close with no close_notify. HTTP's own framing shows whether a message is whole.
      */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);

@@ -107,7 +107,7 @@ static void read_first_hello(struct flow *flow)
     if (flow->server)
         forward_hello(flow);
     else
-        flow_dial(flow, "tls", on_dialled);
+        flow_dial(flow, "tls");
 }
 
 /* Forwards one whole record of this type, if that is what comes next. */
@@ -218,8 +218,11 @@ static bool is_busy(const struct flow *flow)
 
 void tunnel_start(struct flow *flow)
 {
-    static const struct stage stage = {
-        .step = step, .expire = expire, .is_busy = is_busy, .state_size = sizeof(struct tunnel)};
+    static const struct stage stage = {.step = step,
+                                       .expire = expire,
+                                       .is_busy = is_busy,
+                                       .state_size = sizeof(struct tunnel),
+                                       .dialled = on_dialled};
     flow_advance(flow, &stage);
     flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
 }

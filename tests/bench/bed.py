@@ -28,6 +28,7 @@ def tool(name):
 def tune(network):
     with inside(network):
         Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").write_text("0")
+        Path("/proc/sys/net/ipv4/tcp_congestion_control").write_text("reno")
 
 
 class Bed:
@@ -40,6 +41,7 @@ class Bed:
         (WORK / "squid").chmod(0o777)
         world.wire()
         tune("/proc/self/ns/net")
+        tune(INTERNET)
         self.resolver = world.Resolver()
         self.resolver.records, self.resolver.ttl = {name: [OK] for name in NAMES}, 3600
         (WORK / "resolv.conf").write_text(f"nameserver {world.RESOLVER}\n")
