@@ -11,13 +11,17 @@
 
 enum {
     TURNS_MAX = 8,
-    COPIED_MAX = 16 << 10
+    COPIED_MAX = 16 << 10,
+    STREAM_UNITS = (4 << 20) / COPIED_MAX,
+    GATHER_SIZE = 768 << 10,
+    GATHER_MS = 2
 };
 
 struct direction {
     struct pipe pipe;
-    bool bulky;    /* its last read was large enough to be worth a pipe */
-    bool finished; /* all of it has been written, or can never be */
+    bool bulky;        /* its last read was large enough to be worth a pipe */
+    uint16_t streamed; /* since the last pause, in units of COPIED_MAX, up to STREAM_UNITS */
+    bool finished;     /* all of it has been written, or can never be */
 };
 
 struct relay {
@@ -48,6 +52,37 @@ static bool deliver(struct channel *from, struct direction *direction, struct re
     return !to->unwritable && to->out.length == 0 && empty_pipe(&direction->pipe, to);
 }
 
+static void wake_at(const struct channel *channel, int size)
+{
+    setsockopt(channel->fd, SOL_SOCKET, SO_RCVLOWAT, &size, sizeof size);
+}
+
+/*
+ * A long, fast stream would wake the proxy for every packet. So its bytes are left to gather, for
+ * GATHER_MS at most.
+ */
+static void gather(struct flow *flow, const struct channel *from, struct direction *direction,
+                   size_t size)
+{
+    if (direction->streamed < STREAM_UNITS) {
+        /* One direction at a time, or the other would keep putting this one's deadline off. */
+        direction->streamed = direction->bulky && !flow->timer
+                                  ? (uint16_t)(direction->streamed + size / COPIED_MAX)
+                                  : 0;
+        if (direction->streamed < STREAM_UNITS)
+            return;
+        wake_at(from, GATHER_SIZE);
+    }
+    flow_deadline(flow, GATHER_MS);
+}
+
+static void stop_gathering(const struct channel *from, struct direction *direction)
+{
+    if (direction->streamed >= STREAM_UNITS)
+        wake_at(from, 1);
+    direction->streamed = 0;
+}
+
 /* Reads the next part, and gives its size. */
 static size_t take(struct flow *flow, struct channel *from, struct direction *direction,
                    bool searched)
@@ -64,6 +99,7 @@ static size_t take(struct flow *flow, struct channel *from, struct direction *di
         /* splice stops at urgent data as if at the end, and only recv can go past that. */
         if (count > 0 || (count < 0 && errno != EAGAIN))
             channel_note_read(from, count, PIPE_SIZE);
+        gather(flow, from, direction, count > 0 ? (size_t)count : 0);
         return pipe->held = count > 0 ? (uint32_t)count : 0;
     }
     uint8_t bytes[COPIED_MAX];
@@ -123,6 +159,14 @@ static void step(struct flow *flow)
         flow_close(flow);
 }
 
+static void expire(struct flow *flow)
+{
+    struct relay *relay = flow->state;
+    stop_gathering(flow->client, &relay->outbound);
+    stop_gathering(flow->server, &relay->inbound);
+    flow_deadline(flow, 0);
+}
+
 static bool is_busy(const struct flow *flow)
 {
     return !flow->server->shut || !channel_is_settled(flow->server);
@@ -140,8 +184,11 @@ static void release(struct flow *flow)
 
 void relay_start(struct flow *flow)
 {
-    static const struct stage stage = {
-        .step = step, .is_busy = is_busy, .release = release, .state_size = sizeof(struct relay)};
+    static const struct stage stage = {.step = step,
+                                       .expire = expire,
+                                       .is_busy = is_busy,
+                                       .release = release,
+                                       .state_size = sizeof(struct relay)};
     REQUIRE(flow->server && (flow->rule || flow->door) && !flow->server->tls == !flow->client->tls);
     if (!flow_spend(flow, flow->client->in.length))
         return;
