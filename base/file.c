@@ -16,6 +16,7 @@
 
 enum {
     READ_STEP = 16384,
+    LONG_READ_STEP = 512 << 10,
     LINKS_MAX = 40
 };
 
@@ -23,7 +24,8 @@ bool fd_read_all(int fd, struct buffer *out, size_t most)
 {
     size_t start = out->length;
     while (out->length - start <= most) {
-        ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer_reserve(out, READ_STEP), READ_STEP));
+        size_t step = out->length - start < READ_STEP ? READ_STEP : LONG_READ_STEP;
+        ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer_reserve(out, step), step));
         if (count <= 0)
             return count == 0;
         out->length += (size_t)count;

@@ -42,18 +42,24 @@ bool program_find(const char *name, const char *package, char **path, struct err
     return fail(error, "%s is not on PATH. Install it: sudo apt-get install %s", name, package);
 }
 
-bool program_find_sibling(const char *name, char **path, struct error *error)
+char *program_beside(const char *name)
 {
     AUTO_FREE char *own = path_follow("/proc/self/exe");
     AUTO_FREE char *folder = path_parent(own);
-    AUTO_FREE char *beside = xformat("%s/%s", folder, name);
+    return xformat("%s/%s", folder, name);
+}
+
+bool program_find_sibling(const char *name, char **path, struct error *error)
+{
+    AUTO_FREE char *beside = program_beside(name);
+    AUTO_FREE char *folder = path_parent(beside);
     if (access(beside, X_OK) == 0) {
         *path = xstrdup(beside);
         return true;
     }
     return program_find(name, "", path, error) ||
            fail(error, "%s is neither in %s nor on PATH. Install it beside %s", name, folder,
-                basename(own));
+                program_invocation_short_name);
 }
 
 bool process_fork(pid_t *pid, struct error *error)
@@ -288,13 +294,12 @@ int signal_open(int number)
     return fd;
 }
 
-void descriptor_limit_raise(void)
+size_t descriptor_limit_raise(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    bool raised = setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    return raised ? limit.rlim_max : limit.rlim_cur;
 }
 
 void stdio_ensure(void)

@@ -23,6 +23,9 @@ enum {
 MUST_CHECK bool program_find(const char *name, const char *package, char **path,
                              struct error *error);
 
+/* Where one of our own programs is if it was installed beside this one. On the heap. */
+char *program_beside(const char *name);
+
 /* One of our own programs: the one that was installed beside this one, or else the one on PATH. */
 MUST_CHECK bool program_find_sibling(const char *name, char **path, struct error *error);
 
@@ -82,7 +85,8 @@ void environment_forget(const char *const *keep);
 /* Holds back a signal, and gives a descriptor that turns readable when it comes. */
 int signal_open(int number);
 
-void descriptor_limit_raise(void);
+/* Gives the limit that it then has. */
+size_t descriptor_limit_raise(void);
 
 /* Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file lands there. */
 void stdio_ensure(void);

@@ -21,7 +21,7 @@ static bool open_log(struct control *control, struct error *error)
     struct enforcer *enforcer = &control->enforcer;
     if (enforcer->log || !control->facts.log[0])
         return enforcer_open_log(enforcer, error);
-    enforcer->audit.fd = fd_take(&control->log);
+    enforcer->log_fd = fd_take(&control->log);
     enforcer->log_path = xstrdup(control->facts.log);
     return true;
 }
@@ -37,7 +37,7 @@ static bool end_execution(const struct control *control, struct error *error)
     if (!file_in_memory(who.data, who.length, &file, error))
         return false;
     order.fds[0] = file;
-    order.fds[1] = enforcer->audit.fd;
+    order.fds[1] = enforcer->log_fd;
     return order_exchange(enforcer->control, &order, ORDER_WAIT_MS, NULL, error);
 }
 
@@ -74,7 +74,7 @@ int bind_main(struct args *args)
     struct control control;
     struct error error;
     control_init(&control);
-    const char **name = &control.enforcer.audit.sandbox;
+    const char **name = &control.enforcer.name;
     while (args_more(args))
         if (!enforcer_flag(&control.enforcer, args) && !args_word(args, name))
             args_reject(args);

@@ -1,12 +1,11 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
+#include "base/roots.h"
 #include "base/text.h"
 #include "egress/commands.h"
 #include "egress/doctor_kernel.h"
 #include "egress/state.h"
-#include "egress/trust.h"
-#include "proxy/tls/verifier.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,14 +77,12 @@ static bool has_state_folder(const struct check *check, struct error *error)
 
 static bool has_roots(const struct check *check, struct error *error)
 {
-    const char *chosen = getenv("SSL_CERT_FILE");
+    AUTO_CLOSE int roots = -1;
     (void)check;
-    chosen = chosen && *chosen ? chosen : NULL;
-    for (const char *const *path = trust_system_bundles; !chosen && *path; path++)
-        chosen = access(*path, R_OK) == 0 ? *path : NULL;
-    return verifier_check(error) &&
-           (chosen || fail(error, "this system has no bundle of roots. Install it: sudo apt-get "
-                                  "install ca-certificates"));
+    return roots_open(&roots, error) &&
+           (roots >= 0 ||
+            fail(error, "this system has no bundle of roots. Install it: sudo apt-get "
+                        "install ca-certificates"));
 }
 
 static bool has_tun(const struct check *check, struct error *error)

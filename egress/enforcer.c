@@ -2,8 +2,9 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/roots.h"
+#include "base/text.h"
 #include "egress/log_file.h"
-#include "netpolicy/export.h"
 #include "netpolicy/learning.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 
 void enforcer_init(struct enforcer *enforcer)
 {
-    *enforcer = (struct enforcer){.audit.fd = -1, .control = -1};
+    *enforcer = (struct enforcer){.log_fd = -1, .control = -1};
     policy_init(&enforcer->policy);
     fence_init(&enforcer->fence);
 }
@@ -19,9 +20,10 @@ void enforcer_init(struct enforcer *enforcer)
 void enforcer_free(struct enforcer *enforcer)
 {
     process_kill(&enforcer->proxy);
+    process_kill(&enforcer->supplier);
     fd_close(&enforcer->control);
     fence_close(&enforcer->fence);
-    audit_free(&enforcer->audit);
+    fd_close(&enforcer->log_fd);
     secrets_free(&enforcer->secrets);
     upstream_free(&enforcer->upstream);
     buffer_free(&enforcer->authority);
@@ -42,9 +44,32 @@ bool enforcer_flag(struct enforcer *enforcer, struct args *args)
            args_once(args, "--job", &enforcer->job) || args_once(args, "--log", &enforcer->log);
 }
 
+bool enforcer_start_flag(struct enforcer *enforcer, struct args *args)
+{
+    return enforcer_flag(enforcer, args) || upstream_flag(&enforcer->upstream, args) ||
+           args_once(args, "--log-limit", &enforcer->log_limit_flag);
+}
+
+static bool read_log_limit(struct enforcer *enforcer, struct error *error)
+{
+    const char *text = enforcer->log_limit_flag;
+    uint64_t mebibytes = 0;
+    if (text && (!text_number(text, strlen(text), UINT32_MAX, &mebibytes) || !mebibytes))
+        return fail(error, "--log-limit takes a whole number of MiB, such as 100, not \"%s\"",
+                    text);
+    enforcer->log_limit = mebibytes << 20;
+    return true;
+}
+
+static bool check_roots(const struct enforcer *enforcer, struct error *error)
+{
+    AUTO_CLOSE int roots = -1;
+    return !(enforcer->policy.inspects || enforcer->wants_authority) || roots_open(&roots, error);
+}
+
 bool enforcer_load(struct enforcer *enforcer, struct error *error)
 {
-    /* The proxy reads the roots later, and from another folder. */
+    /* Later commands read the roots too, and from other folders. */
     const char *roots = getenv("SSL_CERT_FILE");
     AUTO_FREE char *full = roots && *roots ? path_follow(roots) : NULL;
     if (full)
@@ -52,7 +77,8 @@ bool enforcer_load(struct enforcer *enforcer, struct error *error)
     return policy_source_load(&enforcer->source, &enforcer->policy, error) &&
            (!enforcer->learning || learning_open(&enforcer->policy, error)) &&
            secrets_load(&enforcer->secrets, &enforcer->policy, enforcer->secret_root, error) &&
-           upstream_load(&enforcer->upstream, error);
+           upstream_load(&enforcer->upstream, error) && read_log_limit(enforcer, error) &&
+           check_roots(enforcer, error);
 }
 
 void enforcer_set_variables(const struct enforcer *enforcer, struct strings *environment)
@@ -74,35 +100,13 @@ void enforcer_set_variables(const struct enforcer *enforcer, struct strings *env
 
 bool enforcer_open_log(struct enforcer *enforcer, struct error *error)
 {
-    int log = -1;
-    bool opened = log_file_open(enforcer->log, &enforcer->log_path, &log, error);
-    audit_hand_over(&enforcer->audit, log, enforcer->tenant, enforcer->job);
-    return opened;
+    return log_file_open(enforcer->log, &enforcer->log_path, &enforcer->log_fd, error);
 }
 
-bool enforcer_prepare(struct enforcer *enforcer, struct error *error)
+void enforcer_forget_secrets(struct enforcer *enforcer)
 {
-    return fence_create(&enforcer->fence, &enforcer->policy, error) &&
-           enforcer_open_log(enforcer, error);
-}
-
-bool enforcer_make_proxy(struct enforcer *enforcer, int listener, int sockets, struct proxy **proxy,
-                         struct error *error)
-{
-    struct proxy_setup setup = {.fence = enforcer->fence.fds[FENCE_LISTENER] < 0 ? NULL
-                                                                                 : &enforcer->fence,
-                                .listener = listener,
-                                .sockets = sockets,
-                                .pinned = enforcer->policy.pinned,
-                                .upstream = &enforcer->upstream,
-                                .audit = &enforcer->audit};
-    if (!proxy_create(proxy, &setup, error))
-        return false;
-    struct terms *terms = terms_new(enforcer->policy.pinned),
-                 given = {enforcer->policy, enforcer->secrets, policy_digest(&enforcer->policy)};
-    enforcer->policy = terms->policy;
-    enforcer->secrets = terms->secrets;
-    *terms = given;
-    return proxy_prepare(*proxy, terms, error) &&
-           (!enforcer->wants_authority || proxy_make_authority(*proxy, error));
+    secrets_free(&enforcer->secrets);
+    upstream_free(&enforcer->upstream);
+    /* The caller's environment may hold any tenant's. */
+    environment_forget((const char *const[]){NULL});
 }

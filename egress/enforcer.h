@@ -1,8 +1,10 @@
 /* What the commands share: a policy, a fence, a log, and the proxy process that joins them. */
 #pragma once
 
+#include "netpolicy/kernel/fence.h"
 #include "netpolicy/source.h"
-#include "proxy/proxy.h"
+#include "proxy/dial/upstream.h"
+#include "proxy/inspect/secrets.h"
 
 #include <sys/types.h>
 
@@ -16,19 +18,24 @@ struct enforcer {
     bool learning;           /* every public host is allowed: see netpolicy/learning.h */
     bool wants_authority;    /* even if no rule is inspected */
     struct fence fence;
-    struct audit audit;
-    const char *tenant, *job, *log; /* as given, or NULL */
-    char *log_path;                 /* the one in use */
-    pid_t proxy;
+    const char *name;
+    const char *tenant, *job, *log, *log_limit_flag; /* as given, or NULL */
+    char *log_path;                                  /* the one in use */
+    int log_fd;
+    uint64_t log_limit; /* in bytes, or 0 for the usual */
+    pid_t proxy, supplier;
+    int drain_ms;
     int control; /* a socket that takes orders: see order.h */
 };
 
 #define SECRET_FLAGS_HELP "  --secret-root DIR     look for each credential's file under DIR\n"
 
-#define WHO_FLAGS_HELP                                    \
-    "Log:\n"                                              \
-    "  --tenant T, --job J   put these in every record\n" \
-    "  --log FILE            append the audit log to FILE (~/.local/state/egress/audit.jsonl)\n"
+#define WHO_FLAGS_HELP                                                                           \
+    "Log:\n"                                                                                     \
+    "  --tenant T, --job J   put these in every record\n"                                        \
+    "  --log FILE            append the audit log to FILE (~/.local/state/egress/audit.jsonl)\n" \
+    "  --log-limit MIB       refuse everything while the log grows by more than this a day "     \
+    "(4096)\n"
 
 void enforcer_init(struct enforcer *enforcer);
 void enforcer_free(struct enforcer *enforcer);
@@ -36,6 +43,9 @@ void enforcer_free(struct enforcer *enforcer);
 /* Each consumes the next argument if it is a POLICY flag; or a POLICY or a WHO flag. */
 bool enforcer_policy_flag(struct enforcer *enforcer, struct args *args);
 bool enforcer_flag(struct enforcer *enforcer, struct args *args);
+
+/* The same, or a flag that holds for a proxy's whole life. */
+bool enforcer_start_flag(struct enforcer *enforcer, struct args *args);
 
 /* Loads the policy, the secrets that it names, and the way out. */
 MUST_CHECK bool enforcer_load(struct enforcer *enforcer, struct error *error);
@@ -45,9 +55,5 @@ void enforcer_set_variables(const struct enforcer *enforcer, struct strings *env
 
 MUST_CHECK bool enforcer_open_log(struct enforcer *enforcer, struct error *error);
 
-/* Makes the fence for the loaded policy, and opens the log. */
-MUST_CHECK bool enforcer_prepare(struct enforcer *enforcer, struct error *error);
-
-/* Makes a proxy in this process, and moves the policy and the secrets into it, ready to apply. */
-MUST_CHECK bool enforcer_make_proxy(struct enforcer *enforcer, int listener, int sockets,
-                                    struct proxy **proxy, struct error *error);
+/* For a process that has handed them over, or is a fork with no use for them. */
+void enforcer_forget_secrets(struct enforcer *enforcer);

@@ -1,15 +1,11 @@
 #include "egress/ports.h"
 
-#include "base/message.h"
 #include "base/namespace.h"
-#include "base/process.h"
 #include "egress/order.h"
 #include "netpolicy/kernel/listen.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 struct place {
     int netns; /* or -1 for ours */
@@ -123,33 +119,4 @@ bool ports_open(const struct enforcer *enforcer, int host, struct error *error)
         if (!open_host_port(enforcer->control, &enforcer->fence, policy->host_ports[i].port, error))
             return fail_context(error, "%s", policy->host_ports[i].origin);
     return true;
-}
-
-bool ports_supply(int sockets)
-{
-    char byte;
-    if (recv(sockets, &byte, 1, MSG_DONTWAIT) <= 0)
-        return false;
-    AUTO_CLOSE int made = socket_transparent();
-    /* The proxy counts answers, so there is one even if the descriptor cannot go with it. */
-    if (made < 0 || !message_send(sockets, &byte, 1, &made, 1))
-        message_send(sockets, &byte, 1, NULL, 0);
-    return true;
-}
-
-bool ports_start_supplier(const struct fence *fence, pid_t *pid, int *sockets, struct error *error)
-{
-    AUTO_CLOSE int theirs = -1;
-    if (!message_pair(sockets, &theirs, error) || !process_fork(pid, error))
-        return false;
-    if (*pid == 0) {
-        bool ready = fence_join(fence->fds[FENCE_GATEWAY_NETNS], error) &&
-                     process_detach("egress-keeper", &theirs, 1, false, error);
-        outcome_send(theirs, ready ? NULL : error, NULL, 0);
-        while (ready && fd_wait(theirs, -1))
-            ready = ports_supply(theirs);
-        _exit(0);
-    }
-    fd_close(&theirs);
-    return outcome_receive(*sockets, "the keeper", NULL, 0, error);
 }

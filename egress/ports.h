@@ -17,10 +17,3 @@ MUST_CHECK bool ports_publish(const struct enforcer *enforcer, struct error *err
 /* Gives it those that the policy needs and it lacks. `host` is the host side's namespace, or -1 for
  * ours. */
 MUST_CHECK bool ports_open(const struct enforcer *enforcer, int host, struct error *error);
-
-/* For a process in the gateway: answers one request for a socket. False once the proxy has gone. */
-bool ports_supply(int sockets);
-
-/* Forks a process that does only that. *sockets is the proxy's end. */
-MUST_CHECK bool ports_start_supplier(const struct fence *fence, pid_t *pid, int *sockets,
-                                     struct error *error);

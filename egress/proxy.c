@@ -2,8 +2,13 @@
 #include "base/process.h"
 #include "egress/commands.h"
 #include "egress/lifecycle/description.h"
+#include "egress/order.h"
+#include "egress/proxy_process.h"
+#include "egress/supplier.h"
 #include "netpolicy/kernel/listen.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,16 +30,13 @@ struct alone {
     struct enforcer enforcer;
     const char *listen, *ca;
     struct target place;
-    int listener;
-    struct proxy *proxy;
 };
 
 static bool read_flags(struct alone *alone, struct args *args, struct error *error)
 {
     struct target *place = &alone->place;
     while (args_more(args))
-        if (!enforcer_flag(&alone->enforcer, args) &&
-            !upstream_flag(&alone->enforcer.upstream, args) &&
+        if (!enforcer_start_flag(&alone->enforcer, args) &&
             !args_once(args, "--listen", &alone->listen) && !args_once(args, "--ca", &alone->ca))
             args_reject(args);
     if (!args_finish(args, error))
@@ -72,46 +74,46 @@ static bool announce(struct alone *alone, struct error *error)
 static bool start(struct alone *alone, struct error *error)
 {
     struct enforcer *enforcer = &alone->enforcer;
-    enforcer->audit.sandbox = "proxy";
+    AUTO_CLOSE int supply = -1;
+    enforcer->name = "proxy";
     enforcer->wants_authority = alone->ca != NULL;
-    if (!enforcer_load(enforcer, error) || !check_policy(&enforcer->policy, error) ||
-        !listen_at(&alone->place.address, alone->place.port, &alone->listener, error) ||
-        !enforcer_open_log(enforcer, error) ||
-        !enforcer_make_proxy(enforcer, alone->listener, -1, &alone->proxy, error))
-        return false;
-    proxy_export_authority(alone->proxy, &enforcer->authority);
-    return (!alone->ca || file_write_text(alone->ca, buffer_text(&enforcer->authority), error)) &&
-           proxy_apply(alone->proxy, error);
+    return enforcer_load(enforcer, error) && check_policy(&enforcer->policy, error) &&
+           listen_at(&alone->place.address, alone->place.port, &enforcer->fence.fds[FENCE_LISTENER],
+                     error) &&
+           enforcer_open_log(enforcer, error) && proxy_process_start(enforcer, NULL, error) &&
+           supplier_start(enforcer, &supply, error) &&
+           proxy_process_brief(enforcer, supply, 0, error) &&
+           proxy_process_prepare(enforcer, error) &&
+           order_certificate(enforcer->control, &enforcer->authority, error) &&
+           (!alone->ca || file_write_text(alone->ca, buffer_text(&enforcer->authority), error)) &&
+           order_give(enforcer->control, ORDER_APPLY, error);
 }
 
 static bool serve(struct alone *alone, struct error *error)
 {
     AUTO_CLOSE int terminate = signal_open(SIGTERM);
     AUTO_CLOSE int interrupt = signal_open(SIGINT);
-    if (!announce(alone, error))
-        return false;
-    proxy_serve(alone->proxy, (const int[]){terminate, interrupt});
-    return true;
+    AUTO_BUFFER struct buffer summary = {0};
+    struct pollfd watched[] = {
+        {terminate, POLLIN, 0}, {interrupt, POLLIN, 0}, {alone->enforcer.control, POLLIN, 0}};
+    enforcer_forget_secrets(&alone->enforcer);
+    bool announced = announce(alone, error);
+    if (announced)
+        TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1));
+    bool sound = proxy_process_stop(&alone->enforcer, &summary);
+    fputs(buffer_text(&summary), stderr);
+    return announced && (sound || fail(error, "the proxy ended unexpectedly. Start it again"));
 }
 
 int proxy_main(struct args *args)
 {
-    struct alone alone = {.listener = -1};
-    struct audit *audit = &alone.enforcer.audit;
+    struct alone alone = {0};
     struct error error;
-    AUTO_BUFFER struct buffer summary = {0};
     enforcer_init(&alone.enforcer);
     bool served =
         read_flags(&alone, args, &error) && start(&alone, &error) && serve(&alone, &error);
     if (!served)
         error_print(&error);
-    if (alone.proxy)
-        proxy_free(alone.proxy);
-    if (audit->started)
-        audit_event(audit, "stop");
-    denials_format(&audit->denials, &summary);
-    fputs(buffer_text(&summary), stderr);
-    fd_close(&alone.listener);
     enforcer_free(&alone.enforcer);
     return served ? 0 : EXIT_NOT_CONFINED;
 }

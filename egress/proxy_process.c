@@ -2,201 +2,118 @@
 
 #include "base/file.h"
 #include "base/message.h"
+#include "base/packed.h"
 #include "base/process.h"
+#include "base/roots.h"
+#include "base/text.h"
 #include "egress/order.h"
 #include "egress/state.h"
+#include "proxy/terms.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-/* After `down` the workload may still be running, and its connections then never finish. */
 enum {
-    DRAIN_RUN_MS = 10000,
-    DRAIN_DOWN_MS = 200,
     EXIT_MS = 1200
 };
-enum {
-    SUMMARY_MAX = 64 << 10,
-    SPARES = ORDER_FDS + 2
-};
 
-struct service {
-    struct enforcer *enforcer;
-    struct proxy *proxy;
-    int spares[SPARES];
-    bool begun; /* the log has an execution that `stop` must end */
-};
-
-static bool read_file(int fd, struct buffer *out, struct error *error)
+/* In the fork. It returns only with an error. */
+static void become_proxy(char *program, bool trust, int control, const char *alive,
+                         struct error *error)
 {
-    return fd_read_all(fd, out, TERMS_MAX) || fail_errno(error, "cannot read an order");
-}
-
-static bool rebind(struct service *service, struct order *order, struct error *error)
-{
-    AUTO_BUFFER struct buffer who = {0};
-    if (!read_file(order->fds[0], &who, error))
-        return false;
-    buffer_add(&who, "\0", 2);
-    const char *tenant = buffer_text(&who);
-    proxy_rebind(service->proxy, fd_take(&order->fds[1]), tenant, tenant + strlen(tenant) + 1);
-    return true;
-}
-
-static bool prepare(const struct service *service, int file, struct error *error)
-{
-    AUTO_BUFFER struct buffer packed = {0};
-    struct terms *terms = terms_new(service->enforcer->policy.pinned);
-    if (read_file(file, &packed, error) && terms_unpack(terms, &packed, error))
-        return proxy_prepare(service->proxy, terms, error);
-    terms_free(&terms);
-    return false;
-}
-
-static bool export_certificate(const struct proxy *proxy, int *file, struct error *error)
-{
-    AUTO_BUFFER struct buffer certificate = {0};
-    proxy_export_authority(proxy, &certificate);
-    return file_in_memory(certificate.data, certificate.length, file, error);
-}
-
-static bool carry_out(struct service *service, struct order *order, int *file, struct error *error)
-{
-    struct proxy *proxy = service->proxy;
-    switch (order->kind) {
-    case ORDER_BIND:
-        return rebind(service, order, error);
-    case ORDER_HAS_DOOR:
-        return door_exists(proxy, order->door) || fail(error, "there is no such door");
-    case ORDER_ADD_DOOR:
-        if (order->fds[0] < 0)
-            return fail(error, "the proxy has no descriptor to spare. Raise the limit: ulimit -n");
-        door_add(proxy, order->door, fd_take(&order->fds[0]));
-        return true;
-    case ORDER_PREPARE:
-        return prepare(service, order->fds[0], error);
-    case ORDER_CERTIFICATE:
-        return export_certificate(proxy, file, error);
-    case ORDER_APPLY:
-        return proxy_apply(proxy, error) && (service->begun = true);
-    case ORDER_ABANDON:
-        proxy_abandon(proxy);
-        return true;
-    case ORDER_CLOSE:
-        proxy_close(proxy);
-        return true;
-    default:
-        return fail(error, "that order is not for the proxy");
-    }
-}
-
-/* Connections can fill the table of descriptors, and an order that brings some must still fit. */
-static void keep_spares(struct service *service, bool kept)
-{
-    for (size_t i = 0; i < SPARES; i++) {
-        if (kept)
-            service->spares[i] = fcntl(service->enforcer->control, F_DUPFD_CLOEXEC, 0);
-        else
-            fd_close(&service->spares[i]);
-    }
-}
-
-/* False once the other side has gone. */
-static bool obey(struct service *service)
-{
-    struct order order;
-    struct error error;
-    AUTO_CLOSE int file = -1;
-    int control = service->enforcer->control;
-    bool received = order_receive(control, &order);
-    if (received) {
-        bool done = carry_out(service, &order, &file, &error);
-        order_answer(control, done ? NULL : &error, file);
-    }
-    order_close(&order);
-    return received;
-}
-
-void proxy_process_forget_environment(void)
-{
-    environment_forget((const char *const[]){"SSL_CERT_FILE", "RES_OPTIONS", NULL});
-}
-
-static bool settle_in(struct service *service, int sockets, const char *alive, struct error *error)
-{
-    struct enforcer *enforcer = service->enforcer;
-    const int *fds = enforcer->fence.fds;
-    const int keep[] = {enforcer->control,     enforcer->audit.fd,  sockets,
-                        fds[FENCE_LISTENER],   fds[FENCE_RESOLVER], fds[FENCE_SANDBOX_LOG],
-                        fds[FENCE_GATEWAY_LOG]};
+    char *argv[] = {program, "serve", trust ? "--trust" : NULL, NULL};
     /* Under `run`, the control socket closing says that the parent has gone, and it then drains. */
     if (!alive)
         prctl(PR_SET_PDEATHSIG, 0);
-    proxy_process_forget_environment();
-    return process_detach("egress-proxy", keep, COUNT(keep), !alive, error) &&
-           (!alive || state_hold_as_proxy(alive, error)) &&
-           enforcer_make_proxy(enforcer, fds[FENCE_LISTENER], sockets, &service->proxy, error);
+    REQUIRE(dup2(control, BRIEF_CONTROL_FD) >= 0 && fcntl(BRIEF_CONTROL_FD, F_SETFD, 0) == 0);
+    if (!process_detach(PROXY_PROGRAM, (const int[]){BRIEF_CONTROL_FD}, 1, !alive, error) ||
+        (alive && !state_hold_as_proxy(alive, error)))
+        return;
+    execv(program, argv);
+    error_set_errno(error, "cannot run %s", program);
 }
 
-static int serve(struct enforcer *enforcer, int sockets, const char *alive)
+bool proxy_process_start(struct enforcer *enforcer, const char *alive, struct error *error)
 {
-    struct service service = {.enforcer = enforcer};
-    struct error error;
-    bool ready = settle_in(&service, sockets, alive, &error), signalled;
-    const int wakers[] = {enforcer->control, signal_open(SIGTERM)};
-    outcome_send(enforcer->control, ready ? NULL : &error, NULL, 0);
-    if (!ready)
-        return 1;
-    do {
-        keep_spares(&service, true);
-        proxy_serve(service.proxy, wakers);
-        keep_spares(&service, false);
-    } while (!(signalled = fd_wait(wakers[1], 0)) && obey(&service));
-    proxy_drain(service.proxy, alive || signalled ? DRAIN_DOWN_MS : DRAIN_RUN_MS);
-    proxy_free(service.proxy);
-    if (service.begun)
-        audit_event(&enforcer->audit, "stop");
-    AUTO_BUFFER struct buffer summary = {0};
-    denials_format(&enforcer->audit.denials, &summary);
-    message_send(enforcer->control, summary.data, size_min(summary.length, SUMMARY_MAX), NULL, 0);
-    return signalled;
-}
-
-bool proxy_process_start(struct enforcer *enforcer, int sockets, const char *alive,
-                         struct error *error)
-{
+    /* Never from PATH, where a workload could have left one. */
+    AUTO_FREE char *program = program_beside(PROXY_PROGRAM);
     AUTO_CLOSE int theirs = -1;
+    if (access(program, X_OK) < 0) {
+        error_set_errno(error, "cannot run %s", program);
+        return fail_remedy(error, "Install it beside egress");
+    }
     if (!message_pair(&enforcer->control, &theirs, error) || !process_fork(&enforcer->proxy, error))
         return false;
     if (enforcer->proxy == 0) {
-        enforcer->control = theirs;
-        exit(serve(enforcer, sockets, alive));
+        become_proxy(program, enforcer->wants_authority || enforcer->policy.inspects, theirs, alive,
+                     error);
+        outcome_send(BRIEF_CONTROL_FD, error, NULL, 0);
+        _exit(1);
     }
-    fd_close(&theirs);
-    /* With the proxy as their only holder, its death closes them, and clients fail at once. */
-    for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS; part++)
-        fd_close(&enforcer->fence.fds[part]);
-    return outcome_receive(enforcer->control, "the proxy", NULL, 0, error);
+    return true;
 }
 
-void proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
+static bool pack_texts(const struct enforcer *enforcer, int *file, struct error *error)
+{
+    AUTO_BUFFER struct buffer texts = {0};
+    packed_add_text(&texts, enforcer->name);
+    packed_add_text(&texts, enforcer->tenant);
+    packed_add_text(&texts, enforcer->job);
+    upstream_pack(&enforcer->upstream, &texts);
+    return file_in_memory(texts.data, texts.length, file, error);
+}
+
+bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, struct error *error)
+{
+    AUTO_CLOSE int texts = -1;
+    struct brief brief;
+    if (!pack_texts(enforcer, &texts, error))
+        return false;
+    memset(&brief, 0, sizeof brief); /* its padding is sent too */
+    text_copy(brief.version, sizeof brief.version, PROJECT_VERSION);
+    brief.learning = enforcer->learning;
+    brief.drain_ms = enforcer->drain_ms = drain_ms;
+    brief.log_limit = enforcer->log_limit;
+    brief.plan = enforcer->fence.plan;
+    memcpy(brief.pinned, enforcer->policy.pinned, sizeof brief.pinned);
+    int fds[BRIEF_FDS] = {
+        [BRIEF_TEXTS] = texts, [BRIEF_LOG] = enforcer->log_fd, [BRIEF_SUPPLY] = supply};
+    int *parts = enforcer->fence.fds;
+    size_t count = BRIEF_LISTENER;
+    for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS && parts[part] >= 0; part++)
+        fds[count++] = parts[part];
+    message_send(enforcer->control, &brief, sizeof brief, fds, count);
+    /* With the proxy as their only holder, its death closes them, and clients fail at once. */
+    for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS; part++)
+        fd_close(&parts[part]);
+    return outcome_receive(enforcer->control, PROXY_PROGRAM, NULL, 0, error);
+}
+
+bool proxy_process_prepare(const struct enforcer *enforcer, struct error *error)
+{
+    AUTO_BUFFER struct buffer packed = {0};
+    struct order order = order_of(ORDER_PREPARE);
+    terms_pack(&enforcer->policy, &enforcer->secrets, &packed);
+    bool sent = file_in_memory(packed.data, packed.length, &order.fds[0], error) &&
+                (!enforcer->policy.inspects || roots_open(&order.fds[1], error)) &&
+                order_exchange(enforcer->control, &order, ORDER_WAIT_MS, NULL, error);
+    order_close(&order);
+    return sent;
+}
+
+bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
 {
     shutdown(enforcer->control, SHUT_WR);
     AUTO_CLOSE int process = process_open(enforcer->proxy);
-    if (!fd_wait(process, (summary ? DRAIN_RUN_MS : DRAIN_DOWN_MS) + EXIT_MS))
+    if (!fd_wait(process, enforcer->drain_ms + EXIT_MS))
         process_signal(process, SIGKILL);
     int status = process_wait(enforcer->proxy);
     enforcer->proxy = 0;
-    if (!summary)
-        return;
-    ssize_t size =
-        recv(enforcer->control, buffer_reserve(summary, SUMMARY_MAX), SUMMARY_MAX, MSG_DONTWAIT);
+    ssize_t size = recv(enforcer->control, buffer_reserve(summary, BRIEF_SUMMARY_MAX),
+                        BRIEF_SUMMARY_MAX, MSG_DONTWAIT);
     summary->length += size > 0 ? (size_t)size : 0;
-    if (status != 0)
-        buffer_add_text(summary, "egress: the proxy ended unexpectedly. From then on the workload "
-                                 "had no network\n");
+    return status == 0;
 }

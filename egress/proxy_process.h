@@ -1,21 +1,28 @@
-/* The process that a sandbox's proxy runs in. It takes orders on the enforcer's `control`. */
+/*
+ * Starting and stopping a sandbox's proxy. It starts in two steps, so that it can load its
+ * libraries and make its keys while the fence is being built.
+ */
 #pragma once
 
+#include "egress/brief.h"
 #include "egress/enforcer.h"
 
-/*
- * Starts it with the enforcer's policy prepared, so that it denies everything until ORDER_APPLY.
- * It takes the proxy's parts of the fence, and serves until it is stopped or this process dies.
- * `sockets` is as in proxy_setup. `alive` is the file of a sandbox that `up` makes, or NULL.
- */
-MUST_CHECK bool proxy_process_start(struct enforcer *enforcer, int sockets, const char *alive,
+/* `alive` is the file of a sandbox that `up` makes, whose proxy dies with this process; or NULL. */
+MUST_CHECK bool proxy_process_start(struct enforcer *enforcer, const char *alive,
                                     struct error *error);
 
 /*
- * Lets the proxy deliver what was already sent. With a `summary`, the workload has ended: the proxy
- * gets longer, and says what it refused.
+ * Gives it the log, the way out, `supply` and its parts of the fence, which are closed here. On
+ * return it is confined, denies everything, and takes orders on the enforcer's `control`.
  */
-void proxy_process_stop(struct enforcer *enforcer, struct buffer *summary);
+MUST_CHECK bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms,
+                                    struct error *error);
 
-/* Wipes what a fork inherited of the caller's environment, which may hold any tenant's secrets. */
-void proxy_process_forget_environment(void);
+/* Gives it the policy and the secrets, to wait for ORDER_APPLY. */
+MUST_CHECK bool proxy_process_prepare(const struct enforcer *enforcer, struct error *error);
+
+/*
+ * Lets it deliver what was already sent, and appends what it refused to `summary`. False if it had
+ * ended already, or had to be killed.
+ */
+bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary);

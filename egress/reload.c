@@ -43,7 +43,7 @@ int reload_main(struct args *args)
     struct control control;
     struct error error;
     control_init(&control);
-    const char **name = &control.enforcer.audit.sandbox;
+    const char **name = &control.enforcer.name;
     while (args_more(args))
         if (!enforcer_policy_flag(&control.enforcer, args) && !args_word(args, name))
             args_reject(args);

@@ -3,15 +3,13 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
-
 #include "egress/bubblewrap/environment.h"
 #include "egress/commands.h"
-
 #include "egress/log_file.h"
 #include "egress/order.h"
-
 #include "egress/proxy_process.h"
 #include "egress/state.h"
+#include "egress/supplier.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -41,12 +39,11 @@ bool run_has_flag(struct args *args)
 
 bool run_flag(struct run *run, struct args *args)
 {
-    return enforcer_flag(&run->enforcer, args) || args_many(args, "--ro", &run->read_only) ||
+    return enforcer_start_flag(&run->enforcer, args) || args_many(args, "--ro", &run->read_only) ||
            args_many(args, "--rw", &run->writable) || args_many(args, "--env", &run->variables) ||
            args_once(args, "--image", &run->image.reference) ||
            args_once(args, "--runtime", &run->image.runtime_name) ||
-           args_many(args, "--publish", &run->published) ||
-           upstream_flag(&run->enforcer.upstream, args);
+           args_many(args, "--publish", &run->published);
 }
 
 bool run_take_command(struct run *run, const struct args *args, struct error *error)
@@ -150,13 +147,13 @@ static bool furnish(struct run *run, struct error *error)
     return view_protect(view, run->enforcer.log_path, "log", error);
 }
 
-static bool start_proxy(struct run *run, struct error *error)
+static bool ready_proxy(struct run *run, struct error *error)
 {
     struct enforcer *enforcer = &run->enforcer;
-    AUTO_CLOSE int sockets = -1;
-    bool inward = enforcer->policy.inbound_count || run->published.count;
-    return (!inward || ports_start_supplier(&enforcer->fence, &run->supplier, &sockets, error)) &&
-           proxy_process_start(enforcer, sockets, NULL, error) && ports_publish(enforcer, error) &&
+    AUTO_CLOSE int supply = -1;
+    return supplier_start(enforcer, &supply, error) &&
+           proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) &&
+           proxy_process_prepare(enforcer, error) && ports_publish(enforcer, error) &&
            ports_open(enforcer, -1, error) &&
            order_certificate(enforcer->control, &enforcer->authority, error) &&
            order_give(enforcer->control, ORDER_APPLY, error);
@@ -169,12 +166,16 @@ bool run_confined(struct run *run, int *status, struct error *error)
     random_fill(random, sizeof random);
     text_copy(run->name, sizeof run->name, "run-");
     text_hex(run->name + sizeof "run-" - 1, random, sizeof random);
-    enforcer->audit.sandbox = run->name;
-    if (!enforcer_prepare(enforcer, error) || !furnish(run, error) || !start_proxy(run, error))
+    enforcer->name = run->name;
+    if (!proxy_process_start(enforcer, NULL, error) ||
+        !fence_create(&enforcer->fence, &enforcer->policy, error) ||
+        !enforcer_open_log(enforcer, error) || !furnish(run, error) || !ready_proxy(run, error))
         return false;
     bool ran = launch(run, status, error);
     AUTO_BUFFER struct buffer summary = {0};
-    proxy_process_stop(enforcer, &summary);
+    if (!proxy_process_stop(enforcer, &summary))
+        buffer_add_text(&summary, "egress: the proxy ended unexpectedly. From then on the workload "
+                                  "had no network\n");
     signal(SIGPIPE, SIG_IGN);
     /* If standard error is gone, there is nobody left to tell. */
     bool told = fd_write_all(STDERR_FILENO, summary.data, summary.length);
@@ -191,7 +192,6 @@ void run_free(struct run *run)
     strings_free(&run->writable);
     strings_free(&run->variables);
     strings_free(&run->published);
-    process_kill(&run->supplier);
 }
 
 int run_pass_status_on(int status)

@@ -20,7 +20,6 @@
 struct run {
     struct enforcer enforcer;
     struct strings read_only, writable, variables, published;
-    pid_t supplier; /* of sockets for connections into the sandbox, or 0 */
     struct bubblewrap sandbox;
     struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */
     char name[sizeof "run-0123456789ab"];

@@ -151,7 +151,7 @@ bool state_hold_as_keeper(const char *alive, int *fd, struct error *error)
 bool state_hold_as_proxy(const char *alive, struct error *error)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_start = PROXY, .l_len = 1};
-    int fd = open(alive, O_RDONLY | O_CLOEXEC);
+    int fd = open(alive, O_RDONLY); /* the lock must outlast an exec */
     return (fd >= 0 && fcntl(fd, F_SETLK, &lock) == 0) ||
            fail_errno(error, "cannot lock %s", alive);
 }

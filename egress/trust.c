@@ -1,31 +1,24 @@
+#define OPENSSL_SUPPRESS_DEPRECATED /* as in base/digest.c */
 #include "egress/trust.h"
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/roots.h"
 #include "base/text.h"
 
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    BUNDLE_MAX = 16 << 20
-};
 
 const char *const trust_file_names[TRUST_FILES] = {"ca.pem", "ca-bundle.pem", "cacerts",
                                                    "chromium.json"};
 
-const char *const trust_system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                            "/etc/pki/tls/certs/ca-bundle.crt",
-                                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", NULL};
-
 static void read_host_roots(struct buffer *roots)
 {
     struct error ignored;
-    const char *chosen = getenv("SSL_CERT_FILE");
-    bool found = chosen && file_read(chosen, roots, BUNDLE_MAX, &ignored);
-    for (const char *const *path = trust_system_bundles; !found && *path; path++)
-        found = file_read(*path, roots, BUNDLE_MAX, &ignored);
+    AUTO_CLOSE int fd = -1;
+    if (!roots_open(&fd, &ignored) || !fd_read_all(fd, roots, ROOTS_MAX))
+        buffer_free(roots);
 }
 
 static void add_java_text(struct buffer *out, const char *text)
@@ -52,51 +45,29 @@ static void add_java_entry(struct buffer *out, uint32_t number, const uint8_t *d
 static void write_java_store(struct buffer *out, uint32_t count, const struct buffer *entries)
 {
     static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
-    uint8_t checksum[EVP_MAX_MD_SIZE];
-    unsigned size;
+    uint8_t checksum[SHA_DIGEST_LENGTH];
+    SHA_CTX context;
     buffer_add(out, salt, sizeof salt - 1);
     buffer_add_number(out, 4, 0xfeedfeed);
     buffer_add_number(out, 4, 2);
     buffer_add_number(out, 4, count);
     buffer_add(out, entries->data, entries->length);
-    REQUIRE(EVP_Digest(out->data, out->length, checksum, &size, EVP_sha1(), NULL));
+    REQUIRE(SHA1_Init(&context) && SHA1_Update(&context, out->data, out->length) &&
+            SHA1_Final(checksum, &context));
     buffer_drop(out, sizeof salt - 1);
-    buffer_add(out, checksum, size);
+    buffer_add(out, checksum, sizeof checksum);
 }
 
-/* Takes base64 with line breaks in it. */
-static bool decode(const char *text, const char *end, struct buffer *der)
-{
-    AUTO_BUFFER struct buffer digits = {0};
-    uint8_t *out = buffer_reserve(&digits, (size_t)(end - text));
-    for (; text < end; text++)
-        if (*text > ' ')
-            out[digits.length++] = (uint8_t)*text;
-    int size = EVP_DecodeBlock(buffer_reserve(der, digits.length), out, (int)digits.length);
-    if (size < 3)
-        return false;
-    /* The padding comes out as zeros. */
-    der->length = (size_t)size - (out[digits.length - 1] == '=') - (out[digits.length - 2] == '=');
-    return true;
-}
-
-/*
- * Only certificates are copied, since the operator's file may hold a key as well. Every `up` does
- * this, and OpenSSL's PEM reader would take longer than making the whole network.
- */
+/* Only certificates are copied, since the operator's file may hold a key as well. */
 static void copy_certificates(struct buffer *pem, struct buffer *bundle, struct buffer *entries,
                               uint32_t *count)
 {
-    static const char first[] = "-----BEGIN CERTIFICATE-----", last[] = "-----END CERTIFICATE-----";
-    for (const char *at = buffer_text(pem); (at = strstr(at, first)); at += strlen(first)) {
-        if (at != (const char *)pem->data && at[-1] != '\n')
+    AUTO_BUFFER struct buffer der = {0};
+    for (struct roots_cursor cursor = {.rest = buffer_text(pem)}; roots_next(&cursor, &der);) {
+        if (cursor.with_trust)
             continue;
-        const char *end = strchr(at + strlen(first), '-');
-        AUTO_BUFFER struct buffer der = {0};
-        if (!end || !text_starts(end, last) || !decode(at + strlen(first), end, &der))
-            continue;
-        buffer_add(bundle, at, (size_t)(end - at));
-        buffer_format(bundle, "%s\n", last);
+        buffer_add(bundle, cursor.block, cursor.block_length);
+        buffer_add_text(bundle, "\n");
         add_java_entry(entries, ++*count, der.data, der.length);
     }
 }
@@ -119,8 +90,9 @@ void trust_build(struct trust *trust, const struct buffer *authority)
     AUTO_BUFFER struct buffer entries = {0};
     uint32_t count = 0;
     *trust = (struct trust){0};
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     read_host_roots(&roots);
+    buffer_reserve(&trust->files[TRUST_BUNDLE], authority->length + roots.length);
+    buffer_reserve(&entries, authority->length + roots.length);
     buffer_add(&trust->files[TRUST_AUTHORITY], authority->data, authority->length);
     copy_certificates(&trust->files[TRUST_AUTHORITY], &trust->files[TRUST_BUNDLE], &entries,
                       &count);

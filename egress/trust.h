@@ -22,9 +22,6 @@ struct trust {
 
 extern const char *const trust_file_names[TRUST_FILES];
 
-/* Where systems keep their bundle of roots. NULL-terminated. */
-extern const char *const trust_system_bundles[];
-
 /* `authority` is PEM, or empty. */
 void trust_build(struct trust *trust, const struct buffer *authority);
 

@@ -4,6 +4,7 @@
 #include "egress/lifecycle/description.h"
 #include "egress/lifecycle/keeper.h"
 #include "egress/ports.h"
+#include "egress/proxy_process.h"
 #include "netpolicy/kernel/adopt.h"
 #include "netpolicy/scope.h"
 
@@ -38,20 +39,18 @@ static bool read_flags(struct up *up, struct args *args, struct error *error)
     struct enforcer *enforcer = &up->control.enforcer;
     bool *tap = &enforcer->fence.plan.tap;
     while (args_more(args))
-        if (!enforcer_flag(enforcer, args) && !upstream_flag(&enforcer->upstream, args) &&
-            !args_once(args, "--netns", &up->netns) && !args_flag(args, "--tap", tap) &&
-            !args_many(args, "--address", &up->addresses) &&
+        if (!enforcer_start_flag(enforcer, args) && !args_once(args, "--netns", &up->netns) &&
+            !args_flag(args, "--tap", tap) && !args_many(args, "--address", &up->addresses) &&
             !args_once(args, "--until", &up->until_flag) &&
             !args_flag(args, "--trust", &enforcer->wants_authority) &&
-            !args_many(args, "--publish", &up->published) &&
-            !args_word(args, &enforcer->audit.sandbox))
+            !args_many(args, "--publish", &up->published) && !args_word(args, &enforcer->name))
             args_reject(args);
     if (!args_finish(args, error))
         return false;
     if (*tap && (up->netns || up->addresses.count))
         return fail(error, "--tap makes a namespace of its own, and gives the guest its addresses. "
                            "Leave out --netns and --address");
-    return enforcer->audit.sandbox || fail(error, "the sandbox needs a name. See egress up --help");
+    return enforcer->name || fail(error, "the sandbox needs a name. See egress up --help");
 }
 
 static bool add_address(struct enforcer *enforcer, const char *text, struct error *error)
@@ -107,7 +106,7 @@ static bool plan(struct up *up, struct error *error)
 static bool claim_name(struct up *up, struct error *error)
 {
     struct state *state = &up->control.state;
-    const char *name = up->control.enforcer.audit.sandbox;
+    const char *name = up->control.enforcer.name;
     if (!state_open(state, name, error))
         return false;
     /* With the lock here, one that is starting has lost its command, and is about to stop. */
@@ -125,8 +124,9 @@ static bool bring_up(struct up *up, struct error *error)
     struct enforcer *enforcer = &control->enforcer;
     if ((up->netns && !state_note_namespace(&control->state, up->netns,
                                             enforcer->fence.fds[FENCE_NETNS], error)) ||
-        !enforcer_prepare(enforcer, error) || !keeper_start(control, up->until, error) ||
-        !ports_publish(enforcer, error) || !ports_open(enforcer, -1, error) ||
+        !enforcer_open_log(enforcer, error) || !keeper_start(control, up->until, error) ||
+        !proxy_process_prepare(enforcer, error) || !ports_publish(enforcer, error) ||
+        !ports_open(enforcer, -1, error) ||
         !order_certificate(enforcer->control, &enforcer->authority, error) ||
         !description_write_files(control, error))
         return false;

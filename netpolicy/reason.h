@@ -51,12 +51,24 @@
     X(LOG_FAILED, "log-failed", "the audit log cannot be written")                                 \
     X(REVOKED, "revoked", "a reload took away or narrowed what allowed this connection")           \
     X(NOT_ADMITTED, "client-not-allowed", "no entry of inbound admits this client")                \
-    X(UPSTREAM, "upstream-proxy-failed", "the upstream proxy could not be reached, or refused")
+    X(UPSTREAM, "upstream-proxy-failed", "the upstream proxy could not be reached, or refused")    \
+    X(CONNECTION_LIMIT, "connection-limit", "the sandbox has as many connections as it may")       \
+    X(REQUEST_LIMIT, "request-limit", "the sandbox has as many requests in flight as it may")      \
+    X(QUERY_LIMIT, "dns-rate-limit", "the sandbox asks for names faster than it may")              \
+    X(LOG_LIMIT, "log-limit", "the execution has written as much to the audit log as it may")      \
+    X(IDLE, "idle-timeout", "the connection carried nothing for a day")
 
 enum reason {
 #define X(constant, code, meaning) REASON_##constant,
     REASONS(X)
 #undef X
+};
+
+enum {
+#define X(constant, code, meaning) REASON_COUNTED_##constant,
+    REASONS(X)
+#undef X
+    REASON_COUNT
 };
 
 const char *reason_code(enum reason reason);

@@ -10,6 +10,7 @@
 #include "proxy/listener.h"
 #include "proxy/pipes.h"
 #include "proxy/ports/door.h"
+#include "proxy/ration.h"
 #include "proxy/terms.h"
 
 #include <event2/event.h>
@@ -37,16 +38,18 @@ struct proxy {
     struct issued issued;
     size_t held_size;            /* of the request bodies that are being collected */
     struct authority *authority; /* NULL until some rule is inspected */
-    struct ssl_ctx_st *verifier;
-    int route; /* netlink, on the host's side */
+    struct verifier *verifier;   /* NULL until some server is verified */
+    int route;                   /* netlink, on the host's side */
     LIST_HEAD(, flow) flows;
     LIST_HEAD(, origin) origins;
     LIST_HEAD(, exchange) exchanges;
     LIST_HEAD(, door) doors;
     struct passages passages;
-    int sockets;
+    size_t flow_count, flow_limit, origin_count, exchange_count;
+    struct ration queries;
+    int supply;
     struct listener listener;
-    struct event *supplying, *resolving, *sandbox_log, *gateway_log;
+    struct event *supplying, *resolving, *sandbox_log, *gateway_log, *sweeping;
 };
 
 /* libevent's constructors, ending the process if memory runs out. */

@@ -47,7 +47,7 @@ void entry_admit(struct flow *flow)
     static const struct stage sniffing = {.step = sniff, .expire = give_up};
     if (flow->rule->access != ACCESS_TCP) {
         flow_advance(flow, &sniffing);
-        flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
+        flow_deadline(flow, LIMIT_HEAD_MS);
     } else if (flow->server) {
         relay_start(flow);
     } else {
@@ -73,12 +73,13 @@ static bool is_host_port(const struct proxy *proxy, const struct target *target)
 void entry_accept(struct proxy *proxy, int fd)
 {
     struct flow *flow = flow_new(proxy, fd);
-    if (!proxy->fence) {
-        http1_client_start(flow);
-        return;
-    }
-    if (!connection_destination(fd, &flow->target.address, &flow->target.port)) {
+    if (proxy->fence && !connection_destination(fd, &flow->target.address, &flow->target.port)) {
         flow_reset(flow);
+    } else if (flow_is_excess(flow)) {
+        pins_translate(&proxy->pins, &flow->target);
+        flow_cut(flow, REASON_CONNECTION_LIMIT);
+    } else if (!proxy->fence) {
+        http1_client_start(flow);
     } else if (flow->target.port == FENCE_DNS_PORT) {
         resolver_start_stream(flow);
     } else if (flow->target.port == FENCE_PROXY_PORT &&
@@ -90,11 +91,9 @@ void entry_accept(struct proxy *proxy, int fd)
         pins_translate(&proxy->pins, &flow->target);
         struct decision decision = policy_decide(proxy->policy, &flow->target);
         flow->rule = decision.rule;
-        if (decision.reason == REASON_ALLOWED) {
+        if (decision.reason == REASON_ALLOWED)
             entry_admit(flow);
-        } else {
-            flow_record(flow, decision.reason, "tcp", NULL);
-            flow_reset(flow);
-        }
+        else
+            flow_cut(flow, decision.reason);
     }
 }

@@ -1,25 +1,18 @@
 /* The changes in a proxy's life: new terms for the same execution, and a new execution. */
-#include "base/text.h"
 #include "proxy/proxy.h"
 
 #include "base/message.h"
+#include "base/text.h"
 #include "proxy/context.h"
 #include "proxy/packets.h"
 #include "proxy/review.h"
 #include "proxy/tls/authority.h"
-#include "proxy/tls/verifier.h"
 
 #include <string.h>
 
 enum {
     STACK_USED_MAX = 128 << 10
 };
-
-bool proxy_make_authority(struct proxy *proxy, struct error *error)
-{
-    return proxy->authority ||
-           (verifier_check(error) && authority_create(&proxy->authority, error));
-}
 
 void proxy_export_authority(const struct proxy *proxy, struct buffer *out)
 {
@@ -31,7 +24,8 @@ bool proxy_prepare(struct proxy *proxy, struct terms *terms, struct error *error
 {
     terms_free(&proxy->prepared);
     proxy->prepared = terms;
-    return !terms->policy.inspects || proxy_make_authority(proxy, error);
+    return !terms->policy.inspects || proxy->authority ||
+           authority_create(&proxy->authority, error);
 }
 
 void proxy_abandon(struct proxy *proxy)
@@ -121,8 +115,11 @@ void proxy_rebind(struct proxy *proxy, int log, const char *tenant, const char *
     budgets_free(&proxy->budgets);
     budgets_init(&proxy->budgets, proxy->policy);
     pins_begin_execution(&proxy->pins);
-    if (inspected)
+    proxy->queries = (struct ration){0};
+    if (inspected) {
+        authority_forget_hosts(proxy->authority);
         wipe_stack();
+    }
     audit_event(proxy->audit, "stop");
     audit_hand_over(proxy->audit, log, tenant, job);
     audit_event(proxy->audit, "bind");

@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "proxy/dial/dial.h"
+#include "proxy/idle.h"
 
 #include <stdlib.h>
 
 static void on_ready(void *context)
 {
     struct flow *flow = context;
+    flow->quiet_since = 0;
     flow->stage->step(flow);
 }
 
@@ -28,6 +30,8 @@ struct flow *flow_new(struct proxy *proxy, int fd)
     flow->client = channel_new(proxy->base, fd, on_ready, flow);
     flow->client->readable = true; /* most clients have spoken by now */
     LIST_INSERT_HEAD(&proxy->flows, flow, link);
+    proxy->flow_count++;
+    idle_watch(proxy);
     return flow;
 }
 
@@ -98,9 +102,13 @@ bool flow_spend(struct flow *flow, size_t size)
     if (flow->door || !flow->rule->max_sent ||
         budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms()))
         return true;
-    flow_record(flow, REASON_MAX_SENT, "tcp", NULL);
-    flow_reset(flow);
+    flow_cut(flow, REASON_MAX_SENT);
     return false;
+}
+
+bool flow_is_excess(const struct flow *flow)
+{
+    return flow->proxy->flow_count > flow->proxy->flow_limit;
 }
 
 bool flow_is_busy(const struct flow *flow)
@@ -114,6 +122,7 @@ void flow_close(struct flow *flow)
     channel_free(&flow->client);
     channel_free(&flow->server);
     LIST_REMOVE(flow, link);
+    flow->proxy->flow_count--;
     free(flow);
 }
 
@@ -123,4 +132,16 @@ void flow_reset(struct flow *flow)
     if (flow->server)
         channel_arm_reset(flow->server);
     flow_close(flow);
+}
+
+void flow_cut(struct flow *flow, enum reason reason)
+{
+    if (flow->door) {
+        struct record record = door_decide(flow->proxy, flow->door, &flow->target);
+        record.reason = reason;
+        audit_refusal(flow->proxy->audit, &record);
+    } else {
+        flow_record(flow, reason, "tcp", NULL);
+    }
+    flow_reset(flow);
 }

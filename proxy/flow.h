@@ -16,11 +16,7 @@
 
 #include "proxy/channel.h"
 #include "proxy/context.h"
-
-/* How long a client may take over a TLS hello or a request's head. */
-enum {
-    FLOW_CLIENT_WAIT_MS = 60000
-};
+#include "proxy/limits.h"
 
 struct flow {
     LIST_ENTRY(flow) link;
@@ -33,7 +29,8 @@ struct flow {
     const struct rule *rule; /* NULL until the flow is admitted to `target` */
     struct target target;
     bool revoked;
-    enum door_kind door; /* that it came through, in which case it has no rule */
+    enum door_kind door;  /* that it came through, in which case it has no rule */
+    uint32_t quiet_since; /* for idle.c; 0 after any sign of life */
 };
 
 struct stage {
@@ -43,6 +40,7 @@ struct stage {
     void (*release)(struct flow *flow);       /* frees what `state` points to; may be NULL */
     size_t state_size;
     void (*dialled)(struct flow *flow, const struct record *outcome); /* for flow_dial */
+    bool (*is_resting)(const struct flow *flow); /* a close would lose nothing; NULL is no */
 };
 
 /* Takes the descriptor. The caller gives the flow its first stage at once. */
@@ -66,8 +64,12 @@ void flow_record(const struct flow *flow, enum reason reason, const char *via, c
 /* Counts bytes against the rule's max_sent. On false it has logged that, and reset the flow. */
 MUST_CHECK bool flow_spend(struct flow *flow, size_t size);
 
+/* Whether it is one more than the sandbox may have. */
+bool flow_is_excess(const struct flow *flow);
+
 bool flow_is_busy(const struct flow *flow);
 
-/* Both free the flow. */
+/* These free the flow. flow_cut logs why it is reset. */
+void flow_cut(struct flow *flow, enum reason reason);
 void flow_close(struct flow *flow);
 void flow_reset(struct flow *flow);

@@ -1,5 +1,6 @@
 #include "proxy/proxy.h"
 
+#include "base/message.h"
 #include "base/process.h"
 #include "netpolicy/kernel/netlink.h"
 #include "proxy/context.h"
@@ -10,13 +11,15 @@
 #include "proxy/packets.h"
 #include "proxy/ports/passage.h"
 #include "proxy/tls/authority.h"
+#include "proxy/tls/verifier.h"
 
 #include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
 
 enum {
-    DISPATCH_BATCH = 64
+    DISPATCH_BATCH = 64,
+    OTHER_DESCRIPTORS = 64
 };
 
 static void on_accepted(struct listener *listener, int fd)
@@ -47,8 +50,34 @@ static void watch_fence(struct proxy *proxy)
         watch_new(base, fds[FENCE_SANDBOX_LOG], EV_READ, packets_on_refused, proxy);
     proxy->gateway_log =
         watch_new(base, fds[FENCE_GATEWAY_LOG], EV_READ, packets_on_refused, proxy);
-    if (proxy->sockets >= 0)
-        proxy->supplying = watch_new(base, proxy->sockets, EV_READ, passage_on_socket, proxy);
+}
+
+/* With no descriptor to spare, an answer comes without any. */
+static void on_supply(int fd, short what, void *context)
+{
+    struct proxy *proxy = context;
+    uint8_t kind;
+    int fds[SUPPLY_FDS];
+    (void)what;
+    if (recv(fd, &kind, 1, MSG_PEEK) != 1) {
+        watch_free(&proxy->supplying);
+        return;
+    }
+    bool whole = message_receive(fd, &kind, 1, fds, SUPPLY_FDS);
+    if (kind == SUPPLY_FILES)
+        lookups_take_files(proxy->lookups, fds);
+    else
+        passage_take_socket(proxy, whole ? fd_take(&fds[0]) : -1);
+    for (size_t i = 0; i < SUPPLY_FDS; i++)
+        fd_close(&fds[i]);
+}
+
+/* A connection takes two descriptors. Refusing is quicker than running out of them. */
+static size_t raise_flow_limit(void)
+{
+    size_t descriptors = descriptor_limit_raise();
+    return size_min(LIMIT_CONNECTIONS,
+                    (descriptors - size_min(descriptors / 2, OTHER_DESCRIPTORS)) / 2);
 }
 
 bool proxy_create(struct proxy **out, const struct proxy_setup *setup, struct error *error)
@@ -64,22 +93,26 @@ bool proxy_create(struct proxy **out, const struct proxy_setup *setup, struct er
                             .secrets = &terms->secrets,
                             .closed = true,
                             .route = -1,
-                            .sockets = setup->sockets,
+                            .supply = setup->supply,
+                            .authority = setup->authority,
+                            .flow_limit = raise_flow_limit(),
                             .listener = {.fd = setup->listener, .accepted = on_accepted}};
     TAILQ_INIT(&proxy->passages.waiting);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    descriptor_limit_raise();
+    json_object_seed(0);                         /* which opens /dev/urandom */
     json_set_alloc_funcs(malloc, memory_forget); /* a registry's token comes as JSON */
     pins_init(&proxy->pins, proxy->policy);
     budgets_init(&proxy->budgets, proxy->policy);
     if (!netlink_open(NETLINK_ROUTE, &proxy->route, error) ||
-        !lookups_create(&proxy->lookups, proxy->base, setup->upstream->resolvers,
-                        setup->upstream->resolver_count, error)) {
+        !lookups_create(&proxy->lookups, proxy->base, setup->upstream, proxy->supply, error)) {
         proxy_free(proxy);
         return false;
     }
     listener_start(&proxy->listener, proxy->base);
+    audit_attach(proxy->audit, proxy->base);
+    if (proxy->supply >= 0)
+        proxy->supplying = watch_new(proxy->base, proxy->supply, EV_READ, on_supply, proxy);
     if (proxy->fence)
         watch_fence(proxy);
     *out = proxy;
@@ -129,7 +162,7 @@ void proxy_free(struct proxy *proxy)
         origin_close(LIST_FIRST(&proxy->origins));
     lookups_free(proxy->lookups);
     authority_free(proxy->authority);
-    SSL_CTX_free(proxy->verifier);
+    verifier_free(proxy->verifier);
     issued_free(&proxy->issued);
     budgets_free(&proxy->budgets);
     pins_free(&proxy->pins);
@@ -142,6 +175,8 @@ void proxy_free(struct proxy *proxy)
     watch_free(&proxy->resolving);
     watch_free(&proxy->sandbox_log);
     watch_free(&proxy->gateway_log);
+    watch_free(&proxy->sweeping);
+    audit_attach(proxy->audit, NULL);
     event_base_free(proxy->base);
     fd_close(&proxy->route);
     free(proxy);

@@ -11,10 +11,11 @@
 struct proxy_setup {
     const struct fence *fence; /* or NULL, and then every connection is to the proxy port */
     int listener;
-    int sockets; /* to whoever makes sockets in the gateway, as ports/passage.h describes; or -1 */
+    int supply; /* as supply.h describes; or -1 */
     const struct cidr *pinned;
     const struct upstream *upstream;
     struct audit *audit;
+    struct authority *authority; /* which it takes; with NULL, the first inspected rule makes one */
 };
 
 /* A new proxy is closed: it denies everything. */
@@ -36,9 +37,6 @@ void proxy_close(struct proxy *proxy);
 
 /* Closes, forgets all that the execution had, and begins another. Takes `log`, which may be -1. */
 void proxy_rebind(struct proxy *proxy, int log, const char *tenant, const char *job);
-
-/* The authority is made for the first inspected rule, or by this, and is then never replaced. */
-MUST_CHECK bool proxy_make_authority(struct proxy *proxy, struct error *error);
 
 /* Appends the certificate that workloads must trust, as PEM; or nothing if there is none yet. */
 void proxy_export_authority(const struct proxy *proxy, struct buffer *out);

@@ -78,18 +78,6 @@ static void revoke_exchange(const struct exchange *exchange)
         channel_arm_reset(exchange->origin->channel);
 }
 
-static void revoke_flow(struct flow *flow)
-{
-    if (flow->door) {
-        struct record record = door_decide(flow->proxy, flow->door, &flow->target);
-        record.reason = REASON_REVOKED;
-        audit_refusal(flow->proxy->audit, &record);
-    } else {
-        flow_record(flow, REASON_REVOKED, "tcp", NULL);
-    }
-    flow_reset(flow);
-}
-
 /* Closing one thing frees others, so everything is marked before anything is closed. */
 void review_connections(struct proxy *proxy, const struct terms *old)
 {
@@ -106,7 +94,7 @@ void review_connections(struct proxy *proxy, const struct terms *old)
     for (flow = LIST_FIRST(&proxy->flows); flow; flow = next_flow) {
         next_flow = LIST_NEXT(flow, link);
         if (flow->revoked)
-            revoke_flow(flow);
+            flow_cut(flow, REASON_REVOKED);
     }
     for (origin = LIST_FIRST(&proxy->origins); origin; origin = next_origin) {
         next_origin = LIST_NEXT(origin, link);

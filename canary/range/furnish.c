@@ -14,6 +14,8 @@
 
 EMBEDDED(probe_program);
 
+#define PROXY_SUFFIX "-proxy"
+
 static bool mount_new(const char *source, const char *path, const char *type, unsigned long flags,
                       struct error *error)
 {
@@ -60,11 +62,20 @@ static bool write_secrets(const struct policy *policy, struct error *error)
     return true;
 }
 
+char *range_proxy_path(const struct range *range)
+{
+    AUTO_FREE char *egress = path_follow(range->egress);
+    AUTO_FREE char *folder = path_parent(egress);
+    return xformat("%s/egress" PROXY_SUFFIX, folder);
+}
+
 bool range_furnish(const struct range *range, struct error *error)
 {
     AUTO_CLOSE int rootfs = open(range->image->rootfs, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int layout = open(range->image->layout, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int egress = open(range->egress, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *proxy_path = range_proxy_path(range);
+    AUTO_CLOSE int proxy = open(proxy_path, O_PATH | O_CLOEXEC);
     AUTO_FREE char *resolv_conf = path_follow_until("/etc/resolv.conf", "/run");
     AUTO_FREE char *hosts = path_follow("/etc/hosts");
     AUTO_FREE char *services = path_follow("/etc/nsswitch.conf");
@@ -80,6 +91,7 @@ bool range_furnish(const struct range *range, struct error *error)
            (access(services, F_OK) < 0 ||
             replace(services, RANGE_FOLDER "/nsswitch.conf", "hosts: files dns\n", error)) &&
            write_secrets(range->plan->policy, error) && carry_over(egress, RANGE_EGRESS, error) &&
+           (proxy < 0 || carry_over(proxy, RANGE_EGRESS PROXY_SUFFIX, error)) &&
            carry_over(rootfs, RANGE_FOLDER "/image", error) &&
            carry_over(layout, RANGE_LAYOUT, error) &&
            file_write(RANGE_POLICY, policy->data, policy->length, 0644, error) &&

@@ -66,3 +66,6 @@ MUST_CHECK bool range_run(struct range *range, struct error *error);
 MUST_CHECK bool range_furnish(const struct range *range, struct error *error);
 MUST_CHECK bool range_wire(struct range *range, struct error *error);
 MUST_CHECK bool range_conduct(struct range *range, struct error *error);
+
+/* The proxy that egress runs, which is beside it. On the heap. */
+char *range_proxy_path(const struct range *range);

@@ -9,11 +9,13 @@
 
 bool bindings_builds(const struct range *range, json_t **builds, struct error *error)
 {
+    AUTO_FREE char *proxy = range_proxy_path(range);
     const struct {
         const char *name, *path;
         bool ours;
     } programs[] = {{"canary", "/proc/self/exe", true},
                     {"egress", range->egress, true},
+                    {"egress-proxy", access(proxy, F_OK) == 0 ? proxy : NULL, true},
                     {"runtime", range->runtime->program, false},
                     {"runner", range->runner, false}};
     *builds = json_object();

@@ -7,20 +7,19 @@
 #include "egress/bubblewrap/bubblewrap.h"
 
 #include "base/embed.h"
-
+#include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
 #include "egress/bubblewrap/descriptors.h"
-#include "egress/bubblewrap/filter.h"
 #include "egress/bubblewrap/supervisor.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-
 #include <unistd.h>
 
 EMBEDDED(init_program);
+EMBEDDED(workload_filter);
 
 static const char init_path[] = TRUST_FOLDER "/init";
 
@@ -90,7 +89,7 @@ bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *
     AUTO_CLOSE int filter = -1;
     AUTO_STRINGS struct strings argv = {0};
     struct supervisor supervisor;
-    if (!filter_compile(&filter, error) ||
+    if (!file_in_memory(workload_filter, workload_filter_size, &filter, error) ||
         !view_add_file(&sandbox->view, init_path, init_program, init_program_size, "0555", error) ||
         !supervisor_begin(&supervisor, &sandbox->environment, error))
         return false;

@@ -2,6 +2,7 @@
 #include "egress/bubblewrap/view.h"
 
 #include "base/file.h"
+#include "base/roots.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -49,7 +50,7 @@ bool view_add_trust(struct view *view, const struct trust *trust, struct error *
         if (!view_add_file(view, path, trust->files[i].data, trust->files[i].length, "0444", error))
             return false;
     }
-    for (const char *const *path = trust_system_bundles; *path; path++) {
+    for (const char *const *path = roots_system_bundles; *path; path++) {
         AUTO_FREE char *real = path_follow(*path);
         if (access(real, F_OK) == 0 && !strings_contain(&view->files, real) &&
             !view_add_file(view, real, bundle->data, bundle->length, "0444", error))

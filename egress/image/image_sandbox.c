@@ -8,6 +8,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/namespace.h"
+#include "base/roots.h"
 #include "base/text.h"
 #include "egress/bubblewrap/descriptors.h"
 #include "egress/bubblewrap/environment.h"
@@ -110,7 +111,7 @@ static json_t *describe_mounts(const struct image_sandbox *sandbox,
     spec_bind(mounts, files, TRUST_FOLDER, false);
     spec_bind(mounts, resolv_conf, "/etc/resolv.conf", false);
     spec_bind(mounts, hosts, "/etc/hosts", false);
-    for (const char *const *path = trust_system_bundles; launch->trust && *path; path++)
+    for (const char *const *path = roots_system_bundles; launch->trust && *path; path++)
         if (container_has_file(sandbox->image.rootfs, *path))
             spec_bind(mounts, bundle, *path, false);
     for (size_t i = 0; i < view->mount_count; i++) {

@@ -1,7 +1,7 @@
 #include "egress/lifecycle/change.h"
 
-#include "base/file.h"
 #include "egress/ports.h"
+#include "egress/proxy_process.h"
 #include "netpolicy/kernel/tables.h"
 
 #include <stdlib.h>
@@ -10,8 +10,7 @@
 bool change_begin(struct control *control, struct error *error)
 {
     struct enforcer *enforcer = &control->enforcer;
-    if (!state_open(&control->state, enforcer->audit.sandbox, error) ||
-        !control_connect(control, error))
+    if (!state_open(&control->state, enforcer->name, error) || !control_connect(control, error))
         return false;
     memcpy(enforcer->policy.pinned, control->facts.pinned, sizeof control->facts.pinned);
     /* The workload's bundle must hold the roots that `up` chose. */
@@ -38,21 +37,10 @@ bool change_load(struct control *control, struct error *error)
     return true;
 }
 
-static bool send_terms(const struct enforcer *enforcer, struct error *error)
-{
-    AUTO_BUFFER struct buffer packed = {0};
-    struct order order = order_of(ORDER_PREPARE);
-    terms_pack(&enforcer->policy, &enforcer->secrets, &packed);
-    bool sent = file_in_memory(packed.data, packed.length, &order.fds[0], error) &&
-                order_exchange(enforcer->control, &order, ORDER_WAIT_MS, NULL, error);
-    order_close(&order);
-    return sent;
-}
-
 bool change_prepare(struct control *control, struct error *error)
 {
     struct enforcer *enforcer = &control->enforcer;
-    return ports_open(enforcer, control->host, error) && send_terms(enforcer, error) &&
+    return ports_open(enforcer, control->host, error) && proxy_process_prepare(enforcer, error) &&
            order_certificate(enforcer->control, &enforcer->authority, error) &&
            description_write_files(control, error) &&
            tables_load_gateway(&enforcer->fence, &enforcer->policy, error);

@@ -84,7 +84,7 @@ bool control_take_greeting(struct control *control, struct error *error)
 
 bool control_connect(struct control *control, struct error *error)
 {
-    const char *name = control->enforcer.audit.sandbox;
+    const char *name = control->enforcer.name;
     struct sockaddr_un address = address_in(&control->state);
     enum phase phase = state_phase(&control->state);
     if (phase == PHASE_ABSENT || phase == PHASE_STOPPING)

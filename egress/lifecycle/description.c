@@ -121,8 +121,8 @@ json_t *description_make(const struct control *control)
     struct address dns = fence_address(policy, IPV4, FENCE_GATEWAY);
     struct address ipv4 = fence_address(policy, IPV4, FENCE_SANDBOX);
     struct address ipv6 = fence_address(policy, IPV6, FENCE_SANDBOX);
-    json_t *object = json_pack("{ss ss ss si ss sn ss so s[ss]}", "name", enforcer->audit.sandbox,
-                               "netns", netns, "userns", userns, "pid", facts->proxy, "dns",
+    json_t *object = json_pack("{ss ss ss si ss sn ss so s[ss]}", "name", enforcer->name, "netns",
+                               netns, "userns", userns, "pid", facts->proxy, "dns",
                                address_format(&dns).text, "ca", "proxy", proxy, "tap",
                                facts->plan.tap ? describe_tap(policy, netns) : json_null(),
                                "addresses", address_format(&ipv4).text, address_format(&ipv6).text);

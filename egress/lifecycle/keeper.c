@@ -4,8 +4,8 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "egress/ports.h"
 #include "egress/proxy_process.h"
+#include "egress/supplier.h"
 #include "netpolicy/kernel/adopt.h"
 
 #include <errno.h>
@@ -32,7 +32,7 @@ struct keeper {
     enum phase phase;
     struct facts facts;
     int shared[CONTROL_FDS];
-    int alive, listener, client, sockets;
+    int alive, listener, client, supply;
     int until, proxy, signal; /* each turns readable when the sandbox is to end */
 };
 
@@ -123,14 +123,14 @@ static void serve(struct keeper *keeper)
             {keeper->until, POLLIN, 0},
             {keeper->proxy, POLLIN, 0},
             {keeper->signal, POLLIN, 0},
-            {keeper->sockets, POLLIN, 0},
+            {keeper->supply, POLLIN, 0},
             {keeper->client >= 0 ? keeper->client : keeper->listener, POLLIN, 0},
         };
         if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0 || watched[0].revents ||
             watched[1].revents || watched[2].revents)
             return;
-        if (watched[3].revents && !ports_supply(keeper->sockets))
-            fd_close(&keeper->sockets);
+        if (watched[3].revents && !supplier_answer(keeper->supply))
+            fd_close(&keeper->supply);
         if (watched[4].revents)
             (keeper->client >= 0 ? serve_client : admit)(keeper);
     }
@@ -156,7 +156,7 @@ static bool leave_caller(struct keeper *keeper, struct error *error)
 {
     struct enforcer *enforcer = keeper->enforcer;
     int keep[FENCE_PARTS + 5] = {keeper->alive, keeper->listener, keeper->client, keeper->until,
-                                 enforcer->audit.fd};
+                                 enforcer->log_fd};
     memcpy(keep + 5, enforcer->fence.fds, sizeof enforcer->fence.fds);
     keeper->state->lock = -1;
     /* From here on, the client hanging up is what says that the command has gone. */
@@ -164,22 +164,24 @@ static bool leave_caller(struct keeper *keeper, struct error *error)
     signal(SIGPIPE, SIG_IGN);
     /* The limit also bounds the descriptors that all of this user's processes have in flight. */
     descriptor_limit_raise();
-    proxy_process_forget_environment();
     return process_detach("egress-keeper", keep, COUNT(keep), false, error);
 }
 
-static bool start_proxy(struct keeper *keeper, struct error *error)
+/* Leaves this process in the gateway. */
+static bool start_sandbox(struct keeper *keeper, struct error *error)
 {
     struct enforcer *enforcer = keeper->enforcer;
     AUTO_CLOSE int theirs = -1;
-    if (!message_pair(&keeper->sockets, &theirs, error) ||
-        !proxy_process_start(enforcer, theirs, keeper->state->alive, error))
+    if (!proxy_process_start(enforcer, keeper->state->alive, error) ||
+        !namespace_open(0, "net", &keeper->shared[CONTROL_HOST], error) ||
+        !fence_create_here(&enforcer->fence, &enforcer->policy, error) ||
+        !fence_join(enforcer->fence.fds[FENCE_GATEWAY_NETNS], error) ||
+        !message_pair(&keeper->supply, &theirs, error) ||
+        !proxy_process_brief(enforcer, theirs, BRIEF_SHORT_DRAIN_MS, error))
         return false;
-    fcntl(keeper->sockets, F_SETFL, O_NONBLOCK);
+    fcntl(keeper->supply, F_SETFL, O_NONBLOCK);
     keeper->proxy = process_open(enforcer->proxy);
     keeper->signal = signal_open(SIGTERM);
-    secrets_free(&enforcer->secrets);
-    upstream_free(&enforcer->upstream);
     return keeper->proxy >= 0 || fail_errno(error, "cannot watch the proxy");
 }
 
@@ -190,7 +192,7 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
     const char *roots = getenv("SSL_CERT_FILE");
     int *shared = keeper->shared;
     memcpy(shared, enforcer->fence.fds, CONTROL_HOST * sizeof *shared);
-    shared[CONTROL_LOG] = enforcer->audit.fd;
+    shared[CONTROL_LOG] = enforcer->log_fd;
     if (!move_high(&shared[FENCE_NETNS], error) || !move_high(&shared[FENCE_USERNS], error))
         return false;
     facts->keeper = getpid();
@@ -201,15 +203,17 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
     memcpy(facts->pinned, enforcer->policy.pinned, sizeof facts->pinned);
     text_copy(facts->roots, sizeof facts->roots, roots ? roots : "");
     text_copy(facts->log, sizeof facts->log, enforcer->log ? enforcer->log : "");
-    return namespace_open(0, "net", &shared[CONTROL_HOST], error);
+    return true;
 }
 
 static void take_down(struct keeper *keeper)
 {
+    AUTO_BUFFER struct buffer summary = {0}; /* which nobody is there to read */
     enter(keeper, PHASE_STOPPING);
     fd_close(&keeper->listener);
     fd_close(&keeper->client);
-    proxy_process_stop(keeper->enforcer, NULL);
+    fd_close(&keeper->supply);
+    proxy_process_stop(keeper->enforcer, &summary);
     if (keeper->facts.plan.adopted) {
         AUTO_FREE char *note = state_path(keeper->state, "netns");
         adopt_release(keeper->shared[FENCE_NETNS]);
@@ -224,12 +228,13 @@ static void keep(struct keeper *keeper)
     struct error error;
     if (!state_hold_as_keeper(keeper->state->alive, &keeper->alive, &error) ||
         !control_listen(keeper->state, &keeper->listener, &error) ||
-        !leave_caller(keeper, &error) || !start_proxy(keeper, &error) ||
-        !gather_facts(keeper, &error) || !fence_join(keeper->shared[FENCE_GATEWAY_NETNS], &error)) {
+        !leave_caller(keeper, &error) || !start_sandbox(keeper, &error) ||
+        !gather_facts(keeper, &error)) {
         process_kill(&keeper->enforcer->proxy);
         outcome_send(keeper->client, &error, NULL, 0);
         return;
     }
+    enforcer_forget_secrets(keeper->enforcer);
     control_greet(keeper->client, &keeper->facts, keeper->shared);
     serve(keeper);
     take_down(keeper);

@@ -3,7 +3,7 @@
  * lives in the gateway, reads nothing that a workload wrote, and holds no secret.
  *
  *     command --orders--> keeper --orders--> proxy
- *                           |  <--sockets-->
+ *                           |  <--supplies->
  *                           +-- holds the namespaces and the sockets that change the tables
  *
  * The proxy is killed when the keeper dies, and the keeper takes the sandbox down when the proxy
@@ -14,7 +14,7 @@
 #include "egress/lifecycle/control.h"
 
 /*
- * Forks the keeper of a prepared enforcer, which starts the proxy. On return this command is its
+ * Forks the keeper, which builds the fence and starts the proxy. On return this command is its
  * first client, and the sandbox is starting. It goes down when the process `until` ends, unless
  * that is -1.
  */

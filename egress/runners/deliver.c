@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/namespace.h"
+#include "base/roots.h"
 #include "base/text.h"
 #include "egress/trust.h"
 #include "images/container.h"
@@ -23,7 +24,7 @@ static void list_mounts(const char *rootfs, const json_t *description, bool reso
     strings_add(pairs, folder, TRUST_FOLDER);
     if (resolver)
         strings_add(pairs, json_get_text(description, "resolv_conf"), "/etc/resolv.conf");
-    for (const char *const *path = trust_system_bundles; *json_get_text(description, "ca") && *path;
+    for (const char *const *path = roots_system_bundles; *json_get_text(description, "ca") && *path;
          path++)
         if (container_has_file(rootfs, *path))
             strings_add(pairs, bundle, *path);

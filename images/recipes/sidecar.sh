@@ -6,7 +6,7 @@ command -v egress >/dev/null || { echo "egress is not on PATH. Install it, or ad
 sh -eu "$recipes/busybox.sh" "$1" >/dev/null
 tree=$1/opt/egress
 mkdir -p "$tree/bin" "$tree/lib" "$tree/libexec" "$1/usr/bin" "$1/etc/ssl/certs" "$1/run" "$1/tmp"
-for program in egress egress-cni egress-hook egress-runtime; do
+for program in egress egress-cni egress-hook egress-proxy egress-runtime; do
     cp "$(dirname "$(command -v egress)")/$program" "$tree/libexec"
     # egress opens these two only when a policy needs them.
     LD_PRELOAD="libidn2.so.0 libpsl.so.5" ldd "$tree/libexec/$program" | while read -r name _ path _; do

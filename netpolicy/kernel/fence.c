@@ -64,32 +64,36 @@ static bool make_sandbox(int *fds, struct error *error)
            namespace_make_user(&fds[FENCE_USERNS], &fds[FENCE_NETNS], error);
 }
 
-static bool build(const void *context, int *fds, struct error *error)
+bool fence_create_here(struct fence *fence, const struct policy *policy, struct error *error)
 {
-    const struct blueprint *blueprint = context;
-    const struct policy *policy = blueprint->policy;
-    struct fence fence = *blueprint->fence;
-    bool adopted = fence.plan.adopted;
-    int gateway, sandbox;
-    if ((!adopted && !make_sandbox(fence.fds, error)) ||
-        !make_gateway(fence.fds, &gateway, error) ||
-        !namespace_enter(fence.fds[FENCE_NETNS], error) ||
+    bool adopted = fence->plan.adopted;
+    int *fds = fence->fds;
+    AUTO_CLOSE int gateway = -1;
+    AUTO_CLOSE int sandbox = -1;
+    if ((!adopted && !make_sandbox(fds, error)) || !make_gateway(fds, &gateway, error) ||
+        !namespace_enter(fds[FENCE_NETNS], error) ||
         !netlink_open(NETLINK_ROUTE, &sandbox, error) ||
-        !netlink_open(NETLINK_NETFILTER, &fence.fds[FENCE_SANDBOX_RULES], error) ||
-        !(adopted ? adopt_claim : nflog_open)(&fence.fds[FENCE_SANDBOX_LOG], error))
+        !netlink_open(NETLINK_NETFILTER, &fds[FENCE_SANDBOX_RULES], error) ||
+        !(adopted ? adopt_claim : nflog_open)(&fds[FENCE_SANDBOX_LOG], error))
         return false;
     if (!adopted)
         open_low_ports();
     /* The rules come first: until they are committed, the link does not exist. */
-    if (!tables_load_gateway(&fence, policy, error) ||
-        !tables_load_sandbox(&fence, policy, error) ||
-        !wiring_make(gateway, sandbox, &fence, policy, error)) {
-        if (adopted)
-            adopt_clear();
-        return false;
-    }
+    if (tables_load_gateway(fence, policy, error) && tables_load_sandbox(fence, policy, error) &&
+        wiring_make(gateway, sandbox, fence, policy, error))
+        return true;
+    if (adopted)
+        adopt_clear();
+    return false;
+}
+
+static bool build(const void *context, int *fds, struct error *error)
+{
+    const struct blueprint *blueprint = context;
+    struct fence fence = *blueprint->fence;
+    bool built = fence_create_here(&fence, blueprint->policy, error);
     memcpy(fds, fence.fds, sizeof fence.fds);
-    return true;
+    return built;
 }
 
 bool fence_create(struct fence *fence, const struct policy *policy, struct error *error)

@@ -72,6 +72,11 @@ void fence_init(struct fence *fence);
  */
 MUST_CHECK bool fence_create(struct fence *fence, const struct policy *policy, struct error *error);
 
+/* The same with no fork. It leaves this process in the sandbox's network, and perhaps in a new user
+ * namespace. */
+MUST_CHECK bool fence_create_here(struct fence *fence, const struct policy *policy,
+                                  struct error *error);
+
 /* Moves this process into a network namespace, by way of its owner if it takes that. */
 MUST_CHECK bool fence_join(int netns, struct error *error);
 

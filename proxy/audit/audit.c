@@ -2,10 +2,17 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "proxy/context.h"
+#include "proxy/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum {
+    SUMMARY_FIRST_MS = 1000,
+    SUMMARY_MOST_MS = 600000
+};
 
 /* A line is written directly, because building a JSON object cost more than the request that it
  * logs. */
@@ -46,7 +53,55 @@ static bool write_line(struct audit *audit)
     /* A line that lacks only its line feed is a whole record. */
     if (written >= (ssize_t)line->length - 1)
         audit->chain = next;
-    return written == (ssize_t)line->length;
+    audit->failing = written != (ssize_t)line->length;
+    return !audit->failing;
+}
+
+static void summarise(struct audit *audit)
+{
+    const char *before = ",\"counts\":{";
+    struct buffer *line = begin_line(audit, "summary");
+    size_t bare = line->length;
+    for (size_t i = 0; i < REASON_COUNT; i++) {
+        if (audit->unlisted[i]) {
+            buffer_format(line, "%s\"%s\":%ju", before, reason_code(i),
+                          (uintmax_t)audit->unlisted[i]);
+            before = ",";
+        }
+    }
+    if (line->length == bare)
+        return;
+    int64_t length = audit->chain.length;
+    buffer_add_text(line, "}");
+    write_line(audit);
+    if (audit->chain.length > length)
+        memset(audit->unlisted, 0, sizeof audit->unlisted);
+}
+
+/* Summaries grow rarer, so that they cannot fill the disk either. */
+static void plan_summary(struct audit *audit)
+{
+    if (!audit->timer || evtimer_pending(audit->timer, NULL))
+        return;
+    audit->summary_ms = audit->summary_ms
+                            ? (int)size_min(2 * (size_t)audit->summary_ms, SUMMARY_MOST_MS)
+                            : SUMMARY_FIRST_MS;
+    timer_set(audit->timer, audit->summary_ms);
+}
+
+static void on_timer(int fd, short what, void *context)
+{
+    struct audit *audit = context;
+    (void)fd, (void)what;
+    summarise(audit);
+    if (audit->failing)
+        plan_summary(audit);
+}
+
+void audit_attach(struct audit *audit, struct event_base *base)
+{
+    watch_free(&audit->timer);
+    audit->timer = base ? timer_new(base, on_timer, audit) : NULL;
 }
 
 void audit_free(struct audit *audit)
@@ -56,7 +111,11 @@ void audit_free(struct audit *audit)
     free(audit->job);
     buffer_free(&audit->line);
     denials_free(&audit->denials);
-    *audit = (struct audit){.fd = -1, .sandbox = audit->sandbox};
+    flood_free(&audit->flood);
+    if (audit->timer)
+        event_del(audit->timer);
+    *audit = (struct audit){
+        .fd = -1, .sandbox = audit->sandbox, .limit = audit->limit, .timer = audit->timer};
 }
 
 void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job)
@@ -71,6 +130,7 @@ void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char
 bool audit_terms(struct audit *audit, const struct policy *policy, const char *digest,
                  struct error *error)
 {
+    summarise(audit);
     struct buffer *line = begin_line(audit, audit->started ? "reload" : "start");
     put_text(line, "policy", digest);
     buffer_format(line, ",\"rules\":%zu", policy->rule_count);
@@ -82,6 +142,7 @@ bool audit_terms(struct audit *audit, const struct policy *policy, const char *d
 
 void audit_event(struct audit *audit, const char *event)
 {
+    summarise(audit);
     begin_line(audit, event);
     write_line(audit);
 }
@@ -117,19 +178,47 @@ static bool write_decision(struct audit *audit, const struct record *record)
     return write_line(audit);
 }
 
-bool audit_grant(struct audit *audit, const struct record *record)
+static void count_unlisted(struct audit *audit, enum reason reason)
+{
+    audit->unlisted[reason]++;
+    plan_summary(audit);
+}
+
+enum reason audit_check(struct audit *audit)
+{
+    double limit = audit->limit ? (double)audit->limit : LIMIT_LOG_MIB * 1048576.0;
+    if (!ration_is_left(&audit->grants, limit, limit / RATION_DAY))
+        return REASON_LOG_LIMIT;
+    /* What failed is still to be summarised, and that shows whether there is room again. */
+    if (audit->failing) {
+        audit->failing = false;
+        summarise(audit);
+    }
+    return audit->failing ? REASON_LOG_FAILED : REASON_ALLOWED;
+}
+
+bool audit_grant(struct audit *audit, struct record *record)
 {
     REQUIRE(record->reason == REASON_ALLOWED);
-    if (write_decision(audit, record))
+    record->reason = audit_check(audit);
+    if (record->reason == REASON_ALLOWED && write_decision(audit, record)) {
+        audit->grants.spent += (double)audit->line.length;
         return true;
-    denials_add(&audit->denials,
-                &(struct record){.reason = REASON_LOG_FAILED, .target = record->target});
+    }
+    if (record->reason == REASON_ALLOWED)
+        record->reason = REASON_LOG_FAILED;
+    audit_refusal(audit, record);
     return false;
 }
 
 void audit_refusal(struct audit *audit, const struct record *record)
 {
     REQUIRE(record->reason != REASON_ALLOWED);
-    write_decision(audit, record);
+    struct ration *share =
+        record->reason == REASON_LOG_FAILED ? NULL : flood_admit(&audit->flood, record);
+    if (share && write_decision(audit, record))
+        share->spent += (double)audit->line.length;
+    else
+        count_unlisted(audit, record->reason);
     denials_add(&audit->denials, record);
 }

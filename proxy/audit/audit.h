@@ -3,11 +3,23 @@
 
 #include "netpolicy/log/chain.h"
 #include "proxy/audit/denials.h"
+#include "proxy/audit/flood.h"
+
+#include <event2/event.h>
 
 struct audit {
     int fd; /* opened for appending, so that sandboxes can share a file */
     const char *sandbox;
+    uint64_t limit;      /* the bytes that a day's grants may take, or 0 for the usual */
+    struct event *timer; /* for the next summary */
+
+    /* The rest is one execution's. */
     char *tenant, *job;
+    struct ration grants;
+    struct flood flood;
+    uint64_t unlisted[REASON_COUNT]; /* refusals that wait for a summary */
+    int summary_ms;
+    bool failing; /* the last write failed */
     struct log_chain chain;
     struct buffer line; /* the one being written */
     struct denials denials;
@@ -19,6 +31,9 @@ struct audit {
 void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job);
 void audit_free(struct audit *audit);
 
+/* Has summaries written on time by this loop, or with NULL no longer. */
+void audit_attach(struct audit *audit, struct event_base *base);
+
 /* Logs that a policy comes into force: `start` for an execution's first, and then `reload`. */
 MUST_CHECK bool audit_terms(struct audit *audit, const struct policy *policy, const char *digest,
                             struct error *error);
@@ -26,7 +41,11 @@ MUST_CHECK bool audit_terms(struct audit *audit, const struct policy *policy, co
 /* Logs a change that allows nothing, and so goes ahead even if it cannot be logged. */
 void audit_event(struct audit *audit, const char *event);
 
-/* Logs something allowed. On false it was not logged, and so must not happen. */
-MUST_CHECK bool audit_grant(struct audit *audit, const struct record *record);
+/* REASON_ALLOWED, unless a grant is known to be impossible now. */
+enum reason audit_check(struct audit *audit);
 
+/* Logs something allowed. On false it must not happen, and the record has become its refusal. */
+MUST_CHECK bool audit_grant(struct audit *audit, struct record *record);
+
+/* In a flood, or while the log cannot be written, it is only counted: see flood.h. */
 void audit_refusal(struct audit *audit, const struct record *record);

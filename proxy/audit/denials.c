@@ -62,7 +62,8 @@ void denials_format(const struct denials *denials, struct buffer *out)
     format_section(denials, false, "egress: denied:\n", out);
     format_section(denials, true, "egress: allowed, but failed:\n", out);
     if (denials->unlisted)
-        buffer_format(out, "  and %ju more, which are in the log\n", (uintmax_t)denials->unlisted);
+        buffer_format(out, "  and %ju more, which are in the log or counted there\n",
+                      (uintmax_t)denials->unlisted);
 }
 
 void denials_free(struct denials *denials)

@@ -153,6 +153,15 @@ static char *advise(const struct record *record)
     case REASON_UPSTREAM:
         return xstrdup("the policy allows it; the upstream proxy must accept its password, and a "
                        "CONNECT to this port");
+    case REASON_CONNECTION_LIMIT:
+        return xstrdup("close some; below 10,000, raise the limit on open files: ulimit -Hn");
+    case REASON_REQUEST_LIMIT:
+    case REASON_QUERY_LIMIT:
+        return xstrdup("make fewer at a time, or spread the work over more sandboxes");
+    case REASON_IDLE:
+        return xstrdup("connect again, or send something at least once a day");
+    case REASON_LOG_LIMIT:
+        return xstrdup("start the sandbox with a higher --log-limit");
     case REASON_LOG_FAILED:
         return xstrdup("make room for the log");
     default:

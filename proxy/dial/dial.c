@@ -36,12 +36,10 @@ static void finish(struct dial *dial, int fd)
     struct record record = dial->record;
     dial_done *done = dial->done;
     void *context = dial->context;
-    if (fd < 0) {
+    if (fd < 0)
         audit_refusal(dial->proxy->audit, &record);
-    } else if (!audit_grant(dial->proxy->audit, &record)) {
+    else if (!audit_grant(dial->proxy->audit, &record))
         fd_close(&fd);
-        record.reason = REASON_LOG_FAILED;
-    }
     dial_free(dial);
     done(context, fd, &record);
 }
@@ -131,14 +129,33 @@ static void on_answer(struct lookup_waiter *waiter, const struct answer *answer)
     proceed(dial);
 }
 
+/*
+ * A lookup and a SYN leave before the outcome is logged. So nothing starts while the log is out of
+ * order, and a name that the workload made up is on record before it is looked up. Pinning holds
+ * the names that come by CONNECT to the same limit as those that come by DNS.
+ */
+static enum reason admit(struct proxy *proxy, const struct target *target, const struct rule *rule)
+{
+    enum reason reason = audit_check(proxy->audit);
+    if (reason != REASON_ALLOWED || !target_is_name(target) ||
+        pins_is_current(&proxy->pins, &target->name))
+        return reason;
+    if (!pins_have_room(&proxy->pins, &target->name, rule))
+        return REASON_NAME_LIMIT;
+    struct record record = {
+        .reason = REASON_ALLOWED, .via = "dns", .target.name = target->name, .rule = rule};
+    if (pattern_is_wildcard(&rule->pattern) && !audit_grant(proxy->audit, &record))
+        return record.reason;
+    pins_add(&proxy->pins, &target->name, rule);
+    return REASON_ALLOWED;
+}
+
 struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
                         dial_done *done, void *context)
 {
     struct decision decision = policy_decide(proxy->policy, target);
-    /* Pinning holds the names that come by CONNECT to the same limit as those that come by DNS. */
-    if (decision.reason == REASON_ALLOWED && target_is_name(target) &&
-        !pins_add(&proxy->pins, &target->name, decision.rule))
-        decision.reason = REASON_NAME_LIMIT;
+    if (decision.reason == REASON_ALLOWED)
+        decision.reason = admit(proxy, target, decision.rule);
     struct dial *dial = xalloc(sizeof *dial);
     dial->proxy = proxy;
     dial->record = (struct record){

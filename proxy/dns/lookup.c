@@ -1,10 +1,11 @@
 #include "proxy/dns/lookup.h"
 
 #include "base/map.h"
+#include "base/message.h"
 #include "proxy/context.h"
+#include "proxy/dns/host_files.h"
 
 #include <ares.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,10 +13,15 @@ enum {
     TRY_MS = 1500,
     TRIES = 2,
     TTL_MAX = 3600,
-    HOSTS_FILE_TTL = 5
+    HOSTS_FILE_TTL = 5,
+    FILES_WAIT_MS = 250,
+    SERVERS_MAX = 8,
+    DNS_PORT = 53
 };
 
 struct entry {
+    struct lookups *lookups;
+    STAILQ_ENTRY(entry) link; /* while it waits for the files */
     struct name name;
     struct answer answer;
     int64_t expires;
@@ -30,6 +36,13 @@ struct lookups {
     struct event **sockets;
     size_t socket_count;
     struct map entries;
+
+    int supply, files[SUPPLY_FDS];
+    struct event *giving_up; /* on newer files */
+    STAILQ_HEAD(, entry) waiting;
+    bool asked, servers_are_fixed;
+    struct address servers[SERVERS_MAX]; /* as resolv.conf last had them */
+    size_t server_count;
 };
 
 /* Addresses as they are found, before the families are interleaved. */
@@ -82,8 +95,10 @@ static void set_servers(ares_channel ares, const struct target *servers, size_t 
     REQUIRE(ares_set_servers_ports(ares, nodes) == ARES_SUCCESS);
 }
 
-bool lookups_create(struct lookups **out, struct event_base *base, const struct target *servers,
-                    size_t count, struct error *error)
+static void resolve_waiting(int fd, short what, void *context);
+
+bool lookups_create(struct lookups **out, struct event_base *base, const struct upstream *upstream,
+                    int supply, struct error *error)
 {
     struct lookups *lookups = xalloc(sizeof *lookups);
     char dns_only[] = "b";
@@ -102,8 +117,13 @@ bool lookups_create(struct lookups **out, struct event_base *base, const struct 
         return fail(error, "cannot set up the resolver: %s. Check /etc/resolv.conf",
                     ares_strerror(status));
     }
-    if (count)
-        set_servers(lookups->ares, servers, count);
+    lookups->servers_are_fixed = upstream->resolver_count > 0;
+    if (lookups->servers_are_fixed)
+        set_servers(lookups->ares, upstream->resolvers, upstream->resolver_count);
+    host_files_open(lookups->files);
+    STAILQ_INIT(&lookups->waiting);
+    lookups->supply = supply;
+    lookups->giving_up = timer_new(base, resolve_waiting, lookups);
     lookups->base = base;
     lookups->timer = timer_new(base, on_event, lookups);
     *out = lookups;
@@ -118,6 +138,9 @@ void lookups_free(struct lookups *lookups)
     while (lookups->socket_count)
         event_free(lookups->sockets[--lookups->socket_count]);
     event_free(lookups->timer);
+    event_free(lookups->giving_up);
+    for (size_t i = 0; i < SUPPLY_FDS; i++)
+        fd_close(&lookups->files[i]);
     map_free(&lookups->entries, free);
     free(lookups->sockets);
     free(lookups);
@@ -151,9 +174,14 @@ static void complete(struct entry *entry, const struct found *found, int ttl, co
 
 static void on_result(void *context, int status, int timeouts, struct ares_addrinfo *result)
 {
+    struct entry *entry = context;
     struct found found = {0};
     int ttl = TTL_MAX;
     (void)timeouts;
+    if (status == ARES_ECANCELLED) { /* by follow_resolv_conf */
+        STAILQ_INSERT_TAIL(&entry->lookups->waiting, entry, link);
+        return;
+    }
     if (status == ARES_SUCCESS) {
         for (const struct ares_addrinfo_node *node = result->nodes; node; node = node->ai_next) {
             found_add(&found, address_from_socket(node->ai_addr, NULL));
@@ -164,34 +192,82 @@ static void on_result(void *context, int status, int timeouts, struct ares_addri
     }
     if (result)
         ares_freeaddrinfo(result);
-    complete(context, &found, ttl, ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status));
-}
-
-static void search_hosts_file(ares_channel ares, const char *name, int family, struct found *found)
-{
-    struct hostent *host = NULL;
-    if (ares_gethostbyname_file(ares, name, family, &host) != ARES_SUCCESS)
-        return;
-    for (char **address = host->h_addr_list; *address; address++)
-        found_add(found, address_from_bytes(host->h_addrtype, *address));
-    ares_free_hostent(host);
+    complete(entry, &found, ttl, ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status));
 }
 
 static void resolve(struct lookups *lookups, struct entry *entry)
 {
     struct found found = {0};
-    search_hosts_file(lookups->ares, entry->name.text, AF_INET, &found);
-    search_hosts_file(lookups->ares, entry->name.text, AF_INET6, &found);
-    if (found.count[IPV4] || found.count[IPV6]) {
+    struct address listed[ANSWER_MAX];
+    size_t count = host_files_find(lookups->files[SUPPLY_HOSTS], &entry->name, listed, ANSWER_MAX);
+    for (size_t i = 0; i < count; i++)
+        found_add(&found, listed[i]);
+    if (count) {
         complete(entry, &found, HOSTS_FILE_TTL, NULL);
         return;
     }
     /* The final dot rules out search domains. Sorting would connect() to unvetted answers. */
     AUTO_FREE char *absolute = xformat("%s.", entry->name.text);
     struct ares_addrinfo_hints hints = {.ai_family = AF_UNSPEC, .ai_flags = ARES_AI_NOSORT};
-    entry->pending = true;
     ares_getaddrinfo(lookups->ares, absolute, NULL, &hints, on_result, entry);
     schedule(lookups);
+}
+
+/* A file with no server is taken to be half written. Queries in flight go to the new servers. */
+static void follow_resolv_conf(struct lookups *lookups)
+{
+    struct address named[SERVERS_MAX];
+    struct target servers[SERVERS_MAX];
+    size_t count = host_files_servers(lookups->files[SUPPLY_RESOLV_CONF], named, SERVERS_MAX);
+    bool same = count == lookups->server_count;
+    for (size_t i = 0; i < count; i++) {
+        same = same && address_equal(&named[i], &lookups->servers[i]);
+        servers[i] = (struct target){.address = lookups->servers[i] = named[i], .port = DNS_PORT};
+    }
+    if (same || count == 0)
+        return;
+    lookups->server_count = count;
+    ares_cancel(lookups->ares);
+    set_servers(lookups->ares, servers, count);
+}
+
+static void resolve_waiting(int fd, short what, void *context)
+{
+    struct lookups *lookups = context;
+    (void)fd, (void)what;
+    if (!lookups->servers_are_fixed)
+        follow_resolv_conf(lookups);
+    for (struct entry *entry; (entry = STAILQ_FIRST(&lookups->waiting));) {
+        STAILQ_REMOVE_HEAD(&lookups->waiting, link);
+        /* A name whose dials were all abandoned or revoked meanwhile must not leave. */
+        if (LIST_EMPTY(&entry->waiters))
+            entry->pending = false;
+        else
+            resolve(lookups, entry);
+    }
+}
+
+void lookups_take_files(struct lookups *lookups, int fds[SUPPLY_FDS])
+{
+    for (size_t i = 0; i < SUPPLY_FDS && fds[i] >= 0; i++) {
+        fd_close(&lookups->files[i]);
+        lookups->files[i] = fd_take(&fds[i]);
+    }
+    lookups->asked = false;
+    event_del(lookups->giving_up);
+    resolve_waiting(-1, 0, lookups);
+}
+
+/* The files may have been replaced. If no newer ones come, those that are open will do. */
+static void wait_for_files(struct lookups *lookups, struct entry *entry)
+{
+    entry->pending = true;
+    STAILQ_INSERT_TAIL(&lookups->waiting, entry, link);
+    if (evtimer_pending(lookups->giving_up, NULL))
+        return;
+    bool is_late = lookups->asked;
+    lookups->asked = is_late || message_send(lookups->supply, &(uint8_t){SUPPLY_FILES}, 1, NULL, 0);
+    timer_set(lookups->giving_up, lookups->asked && !is_late ? FILES_WAIT_MS : 0);
 }
 
 void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter)
@@ -199,6 +275,7 @@ void lookup_start(struct lookups *lookups, const struct name *name, struct looku
     struct entry *entry = map_get(&lookups->entries, name->text);
     if (!entry) {
         entry = xalloc(sizeof *entry);
+        entry->lookups = lookups;
         entry->name = *name;
         map_put(&lookups->entries, entry->name.text, entry);
     }
@@ -209,7 +286,7 @@ void lookup_start(struct lookups *lookups, const struct name *name, struct looku
     waiter->waiting = true;
     LIST_INSERT_HEAD(&entry->waiters, waiter, link);
     if (!entry->pending)
-        resolve(lookups, entry);
+        wait_for_files(lookups, entry);
 }
 
 void lookup_cancel(struct lookup_waiter *waiter)

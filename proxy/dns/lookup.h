@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/target.h"
+#include "proxy/dial/upstream.h"
+#include "proxy/supply.h"
 
 #include <event2/event.h>
 #include <sys/queue.h>
@@ -28,10 +30,13 @@ struct lookup_waiter {
 
 struct lookups;
 
-/* With no `servers`, it uses those of /etc/resolv.conf. */
+/* It opens the host's files, and later asks `supply` for them afresh, unless that is -1. */
 MUST_CHECK bool lookups_create(struct lookups **lookups, struct event_base *base,
-                               const struct target *servers, size_t count, struct error *error);
+                               const struct upstream *upstream, int supply, struct error *error);
 void lookups_free(struct lookups *lookups);
+
+/* For the supplier's answer. It takes those of `fds` that it keeps. */
+void lookups_take_files(struct lookups *lookups, int fds[SUPPLY_FDS]);
 
 /* May call the waiter before it returns. */
 void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter);

@@ -48,19 +48,32 @@ static struct pin *pin_new(struct pins *pins, const struct name *name)
     return pin;
 }
 
+bool pins_is_current(const struct pins *pins, const struct name *name)
+{
+    const struct pin *pin = map_get(&pins->by_name, name->text);
+    return pin && pin->execution == pins->execution;
+}
+
+bool pins_have_room(const struct pins *pins, const struct name *name, const struct rule *rule)
+{
+    bool wildcard = pattern_is_wildcard(&rule->pattern);
+    /* The last slots are kept for exact names, so that no tenant can use them up for the next. */
+    size_t slots = wildcard ? SLOTS - LIMIT_WILDCARD_NAMES : SLOTS;
+    return pins_is_current(pins, name) ||
+           ((pins->count < slots || map_get(&pins->by_name, name->text)) &&
+            (!wildcard || pins->wildcard_count < LIMIT_WILDCARD_NAMES));
+}
+
 const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule)
 {
     struct pin *pin = map_get(&pins->by_name, name->text);
-    bool wildcard = pattern_is_wildcard(&rule->pattern);
     if (pin && pin->execution == pins->execution)
         return pin;
-    /* The last slots are kept for exact names, so that no tenant can use them up for the next. */
-    size_t slots = wildcard ? SLOTS - PINS_WILDCARD_MAX : SLOTS;
-    if ((!pin && pins->count >= slots) || (wildcard && pins->wildcard_count == PINS_WILDCARD_MAX))
+    if (!pins_have_room(pins, name, rule))
         return NULL;
     pin = pin ? pin : pin_new(pins, name);
     pin->execution = pins->execution;
-    pins->wildcard_count += wildcard;
+    pins->wildcard_count += pattern_is_wildcard(&rule->pattern);
     return pin;
 }
 

@@ -5,10 +5,7 @@
 #pragma once
 
 #include "netpolicy/policy.h"
-
-enum {
-    PINS_WILDCARD_MAX = 10000
-};
+#include "proxy/limits.h"
 
 struct pins {
     const struct policy *policy;
@@ -27,6 +24,10 @@ void pins_free(struct pins *pins);
  * only while the policy allows that, so that no refusal tells a tenant where another has been.
  */
 void pins_begin_execution(struct pins *pins);
+
+/* Whether this execution has used the name's pin; and whether it has, or may. */
+bool pins_is_current(const struct pins *pins, const struct name *name);
+bool pins_have_room(const struct pins *pins, const struct name *name, const struct rule *rule);
 
 /* The pin of a name that `rule` allows, made if need be. NULL once the limit is reached. */
 const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule);

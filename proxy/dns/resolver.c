@@ -23,13 +23,23 @@ static enum dns_code decide(struct proxy *proxy, const struct query *query, cons
     }
     bool wants_address =
         query->class == DNS_CLASS_IN && (query->type == DNS_A || query->type == DNS_AAAA);
+    if (!ration_is_left(&proxy->queries, LIMIT_QUERIES_BURST, LIMIT_QUERIES_PER_SECOND))
+        record.reason = REASON_QUERY_LIMIT;
+    else
+        proxy->queries.spent++;
     if (record.reason == REASON_ALLOWED && wants_address &&
-        !(*pin = pins_add(&proxy->pins, &query->name, record.rule)))
+        !pins_have_room(&proxy->pins, &query->name, record.rule))
         record.reason = REASON_NAME_LIMIT;
-    if (record.reason == REASON_ALLOWED)
-        return audit_grant(proxy->audit, &record) ? DNS_NOERROR : DNS_SERVFAIL;
-    audit_refusal(proxy->audit, &record);
-    return record.reason == REASON_NAME_LIMIT ? DNS_SERVFAIL : DNS_NXDOMAIN;
+    if (record.reason != REASON_ALLOWED) {
+        audit_refusal(proxy->audit, &record);
+        return record.reason == REASON_NAME_LIMIT || record.reason == REASON_QUERY_LIMIT
+                   ? DNS_SERVFAIL
+                   : DNS_NXDOMAIN;
+    }
+    if (!audit_grant(proxy->audit, &record))
+        return DNS_SERVFAIL;
+    *pin = wants_address ? pins_add(&proxy->pins, &query->name, record.rule) : NULL;
+    return DNS_NOERROR;
 }
 
 static void answer(struct proxy *proxy, const void *bytes, size_t size, struct buffer *reply)

@@ -19,6 +19,7 @@ struct exchange *exchange_new(struct flow *flow, struct head *request)
     struct exchange *exchange = xalloc(sizeof *exchange);
     exchange->flow = flow;
     LIST_INSERT_HEAD(&flow->proxy->exchanges, exchange, all);
+    flow->proxy->exchange_count++;
     exchange->record.via = "http";
     if (flow->rule) {
         exchange->record.target = flow->target;
@@ -44,6 +45,7 @@ void exchange_free(struct exchange **exchange)
         return;
     origin_abandon(*exchange);
     LIST_REMOVE(*exchange, all);
+    (*exchange)->flow->proxy->exchange_count--;
     (*exchange)->flow->proxy->held_size -= (*exchange)->held_size;
     half_free(&(*exchange)->request);
     half_free(&(*exchange)->response);
@@ -82,7 +84,6 @@ static void forward(struct exchange *exchange)
     if (!spend(exchange, request_size(request) + request->length))
         return;
     if (!audit_grant(exchange->flow->proxy->audit, &exchange->record)) {
-        exchange->record.reason = REASON_LOG_FAILED;
         exchange_answer(exchange, &exchange->record);
         return;
     }
@@ -119,6 +120,8 @@ void exchange_start(struct exchange *exchange)
     if (request->path)
         text_replace(&request->path, url_make_ascii(request->path));
     authority_check(exchange->flow, request, record);
+    if (record->reason == REASON_ALLOWED && exchange->flow->proxy->exchange_count > LIMIT_REQUESTS)
+        record->reason = REASON_REQUEST_LIMIT;
     if (record->reason == REASON_ALLOWED && rule_is_inspected(record->rule))
         record->reason = inspect(exchange);
     if (record->reason != REASON_ALLOWED)

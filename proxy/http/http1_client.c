@@ -71,7 +71,7 @@ static bool read_head(struct flow *flow)
     enum parse result = http1_parse_request(&flow->client->in, &head);
     if (result == PARSE_NEED_MORE) {
         if (flow->client->in.length && !flow->timer)
-            flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
+            flow_deadline(flow, LIMIT_HEAD_MS);
         return false;
     }
     flow_deadline(flow, 0);
@@ -228,6 +228,12 @@ static bool is_busy(const struct flow *flow)
     return !flow->client->ended || (exchange && exchange->origin && !exchange->delivered);
 }
 
+static bool is_resting(const struct flow *flow)
+{
+    const struct http1_client *http = flow->state;
+    return !http->exchange;
+}
+
 static void release(struct flow *flow)
 {
     struct http1_client *http = flow->state;
@@ -238,6 +244,6 @@ static void release(struct flow *flow)
 void http1_client_start(struct flow *flow)
 {
     static const struct stage stage = {
-        step, expire, is_busy, release, sizeof(struct http1_client), on_dialled};
+        step, expire, is_busy, release, sizeof(struct http1_client), on_dialled, is_resting};
     flow_advance(flow, &stage);
 }

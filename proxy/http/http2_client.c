@@ -155,6 +155,12 @@ static void step(struct flow *flow)
         farewell_close(flow);
 }
 
+static bool is_resting(const struct flow *flow)
+{
+    const struct http2_client *http = flow->state;
+    return TAILQ_EMPTY(&http->requests);
+}
+
 static void release(struct flow *flow)
 {
     struct http2_client *http = flow->state;
@@ -167,8 +173,10 @@ static void release(struct flow *flow)
 
 void http2_client_start(struct flow *flow)
 {
-    static const struct stage stage = {
-        .step = step, .release = release, .state_size = sizeof(struct http2_client)};
+    static const struct stage stage = {.step = step,
+                                       .release = release,
+                                       .is_resting = is_resting,
+                                       .state_size = sizeof(struct http2_client)};
     nghttp2_session_callbacks *callbacks;
     REQUIRE(nghttp2_session_callbacks_new(&callbacks) == 0);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);

@@ -96,9 +96,11 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
         speak(origin, &http1_origin);
         return;
     }
+    if (!origin->proxy->verifier)
+        origin->proxy->verifier = verifier_new(origin->proxy->terms->roots);
     channel_start_tls(
         origin->channel,
-        verifier_connect(&origin->proxy->verifier, &origin->target.name, !origin->for_upgrade));
+        verifier_connect(origin->proxy->verifier, &origin->target.name, !origin->for_upgrade));
     timer_set(origin->timer, HANDSHAKE_MS);
 }
 
@@ -119,6 +121,7 @@ static struct origin *origin_new(const struct exchange *exchange)
     origin->timer = timer_new(flow->proxy->base, on_timer, origin);
     TAILQ_INIT(&origin->exchanges);
     LIST_INSERT_HEAD(&flow->proxy->origins, origin, link);
+    flow->proxy->origin_count++;
     if (flow->server) { /* a CONNECT has dialled it */
         REQUIRE(!origin->secure);
         origin->channel = flow->server;
@@ -162,7 +165,8 @@ void origin_release(struct exchange *exchange)
     struct origin *origin = exchange->origin;
     take(origin, exchange);
     if (TAILQ_EMPTY(&origin->exchanges))
-        timer_set(origin->timer, IDLE_MS);
+        timer_set(origin->timer,
+                  origin->proxy->origin_count > origin->proxy->flow_limit ? 0 : IDLE_MS);
 }
 
 void origin_abandon(struct exchange *exchange)
@@ -213,6 +217,7 @@ void origin_close(struct origin *origin)
     channel_free(&origin->channel);
     event_free(origin->timer);
     LIST_REMOVE(origin, link);
+    origin->proxy->origin_count--;
     free(origin->state);
     free(origin);
 }

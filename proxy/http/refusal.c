@@ -11,6 +11,8 @@ static int status_for(const struct record *record, const char **phrase)
         {REASON_CLIENT_TIMEOUT, 408, "Request Timeout"},
         {REASON_HOST_MISMATCH, 421, "Misdirected Request"},
         {REASON_HEAD_TOO_LARGE, 431, "Request Header Fields Too Large"},
+        {REASON_REQUEST_LIMIT, 503, "Service Unavailable"},
+        {REASON_LOG_LIMIT, 503, "Service Unavailable"},
         {REASON_LOG_FAILED, 503, "Service Unavailable"},
     };
     for (size_t i = 0; i < COUNT(special); i++) {

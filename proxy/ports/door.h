@@ -3,7 +3,7 @@
 
 #include "proxy/audit/record.h"
 
-enum door_kind {
+enum __attribute__((packed)) door_kind {
     DOOR_NONE,
     DOOR_INBOUND,   /* on the host, for the policy's `inbound` */
     DOOR_PUBLISHED, /* on the host, for --publish */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "proxy/dial/race.h"
 #include "proxy/relay.h"
+#include "proxy/supply.h"
 
 #include <errno.h>
 #include <string.h>
@@ -70,7 +71,7 @@ static void ask(struct proxy *proxy)
 {
     struct passages *passages = &proxy->passages;
     while (passages->asked < size_min(passages->count, ASKED_MAX) &&
-           message_send(proxy->sockets, "", 1, NULL, 0))
+           message_send(proxy->supply, &(uint8_t){SUPPLY_SOCKET}, 1, NULL, 0))
         passages->asked++;
 }
 
@@ -84,21 +85,12 @@ static void stop_waiting(struct passage *passage)
     passage->waiting = false;
 }
 
-void passage_on_socket(int fd, short what, void *context)
+void passage_take_socket(struct proxy *proxy, int fd)
 {
-    struct proxy *proxy = context;
-    char byte;
-    AUTO_CLOSE int socket = -1;
-    (void)what;
-    if (recv(fd, &byte, 1, MSG_PEEK) == 0) {
-        watch_free(&proxy->supplying);
-        return;
-    }
-    /* With no descriptor to spare, the byte comes alone. */
-    bool whole = message_receive(fd, &byte, 1, &socket, 1);
+    AUTO_CLOSE int socket = fd;
     struct passage *passage = TAILQ_FIRST(&proxy->passages.waiting);
     proxy->passages.asked -= proxy->passages.asked > 0;
-    if (passage && whole && socket >= 0) {
+    if (passage && socket >= 0) {
         const struct target *target = &passage->flow->target;
         struct address inside = destination(proxy, &target->address);
         struct address mapped = address_map(&inside);
@@ -151,6 +143,8 @@ void passage_start(struct flow *flow, struct door_key key)
         .address = key.kind == DOOR_HOST_PORT ? loopback[0] : peer_of(flow->client->fd),
         .port = key.port};
     struct record record = door_decide(proxy, key.kind, &flow->target);
+    if (record.reason == REASON_ALLOWED && flow_is_excess(flow))
+        record.reason = REASON_CONNECTION_LIMIT;
     /* A client with no address has gone already, as the TCP probes of some balancers do. */
     if (!flow->target.address.family || record.reason != REASON_ALLOWED) {
         if (flow->target.address.family)

@@ -1,7 +1,7 @@
 /*
  * The stage for a connection that came through a door. One to the host's loopback is made here.
  * One into the sandbox needs a socket from the gateway, which the proxy has no power to enter, so
- * it asks its keeper: each byte sent on `sockets` is answered by a byte with a socket.
+ * it asks its supplier.
  */
 #pragma once
 
@@ -9,5 +9,5 @@
 
 void passage_start(struct flow *flow, struct door_key key);
 
-/* The event callback for the keeper's answers. Its context is the proxy. */
-void passage_on_socket(int fd, short what, void *context);
+/* Takes the supplier's answer, which is -1 if it had no socket to give. */
+void passage_take_socket(struct proxy *proxy, int fd);

@@ -7,13 +7,17 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-/* A sandbox may live for months, so a host's certificate is replaced before it runs out. */
+/*
+ * A sandbox may live for months, and its clock may jump. So the authority is valid for years either
+ * way, and a host's certificate is replaced when it no longer fits the time.
+ */
 enum {
     DAY = 86400,
     AUTHORITY_DAYS = 3650,
     HOST_DAYS = 30,
     RENEW_DAYS = 7,
-    COMMON_NAME_MAX = 64
+    COMMON_NAME_MAX = 64,
+    HOSTS_KEPT = 256
 };
 
 struct authority {
@@ -28,14 +32,14 @@ struct host {
     X509 *certificate;
 };
 
-static X509 *begin_certificate(EVP_PKEY *key, const char *common_name, long days)
+static X509 *begin_certificate(EVP_PKEY *key, const char *common_name, long days_before, long days)
 {
     X509 *certificate = X509_new();
     uint64_t serial;
     random_fill(&serial, sizeof serial);
     REQUIRE(certificate && X509_set_version(certificate, X509_VERSION_3) &&
             ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
-            X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
+            X509_gmtime_adj(X509_getm_notBefore(certificate), -days_before * DAY) &&
             X509_gmtime_adj(X509_getm_notAfter(certificate), days * DAY) &&
             X509_set_pubkey(certificate, key) &&
             X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
@@ -92,7 +96,8 @@ bool authority_create(struct authority **out, struct error *error)
     uint32_t unique;
     random_fill(&unique, sizeof unique);
     AUTO_FREE char *name = xformat("egress sandbox %08x", unique);
-    authority->certificate = begin_certificate(authority->key, name, AUTHORITY_DAYS);
+    authority->certificate =
+        begin_certificate(authority->key, name, AUTHORITY_DAYS, AUTHORITY_DAYS);
     sign(authority->certificate, authority->certificate, authority->key);
     SSL_CTX_set_alpn_select_cb(authority->context, choose_protocol, NULL);
     SSL_CTX_set_session_cache_mode(authority->context, SSL_SESS_CACHE_OFF);
@@ -107,6 +112,12 @@ static void host_free(void *value)
     struct host *host = value;
     X509_free(host->certificate);
     free(host);
+}
+
+void authority_forget_hosts(struct authority *authority)
+{
+    if (authority->hosts.count > HOSTS_KEPT)
+        map_free(&authority->hosts, host_free);
 }
 
 void authority_free(struct authority *authority)
@@ -139,14 +150,15 @@ static X509 *certificate_for(struct authority *authority, const struct name *nam
         host = xalloc(sizeof *host);
         host->name = *name;
         map_put(&authority->hosts, host->name.text, host);
-    } else if (X509_cmp_time(X509_get0_notAfter(host->certificate), &soon) > 0) {
+    } else if (X509_cmp_time(X509_get0_notAfter(host->certificate), &soon) > 0 &&
+               X509_cmp_current_time(X509_get0_notBefore(host->certificate)) < 0) {
         return host->certificate;
     }
     AUTO_FREE char *alternative = xformat("DNS:%s", name->text);
     X509_free(host->certificate);
-    host->certificate =
-        begin_certificate(authority->host_key,
-                          strlen(name->text) <= COMMON_NAME_MAX ? name->text : "egress", HOST_DAYS);
+    host->certificate = begin_certificate(
+        authority->host_key, strlen(name->text) <= COMMON_NAME_MAX ? name->text : "egress", 1,
+        HOST_DAYS);
     extend(host->certificate, authority->certificate, NID_subject_alt_name, alternative);
     sign(host->certificate, authority->certificate, authority->key);
     return host->certificate;

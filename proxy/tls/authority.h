@@ -15,6 +15,9 @@ struct authority;
 MUST_CHECK bool authority_create(struct authority **authority, struct error *error);
 void authority_free(struct authority *authority);
 
+/* Between executions: drops the hosts' certificates, unless they are few. */
+void authority_forget_hosts(struct authority *authority);
+
 /* Appends the authority's certificate, as PEM. */
 void authority_export(const struct authority *authority, struct buffer *out);
 

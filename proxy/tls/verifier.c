@@ -1,44 +1,125 @@
+/*
+ * Parsing a whole bundle would hold up a sandbox's first request by 30 ms. So only each root's
+ * subject is read at first, and a root joins OpenSSL's store when some chain names it.
+ */
 #include "proxy/tls/verifier.h"
 
+#include "base/file.h"
+#include "base/roots.h"
 #include "proxy/tls/settings.h"
 
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <unistd.h>
 
-static const char *chosen_roots(void)
+struct root {
+    unsigned long subject; /* a hash: one that collides only loads a root too many */
+    struct buffer der;     /* empty once it is in the store */
+};
+
+struct verifier {
+    SSL_CTX *context;
+    struct root *roots;
+    size_t count;
+};
+
+static unsigned long hash_of(const X509_NAME *name)
 {
-    const char *path = getenv("SSL_CERT_FILE");
-    return path && *path ? path : NULL;
+    return X509_NAME_hash_ex(name, NULL, NULL, NULL);
 }
 
-bool verifier_check(struct error *error)
+/* RFC 5280, section 4.1: two sequences open, and the subject follows the serial number and three
+ * more fields. The version before them has a class of its own, and may be missing. */
+static X509_NAME *read_subject(const struct buffer *der)
 {
-    const char *path = chosen_roots();
-    if (!path || access(path, R_OK) == 0)
-        return true;
-    error_set_errno(error, "cannot read %s, which SSL_CERT_FILE names", path);
-    return fail_remedy(error, "Give the full path of a file of certificates, or unset it");
+    const uint8_t *at = der->data, *end = at + der->length;
+    for (int opened = 0, passed = 0; passed < 4;) {
+        long length;
+        int tag, class;
+        if (ASN1_get_object(&at, &length, &tag, &class, end - at) & 0x80)
+            return NULL;
+        if (opened < 2) {
+            opened++;
+        } else {
+            at += length;
+            passed += class == V_ASN1_UNIVERSAL;
+        }
+    }
+    return d2i_X509_NAME(NULL, &at, end - at);
 }
 
-static SSL_CTX *make_context(void)
+static void index_roots(struct verifier *verifier, int fd)
 {
-    SSL_CTX *context = tls_context_new(TLS_client_method());
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    unsetenv("SSL_CERT_DIR"); /* nothing keeps a workload out of the folder that it names */
-    /* If the roots do not load, nothing verifies. */
-    if (chosen_roots())
-        SSL_CTX_load_verify_file(context, chosen_roots());
-    else
-        SSL_CTX_set_default_verify_paths(context);
-    return context;
+    AUTO_BUFFER struct buffer pem = {0};
+    AUTO_BUFFER struct buffer der = {0};
+    if (lseek(fd, 0, SEEK_SET) < 0 || !fd_read_all(fd, &pem, ROOTS_MAX))
+        return;
+    for (struct roots_cursor cursor = {.rest = buffer_text(&pem)}; roots_next(&cursor, &der);) {
+        X509_NAME *subject = read_subject(&der);
+        if (subject) {
+            struct root *root = APPEND(verifier->roots, verifier->count);
+            root->subject = hash_of(subject);
+            buffer_add(&root->der, der.data, der.length);
+        }
+        X509_NAME_free(subject);
+    }
+    ERR_clear_error();
 }
 
-SSL *verifier_connect(SSL_CTX **context, const struct name *name, bool offer_http2)
+/* Loads the roots of this name, and those that they name in turn. Each is loaded at most once. */
+static void load_roots(const struct verifier *verifier, const X509_NAME *name)
+{
+    unsigned long hash = hash_of(name);
+    for (struct root *root = verifier->roots; root < verifier->roots + verifier->count; root++) {
+        const uint8_t *at = root->der.data;
+        if (root->subject != hash || !at)
+            continue;
+        X509 *certificate = d2i_X509_AUX(NULL, &at, (long)root->der.length);
+        buffer_free(&root->der);
+        if (certificate &&
+            X509_STORE_add_cert(SSL_CTX_get_cert_store(verifier->context), certificate))
+            load_roots(verifier, X509_get_issuer_name(certificate));
+        X509_free(certificate);
+    }
+}
+
+static int verify(X509_STORE_CTX *chain, void *verifier)
+{
+    const STACK_OF(X509) *sent = X509_STORE_CTX_get0_untrusted(chain);
+    ERR_set_mark();
+    for (int i = 0; i < sk_X509_num(sent); i++) {
+        load_roots(verifier, X509_get_subject_name(sk_X509_value(sent, i)));
+        load_roots(verifier, X509_get_issuer_name(sk_X509_value(sent, i)));
+    }
+    ERR_pop_to_mark();
+    return X509_verify_cert(chain) > 0;
+}
+
+struct verifier *verifier_new(int roots)
+{
+    struct verifier *verifier = xalloc(sizeof *verifier);
+    verifier->context = tls_context_new(TLS_client_method());
+    SSL_CTX_set_verify(verifier->context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(verifier->context, verify, verifier);
+    index_roots(verifier, roots);
+    return verifier;
+}
+
+void verifier_free(struct verifier *verifier)
+{
+    if (!verifier)
+        return;
+    for (size_t i = 0; i < verifier->count; i++)
+        buffer_free(&verifier->roots[i].der);
+    free(verifier->roots);
+    SSL_CTX_free(verifier->context);
+    free(verifier);
+}
+
+SSL *verifier_connect(struct verifier *verifier, const struct name *name, bool offer_http2)
 {
     const char *protocols = offer_http2 ? ALPN_BOTH : ALPN_HTTP1;
-    if (!*context)
-        *context = make_context();
-    SSL *tls = SSL_new(*context);
+    SSL *tls = SSL_new(verifier->context);
     REQUIRE(tls && SSL_set_tlsext_host_name(tls, name->text) && SSL_set1_host(tls, name->text) &&
             SSL_set_alpn_protos(tls, (const uint8_t *)protocols, (unsigned)strlen(protocols)) == 0);
     SSL_set_hostflags(tls,

@@ -1,13 +1,15 @@
-/* The TLS that the proxy speaks to servers, always verified against the host's trust store. */
+/* The TLS that the proxy speaks to servers, always verified against the host's bundle of roots. */
 #pragma once
 
-#include "base/error.h"
 #include "base/name.h"
 
 #include <openssl/ssl.h>
 
-/* Fails if SSL_CERT_FILE is set and cannot be read. */
-MUST_CHECK bool verifier_check(struct error *error);
+struct verifier;
 
-/* A client's side of TLS to this name. *context is made on first use, which takes some 30 ms. */
-SSL *verifier_connect(SSL_CTX **context, const struct name *name, bool offer_http2);
+/* `roots` is an open file of PEM. If it cannot be read, nothing verifies. */
+struct verifier *verifier_new(int roots);
+void verifier_free(struct verifier *verifier);
+
+/* A client's side of TLS to this name. */
+SSL *verifier_connect(struct verifier *verifier, const struct name *name, bool offer_http2);

@@ -53,6 +53,7 @@ def test_a_report_names_the_programs_and_the_machine(user, image, prefix):
     report = Run(user, image, "partial").report
     assert report["builds"] == {"canary": digest(prefix / "bin/canary"),
                                 "egress": digest(prefix / "bin/egress"),
+                                "egress-proxy": digest(prefix / "bin/egress-proxy"),
                                 "runtime": digest(shutil.which("runc"))}
     assert report["host"] == {"kernel": os.uname().release, "architecture": os.uname().machine,
                               "uid": user.uid}

@@ -27,7 +27,7 @@ TEST(pins_are_distinct_lead_back_and_run_out_only_for_wildcards)
     load_policy(&policy, "allow: ['*.x.test', exact.test]");
     pins_init(&pins, &policy);
     pins.start = 60000; /* so that they wrap around */
-    for (int i = 0; i < PINS_WILDCARD_MAX; i++) {
+    for (int i = 0; i < LIMIT_WILDCARD_NAMES; i++) {
         text_format(name.text, sizeof name.text, "n%d.x.test", i);
         const struct pin *pin = pins_add(&pins, &name, policy.rules[0]);
         struct target target = {.address = pins_address(&pins, pin, i % 2 ? IPV6 : IPV4)};
@@ -44,7 +44,7 @@ TEST(pins_are_distinct_lead_back_and_run_out_only_for_wildcards)
         pins_translate(&pins, &target);
         named += target_is_name(&target);
     }
-    assert_int_equal(named, PINS_WILDCARD_MAX + 1);
+    assert_int_equal(named, LIMIT_WILDCARD_NAMES + 1);
     pins_free(&pins);
     policy_free(&policy);
 }
@@ -58,7 +58,7 @@ TEST(no_run_of_tenants_uses_up_the_pins_of_exact_names)
     load_policy(&policy, "allow: ['*.x.test', exact.test]");
     pins_init(&pins, &policy);
     for (int tenant = 0; tenant < 8; tenant++, pins_begin_execution(&pins)) {
-        for (int i = 0; i < PINS_WILDCARD_MAX; i++) {
+        for (int i = 0; i < LIMIT_WILDCARD_NAMES; i++) {
             text_format(name.text, sizeof name.text, "t%d-%d.x.test", tenant, i);
             given += pins_add(&pins, &name, policy.rules[0]) != NULL;
         }

@@ -1,0 +1,20 @@
+/*
+ * Which refusals get a line of their own. Each reason has its own share of the log for what is new,
+ * so a flood of one thing hides neither another target nor another reason.
+ */
+#pragma once
+
+#include "proxy/audit/record.h"
+#include "proxy/ration.h"
+
+/* Zeroed at the start of an execution. */
+struct flood {
+    struct ration fresh[REASON_COUNT], repeated;
+    uint8_t *seen; /* a bit for each hash */
+    size_t seen_count;
+};
+
+/* The share to charge with this refusal's line, or NULL if it is only to be counted. */
+struct ration *flood_admit(struct flood *flood, const struct record *record);
+
+void flood_free(struct flood *flood);

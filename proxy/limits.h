@@ -1,0 +1,21 @@
+/* What one sandbox may take of its proxy. docs/limits.md says what happens past each. */
+#pragma once
+
+enum {
+    LIMIT_CONNECTIONS = 10000,
+    LIMIT_REQUESTS = 10000, /* in flight */
+    LIMIT_MEMORY_MIB = 2048,
+
+    LIMIT_HEAD_MS = 60000,          /* for a TLS hello or handshake, or a request's head */
+    LIMIT_RESTING_SECONDS = 600,    /* for HTTP with no request in flight */
+    LIMIT_IDLE_SECONDS = 24 * 3600, /* for anything else */
+
+    LIMIT_QUERIES_BURST = 20000,
+    LIMIT_QUERIES_PER_SECOND = 5000,
+    LIMIT_WILDCARD_NAMES = 10000, /* in one execution */
+
+    /* The log: each of these at once, and then as much again each day. */
+    LIMIT_LOG_MIB = 4096,         /* what is allowed, unless --log-limit says otherwise */
+    LIMIT_LOG_NEW_KIB = 512,      /* refusals that are new, for each reason */
+    LIMIT_LOG_REPEATED_KIB = 1024 /* all other refusals */
+};

@@ -1,0 +1,14 @@
+/*
+ * Linked into egress-proxy only in builds for the sanitizers and for coverage. They trace the
+ * process and write files, which its confinement forbids. The ordinary build runs every test
+ * confined.
+ */
+#include "proxy/confine/confine.h"
+
+bool instrumented_confine_self(struct error *error) __asm__("__wrap_confine_self");
+
+bool instrumented_confine_self(struct error *error)
+{
+    (void)error;
+    return true;
+}
