@@ -82,7 +82,7 @@ bool doctor_make_fence(struct error *error)
     struct fence fence;
     policy_init(&policy);
     fence_init(&fence);
-    bool made = fence_create(&fence, &policy, error);
+    bool made = fence_begin(&fence, &policy, error) && fence_finish(&fence, error);
     fence_close(&fence);
     return made;
 }

@@ -112,6 +112,8 @@ bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
         process_signal(process, SIGKILL);
     int status = process_wait(enforcer->proxy);
     enforcer->proxy = 0;
+    if (!summary)
+        return status == 0;
     ssize_t size = recv(enforcer->control, buffer_reserve(summary, BRIEF_SUMMARY_MAX),
                         BRIEF_SUMMARY_MAX, MSG_DONTWAIT);
     summary->length += size > 0 ? (size_t)size : 0;

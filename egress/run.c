@@ -114,7 +114,19 @@ bool run_plan(struct run *run, struct error *error)
            (!enforcer->log || view_check_links(&sandbox->view, enforcer->log, "log", error));
 }
 
-static bool launch(struct run *run, int *status, struct error *error)
+static bool enforce(void *context, struct error *error)
+{
+    struct enforcer *enforcer = context;
+    AUTO_CLOSE int supply = -1;
+    return fence_finish(&enforcer->fence, error) && supplier_start(enforcer, &supply, error) &&
+           proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) &&
+           proxy_process_prepare(enforcer, error) && ports_publish(enforcer, error) &&
+           ports_open(enforcer, -1, error) &&
+           order_certificate(enforcer->control, &enforcer->authority, error) &&
+           order_give(enforcer->control, ORDER_APPLY, error);
+}
+
+static bool launch(struct run *run, struct gate gate, int *status, struct error *error)
 {
     struct bubblewrap *sandbox = &run->sandbox;
     const struct fence *fence = &run->enforcer.fence;
@@ -132,7 +144,7 @@ static bool launch(struct run *run, int *status, struct error *error)
                    ? image_sandbox_run(&run->image, &in_image, status, error)
                    : view_set_resolver(&sandbox->view, resolv_conf, error) &&
                          (!inspected || view_add_trust(&sandbox->view, &trust, error)) &&
-                         bubblewrap_run(sandbox, fence, status, error);
+                         bubblewrap_run(sandbox, fence, gate, status, error);
     trust_free(&trust);
     return ran;
 }
@@ -147,18 +159,6 @@ static bool furnish(struct run *run, struct error *error)
     return view_protect(view, run->enforcer.log_path, "log", error);
 }
 
-static bool ready_proxy(struct run *run, struct error *error)
-{
-    struct enforcer *enforcer = &run->enforcer;
-    AUTO_CLOSE int supply = -1;
-    return supplier_start(enforcer, &supply, error) &&
-           proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) &&
-           proxy_process_prepare(enforcer, error) && ports_publish(enforcer, error) &&
-           ports_open(enforcer, -1, error) &&
-           order_certificate(enforcer->control, &enforcer->authority, error) &&
-           order_give(enforcer->control, ORDER_APPLY, error);
-}
-
 bool run_confined(struct run *run, int *status, struct error *error)
 {
     struct enforcer *enforcer = &run->enforcer;
@@ -167,11 +167,17 @@ bool run_confined(struct run *run, int *status, struct error *error)
     text_copy(run->name, sizeof run->name, "run-");
     text_hex(run->name + sizeof "run-" - 1, random, sizeof random);
     enforcer->name = run->name;
-    if (!proxy_process_start(enforcer, NULL, error) ||
-        !fence_create(&enforcer->fence, &enforcer->policy, error) ||
-        !enforcer_open_log(enforcer, error) || !furnish(run, error) || !ready_proxy(run, error))
+    /* bubblewrap can make its mounts meanwhile, unless one of them is the proxy's certificate. */
+    bool overlaps = !run->image.reference && !enforcer->policy.inspects;
+    if (!enforcer_open_log(enforcer, error) || !furnish(run, error) ||
+        !proxy_process_start(enforcer, NULL, error) ||
+        !fence_begin(&enforcer->fence, &enforcer->policy, error) ||
+        (!overlaps && !enforce(enforcer, error)))
         return false;
-    bool ran = launch(run, status, error);
+    if (!launch(run, (struct gate){overlaps ? enforce : NULL, enforcer}, status, error)) {
+        proxy_process_stop(enforcer, NULL);
+        return false;
+    }
     AUTO_BUFFER struct buffer summary = {0};
     if (!proxy_process_stop(enforcer, &summary))
         buffer_add_text(&summary, "egress: the proxy ended unexpectedly. From then on the workload "
@@ -180,7 +186,7 @@ bool run_confined(struct run *run, int *status, struct error *error)
     /* If standard error is gone, there is nobody left to tell. */
     bool told = fd_write_all(STDERR_FILENO, summary.data, summary.length);
     (void)told;
-    return ran;
+    return true;
 }
 
 void run_free(struct run *run)

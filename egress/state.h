@@ -6,6 +6,7 @@
  *     control           the keeper's socket
  *     description.json  what the latest command printed
  *     netns             which namespace of a runner's is fenced
+ *     tables            their fingerprint, since the latest change that loaded them
  *     files/            the only part that a workload may be shown
  *
  * A command locks the folder itself while it works. Whoever holds that lock and finds no keeper

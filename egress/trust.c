@@ -6,9 +6,15 @@
 #include "base/roots.h"
 #include "base/text.h"
 
+#include <arpa/inet.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    JAVA_HEADER_SIZE = 12,
+    AUTHORITY_ROOM = 4096
+};
 
 const char *const trust_file_names[TRUST_FILES] = {"ca.pem", "ca-bundle.pem", "cacerts",
                                                    "chromium.json"};
@@ -42,33 +48,29 @@ static void add_java_entry(struct buffer *out, uint32_t number, const uint8_t *d
 }
 
 /* The JKS format, which every Java reads. Its last field is a checksum, salted as Java salts it. */
-static void write_java_store(struct buffer *out, uint32_t count, const struct buffer *entries)
+static void finish_java_store(struct buffer *store, uint32_t count)
 {
     static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    const uint32_t header[] = {htonl(0xfeedfeed), htonl(2), htonl(count)};
     uint8_t checksum[SHA_DIGEST_LENGTH];
     SHA_CTX context;
-    buffer_add(out, salt, sizeof salt - 1);
-    buffer_add_number(out, 4, 0xfeedfeed);
-    buffer_add_number(out, 4, 2);
-    buffer_add_number(out, 4, count);
-    buffer_add(out, entries->data, entries->length);
-    REQUIRE(SHA1_Init(&context) && SHA1_Update(&context, out->data, out->length) &&
-            SHA1_Final(checksum, &context));
-    buffer_drop(out, sizeof salt - 1);
-    buffer_add(out, checksum, sizeof checksum);
+    _Static_assert(sizeof header == JAVA_HEADER_SIZE, "its room was kept");
+    memcpy(store->data, header, sizeof header);
+    REQUIRE(SHA1_Init(&context) && SHA1_Update(&context, salt, sizeof salt - 1) &&
+            SHA1_Update(&context, store->data, store->length) && SHA1_Final(checksum, &context));
+    buffer_add(store, checksum, sizeof checksum);
 }
 
 /* Only certificates are copied, since the operator's file may hold a key as well. */
-static void copy_certificates(struct buffer *pem, struct buffer *bundle, struct buffer *entries,
-                              uint32_t *count)
+static void copy_certificates(struct trust *trust, struct buffer *pem)
 {
     AUTO_BUFFER struct buffer der = {0};
     for (struct roots_cursor cursor = {.rest = buffer_text(pem)}; roots_next(&cursor, &der);) {
         if (cursor.with_trust)
             continue;
-        buffer_add(bundle, cursor.block, cursor.block_length);
-        buffer_add_text(bundle, "\n");
-        add_java_entry(entries, ++*count, der.data, der.length);
+        buffer_add(&trust->files[TRUST_BUNDLE], cursor.block, cursor.block_length);
+        buffer_add_text(&trust->files[TRUST_BUNDLE], "\n");
+        add_java_entry(&trust->files[TRUST_JAVA], ++trust->count, der.data, der.length);
     }
 }
 
@@ -84,20 +86,24 @@ static void write_chromium_policy(struct buffer *out, struct buffer *authority)
     json_write(policy, JSON_COMPACT, out);
 }
 
-void trust_build(struct trust *trust, const struct buffer *authority)
+void trust_add_roots(struct trust *trust)
 {
     AUTO_BUFFER struct buffer roots = {0};
-    AUTO_BUFFER struct buffer entries = {0};
-    uint32_t count = 0;
-    *trust = (struct trust){0};
     read_host_roots(&roots);
-    buffer_reserve(&trust->files[TRUST_BUNDLE], authority->length + roots.length);
-    buffer_reserve(&entries, authority->length + roots.length);
+    buffer_reserve(&trust->files[TRUST_BUNDLE], roots.length + AUTHORITY_ROOM);
+    buffer_reserve(&trust->files[TRUST_JAVA], roots.length + AUTHORITY_ROOM);
+    buffer_add(&trust->files[TRUST_JAVA], (uint8_t[JAVA_HEADER_SIZE]){0}, JAVA_HEADER_SIZE);
+    copy_certificates(trust, &roots);
+    trust->has_roots = true;
+}
+
+void trust_build(struct trust *trust, const struct buffer *authority)
+{
+    if (!trust->has_roots)
+        trust_add_roots(trust);
     buffer_add(&trust->files[TRUST_AUTHORITY], authority->data, authority->length);
-    copy_certificates(&trust->files[TRUST_AUTHORITY], &trust->files[TRUST_BUNDLE], &entries,
-                      &count);
-    copy_certificates(&roots, &trust->files[TRUST_BUNDLE], &entries, &count);
-    write_java_store(&trust->files[TRUST_JAVA], count, &entries);
+    copy_certificates(trust, &trust->files[TRUST_AUTHORITY]);
+    finish_java_store(&trust->files[TRUST_JAVA], trust->count);
     write_chromium_policy(&trust->files[TRUST_CHROMIUM], &trust->files[TRUST_AUTHORITY]);
 }
 

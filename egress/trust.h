@@ -18,11 +18,16 @@ enum trust_file {
 /* The bundle and the Java store hold the host's roots too, which tunnels still need. */
 struct trust {
     struct buffer files[TRUST_FILES];
+    uint32_t count; /* of the certificates in them */
+    bool has_roots;
 };
 
 extern const char *const trust_file_names[TRUST_FILES];
 
-/* `authority` is PEM, or empty. */
+/* The slow part of trust_build, for a caller that is still waiting for the authority. */
+void trust_add_roots(struct trust *trust);
+
+/* Completes a zeroed `trust`, or one that has its roots. `authority` is PEM, or empty. */
 void trust_build(struct trust *trust, const struct buffer *authority);
 
 /* Sets the variables that clients read, for files that are in `folder`. */

@@ -11,7 +11,6 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "egress/bubblewrap/descriptors.h"
-#include "egress/bubblewrap/supervisor.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -83,8 +82,8 @@ static bool prepare(const void *context, struct error *error)
     return fence_enter(launch->fence, error);
 }
 
-bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *status,
-                    struct error *error)
+bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, struct gate gate,
+                    int *status, struct error *error)
 {
     AUTO_CLOSE int filter = -1;
     AUTO_STRINGS struct strings argv = {0};
@@ -104,6 +103,7 @@ bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *
                               .prepare = prepare,
                               .context = &launch};
     bool started;
+    supervisor.gate = gate;
     return supervisor_run(&supervisor, &command, &started, status, error) &&
            (started || fail(error, "bubblewrap could not set up the sandbox, so nothing was run"));
 }

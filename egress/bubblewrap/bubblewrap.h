@@ -1,6 +1,7 @@
 /* Runs a host command inside a fence, with bubblewrap confining its files and processes. */
 #pragma once
 
+#include "egress/bubblewrap/supervisor.h"
 #include "egress/bubblewrap/view.h"
 #include "netpolicy/kernel/fence.h"
 
@@ -16,7 +17,7 @@ struct bubblewrap {
 MUST_CHECK bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error);
 
 /* Gives the command's wait status. On false, the command never started. */
-MUST_CHECK bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, int *status,
-                               struct error *error);
+MUST_CHECK bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence,
+                               struct gate gate, int *status, struct error *error);
 
 void bubblewrap_free(struct bubblewrap *sandbox);

@@ -39,8 +39,6 @@ bool supervisor_begin(struct supervisor *supervisor, const struct strings *envir
     supervisor->foreground =
         supervisor->terminal >= 0 && tcgetpgrp(supervisor->terminal) == getpgrp();
     sigprocmask(SIG_BLOCK, &set, &supervisor->mask);
-    message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
-                 (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
     return true;
 }
 
@@ -103,7 +101,14 @@ bool supervisor_run(struct supervisor *supervisor, const struct command *command
     bool ran = process_start(command, &pid, error);
     fd_close(&supervisor->theirs);
     fd_close(&supervisor->environment);
+    if (ran && supervisor->gate.open && !supervisor->gate.open(supervisor->gate.context, error)) {
+        fd_close(&supervisor->control); /* which ends init */
+        process_wait(pid);
+        ran = false;
+    }
     if (ran) {
+        message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
+                     (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
         descriptors_let_go();
         *started = watch(supervisor, pid, status);
     }

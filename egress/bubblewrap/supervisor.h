@@ -13,6 +13,12 @@
 #include <signal.h>
 #include <sys/types.h>
 
+/* Work that goes on while the runner starts. init starts no workload unless `open` returns true. */
+struct gate {
+    bool (*open)(void *context, struct error *error); /* or NULL */
+    void *context;
+};
+
 struct supervisor {
     int control;
     int theirs, environment; /* for init: the other end of `control`, and a file of variables */
@@ -24,7 +30,8 @@ struct supervisor {
      */
     int terminal;
     bool foreground;
-    sigset_t mask; /* the caller's */
+    sigset_t mask;    /* the caller's */
+    struct gate gate; /* may be set after supervisor_begin */
 };
 
 MUST_CHECK bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,

@@ -1,11 +1,14 @@
 #include "egress/lifecycle/change.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "egress/ports.h"
 #include "egress/proxy_process.h"
 #include "netpolicy/kernel/tables.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool change_begin(struct control *control, struct error *error)
 {
@@ -37,13 +40,40 @@ bool change_load(struct control *control, struct error *error)
     return true;
 }
 
+/* Most changes leave the tables as they are, and loading them would be a third of the work. */
+static bool are_tables_current(const struct control *control)
+{
+    AUTO_FREE char *path = state_path(&control->state, "tables");
+    AUTO_BUFFER struct buffer noted = {0};
+    struct error ignored;
+    return file_read(path, &noted, DIGEST_SIZE, &ignored) && noted.length &&
+           text_equal(buffer_text(&noted),
+                      tables_fingerprint(&control->enforcer.fence, &control->enforcer.policy).text);
+}
+
+/* A workload with CAP_NET_ADMIN can jam or stall its own table, so no change waits on that. */
+static void finish_tables(const struct control *control)
+{
+    const struct enforcer *enforcer = &control->enforcer;
+    AUTO_FREE char *path = state_path(&control->state, "tables");
+    struct error error;
+    if (!tables_load_sandbox(&enforcer->fence, &enforcer->policy, &error)) {
+        error_prefix(&error, "the new policy is in force, but the table inside the sandbox is old");
+        error_print(&error);
+    } else if (!file_write_text(path, tables_fingerprint(&enforcer->fence, &enforcer->policy).text,
+                                &error)) {
+        unlink(path); /* the next change then loads them again */
+    }
+}
+
 bool change_prepare(struct control *control, struct error *error)
 {
     struct enforcer *enforcer = &control->enforcer;
     return ports_open(enforcer, control->host, error) && proxy_process_prepare(enforcer, error) &&
            order_certificate(enforcer->control, &enforcer->authority, error) &&
            description_write_files(control, error) &&
-           tables_load_gateway(&enforcer->fence, &enforcer->policy, error);
+           ((control->tables_are_current = are_tables_current(control)) ||
+            tables_load_gateway(&enforcer->fence, &enforcer->policy, error));
 }
 
 bool change_apply(struct control *control, json_t **description, struct error *error)
@@ -51,11 +81,8 @@ bool change_apply(struct control *control, json_t **description, struct error *e
     const struct enforcer *enforcer = &control->enforcer;
     if (!order_give(enforcer->control, ORDER_APPLY, error))
         return false;
-    /* A workload with CAP_NET_ADMIN can jam or stall its own table, so no change waits on that. */
-    if (!tables_load_sandbox(&enforcer->fence, &enforcer->policy, error)) {
-        error_prefix(error, "the new policy is in force, but the table inside the sandbox is old");
-        error_print(error);
-    }
+    if (!control->tables_are_current)
+        finish_tables(control);
     *description = description_make(control);
     return description_store(&control->state, *description, error);
 }

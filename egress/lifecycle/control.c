@@ -22,6 +22,7 @@ void control_init(struct control *control)
 void control_free(struct control *control)
 {
     enforcer_free(&control->enforcer);
+    trust_free(&control->trust);
     fd_close(&control->host);
     fd_close(&control->log);
     state_close(&control->state);

@@ -3,6 +3,7 @@
 
 #include "egress/enforcer.h"
 #include "egress/state.h"
+#include "egress/trust.h"
 
 #include <limits.h>
 
@@ -28,6 +29,8 @@ struct control {
     struct enforcer enforcer;
     struct state state;
     struct facts facts;
+    struct trust trust; /* while its files are being made */
+    bool tables_are_current;
     int host, log;
 };
 

@@ -24,21 +24,20 @@ static bool is_trust_current(const char *folder, const struct buffer *authority)
 }
 
 /* All exist from the start, so that each can be mounted before any rule is inspected. */
-static bool write_trust(const char *folder, const struct buffer *authority, struct error *error)
+static bool write_trust(const char *folder, struct trust *trust, const struct buffer *authority,
+                        struct error *error)
 {
-    struct trust trust;
     bool written = true;
-    trust_build(&trust, authority);
+    trust_build(trust, authority);
     /* The authority's own file goes last, since it stands for them all. */
     for (size_t i = TRUST_FILES; written && i-- > TRUST_AUTHORITY;) {
         AUTO_FREE char *path = xformat("%s/%s", folder, trust_file_names[i]);
-        written = file_rewrite(path, trust.files[i].data, trust.files[i].length, error);
+        written = file_rewrite(path, trust->files[i].data, trust->files[i].length, error);
     }
-    trust_free(&trust);
     return written;
 }
 
-bool description_write_files(const struct control *control, struct error *error)
+bool description_write_files(struct control *control, struct error *error)
 {
     const struct enforcer *enforcer = &control->enforcer;
     AUTO_FREE char *folder = state_path(&control->state, "files");
@@ -50,7 +49,7 @@ bool description_write_files(const struct control *control, struct error *error)
         return fail_errno(error, "cannot make the folder %s", folder);
     return file_rewrite(resolv_conf, contents, strlen(contents), error) &&
            (is_trust_current(folder, &enforcer->authority) ||
-            write_trust(folder, &enforcer->authority, error));
+            write_trust(folder, &control->trust, &enforcer->authority, error));
 }
 
 static void describe_environment(const struct enforcer *enforcer, const char *folder,

@@ -5,7 +5,7 @@
 #include "egress/lifecycle/control.h"
 
 /* Brings the files up to date with the enforcer's authority. They keep their inodes. */
-MUST_CHECK bool description_write_files(const struct control *control, struct error *error);
+MUST_CHECK bool description_write_files(struct control *control, struct error *error);
 
 /* Describes the sandbox under the enforcer's policy, tenant, job and log. */
 json_t *description_make(const struct control *control);

@@ -208,12 +208,11 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
 
 static void take_down(struct keeper *keeper)
 {
-    AUTO_BUFFER struct buffer summary = {0}; /* which nobody is there to read */
     enter(keeper, PHASE_STOPPING);
     fd_close(&keeper->listener);
     fd_close(&keeper->client);
     fd_close(&keeper->supply);
-    proxy_process_stop(keeper->enforcer, &summary);
+    proxy_process_stop(keeper->enforcer, NULL);
     if (keeper->facts.plan.adopted) {
         AUTO_FREE char *note = state_path(keeper->state, "netns");
         adopt_release(keeper->shared[FENCE_NETNS]);
@@ -258,5 +257,6 @@ bool keeper_start(struct control *control, int until, struct error *error)
     }
     fd_close(&theirs);
     fence_close(&enforcer->fence);
+    trust_add_roots(&control->trust); /* while the other two are busy */
     return control_take_greeting(control, error);
 }

@@ -17,14 +17,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-struct blueprint {
-    const struct fence *fence;
-    const struct policy *policy;
-};
+static const char builder_name[] = "the network's builder";
 
 void fence_init(struct fence *fence)
 {
-    *fence = (struct fence){0};
+    *fence = (struct fence){.building = -1};
     for (size_t i = 0; i < FENCE_PARTS; i++)
         fence->fds[i] = -1;
 }
@@ -64,14 +61,13 @@ static bool make_sandbox(int *fds, struct error *error)
            namespace_make_user(&fds[FENCE_USERNS], &fds[FENCE_NETNS], error);
 }
 
-bool fence_create_here(struct fence *fence, const struct policy *policy, struct error *error)
+static bool wire(struct fence *fence, const struct policy *policy, struct error *error)
 {
     bool adopted = fence->plan.adopted;
     int *fds = fence->fds;
     AUTO_CLOSE int gateway = -1;
     AUTO_CLOSE int sandbox = -1;
-    if ((!adopted && !make_sandbox(fds, error)) || !make_gateway(fds, &gateway, error) ||
-        !namespace_enter(fds[FENCE_NETNS], error) ||
+    if (!make_gateway(fds, &gateway, error) || !namespace_enter(fds[FENCE_NETNS], error) ||
         !netlink_open(NETLINK_ROUTE, &sandbox, error) ||
         !netlink_open(NETLINK_NETFILTER, &fds[FENCE_SANDBOX_RULES], error) ||
         !(adopted ? adopt_claim : nflog_open)(&fds[FENCE_SANDBOX_LOG], error))
@@ -87,23 +83,38 @@ bool fence_create_here(struct fence *fence, const struct policy *policy, struct 
     return false;
 }
 
-static bool build(const void *context, int *fds, struct error *error)
+bool fence_create_here(struct fence *fence, const struct policy *policy, struct error *error)
 {
-    const struct blueprint *blueprint = context;
-    struct fence fence = *blueprint->fence;
-    bool built = fence_create_here(&fence, blueprint->policy, error);
-    memcpy(fds, fence.fds, sizeof fence.fds);
-    return built;
+    return (fence->plan.adopted || make_sandbox(fence->fds, error)) && wire(fence, policy, error);
 }
 
-bool fence_create(struct fence *fence, const struct policy *policy, struct error *error)
+static _Noreturn void build(struct fence *fence, const struct policy *policy, int parent)
 {
-    int fds[FENCE_PARTS];
-    if (!fence_delegate(build, &(struct blueprint){fence, policy}, fds, FENCE_PARTS, error))
+    struct error error;
+    bool begun = make_sandbox(fence->fds, &error);
+    outcome_send(parent, begun ? NULL : &error, fence->fds, FENCE_GATEWAY_NETNS);
+    if (begun)
+        outcome_send(parent, wire(fence, policy, &error) ? NULL : &error,
+                     fence->fds + FENCE_GATEWAY_NETNS, FENCE_PARTS - FENCE_GATEWAY_NETNS);
+    _exit(0);
+}
+
+bool fence_begin(struct fence *fence, const struct policy *policy, struct error *error)
+{
+    AUTO_CLOSE int theirs = -1;
+    REQUIRE(!fence->plan.adopted);
+    if (!message_pair(&fence->building, &theirs, error) || !process_fork(&fence->builder, error))
         return false;
-    fence_close(fence);
-    memcpy(fence->fds, fds, sizeof fds);
-    return true;
+    if (fence->builder == 0)
+        build(fence, policy, theirs);
+    fd_close(&theirs);
+    return outcome_receive(fence->building, builder_name, fence->fds, FENCE_GATEWAY_NETNS, error);
+}
+
+bool fence_finish(struct fence *fence, struct error *error)
+{
+    return outcome_receive(fence->building, builder_name, fence->fds + FENCE_GATEWAY_NETNS,
+                           FENCE_PARTS - FENCE_GATEWAY_NETNS, error);
 }
 
 bool fence_join(int netns, struct error *error)
@@ -131,7 +142,7 @@ bool fence_delegate(bool (*work)(const void *context, int *fds, struct error *er
         _exit(0);
     }
     fd_close(&theirs);
-    bool done = outcome_receive(ours, "the network's builder", fds, count, error);
+    bool done = outcome_receive(ours, builder_name, fds, count, error);
     process_wait(builder);
     return done;
 }
@@ -146,6 +157,8 @@ void fence_close(struct fence *fence)
 {
     for (size_t i = 0; i < FENCE_PARTS; i++)
         fd_close(&fence->fds[i]);
+    fd_close(&fence->building);
+    process_kill(&fence->builder);
 }
 
 char *fence_resolv_conf(const struct policy *policy)

@@ -62,18 +62,21 @@ struct fence_plan {
 struct fence {
     struct fence_plan plan;
     int fds[FENCE_PARTS];
+    pid_t builder; /* these two are for fence_begin */
+    int building;
 };
 
 void fence_init(struct fence *fence);
 
 /*
- * Builds what `plan` describes. On return both tables are loaded and the link is up. The caller's
- * namespaces are unchanged.
+ * Builds what `plan` describes, in a fork. After fence_begin the sandbox's two namespaces exist,
+ * with no link. After fence_finish both tables are loaded and the link is up.
  */
-MUST_CHECK bool fence_create(struct fence *fence, const struct policy *policy, struct error *error);
+MUST_CHECK bool fence_begin(struct fence *fence, const struct policy *policy, struct error *error);
+MUST_CHECK bool fence_finish(struct fence *fence, struct error *error);
 
-/* The same with no fork. It leaves this process in the sandbox's network, and perhaps in a new user
- * namespace. */
+/* Both at once, and for an adopted namespace too. It leaves this process in the sandbox's network,
+ * and perhaps in a new user namespace. */
 MUST_CHECK bool fence_create_here(struct fence *fence, const struct policy *policy,
                                   struct error *error);
 

@@ -1,3 +1,4 @@
+#define OPENSSL_SUPPRESS_DEPRECATED /* see make_key */
 #include "proxy/tls/authority.h"
 
 #include "base/map.h"
@@ -83,28 +84,44 @@ static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *length,
                : SSL_TLSEXT_ERR_NOACK;
 }
 
+/* With a key of the newer kind, OpenSSL 3.0 takes a millisecond to copy it into a certificate. */
+static EVP_PKEY *make_key(void)
+{
+    EC_KEY *pair = EC_KEY_new_by_curve_name(NID_X9_62_prime256v1);
+    EVP_PKEY *key = EVP_PKEY_new();
+    if (pair && key && EC_KEY_generate_key(pair) && EVP_PKEY_assign_EC_KEY(key, pair))
+        return key;
+    EC_KEY_free(pair);
+    EVP_PKEY_free(key);
+    return NULL;
+}
+
 bool authority_create(struct authority **out, struct error *error)
 {
-    struct authority *authority = xalloc(sizeof *authority);
-    authority->context = tls_context_new(TLS_server_method());
-    authority->key = EVP_EC_gen("P-256");
-    authority->host_key = EVP_EC_gen("P-256");
-    if (!authority->key || !authority->host_key) {
-        authority_free(authority);
+    tls_library_start();
+    EVP_PKEY *key = make_key();
+    if (!key)
         return fail(error, "OpenSSL cannot make a P-256 key. Check its installation");
-    }
     uint32_t unique;
     random_fill(&unique, sizeof unique);
     AUTO_FREE char *name = xformat("egress sandbox %08x", unique);
-    authority->certificate =
-        begin_certificate(authority->key, name, AUTHORITY_DAYS, AUTHORITY_DAYS);
-    sign(authority->certificate, authority->certificate, authority->key);
+    struct authority *authority = *out = xalloc(sizeof *authority);
+    authority->key = key;
+    authority->certificate = begin_certificate(key, name, AUTHORITY_DAYS, AUTHORITY_DAYS);
+    sign(authority->certificate, authority->certificate, key);
+    return true;
+}
+
+/* This waits for the first client, since `up` has no need of it. */
+static void begin_serving(struct authority *authority)
+{
+    authority->context = tls_context_new(TLS_server_method());
+    authority->host_key = make_key();
+    REQUIRE(authority->host_key);
     SSL_CTX_set_alpn_select_cb(authority->context, choose_protocol, NULL);
     SSL_CTX_set_session_cache_mode(authority->context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(authority->context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_num_tickets(authority->context, 0);
-    *out = authority;
-    return true;
 }
 
 static void host_free(void *value)
@@ -166,6 +183,8 @@ static X509 *certificate_for(struct authority *authority, const struct name *nam
 
 SSL *authority_serve(struct authority *authority, const struct name *name)
 {
+    if (!authority->context)
+        begin_serving(authority);
     SSL *tls = SSL_new(authority->context);
     REQUIRE(tls && SSL_use_certificate(tls, certificate_for(authority, name)) &&
             SSL_use_PrivateKey(tls, authority->host_key));
