@@ -18,6 +18,13 @@ elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+if(COVERAGE)
+  add_library(coverage_exit OBJECT tests/coverage_exit.c)
+  add_compile_options("$<$<NOT:${plain}>:--coverage>")
+  add_link_options("$<$<NOT:${plain}>:--coverage;LINKER:--wrap=_exit>")
+  link_libraries("$<$<NOT:${plain}>:$<TARGET_OBJECTS:coverage_exit>>")
+endif()
+
 include(CheckPIESupported)
 check_pie_supported()
 

@@ -97,7 +97,8 @@ static void visit(void *context, const json_t *record)
     query->found |= log_field_matches(record, "hash", query->expected);
     if (!log_owner_matches(&query->owner, record) ||
         !log_field_matches(record, "decision", query->decision) ||
-        !log_field_matches(record, "reason", query->reason) ||
+        !(log_field_matches(record, "reason", query->reason) ||
+          json_object_get(json_object_get(record, "counts"), query->reason)) ||
         compare_time(record, query->since) < 0 || compare_time(record, query->until) > 0 ||
         !(log_field_matches(record, "host", query->host) ||
           log_field_matches(record, "address", query->host)))

@@ -15,11 +15,12 @@ struct row {
 };
 
 /* A log may have been written by anything, so its text is made safe again. */
-static void count(json_t **counts, const char *text)
+static void count(json_t **counts, const char *text, uint64_t times)
 {
     AUTO_FREE char *key = text_printable(text);
     *counts = *counts ? *counts : json_object();
-    json_put_number(*counts, key, json_get_number(*counts, key) + 1);
+    uint64_t sum = (uint64_t)json_get_number(*counts, key) + times;
+    json_put_number(*counts, key, (int64_t)(sum & INT64_MAX));
 }
 
 static void count_decision(struct log_summary *summary, const json_t *record)
@@ -32,7 +33,15 @@ static void count_decision(struct log_summary *summary, const json_t *record)
     buffer_format(&text, !*host && strchr(address, ':') ? " [%s]" : " %s", *host ? host : address);
     if (port)
         buffer_format(&text, ":%jd", (intmax_t)port);
-    count(&summary->decisions, buffer_text(&text));
+    count(&summary->decisions, buffer_text(&text), 1);
+}
+
+static void count_unlisted(struct log_summary *summary, const json_t *record)
+{
+    const char *reason;
+    const json_t *times;
+    json_object_foreach (json_object_get(record, "counts"), reason, times)
+        count(&summary->unlisted, reason, (uint64_t)json_integer_value(times));
 }
 
 void log_summary_add(struct log_summary *summary, const json_t *record)
@@ -45,8 +54,10 @@ void log_summary_add(struct log_summary *summary, const json_t *record)
         text_copy(summary->last, sizeof summary->last, time);
     if (text_equal(event, "decision"))
         count_decision(summary, record);
+    else if (text_equal(event, "summary"))
+        count_unlisted(summary, record);
     else if (text_equal(event, "start") || text_equal(event, "reload"))
-        count(&summary->policies, *policy ? policy : "not recorded");
+        count(&summary->policies, *policy ? policy : "not recorded", 1);
 }
 
 static int by_count(const void *one, const void *other)
@@ -83,10 +94,12 @@ void log_summary_print(const struct log_summary *summary, FILE *out)
             summary->records == 1 ? "" : "s", summary->first, summary->last);
     print_counts(summary->policies, "POLICY", out);
     print_counts(summary->decisions, "DECISION  VIA        REASON                 TARGET", out);
+    print_counts(summary->unlisted, "REFUSED, WITH NO RECORD OF ITS OWN", out);
 }
 
 void log_summary_free(struct log_summary *summary)
 {
     json_decref(summary->decisions);
     json_decref(summary->policies);
+    json_decref(summary->unlisted);
 }

@@ -7,7 +7,7 @@
 
 /* Zeroed to begin with. */
 struct log_summary {
-    json_t *decisions, *policies; /* each from a line of the summary to its count */
+    json_t *decisions, *policies, *unlisted; /* each from a line of the summary to its count */
     char first[32], last[32];
     size_t records;
 };

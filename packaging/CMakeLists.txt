@@ -14,7 +14,7 @@ install(DIRECTORY ${made}/bash/ DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-comple
 install(DIRECTORY ${made}/zsh/ DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 
 # They keep their places in the tree, so that the links between them work.
-install(FILES ../README.md TYPE DOC)
+install(FILES ../README.md ../SECURITY.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(DIRECTORY ../ci TYPE DOC REGEX "/ci/(gate|runners/[^./]+)$"
   PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -224,9 +224,8 @@ bool channel_fill(struct channel *channel, size_t limit)
     bool progress = false;
     struct buffer *in = &channel->in;
     while (channel->readable && !channel->ended && in->length < limit) {
-        size_t step = channel->tls                              ? TLS_RECORD
-                      : in->capacity > FIRST_READ || in->length ? CHANNEL_WINDOW
-                                                                : FIRST_READ;
+        bool small = in->capacity <= FIRST_READ && in->length < FIRST_READ;
+        size_t step = channel->tls ? TLS_RECORD : small ? FIRST_READ - in->length : CHANNEL_WINDOW;
         size_t wanted = size_min(limit - in->length, step);
         ssize_t count = receive(channel, buffer_reserve(in, wanted), wanted);
         in->length += count > 0 ? (size_t)count : 0;

@@ -47,7 +47,7 @@ void entry_admit(struct flow *flow)
     static const struct stage sniffing = {.step = sniff, .expire = give_up};
     if (flow->rule->access != ACCESS_TCP) {
         flow_advance(flow, &sniffing);
-        flow_deadline(flow, LIMIT_HEAD_MS);
+        flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
     } else if (flow->server) {
         relay_start(flow);
     } else {

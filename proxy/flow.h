@@ -18,6 +18,10 @@
 #include "proxy/context.h"
 #include "proxy/limits.h"
 
+enum {
+    FLOW_CLIENT_WAIT_MS = 1000 * LIMIT_HEAD_SECONDS
+};
+
 struct flow {
     LIST_ENTRY(flow) link;
     struct proxy *proxy;

@@ -2,6 +2,8 @@
 
 #include "proxy/farewell.h"
 
+#include <malloc.h>
+
 enum {
     SWEEP_MS = 30000
 };
@@ -28,6 +30,9 @@ static void sweep(int fd, short what, void *context)
         next = LIST_NEXT(flow, link);
         look_at(flow, now);
     }
+    /* All the proxies of one user share an allowance for pipes. */
+    pipes_free(&proxy->pipes);
+    malloc_trim(0);
     watch_free(&proxy->sweeping);
     if (proxy->flow_count)
         idle_watch(proxy);

@@ -1,4 +1,4 @@
-/* Ends connections that have been silent for too long. One timer serves them all. */
+/* Ends connections that have been silent for too long, and gives back spare pipes and memory. */
 #pragma once
 
 #include "proxy/context.h"

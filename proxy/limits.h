@@ -6,9 +6,9 @@ enum {
     LIMIT_REQUESTS = 10000, /* in flight */
     LIMIT_MEMORY_MIB = 2048,
 
-    LIMIT_HEAD_MS = 60000,          /* for a TLS hello or handshake, or a request's head */
-    LIMIT_RESTING_SECONDS = 600,    /* for HTTP with no request in flight */
-    LIMIT_IDLE_SECONDS = 24 * 3600, /* for anything else */
+    LIMIT_HEAD_SECONDS = 60,     /* for a TLS hello or handshake, or a request's head */
+    LIMIT_RESTING_SECONDS = 600, /* for HTTP with no request in flight */
+    LIMIT_IDLE_SECONDS = 86400,  /* for anything else */
 
     LIMIT_QUERIES_BURST = 20000,
     LIMIT_QUERIES_PER_SECOND = 5000,

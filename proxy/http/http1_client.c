@@ -71,7 +71,7 @@ static bool read_head(struct flow *flow)
     enum parse result = http1_parse_request(&flow->client->in, &head);
     if (result == PARSE_NEED_MORE) {
         if (flow->client->in.length && !flow->timer)
-            flow_deadline(flow, LIMIT_HEAD_MS);
+            flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
         return false;
     }
     flow_deadline(flow, 0);

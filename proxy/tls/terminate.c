@@ -31,5 +31,5 @@ void terminate_start(struct flow *flow)
         return;
     }
     flow_advance(flow, &stage);
-    flow_deadline(flow, LIMIT_HEAD_MS);
+    flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
 }

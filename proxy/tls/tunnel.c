@@ -136,7 +136,7 @@ static void read_server_hello(struct flow *flow)
         relay_start(flow);
     } else if (result != PARSE_NEED_MORE || server->ended) {
         tunnel->phase = retry ? SECOND_HELLO : NOT_TLS;
-        flow_deadline(flow, retry ? LIMIT_HEAD_MS : 0);
+        flow_deadline(flow, retry ? FLOW_CLIENT_WAIT_MS : 0);
         channel_wake(client);
     } else if (client->ended && client->in.length == 0) {
         channel_shut(server);
@@ -224,5 +224,5 @@ void tunnel_start(struct flow *flow)
                                        .state_size = sizeof(struct tunnel),
                                        .dialled = on_dialled};
     flow_advance(flow, &stage);
-    flow_deadline(flow, LIMIT_HEAD_MS);
+    flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
 }

@@ -208,7 +208,7 @@ static struct proxy *the_proxy(void)
     audit_hand_over(&audit, open("/dev/null", O_WRONLY | O_CLOEXEC), NULL, NULL);
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, quiet) == 0);
     struct proxy_setup setup = {.listener = quiet[0],
-                                .sockets = -1,
+                                .supply = -1,
                                 .pinned = empty.pinned,
                                 .upstream = &upstream,
                                 .audit = &audit};

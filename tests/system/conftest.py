@@ -2,17 +2,21 @@ import contextlib
 import os
 import shutil
 import signal
-
 import tempfile
 from pathlib import Path
 
 import pytest
 
 import daemons
+import shim as shims
 import world
 from product import REPOSITORY, USERS, Sandbox, User
 from web import Authority, Site
 from world import OK, sh
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak-seconds", type=int, default=8)
 
 
 def pytest_sessionstart():
@@ -99,6 +103,21 @@ def prefix(scratch):
 @pytest.fixture(scope="session")
 def sanitized():
     return is_sanitized()
+
+
+@pytest.fixture(scope="session")
+def instrumented():
+    return is_sanitized() or "COVERAGE:BOOL=ON" in Path(
+        os.environ["BUILD"], "CMakeCache.txt").read_text()
+
+
+@pytest.fixture
+def shim(scratch):
+    """shim(user) gives the knobs of that user's proxies."""
+    if is_sanitized():
+        pytest.skip("the sanitizers replace the same functions")
+    library = shutil.copy(Path(os.environ["BUILD"], "tests/system/libshim.so"), scratch)
+    return lambda user: shims.install(user, library)
 
 
 @pytest.fixture

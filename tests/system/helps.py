@@ -4,7 +4,7 @@ import re
 
 from world import sh
 
-PROGRAMS = ["egress", "canary", "egress-hook", "egress-runtime", "egress-cni", "egress-proxy"]
+PROGRAMS = ["egress", "canary", "egress-hook", "egress-runtime", "egress-cni"]
 
 
 @functools.cache

@@ -196,7 +196,7 @@ def test_the_folder_is_public_and_its_files_keep_their_inodes(up, secure_site):
     roots = (folder / "ca-bundle.pem").read_text()
     sandbox.reload("", "--read", "ok.example.com", env={"SSL_CERT_FILE": ""})
     assert {path.name: path.stat().st_ino for path in folder.iterdir()} == inodes
-    assert (folder / "ca-bundle.pem").read_text() == Path(sandbox.info["ca"]).read_text() + roots
+    assert (folder / "ca-bundle.pem").read_text() == roots + Path(sandbox.info["ca"]).read_text()
     assert ask(sandbox.secure()).status == 200
 
 
