@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "base/packed.h"
 #include "base/process.h"
+#include "base/subcommand.h"
 #include "base/text.h"
 #include "egress/commands.h"
 #include "proxy/confine/confine.h"

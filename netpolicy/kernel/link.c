@@ -31,19 +31,27 @@ static void put_end(struct nlmsghdr *header, struct link_end end)
     mnl_attr_put_u32(header, IFLA_NUM_RX_QUEUES, 1);
 }
 
+/* Gives the open nest of the link's information, in which its data may follow. */
+static struct nlattr *begin_link(union netlink_request *request, struct link_end end,
+                                 const char *kind)
+{
+    struct ifinfomsg *link = netlink_begin(request, RTM_NEWLINK, CREATE, sizeof *link);
+    link->ifi_index = end.index;
+    put_end(&request->header, end);
+    struct nlattr *info = mnl_attr_nest_start(&request->header, IFLA_LINKINFO);
+    mnl_attr_put_strz(&request->header, IFLA_INFO_KIND, kind);
+    return info;
+}
+
 bool link_add_veth(int netlink, struct link_end near, struct link_end far, int far_net,
                    struct error *error)
 {
     union netlink_request request;
     struct nlmsghdr *header = &request.header;
-    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, CREATE, sizeof *link);
-    link->ifi_index = near.index;
-    put_end(header, near);
-    struct nlattr *info = mnl_attr_nest_start(header, IFLA_LINKINFO);
-    mnl_attr_put_strz(header, IFLA_INFO_KIND, "veth");
+    struct nlattr *info = begin_link(&request, near, "veth");
     struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
     struct nlattr *peer = mnl_attr_nest_start(header, VETH_INFO_PEER);
-    link = mnl_nlmsg_put_extra_header(header, sizeof *link);
+    struct ifinfomsg *link = mnl_nlmsg_put_extra_header(header, sizeof *link);
     link->ifi_index = far.index;
     put_end(header, far);
     mnl_attr_put_u32(header, IFLA_NET_NS_FD, (uint32_t)far_net);
@@ -62,11 +70,7 @@ bool link_add_bridge(int netlink, struct link_end bridge, struct error *error)
 {
     union netlink_request request;
     struct nlmsghdr *header = &request.header;
-    struct ifinfomsg *link = netlink_begin(&request, RTM_NEWLINK, CREATE, sizeof *link);
-    link->ifi_index = bridge.index;
-    put_end(header, bridge);
-    struct nlattr *info = mnl_attr_nest_start(header, IFLA_LINKINFO);
-    mnl_attr_put_strz(header, IFLA_INFO_KIND, "bridge");
+    struct nlattr *info = begin_link(&request, bridge, "bridge");
     struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
     mnl_attr_put_u8(header, IFLA_BR_MCAST_SNOOPING, 0);
     mnl_attr_nest_end(header, data);

@@ -3,15 +3,13 @@
 #include "base/map.h"
 #include "base/message.h"
 #include "proxy/context.h"
+#include "proxy/dns/asker.h"
 #include "proxy/dns/host_files.h"
 
-#include <ares.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    TRY_MS = 1500,
-    TRIES = 2,
     TTL_MAX = 3600,
     HOSTS_FILE_TTL = 5,
     FILES_WAIT_MS = 250,
@@ -30,11 +28,7 @@ struct entry {
 };
 
 struct lookups {
-    struct event_base *base;
-    ares_channel ares;
-    struct event *timer;
-    struct event **sockets;
-    size_t socket_count;
+    struct asker *asker;
     struct map entries;
 
     int supply, files[SUPPLY_FDS];
@@ -45,172 +39,47 @@ struct lookups {
     size_t server_count;
 };
 
-/* Addresses as they are found, before the families are interleaved. */
-struct found {
-    struct address addresses[FAMILIES][ANSWER_MAX / FAMILIES];
-    size_t count[FAMILIES];
-};
-
-static void schedule(struct lookups *lookups)
+/* The families take turns, and each has half of the places. */
+static void fill(struct answer *answer, const struct address *addresses, size_t count)
 {
-    struct timeval delay;
-    if (ares_timeout(lookups->ares, NULL, &delay))
-        REQUIRE(evtimer_add(lookups->timer, &delay) == 0);
-}
-
-static void on_event(int fd, short what, void *context)
-{
-    struct lookups *lookups = context;
-    ares_process_fd(lookups->ares, what & EV_READ ? fd : ARES_SOCKET_BAD,
-                    what & EV_WRITE ? fd : ARES_SOCKET_BAD);
-    schedule(lookups);
-}
-
-static void on_socket_state(void *context, ares_socket_t fd, int readable, int writable)
-{
-    struct lookups *lookups = context;
-    for (size_t i = 0; i < lookups->socket_count; i++) {
-        if (event_get_fd(lookups->sockets[i]) == fd) {
-            event_free(lookups->sockets[i]);
-            lookups->sockets[i] = lookups->sockets[--lookups->socket_count];
-            break;
-        }
-    }
-    short what = (short)((readable ? EV_READ : 0) | (writable ? EV_WRITE : 0));
-    if (what) {
-        struct event *event = watch_new(lookups->base, fd, what, on_event, lookups);
-        *APPEND(lookups->sockets, lookups->socket_count) = event;
+    static const enum family turns[] = {IPV6, IPV4};
+    size_t next[FAMILIES] = {0};
+    for (size_t place = 0; place < ANSWER_MAX; place++) {
+        enum family family = turns[place % FAMILIES];
+        while (next[family] < count && family_of(&addresses[next[family]]) != family)
+            next[family]++;
+        if (next[family] < count)
+            answer->addresses[answer->count++] = addresses[next[family]++];
     }
 }
 
-static void set_servers(ares_channel ares, const struct target *servers, size_t count)
+static void complete(void *context, const struct address *addresses, size_t count, int ttl,
+                     const char *failure)
 {
-    AUTO_FREE struct ares_addr_port_node *nodes = xalloc(count * sizeof *nodes);
-    for (size_t i = 0; i < count; i++) {
-        nodes[i].next = i + 1 < count ? &nodes[i + 1] : NULL;
-        nodes[i].family = servers[i].address.family;
-        nodes[i].udp_port = nodes[i].tcp_port = servers[i].port;
-        memcpy(&nodes[i].addr, servers[i].address.bytes, address_size(&servers[i].address));
-    }
-    REQUIRE(ares_set_servers_ports(ares, nodes) == ARES_SUCCESS);
-}
-
-static void resolve_waiting(int fd, short what, void *context);
-
-bool lookups_create(struct lookups **out, struct event_base *base, const struct upstream *upstream,
-                    int supply, struct error *error)
-{
-    struct lookups *lookups = xalloc(sizeof *lookups);
-    char dns_only[] = "b";
-    struct ares_options options = {.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
-                                   .timeout = TRY_MS,
-                                   .tries = TRIES,
-                                   .lookups = dns_only,
-                                   .sock_state_cb = on_socket_state,
-                                   .sock_state_cb_data = lookups};
-    int status =
-        ares_init_options(&lookups->ares, &options,
-                          ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
-                              ARES_OPT_DOMAINS | ARES_OPT_SOCK_STATE_CB);
-    if (status != ARES_SUCCESS) {
-        free(lookups);
-        return fail(error, "cannot set up the resolver: %s. Check /etc/resolv.conf",
-                    ares_strerror(status));
-    }
-    lookups->servers_are_fixed = upstream->resolver_count > 0;
-    if (lookups->servers_are_fixed)
-        set_servers(lookups->ares, upstream->resolvers, upstream->resolver_count);
-    host_files_open(lookups->files);
-    STAILQ_INIT(&lookups->waiting);
-    lookups->supply = supply;
-    lookups->giving_up = timer_new(base, resolve_waiting, lookups);
-    lookups->base = base;
-    lookups->timer = timer_new(base, on_event, lookups);
-    *out = lookups;
-    return true;
-}
-
-void lookups_free(struct lookups *lookups)
-{
-    if (!lookups)
+    struct entry *entry = context;
+    if (count == 0 && !failure) {
+        STAILQ_INSERT_TAIL(&entry->lookups->waiting, entry, link);
         return;
-    ares_destroy(lookups->ares);
-    while (lookups->socket_count)
-        event_free(lookups->sockets[--lookups->socket_count]);
-    event_free(lookups->timer);
-    event_free(lookups->giving_up);
-    for (size_t i = 0; i < SUPPLY_FDS; i++)
-        fd_close(&lookups->files[i]);
-    map_free(&lookups->entries, free);
-    free(lookups->sockets);
-    free(lookups);
-}
-
-static void found_add(struct found *found, struct address address)
-{
-    enum family family = family_of(&address);
-    if (found->count[family] < COUNT(found->addresses[family]))
-        found->addresses[family][found->count[family]++] = address;
-}
-
-static void complete(struct entry *entry, const struct found *found, int ttl, const char *failure)
-{
-    struct answer *answer = &entry->answer;
-    *answer = (struct answer){.failure = failure};
-    for (size_t i = 0; i < COUNT(found->addresses[0]); i++) {
-        if (i < found->count[IPV6])
-            answer->addresses[answer->count++] = found->addresses[IPV6][i];
-        if (i < found->count[IPV4])
-            answer->addresses[answer->count++] = found->addresses[IPV4][i];
     }
-    entry->expires = answer->count && ttl > 0 ? clock_ms() + 1000L * ttl : 0;
+    entry->answer = (struct answer){.failure = failure};
+    fill(&entry->answer, addresses, count);
+    entry->expires = count && ttl > 0 ? clock_ms() + 1000L * (ttl < TTL_MAX ? ttl : TTL_MAX) : 0;
     entry->pending = false;
     while (!LIST_EMPTY(&entry->waiters)) {
         struct lookup_waiter *waiter = LIST_FIRST(&entry->waiters);
         lookup_cancel(waiter);
-        waiter->done(waiter, answer);
+        waiter->done(waiter, &entry->answer);
     }
-}
-
-static void on_result(void *context, int status, int timeouts, struct ares_addrinfo *result)
-{
-    struct entry *entry = context;
-    struct found found = {0};
-    int ttl = TTL_MAX;
-    (void)timeouts;
-    if (status == ARES_ECANCELLED) { /* by follow_resolv_conf */
-        STAILQ_INSERT_TAIL(&entry->lookups->waiting, entry, link);
-        return;
-    }
-    if (status == ARES_SUCCESS) {
-        for (const struct ares_addrinfo_node *node = result->nodes; node; node = node->ai_next) {
-            found_add(&found, address_from_socket(node->ai_addr, NULL));
-            ttl = node->ai_ttl < ttl ? node->ai_ttl : ttl;
-        }
-        for (const struct ares_addrinfo_cname *alias = result->cnames; alias; alias = alias->next)
-            ttl = alias->ttl < ttl ? alias->ttl : ttl;
-    }
-    if (result)
-        ares_freeaddrinfo(result);
-    complete(entry, &found, ttl, ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status));
 }
 
 static void resolve(struct lookups *lookups, struct entry *entry)
 {
-    struct found found = {0};
     struct address listed[ANSWER_MAX];
     size_t count = host_files_find(lookups->files[SUPPLY_HOSTS], &entry->name, listed, ANSWER_MAX);
-    for (size_t i = 0; i < count; i++)
-        found_add(&found, listed[i]);
-    if (count) {
-        complete(entry, &found, HOSTS_FILE_TTL, NULL);
-        return;
-    }
-    /* The final dot rules out search domains. Sorting would connect() to unvetted answers. */
-    AUTO_FREE char *absolute = xformat("%s.", entry->name.text);
-    struct ares_addrinfo_hints hints = {.ai_family = AF_UNSPEC, .ai_flags = ARES_AI_NOSORT};
-    ares_getaddrinfo(lookups->ares, absolute, NULL, &hints, on_result, entry);
-    schedule(lookups);
+    if (count)
+        complete(entry, listed, count, HOSTS_FILE_TTL, NULL);
+    else
+        asker_ask(lookups->asker, &entry->name, entry);
 }
 
 /* A file with no server is taken to be half written. Queries in flight go to the new servers. */
@@ -227,8 +96,7 @@ static void follow_resolv_conf(struct lookups *lookups)
     if (same || count == 0)
         return;
     lookups->server_count = count;
-    ares_cancel(lookups->ares);
-    set_servers(lookups->ares, servers, count);
+    asker_set_servers(lookups->asker, servers, count);
 }
 
 static void resolve_waiting(int fd, short what, void *context)
@@ -245,6 +113,36 @@ static void resolve_waiting(int fd, short what, void *context)
         else
             resolve(lookups, entry);
     }
+}
+
+bool lookups_create(struct lookups **out, struct event_base *base, const struct upstream *upstream,
+                    int supply, struct error *error)
+{
+    struct asker *asker;
+    if (!asker_create(&asker, base, complete, error))
+        return false;
+    struct lookups *lookups = *out = xalloc(sizeof *lookups);
+    lookups->asker = asker;
+    lookups->servers_are_fixed = upstream->resolver_count > 0;
+    if (lookups->servers_are_fixed)
+        asker_set_servers(asker, upstream->resolvers, upstream->resolver_count);
+    host_files_open(lookups->files);
+    STAILQ_INIT(&lookups->waiting);
+    lookups->supply = supply;
+    lookups->giving_up = timer_new(base, resolve_waiting, lookups);
+    return true;
+}
+
+void lookups_free(struct lookups *lookups)
+{
+    if (!lookups)
+        return;
+    asker_free(lookups->asker);
+    event_free(lookups->giving_up);
+    for (size_t i = 0; i < SUPPLY_FDS; i++)
+        fd_close(&lookups->files[i]);
+    map_free(&lookups->entries, free);
+    free(lookups);
 }
 
 void lookups_take_files(struct lookups *lookups, int fds[SUPPLY_FDS])
