@@ -127,3 +127,36 @@ def test_what_a_workload_sent_just_before_exiting_is_delivered(user, serve):
     user.confined("head -c 5000000 /dev/zero >/dev/tcp/ok.example.com/7000",
                   "--allow", "ok.example.com:7000")
     assert server.result() == 5_000_000
+
+
+def test_urgent_data_does_not_stall_a_bulky_stream(up, serve):
+    server = serve(read_all, 7000)
+    with up(POLICY).connect(port=7000) as client:
+        for _ in range(20):
+            client.sendall(bytes(300_000))
+            client.send(b"!", socket.MSG_OOB)
+        client.sendall(b"end")
+    received = server.result()
+    assert received.count(0) == 6_000_000 and received.endswith(b"end")
+
+
+def test_the_tail_of_a_long_stream_arrives_while_the_other_direction_streams(up, serve):
+    size, enough = 40_000_001, threading.Event()
+
+    def send_and_sink(connection):
+        threading.Thread(target=connection.sendall, args=[bytes(size)], daemon=True).start()
+        while connection.recv(1 << 20):
+            pass
+
+    def upload():
+        for _ in range(100_000):
+            if not enough.is_set():
+                client.sendall(bytes(1 << 20))
+
+    serve(send_and_sink, 7000)
+    with up(POLICY).connect(port=7000) as client, concurrent.futures.ThreadPoolExecutor() as pool:
+        uploading = pool.submit(upload)
+        received = len(client.makefile("rb").read(size))
+        assert not uploading.done()
+        enough.set()
+    assert received == size

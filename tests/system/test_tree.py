@@ -1,5 +1,6 @@
 """The source tree is as docs/architecture.md draws it."""
 import re
+import runpy
 
 from product import REPOSITORY
 
@@ -36,3 +37,9 @@ def test_the_canary_has_none_of_the_proxy(prefix):
         return bool(re.search(rb"\bproxy/[\w/]+\.c\0", (prefix / "bin" / program).read_bytes()))
 
     assert has_proxy("egress") and not has_proxy("canary")
+
+
+def test_each_check_that_the_mutants_remove_is_there_once():
+    rows = runpy.run_path(REPOSITORY / "tests/mutants/checks.py")["CHECKS"]
+    assert rows and [what for what, file, check, *_ in rows
+                     if (REPOSITORY / "proxy" / file).read_text().count(check) != 1] == []
