@@ -1,14 +1,13 @@
 """The proxy's checks of names, addresses and methods.
 
-Each row has what is checked, its file under proxy/, the text of the check, what takes its place, and
-the system tests that must notice if the unit tests do not.
+Each row has what is checked, its file under proxy/, the text of the check, what takes its place,
+and the system tests that must notice if the unit tests do not.
 """
-ALLOWED = "decision.reason = REASON_ALLOWED"
+DECIDE = "struct decision decision = policy_decide(proxy->policy, target);"
 CHECKS = [
     # Names
     ("a query's name", "dns/resolver.c", "record.reason = decision.reason;",
-     "record.reason = decision.rule || !proxy->policy->rule_count ? decision.reason : REASON_ALLOWED;"
-     "decision.rule = decision.rule ? decision.rule : proxy->policy->rules[0];", "names"),
+     "record.reason = REASON_ALLOWED; decision.rule = proxy->policy->rules[0];", "names"),
     ("a hello has a name", "tls/tunnel.c", "return REASON_SNI_MISSING;", "return REASON_ALLOWED;",
      "tunnel"),
     ("a hello's name", "tls/tunnel.c", "!name_equal(&hello->name, &flow->target.name) ||", "",
@@ -43,12 +42,10 @@ CHECKS = [
     # Addresses
     ("the target dialled inside", "entry.c", "if (decision.reason == REASON_ALLOWED)",
      "if (decision.rule)", "relay"),
-    ("the target, again at the dial", "dial/dial.c",
-     "struct decision decision = policy_decide(proxy->policy, target);",
-     f"struct decision decision = policy_decide(proxy->policy, target); if (decision.rule) {ALLOWED};",
-     "relay"),
-    ("an answer", "dial/dial.c", "enum reason reason = judge(dial->proxy, dial->record.rule, address);",
-     "enum reason reason = REASON_ALLOWED;", "names"),
+    ("the target, again at the dial", "dial/dial.c", DECIDE,
+     DECIDE + "if (decision.rule) decision.reason = REASON_ALLOWED;", "relay"),
+    ("an answer", "dial/dial.c", "judge(dial->proxy, dial->record.rule, address)",
+     "REASON_ALLOWED", "names"),
     ("the host's own address", "dial/dial.c", "route_is_local(proxy->route, address)", "false",
      "names"),
     ("an address that was given outright", "dial/dial.c", "vet(dial, &target->address);",

@@ -15,15 +15,17 @@ COPY = ROOT / "build/mutants"
 
 
 def run(*argv, cwd=COPY, check=True):
-    return subprocess.run(argv, cwd=cwd, check=check, text=True, stdout=subprocess.PIPE, timeout=900)
+    return subprocess.run(argv, cwd=cwd, check=check, text=True, stdout=subprocess.PIPE,
+                          timeout=900)
 
 
 def first_failure(*areas):
-    run("scripts/build", "debug", "-DUNIT_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-w")
+    run("scripts/build", "debug", "-DUNIT_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug",
+        "-DCMAKE_C_FLAGS=-w")
     unit = run("unshare", "--map-root-user", "--net", "ctest", "--test-dir", "build/debug",
                "--output-on-failure", check=False)
     if unit.returncode:
-        return "unit: " + re.search(r"\[  FAILED  \] (\S+)|Failed|Exception", unit.stdout)[0].split()[-1]
+        return "unit/" + re.search(r" - (test_\w+) \(", unit.stdout)[1]
     system = run("tests/system/run", "build/debug", "-x", *(f"test_{area}.py" for area in areas),
                  check=False)
     return system.returncode and re.search(r"^FAILED (\S+)", system.stdout, re.M)[1]

@@ -1,4 +1,4 @@
-"""What the proxy has given up before it serves, seen from outside; and how the programs are built."""
+"""What the proxy has given up before it serves, and how the programs are built."""
 import errno
 import fcntl
 import json

@@ -168,7 +168,8 @@ def test_the_hosts_resolver_files_are_followed_as_they_change(up, user, site, dn
 
     assert fetch("ok").status == 200 and fetch("new").status == 502
     with resolver_at(OTHER_RESOLVER, reply_to), replaced(
-            user, "/etc/resolv.conf", f"# moved\r\nsearch no.test\nnameserver\t{OTHER_RESOLVER} \n"):
+            user, "/etc/resolv.conf",
+            f"# moved\r\nsearch no.test\nnameserver\t{OTHER_RESOLVER} \n"):
         dns.asked.clear()
         assert fetch("new").status == 200 and dns.asked == []
         with replaced(user, "/etc/resolv.conf", "namese"):
@@ -238,7 +239,8 @@ def test_no_descriptor_left(up, serve, site, capture):
     assert echoes(working)
     sandbox.user.run("prlimit", "--pid", pid, "--nofile=64:64")
     held = [sandbox.proxy() for _ in range(80)]
-    wait_for(lambda: sum(int(fd) < 64 for fd in os.listdir(f"/proc/{pid}/fd")) == 64, "a full table")
+    wait_for(lambda: sum(int(fd) < 64 for fd in os.listdir(f"/proc/{pid}/fd")) == 64,
+             "a full table")
     assert ask(asking).status == 502 and site.requests == []
     data = os.urandom(1 << 20)  # which would go through a pipe
     threading.Thread(target=working.sendall, args=[data]).start()
@@ -311,7 +313,8 @@ def test_a_full_disk_lets_no_name_and_no_byte_out(up, user, site, dns, capture):
 def test_the_clock_jumps(up, user, shim, serve, site, secure_site, days):
     knobs = shim(user)
     serve(echo, 7000)
-    sandbox = up("""allow: ['ok.example.com:7000', {host: ok.example.com, access: read, ports: [443]},
+    sandbox = up("""allow: ['ok.example.com:7000',
+                    {host: ok.example.com, access: read, ports: [443]},
                     {host: ok.example.com, access: write, ports: [80], max_sent: 1kB/min}]""")
     tunnel, client = sandbox.connect(port=7000), sandbox.secure()
     first = client.getpeercert(binary_form=True)

@@ -158,7 +158,8 @@ def test_the_size_of_the_log(up, user, shim, site, dns):
     assert ask(connection).status == 200
     codes = flood(sandbox, ["ok.example.com"] * 4000)
     assert codes[0] == 0 and codes[-1] == 2
-    granted = [json.dumps(r, separators=",:") for r in sandbox.records() if r.get("decision") == "allow"]
+    granted = [json.dumps(r, separators=",:") for r in sandbox.records()
+               if r.get("decision") == "allow"]
     assert abs(sum(len(line) + 1 for line in granted) - 2**20) < 1000
     refusal = ask(connection)
     assert (refusal.status, refusal.headers["Egress-Reason"]) == (503, "log-limit")

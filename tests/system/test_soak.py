@@ -118,7 +118,9 @@ def test_soak(request, up, serve, site, authority, dns, sanitized):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         tasks = [pool.submit(next, holding, None), pool.submit(litter, abused, over, figures),
                  *(pool.submit(work, one, over, figures, file) for one in (abused, neighbour))]
-        while len(samples) < seconds and not concurrent.futures.wait(tasks, 1, "FIRST_COMPLETED").done:
+        for _ in range(seconds):
+            if concurrent.futures.wait(tasks, 1, concurrent.futures.FIRST_COMPLETED).done:
+                break
             samples.append(usage(abused.info["pid"]))
         over.set()
         times = [task.result() for task in tasks][2:]
@@ -129,8 +131,9 @@ def test_soak(request, up, serve, site, authority, dns, sanitized):
           f"most MiB in each quarter: {[round(one, 1) for one in memory]}",
           f"most descriptors in each quarter: {descriptors}",
           f"log, MiB: {abused.log.stat().st_size / 2**20:.1f}",
-          *(f"inspected fetch in {one.name}, median and worst ms: {statistics.median(taken) * 1e3:.1f},"
-            f" {max(taken) * 1e3:.0f}" for one, taken in zip((abused, neighbour), times)), sep="\n")
+          *(f"inspected fetch in {one.name}, median and worst ms: "
+            f"{statistics.median(taken) * 1e3:.1f}, {max(taken) * 1e3:.0f}"
+            for one, taken in zip((abused, neighbour), times)), sep="\n")
     assert {abused.info["pid"], neighbour.info["pid"]} <= processes()
     assert HELD < min(descriptors) and descriptors[3] <= descriptors[1] + 200
     # Memory settles only once the slow connections have timed out and come back.
