@@ -27,7 +27,7 @@ struct id_range {
     uint64_t first, count;
 };
 
-static bool capable(int capability)
+bool namespace_capable(int capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -37,8 +37,8 @@ static bool capable(int capability)
 
 bool namespace_privileged(void)
 {
-    return capable(CAP_SYS_ADMIN) && capable(CAP_NET_ADMIN) && capable(CAP_SETUID) &&
-           capable(CAP_SETGID) && geteuid() == 0;
+    return namespace_capable(CAP_SYS_ADMIN) && namespace_capable(CAP_NET_ADMIN) && namespace_capable(CAP_SETUID) &&
+           namespace_capable(CAP_SETGID) && geteuid() == 0;
 }
 
 static bool setting_is(const char *path, const char *value)

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* Whether this process has a capability, such as CAP_KILL, in its own user namespace. */
+bool namespace_capable(int capability);
+
 /* Whether this process may make and wire network namespaces without a new user namespace. */
 bool namespace_privileged(void);
 

@@ -25,6 +25,7 @@ struct enforcer {
     uint64_t log_limit; /* in bytes, or 0 for the usual */
     pid_t proxy, supplier;
     int drain_ms;
+    bool can_kill_anyone; /* this process, wherever building the fence leaves it */
     int control; /* a socket that takes orders: see order.h */
 };
 

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <fcntl.h>
 
 enum {
     CERTIFICATE_MAX = 64 << 10
@@ -46,7 +47,7 @@ bool order_certificate(int socket, struct buffer *out, struct error *error)
     AUTO_CLOSE int file = -1;
     buffer_free(out);
     return order_exchange(socket, &order, ORDER_WAIT_MS, &file, error) &&
-           (fd_read_all(file, out, CERTIFICATE_MAX) ||
+           ((fcntl(file, F_SETFL, O_NONBLOCK) == 0 && fd_read_all(file, out, CERTIFICATE_MAX)) ||
             fail_errno(error, "cannot read the sandbox's certificate"));
 }
 

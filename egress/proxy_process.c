@@ -9,12 +9,15 @@
 #include "egress/order.h"
 #include "egress/state.h"
 #include "proxy/terms.h"
+#include "base/namespace.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <errno.h>
+#include <linux/capability.h>
 
 enum {
     EXIT_MS = 1200
@@ -47,6 +50,7 @@ bool proxy_process_start(struct enforcer *enforcer, const char *alive, struct er
     }
     if (!message_pair(&enforcer->control, &theirs, error) || !process_fork(&enforcer->proxy, error))
         return false;
+    enforcer->can_kill_anyone = namespace_capable(CAP_KILL) && (!alive || namespace_privileged());
     if (enforcer->proxy == 0) {
         become_proxy(program, enforcer->wants_authority || enforcer->policy.inspects, theirs, alive,
                      error);
@@ -74,6 +78,7 @@ bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, st
         return false;
     memset(&brief, 0, sizeof brief); /* its padding is sent too */
     text_copy(brief.version, sizeof brief.version, PROJECT_VERSION);
+    brief.leave_root = enforcer->can_kill_anyone;
     brief.learning = enforcer->learning;
     brief.drain_ms = enforcer->drain_ms = drain_ms;
     brief.log_limit = enforcer->log_limit;
@@ -85,7 +90,9 @@ bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, st
     size_t count = BRIEF_LISTENER;
     for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS && parts[part] >= 0; part++)
         fds[count++] = parts[part];
-    message_send(enforcer->control, &brief, sizeof brief, fds, count);
+    /* A proxy that has ended may have left its reason. */
+    if (!message_send(enforcer->control, &brief, sizeof brief, fds, count) && errno != EPIPE)
+        return fail_errno(error, "cannot pass the proxy its sockets");
     /* With the proxy as their only holder, its death closes them, and clients fail at once. */
     for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS; part++)
         fd_close(&parts[part]);

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-bool supplier_answer(int supply)
+bool supplier_answer(int supply, bool in_gateway)
 {
     uint8_t kind;
     int fds[SUPPLY_FDS] = {-1, -1};
@@ -16,7 +16,7 @@ bool supplier_answer(int supply)
         return false;
     if (kind == SUPPLY_FILES)
         host_files_open(fds);
-    else if (kind == SUPPLY_SOCKET)
+    else if (kind == SUPPLY_SOCKET && in_gateway)
         fds[0] = socket_transparent();
     /* The proxy counts answers, so there is one even if no descriptor can go with it. */
     if (!message_send(supply, &kind, 1, fds, kind == SUPPLY_FILES ? SUPPLY_FDS : 1))
@@ -34,7 +34,7 @@ static _Noreturn void supply_for(struct enforcer *enforcer, int supply)
     bool ready = (gateway < 0 || fence_join(gateway, &error)) &&
                  process_detach("egress-keeper", &supply, 1, false, &error);
     while (ready && fd_wait(supply, -1))
-        ready = supplier_answer(supply);
+        ready = supplier_answer(supply, gateway >= 0);
     _exit(0);
 }
 

@@ -62,6 +62,7 @@ static void on_event(int fd, short what, void *context)
     struct channel *channel = context;
     int unused = EV_WRITE | (channel->readable || channel->ended ? EV_READ : 0);
     (void)fd;
+    bool news = what != EV_TIMEOUT || channel->woken;
     channel->woken = false;
     if (what & EV_TIMEOUT)
         cool(channel);
@@ -69,7 +70,7 @@ static void on_event(int fd, short what, void *context)
     /* TLS may need to write in order to read, and the reverse. */
     channel->readable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_READ)) != 0;
     channel->writable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_WRITE)) != 0;
-    if (channel->ready)
+    if (news && channel->ready)
         channel->ready(channel->owner);
 }
 

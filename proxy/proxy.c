@@ -146,8 +146,11 @@ static bool is_busy(const struct proxy *proxy)
 void proxy_drain(struct proxy *proxy, int milliseconds)
 {
     struct event *tick = timer_new(proxy->base, on_stop, proxy->base);
+    int64_t deadline = clock_ms() + milliseconds;
+    /* This takes in what is waiting. Under a flood, only the timer would end it. */
+    timer_set(tick, milliseconds);
     event_base_loop(proxy->base, EVLOOP_NONBLOCK);
-    for (int64_t deadline = clock_ms() + milliseconds; is_busy(proxy) && clock_ms() < deadline;) {
+    while (is_busy(proxy) && clock_ms() < deadline) {
         timer_set(tick, 1);
         event_base_dispatch(proxy->base);
     }

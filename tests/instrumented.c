@@ -5,10 +5,10 @@
  */
 #include "proxy/confine/confine.h"
 
-bool instrumented_confine_self(struct error *error) __asm__("__wrap_confine_self");
+bool instrumented_confine_self(bool leave_root, struct error *error) __asm__("__wrap_confine_self");
 
-bool instrumented_confine_self(struct error *error)
+bool instrumented_confine_self(bool leave_root, struct error *error)
 {
-    (void)error;
+    (void)leave_root, (void)error;
     return true;
 }

@@ -94,6 +94,16 @@ static void end(struct supervisor *supervisor)
     sigprocmask(SIG_SETMASK, &supervisor->mask, NULL);
 }
 
+/* If the runner has ended already, its own status says why. */
+static bool release(const struct supervisor *supervisor, struct error *error)
+{
+    const struct gate *gate = &supervisor->gate;
+    return (!gate->open || gate->open(gate->context, error)) &&
+           (message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
+                         (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3) ||
+            errno == EPIPE || fail_errno(error, "cannot pass the workload its input and output"));
+}
+
 bool supervisor_run(struct supervisor *supervisor, const struct command *command, bool *started,
                     int *status, struct error *error)
 {
@@ -101,14 +111,12 @@ bool supervisor_run(struct supervisor *supervisor, const struct command *command
     bool ran = process_start(command, &pid, error);
     fd_close(&supervisor->theirs);
     fd_close(&supervisor->environment);
-    if (ran && supervisor->gate.open && !supervisor->gate.open(supervisor->gate.context, error)) {
+    if (ran && !release(supervisor, error)) {
         fd_close(&supervisor->control); /* which ends init */
         process_wait(pid);
         ran = false;
     }
     if (ran) {
-        message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
-                     (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
         descriptors_let_go();
         *started = watch(supervisor, pid, status);
     }

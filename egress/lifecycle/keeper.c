@@ -129,7 +129,7 @@ static void serve(struct keeper *keeper)
         if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0 || watched[0].revents ||
             watched[1].revents || watched[2].revents)
             return;
-        if (watched[3].revents && !supplier_answer(keeper->supply))
+        if (watched[3].revents && !supplier_answer(keeper->supply, true))
             fd_close(&keeper->supply);
         if (watched[4].revents)
             (keeper->client >= 0 ? serve_client : admit)(keeper);

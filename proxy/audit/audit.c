@@ -134,14 +134,22 @@ bool audit_grant(struct audit *audit, struct record *record)
     return false;
 }
 
-void audit_refusal(struct audit *audit, const struct record *record)
+static void refuse(struct audit *audit, const struct record *record, struct ration *share)
 {
     REQUIRE(record->reason != REASON_ALLOWED);
-    struct ration *share =
-        record->reason == REASON_LOG_FAILED ? NULL : flood_admit(&audit->flood, record);
     if (share && line_write_decision(audit, record))
         share->spent += (double)audit->line.length;
     else
         count_unlisted(audit, record->reason);
     denials_add(&audit->denials, record);
+}
+
+void audit_attempt(struct audit *audit, const struct record *record)
+{
+    refuse(audit, record, &audit->grants);
+}
+
+void audit_refusal(struct audit *audit, const struct record *record)
+{
+    refuse(audit, record, record->reason == REASON_LOG_FAILED ? NULL : flood_admit(&audit->flood, record));
 }

@@ -3,14 +3,13 @@
 #include "proxy/limits.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    SEEN_BITS = 1 << 18,
+    SEEN_BITS = 1 << 16,
     SEEN_MAX = SEEN_BITS / 32 /* then all are forgotten, before collisions grow common */
 };
 
-/* FNV-1a. A workload that makes a collision only moves its own line to the other share. */
+/* FNV-1a. A collision makes a line count as a repeat, and only within one reason. */
 static uint32_t mix(uint32_t hash, const char *text)
 {
     do
@@ -19,20 +18,19 @@ static uint32_t mix(uint32_t hash, const char *text)
     return hash;
 }
 
-static bool note_seen(struct flood *flood, const struct record *record)
+static bool note_seen(struct news *news, const struct record *record)
 {
-    uint32_t hash =
-        mix(mix(mix(2166136261U, reason_code(record->reason)), target_format(&record->target).text),
-            record->request);
+    uint32_t hash = mix(mix(2166136261U, target_format(&record->target).text), record->request);
     uint32_t index = (hash ^ hash >> 16) % SEEN_BITS;
     uint8_t bit = (uint8_t)(1U << index % 8);
-    if (!flood->seen || flood->seen_count == SEEN_MAX) {
-        flood_free(flood);
-        flood->seen = xalloc(SEEN_BITS / 8);
+    if (!news->seen || news->seen_count == SEEN_MAX) {
+        free(news->seen);
+        news->seen = xalloc(SEEN_BITS / 8);
+        news->seen_count = 0;
     }
-    bool seen = flood->seen[index / 8] & bit;
-    flood->seen[index / 8] |= bit;
-    flood->seen_count += !seen;
+    bool seen = news->seen[index / 8] & bit;
+    news->seen[index / 8] |= bit;
+    news->seen_count += !seen;
     return seen;
 }
 
@@ -44,14 +42,14 @@ static struct ration *share_if_left(struct ration *share, int kibibytes)
 
 struct ration *flood_admit(struct flood *flood, const struct record *record)
 {
-    return note_seen(flood, record)
-               ? share_if_left(&flood->repeated, LIMIT_LOG_REPEATED_KIB)
-               : share_if_left(&flood->fresh[record->reason], LIMIT_LOG_NEW_KIB);
+    struct news *news = &flood->by_reason[record->reason];
+    return note_seen(news, record) ? share_if_left(&flood->repeated, LIMIT_LOG_REPEATED_KIB)
+                                   : share_if_left(&news->share, LIMIT_LOG_NEW_KIB);
 }
 
 void flood_free(struct flood *flood)
 {
-    free(flood->seen);
-    flood->seen = NULL;
-    flood->seen_count = 0;
+    for (size_t i = 0; i < REASON_COUNT; i++)
+        free(flood->by_reason[i].seen);
+    *flood = (struct flood){0};
 }

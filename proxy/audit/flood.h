@@ -9,9 +9,12 @@
 
 /* Zeroed at the start of an execution. */
 struct flood {
-    struct ration fresh[REASON_COUNT], repeated;
-    uint8_t *seen; /* a bit for each hash */
-    size_t seen_count;
+    struct news {
+        struct ration share;
+        uint8_t *seen; /* a bit for each hash */
+        size_t seen_count;
+    } by_reason[REASON_COUNT];
+    struct ration repeated;
 };
 
 /* The share to charge with this refusal's line, or NULL if it is only to be counted. */

@@ -64,16 +64,16 @@ static bool is_done_or_impossible(int result)
     return result == 0 || errno == EPERM || errno == EINVAL;
 }
 
-static bool drop_privileges(struct error *error)
+static bool drop_privileges(bool leave_root, struct error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
         capability++;
-    bool left_root = geteuid() != 0 || (is_done_or_impossible(setgroups(0, NULL)) &&
+    bool settled = !leave_root || geteuid() != 0 || (is_done_or_impossible(setgroups(0, NULL)) &&
                                         is_done_or_impossible(setresgid(NOBODY, NOBODY, NOBODY)) &&
                                         is_done_or_impossible(setresuid(NOBODY, NOBODY, NOBODY)));
-    return (left_root && syscall(SYS_capset, &header, none) == 0) ||
+    return (settled && syscall(SYS_capset, &header, none) == 0) ||
            fail_errno(error, "the proxy cannot give up its privileges");
 }
 
@@ -96,13 +96,13 @@ static bool load_filter(struct error *error)
     return fail_remedy(error, "The kernel needs CONFIG_SECCOMP_FILTER");
 }
 
-bool confine_self(struct error *error)
+bool confine_self(bool leave_root, struct error *error)
 {
     int death_signal = 0;
     pid_t parent = getppid();
     if (prctl(PR_GET_PDEATHSIG, &death_signal) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "the proxy cannot set no_new_privs");
-    if (!lose_files(error) || !drop_privileges(error))
+    if (!lose_files(error) || !drop_privileges(leave_root, error))
         return false;
     /* A change of user undoes the first two. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, death_signal) < 0 ||

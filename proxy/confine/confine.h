@@ -4,4 +4,4 @@
 #include "base/error.h"
 
 /* Gives up every privilege, the file system, and all system calls but those of filter.c. */
-MUST_CHECK bool confine_self(struct error *error);
+MUST_CHECK bool confine_self(bool leave_root, struct error *error);

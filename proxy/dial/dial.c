@@ -31,13 +31,18 @@ static void dial_free(struct dial *dial)
     free(dial);
 }
 
+static void log_failure(const struct dial *dial, const struct record *record)
+{
+    (dial->count || record->delegated ? audit_attempt : audit_refusal)(dial->proxy->audit, record);
+}
+
 static void finish(struct dial *dial, int fd)
 {
     struct record record = dial->record;
     dial_done *done = dial->done;
     void *context = dial->context;
     if (fd < 0)
-        audit_refusal(dial->proxy->audit, &record);
+        log_failure(dial, &record);
     else if (!audit_grant(dial->proxy->audit, &record))
         fd_close(&fd);
     dial_free(dial);
@@ -129,24 +134,16 @@ static void on_answer(struct lookup_waiter *waiter, const struct answer *answer)
     proceed(dial);
 }
 
-/*
- * A lookup and a SYN leave before the outcome is logged. So nothing starts while the log is out of
- * order, and a name that the workload made up is on record before it is looked up. Pinning holds
- * the names that come by CONNECT to the same limit as those that come by DNS.
- */
-static enum reason admit(struct proxy *proxy, const struct target *target, const struct rule *rule)
+enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const struct rule *rule)
 {
-    enum reason reason = audit_check(proxy->audit);
-    if (reason != REASON_ALLOWED || !target_is_name(target) ||
-        pins_is_current(&proxy->pins, &target->name))
-        return reason;
-    if (!pins_have_room(&proxy->pins, &target->name, rule))
+    if (pins_is_current(&proxy->pins, name))
+        return REASON_ALLOWED;
+    if (!pins_have_room(&proxy->pins, name, rule))
         return REASON_NAME_LIMIT;
-    struct record record = {
-        .reason = REASON_ALLOWED, .via = "dns", .target.name = target->name, .rule = rule};
+    struct record record = {.reason = REASON_ALLOWED, .via = "dns", .target.name = *name, .rule = rule};
     if (pattern_is_wildcard(&rule->pattern) && !audit_grant(proxy->audit, &record))
         return record.reason;
-    pins_add(&proxy->pins, &target->name, rule);
+    pins_add(&proxy->pins, name, rule);
     return REASON_ALLOWED;
 }
 
@@ -154,8 +151,11 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
                         dial_done *done, void *context)
 {
     struct decision decision = policy_decide(proxy->policy, target);
+    /* A SYN leaves before the outcome is logged, so none does while the log is out of order. */
     if (decision.reason == REASON_ALLOWED)
-        decision.reason = admit(proxy, target, decision.rule);
+        decision.reason = audit_check(proxy->audit);
+    if (decision.reason == REASON_ALLOWED && target_is_name(target))
+        decision.reason = dial_admit_name(proxy, &target->name, decision.rule);
     struct dial *dial = xalloc(sizeof *dial);
     dial->proxy = proxy;
     dial->record = (struct record){
@@ -213,7 +213,7 @@ void dial_cancel(struct dial **dial)
         record->reason = REASON_CONNECT_FAILED;
         text_copy(record->detail, sizeof record->detail, "the client gave up first");
     }
-    audit_refusal((*dial)->proxy->audit, record);
+    log_failure(*dial, record);
     dial_free(*dial);
     *dial = NULL;
 }

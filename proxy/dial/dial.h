@@ -15,6 +15,12 @@ typedef void dial_done(void *context, int fd, const struct record *outcome);
 struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
                         dial_done *done, void *context);
 
+/*
+ * Does for an allowed name that came by CONNECT what the resolver does for the others: holds it to the
+ * limit on names, and, if the workload could have made it up, logs it before any lookup.
+ */
+enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const struct rule *rule);
+
 /* Whether a connection to `address` would be made now. Family 0 is one left to the upstream proxy.
  */
 bool dial_still_allows(const struct proxy *proxy, const struct rule *rule,

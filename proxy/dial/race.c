@@ -67,13 +67,11 @@ static void on_connected(int fd, short what, void *context)
 {
     struct runner *runner = context;
     struct race *race = runner->race;
-    int code = EIO;
-    socklen_t size = sizeof code;
+    char byte;
     (void)what;
-    getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size);
-    /* A server that wrote and then reset was reached, and what it wrote is still there to read. */
-    if (code != 0 && code != ECONNRESET && code != EPIPE) {
-        runner_fail(runner, code);
+    /* Asking for SO_ERROR would use up a reset that follows the server's first bytes. */
+    if (recv(fd, &byte, 1, MSG_PEEK) < 0 && errno != EAGAIN) {
+        runner_fail(runner, errno);
         race->pending--;
         timer_set(race->timer, 0);
         return;

@@ -14,7 +14,7 @@ struct request {
 
 struct http2_client {
     nghttp2_session *session;
-    TAILQ_HEAD(, request) requests;
+    TAILQ_HEAD(requests, request) requests;
 };
 
 static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
@@ -52,6 +52,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
         struct head head;
         http2_take_head(&request->stream, !ends, &head);
+        flow_deadline(context, 0);
         request->exchange = exchange_new(context, &head);
         exchange_start(request->exchange);
     } else if (frame->hd.type == NGHTTP2_HEADERS && request->exchange) {
@@ -143,6 +144,13 @@ static void advance(nghttp2_session *session, struct request *request)
     }
 }
 
+/* Nothing else may come in the middle of a head, so only the latest request can lack one. */
+static bool lacks_a_head(const struct http2_client *http)
+{
+    const struct request *latest = TAILQ_LAST(&http->requests, requests);
+    return latest && !latest->exchange;
+}
+
 static void step(struct flow *flow)
 {
     struct http2_client *http = flow->state;
@@ -153,6 +161,16 @@ static void step(struct flow *flow)
             advance(http->session, request);
     if (!http2_send(http->session, flow->client) || !alive)
         farewell_close(flow);
+    else if (!lacks_a_head(http))
+        flow_deadline(flow, 0);
+    else if (!flow->timer)
+        flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
+}
+
+static void expire(struct flow *flow)
+{
+    flow_record(flow, REASON_CLIENT_TIMEOUT, "http", NULL);
+    farewell_close(flow);
 }
 
 static bool is_resting(const struct flow *flow)
@@ -173,7 +191,7 @@ static void release(struct flow *flow)
 
 void http2_client_start(struct flow *flow)
 {
-    static const struct stage stage = {.step = step,
+    static const struct stage stage = {.step = step, .expire = expire,
                                        .release = release,
                                        .is_resting = is_resting,
                                        .state_size = sizeof(struct http2_client)};

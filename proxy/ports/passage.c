@@ -145,6 +145,8 @@ void passage_start(struct flow *flow, struct door_key key)
     struct record record = door_decide(proxy, key.kind, &flow->target);
     if (record.reason == REASON_ALLOWED && flow_is_excess(flow))
         record.reason = REASON_CONNECTION_LIMIT;
+    if (record.reason == REASON_ALLOWED)
+        record.reason = audit_check(proxy->audit);
     /* A client with no address has gone already, as the TCP probes of some balancers do. */
     if (!flow->target.address.family || record.reason != REASON_ALLOWED) {
         if (flow->target.address.family)

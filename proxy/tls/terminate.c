@@ -4,6 +4,7 @@
 #include "proxy/http/http2_client.h"
 #include "proxy/tls/authority.h"
 #include "proxy/tls/settings.h"
+#include "proxy/dial/dial.h"
 
 static void step(struct flow *flow)
 {
@@ -21,12 +22,19 @@ static void step(struct flow *flow)
     }
 }
 
+static void expire(struct flow *flow)
+{
+    flow_record(flow, REASON_CLIENT_TIMEOUT, "tls", NULL);
+    flow_close(flow);
+}
+
 void terminate_start(struct flow *flow)
 {
-    static const struct stage stage = {.step = step};
-    /* Each name costs a certificate, so names are held to the same limit as pins. */
-    if (!pins_add(&flow->proxy->pins, &flow->target.name, flow->rule)) {
-        flow_record(flow, REASON_NAME_LIMIT, "tls", NULL);
+    static const struct stage stage = {.step = step, .expire = expire};
+    /* Each name costs a certificate. */
+    enum reason reason = dial_admit_name(flow->proxy, &flow->target.name, flow->rule);
+    if (reason != REASON_ALLOWED) {
+        flow_record(flow, reason, "tls", NULL);
         flow_reset(flow);
         return;
     }

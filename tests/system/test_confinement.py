@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import re
+import signal
 import socket
 import termios
 from pathlib import Path
@@ -49,12 +50,25 @@ def test_it_has_no_privilege_when_its_command_is_ready(confined, anyone, argv):
         for name in "CapInh", "CapPrm", "CapEff", "CapAmb", *["CapBnd"] * (anyone.uid == 0):
             assert int(status[name][0], 16) == 0, name
         assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
+        assert {os.readlink(f"/proc/{pid}/fd/{fd}") for fd in range(3)} == {"/dev/null"}
         assert re.search(r"core file size +0 +0", Path(f"/proc/{pid}/limits").read_text())
     finally:
         process.terminate()
         process.communicate(timeout=WAIT)
         anyone.run("egress", "down", "box")
     wait_for(lambda: pid not in processes(), "the proxy to end")
+
+
+@pytest.mark.parametrize("lacking", ["kill", "sys_admin"])
+def test_a_keeper_can_always_end_its_proxy(make_user, lacking):
+    root = make_user("root")
+    result = root.run("setpriv", f"--bounding-set=-{lacking}", "egress", "up", "box")
+    assert result.returncode == 0, result.stderr
+    info = json.loads(result.stdout)
+    os.kill(info["pid"], signal.SIGSTOP)
+    os.kill(info["keeper"], signal.SIGKILL)
+    wait_for(lambda: info["pid"] not in processes(), "the proxy to end")
+    root.run("egress", "down", "box")
 
 
 def test_its_own_user_cannot_read_its_memory(up, user):

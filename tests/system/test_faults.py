@@ -335,3 +335,24 @@ def test_the_clock_jumps(up, user, shim, serve, site, secure_site, days):
     knobs.wall_seconds = 0
     assert ask(sandbox.secure()).status == 200
     assert user.run("egress", "log", sandbox.log, "--verify").returncode == 0
+
+
+def test_a_reset_that_comes_before_the_proxy_has_looked_is_still_a_reset(up, user):
+    sandbox = up("allow: [{host_port: 7000}]")
+    with socket.create_server(("127.0.0.1", 7000), backlog=0) as server:
+        # With the queue full, the proxy's SYN is dropped, and gets through only when repeated.
+        filler = socket.create_connection(("127.0.0.1", 7000))
+        with socket.create_server(("::1", 7000), family=socket.AF_INET6, backlog=0):
+            other_filler = socket.create_connection(("::1", 7000))
+            client = sandbox.dial("127.0.0.1", 7000)
+            wait_for(lambda: "127.0.0.1:7000" in sh("ss", "-tn", "state", "syn-sent"), "the SYN")
+            os.kill(sandbox.info["pid"], signal.SIGSTOP)
+            server.accept()
+            answering, _ = server.accept()
+            answering.sendall(b"part")
+            answering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            answering.close()
+            os.kill(sandbox.info["pid"], signal.SIGCONT)
+            assert client.recv(10) == b"part" and filler and other_filler
+            with pytest.raises(ConnectionResetError):
+                client.recv(1)

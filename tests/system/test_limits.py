@@ -5,6 +5,8 @@ import json
 import re
 import resource
 import socket
+import ssl
+import threading
 
 import pytest
 
@@ -30,6 +32,13 @@ def flood(sandbox, names):
             batch = [client.send(dns_query(name)) for name in names[first:first + 50]]
             codes += [client.recv(512)[3] & 15 for _ in batch]
     return codes
+
+
+def hello_for(name):
+    written = ssl.MemoryBIO()
+    with contextlib.suppress(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), written, False, name).do_handshake()
+    return written.read()
 
 
 def pass_time(sandbox, knobs, seconds):
@@ -112,6 +121,10 @@ def test_slow_and_idle_connections(up, user, shim, serve, site, authority):
     silent, slow_head, slow_hello, resting = (sandbox.connect(port=p) for p in (80, 80, 443, 80))
     resting_h2 = sandbox.secure("in.test", ["h2"])
     idle, busy = sandbox.connect(port=7000), sandbox.connect(port=7000)
+    slow_h2, slow_handshake = sandbox.secure("in.test", ["h2"]), sandbox.connect("in.test", 443)
+    slow_h2.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0" b"\0\0\1\1\0\0\0\0\1\x82")
+    slow_handshake.sendall(hello_for("in.test"))
+    assert slow_handshake.recv(1)
     slow_head.sendall(b"GET / HTTP/1.1\r\nHo")
     slow_hello.sendall(b"\x16\x03\x01")
     assert ask(resting).status == 200 and echoes(idle) and echoes(busy)
@@ -120,17 +133,18 @@ def test_slow_and_idle_connections(up, user, shim, serve, site, authority):
     pass_time(sandbox, knobs, 16)
     assert read_response(slow_head).status == 408
     assert read_all(silent) == b"" and read_all(slow_hello)[0] == 21
-    assert sandbox.refusals() == ["client-timeout"] * 3
+    assert read_all(slow_h2) and read_all(slow_handshake)
+    assert sandbox.refusals() == ["client-timeout"] * 5
 
     assert ask(resting).status == 200
     for seconds in 31, 31, 601:
         pass_time(sandbox, knobs, seconds)
     assert read_all(resting) == b"" and read_all(resting_h2)
     pass_time(sandbox, knobs, 80000)
-    assert echoes(busy) and sandbox.refusals() == ["client-timeout"] * 3
+    assert echoes(busy) and sandbox.refusals() == ["client-timeout"] * 5
     pass_time(sandbox, knobs, 8000)
     assert echoes(busy) and not echoes(idle)
-    assert sandbox.refusals()[3:] == ["idle-timeout"]
+    assert sandbox.refusals()[5:] == ["idle-timeout"]
 
 
 def test_a_flood_of_denials_is_counted_and_hides_nothing_else(up, user, site):
@@ -149,6 +163,44 @@ def test_a_flood_of_denials_is_counted_and_hides_nothing_else(up, user, site):
     assert user.run("egress", "log", sandbox.log, "--verify").returncode == 0
     printed = user.run("egress", "log", sandbox.log).stdout
     assert re.search(rf"{counted(sandbox)['no-rule']} +no-rule", printed)
+
+
+def test_every_dial_that_sent_a_packet_has_a_record_of_its_own(up):
+    sandbox = up("allow: ['192.175.32.0/20:7000']")
+    addresses = [f"192.175.{32 + n // 256}.{n % 256}" for n in range(2500)]
+    for address in addresses:
+        with pytest.raises(ConnectionResetError), sandbox.dial(address, 7000) as connection:
+            connection.recv(1)
+    assert [record["address"] for record in sandbox.records()[1:]] == addresses
+
+
+def test_a_made_up_name_is_on_record_before_it_is_looked_up(up, dns):
+    sandbox = up("allow: [{host: '*.example.org', access: read}, '*.example.org:22']")
+    sandbox.secure("made-up.example.org", connection=sandbox.tunnel("made-up.example.org:443")[0])
+    dns.records["made-up.example.org"] = lambda: logged.append(sandbox.log.read_text()) or []
+    logged = []
+    assert sandbox.tunnel("made-up.example.org:22")[1] == 502
+    assert "made-up" in logged[0]
+
+
+def test_a_flood_cannot_keep_the_last_records_out(up, user):
+    sandbox, over = up(), threading.Event()
+
+    def pour(client):
+        for _ in range(10**6):
+            with contextlib.suppress(OSError):
+                if over.is_set() or not client.sendto(query, (sandbox.info["dns"], 53)):
+                    return
+
+    query = dns_query("no.test")
+    for _ in range(3):
+        threading.Thread(target=pour, args=[sandbox.open(OK, socket.SOCK_DGRAM)]).start()
+    try:
+        wait_for(lambda: sandbox.log.stat().st_size > 100000, "the flood")
+        user.run("egress", "down", sandbox.name)
+    finally:
+        over.set()
+    assert sandbox.records()[-1]["event"] == "stop"
 
 
 def test_the_size_of_the_log(up, user, shim, site, dns):
