@@ -16,7 +16,7 @@ static void summarise(struct audit *audit)
     const char *before = ",\"counts\":{";
     struct buffer *line = line_begin(audit, "summary");
     size_t bare = line->length;
-    for (size_t i = 0; i < REASON_COUNT; i++) {
+    for (enum reason i = 0; (int)i < REASON_COUNT; i++) {
         if (audit->unlisted[i]) {
             buffer_format(line, "%s\"%s\":%ju", before, reason_code(i),
                           (uintmax_t)audit->unlisted[i]);
@@ -134,10 +134,13 @@ bool audit_grant(struct audit *audit, struct record *record)
     return false;
 }
 
-static void refuse(struct audit *audit, const struct record *record, struct ration *share)
+static void refuse(struct audit *audit, const struct record *record, bool sent)
 {
     REQUIRE(record->reason != REASON_ALLOWED);
-    if (share && line_write_decision(audit, record))
+    struct ration *share = sent ? &audit->grants : NULL;
+    if (!sent && record->reason != REASON_LOG_FAILED)
+        share = flood_admit(&audit->flood, record);
+    if ((sent || share) && line_write_decision(audit, record))
         share->spent += (double)audit->line.length;
     else
         count_unlisted(audit, record->reason);
@@ -146,10 +149,10 @@ static void refuse(struct audit *audit, const struct record *record, struct rati
 
 void audit_attempt(struct audit *audit, const struct record *record)
 {
-    refuse(audit, record, &audit->grants);
+    refuse(audit, record, true);
 }
 
 void audit_refusal(struct audit *audit, const struct record *record)
 {
-    refuse(audit, record, record->reason == REASON_LOG_FAILED ? NULL : flood_admit(&audit->flood, record));
+    refuse(audit, record, false);
 }

@@ -70,14 +70,15 @@ static bool drop_privileges(bool leave_root, struct error *error)
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
         capability++;
-    bool settled = !leave_root || geteuid() != 0 || (is_done_or_impossible(setgroups(0, NULL)) &&
-                                        is_done_or_impossible(setresgid(NOBODY, NOBODY, NOBODY)) &&
-                                        is_done_or_impossible(setresuid(NOBODY, NOBODY, NOBODY)));
+    bool settled = !leave_root || geteuid() != 0 ||
+                   (is_done_or_impossible(setgroups(0, NULL)) &&
+                    is_done_or_impossible(setresgid(NOBODY, NOBODY, NOBODY)) &&
+                    is_done_or_impossible(setresuid(NOBODY, NOBODY, NOBODY)));
     return (settled && syscall(SYS_capset, &header, none) == 0) ||
            fail_errno(error, "the proxy cannot give up its privileges");
 }
 
-static bool lower_limit(int resource, rlim_t most)
+static bool lower_limit(unsigned resource, rlim_t most)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) < 0)

@@ -26,7 +26,7 @@ def test_both_commands_work_with_the_checkout_gone(user, image, secure_site, cap
 
 def test_every_link_in_the_installed_docs_leads_somewhere(prefix):
     pages = list(prefix.glob("share/doc/egress-canary/**/*.md"))
-    assert len(pages) == 1 + len(list(REPOSITORY.glob("docs/**/*.md")))
+    assert len(pages) == 2 + len(list(REPOSITORY.glob("docs/**/*.md")))
     for page in pages:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
