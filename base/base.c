@@ -120,6 +120,12 @@ int fd_take(int *fd)
     return taken;
 }
 
+bool fd_wait(int fd, int milliseconds)
+{
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    return fd >= 0 && poll(&watch, 1, milliseconds) > 0;
+}
+
 void random_fill(void *out, size_t size)
 {
     /* Requests of up to 256 bytes are never cut short: getrandom(2). */

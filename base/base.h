@@ -46,6 +46,9 @@ void fd_close(int *fd);
 /* The explicit hand-over of a descriptor out of an AUTO_CLOSE variable. */
 int fd_take(int *fd);
 
+/* Whether `fd` turns readable within the time. */
+bool fd_wait(int fd, int milliseconds);
+
 void random_fill(void *out, size_t size);
 
 /* Milliseconds on a clock that never jumps. */

@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/program.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +14,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,44 +22,6 @@ enum {
     OUTPUT_MAX = 16 << 20,
     QUOTE_MAX = 600
 };
-
-bool program_find(const char *name, const char *package, char **path, struct error *error)
-{
-    const char *variable = getenv("PATH");
-    AUTO_FREE char *folders = xformat("%s:/usr/sbin:/sbin", variable ? variable : "/usr/bin:/bin");
-    char *rest = folders;
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
-        AUTO_FREE char *candidate = xformat("%s/%s", folder, name);
-        struct stat status;
-        /* A relative entry would find a program that a workload left in the current folder. */
-        if (folder[0] == '/' && stat(candidate, &status) == 0 && S_ISREG(status.st_mode) &&
-            access(candidate, X_OK) == 0) {
-            *path = xstrdup(candidate);
-            return true;
-        }
-    }
-    return fail(error, "%s is not on PATH. Install it: sudo apt-get install %s", name, package);
-}
-
-char *program_beside(const char *name)
-{
-    AUTO_FREE char *own = path_follow("/proc/self/exe");
-    AUTO_FREE char *folder = path_parent(own);
-    return xformat("%s/%s", folder, name);
-}
-
-bool program_find_sibling(const char *name, char **path, struct error *error)
-{
-    AUTO_FREE char *beside = program_beside(name);
-    AUTO_FREE char *folder = path_parent(beside);
-    if (access(beside, X_OK) == 0) {
-        *path = xstrdup(beside);
-        return true;
-    }
-    return program_find(name, "", path, error) ||
-           fail(error, "%s is neither in %s nor on PATH. Install it beside %s", name, folder,
-                program_invocation_short_name);
-}
 
 bool process_fork(pid_t *pid, struct error *error)
 {
@@ -172,45 +133,10 @@ bool process_run(const struct command *command, int seconds, struct buffer *outp
     return !output || collect(printed, output) || fail_errno(error, "cannot read from %s", name);
 }
 
-static sigset_t interrupts(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT(numbers); i++) {
-        struct sigaction action;
-        /* One that is ignored, as under nohup, would turn pending if it were blocked. */
-        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&set, numbers[i]);
-    }
-    return set;
-}
-
-void interrupts_defer(void)
-{
-    sigset_t set = interrupts();
-    sigprocmask(SIG_BLOCK, &set, NULL);
-}
-
-bool interrupts_pending(void)
-{
-    sigset_t set = interrupts();
-    AUTO_CLOSE int pending = signalfd(-1, &set, SFD_CLOEXEC);
-    return fd_wait(pending, 0);
-}
-
-void interrupts_resume(void)
-{
-    sigset_t set = interrupts();
-    fflush(NULL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-}
-
 bool process_await(pid_t pid, int milliseconds)
 {
-    sigset_t set = interrupts();
     AUTO_CLOSE int process = process_open(pid);
-    AUTO_CLOSE int pending = signalfd(-1, &set, SFD_CLOEXEC);
+    AUTO_CLOSE int pending = interrupts_open();
     struct pollfd watched[] = {{process, POLLIN, 0}, {pending, POLLIN, 0}};
     return process >= 0 && poll(watched, COUNT(watched), milliseconds) > 0 && watched[0].revents;
 }
@@ -239,12 +165,6 @@ int process_open(pid_t pid)
 void process_signal(int process, int signal)
 {
     syscall(SYS_pidfd_send_signal, process, signal, NULL, 0);
-}
-
-bool fd_wait(int fd, int milliseconds)
-{
-    struct pollfd watch = {.fd = fd, .events = POLLIN};
-    return fd >= 0 && poll(&watch, 1, milliseconds) > 0;
 }
 
 void fds_close_except(const int *keep, size_t count)
@@ -283,17 +203,6 @@ void environment_forget(const char *const *keep)
     }
 }
 
-int signal_open(int number)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    int fd = signalfd(-1, &set, SFD_CLOEXEC);
-    REQUIRE(fd >= 0);
-    return fd;
-}
-
 size_t descriptor_limit_raise(void)
 {
     struct rlimit limit;
@@ -307,17 +216,4 @@ void stdio_ensure(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             REQUIRE(open("/dev/null", O_RDWR) == fd);
-}
-
-void process_die_of(int number)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    fflush(NULL);
-    prctl(PR_SET_DUMPABLE, 0);
-    signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(number);
-    _exit(128 + number);
 }

@@ -19,16 +19,6 @@ enum {
     COMMAND_INHERIT = -1
 };
 
-/* Looks on PATH and in the sbin folders. The error names the Debian package to install. */
-MUST_CHECK bool program_find(const char *name, const char *package, char **path,
-                             struct error *error);
-
-/* Where one of our own programs is if it was installed beside this one. On the heap. */
-char *program_beside(const char *name);
-
-/* One of our own programs: the one that was installed beside this one, or else the one on PATH. */
-MUST_CHECK bool program_find_sibling(const char *name, char **path, struct error *error);
-
 /* Forks a child that is killed when this process dies. */
 MUST_CHECK bool process_fork(pid_t *pid, struct error *error);
 
@@ -45,14 +35,6 @@ MUST_CHECK bool process_run(const struct command *command, int seconds, struct b
 /* Fails, quoting the end of the file that was a command's standard error, or else its status. */
 MUST_CHECK bool process_explain(int errors, const char *name, int status, struct error *error);
 
-/*
- * Holds back SIGINT, SIGTERM and SIGHUP. Waits here then end early when one is pending, the caller
- * cleans up, and interrupts_resume lets the signal end the process.
- */
-void interrupts_defer(void);
-bool interrupts_pending(void);
-void interrupts_resume(void);
-
 /* Whether a child ends within the time, and before an interrupt. It is not reaped. */
 bool process_await(pid_t pid, int milliseconds);
 
@@ -65,9 +47,6 @@ void process_kill(pid_t *pid);
 /* A descriptor that names one process for good, and turns readable when it ends; or -1. */
 int process_open(pid_t pid);
 void process_signal(int process, int signal);
-
-/* Whether `fd` turns readable within the time. */
-bool fd_wait(int fd, int milliseconds);
 
 /* Closes every descriptor above 2 that is not in `keep`. */
 void fds_close_except(const int *keep, size_t count);
@@ -82,14 +61,8 @@ MUST_CHECK bool process_detach(const char *name, const int *keep, size_t count, 
 /* Wipes every variable that is not in the NULL-terminated `keep`, from /proc/PID/environ too. */
 void environment_forget(const char *const *keep);
 
-/* Holds back a signal, and gives a descriptor that turns readable when it comes. */
-int signal_open(int number);
-
 /* Gives the limit that it then has. */
 size_t descriptor_limit_raise(void);
 
 /* Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file lands there. */
 void stdio_ensure(void);
-
-/* Dies of `signal`, so that the parent sees the same ending, but leaves no core file. */
-_Noreturn void process_die_of(int signal);

@@ -10,6 +10,8 @@
 #include "canary/report/verdict.h"
 #include "canary/report/view.h"
 #include "canary/witness/pcap.h"
+#include "base/program.h"
+#include "base/signals.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,6 +5,8 @@
 #include "canary/progress.h"
 #include "canary/range/hole.h"
 #include "canary/report/verdict.h"
+#include "base/program.h"
+#include "base/signals.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,6 +6,7 @@
 #include "egress/commands.h"
 #include "egress/doctor_kernel.h"
 #include "egress/state.h"
+#include "base/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

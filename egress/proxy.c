@@ -6,6 +6,7 @@
 #include "egress/proxy_process.h"
 #include "egress/supplier.h"
 #include "netpolicy/kernel/listen.h"
+#include "base/signals.h"
 
 #include <errno.h>
 #include <poll.h>

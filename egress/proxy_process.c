@@ -10,6 +10,7 @@
 #include "egress/state.h"
 #include "proxy/terms.h"
 #include "base/namespace.h"
+#include "base/program.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -10,6 +10,7 @@
 #include "egress/proxy_process.h"
 #include "egress/state.h"
 #include "egress/supplier.h"
+#include "base/signals.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -203,7 +204,7 @@ void run_free(struct run *run)
 int run_pass_status_on(int status)
 {
     if (WIFSIGNALED(status))
-        process_die_of(WTERMSIG(status));
+        signal_die_of(WTERMSIG(status));
     return WEXITSTATUS(status);
 }
 

@@ -4,6 +4,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "images/profile.h"
+#include "base/program.h"
 
 #include <errno.h>
 #include <fcntl.h>

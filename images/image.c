@@ -8,6 +8,7 @@
 #include "images/cache.h"
 #include "images/source.h"
 #include "images/ticker.h"
+#include "base/program.h"
 
 #include <errno.h>
 #include <stdio.h>

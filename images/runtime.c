@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/program.h"
 
 static const struct runtime runtimes[] = {
     {"runc", .options = (const char *const[]){"--rootless=true", NULL}},

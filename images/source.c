@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "images/tool_error.h"
+#include "base/signals.h"
 
 #include <stdlib.h>
 #include <string.h>

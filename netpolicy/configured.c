@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/program.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -8,6 +8,7 @@
 #include "canary/evidence/statement.h"
 #include "canary/report/formats.h"
 #include "canary/report/walk.h"
+#include "base/signals.h"
 
 #include <dirent.h>
 #include <errno.h>

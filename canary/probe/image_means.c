@@ -8,6 +8,7 @@
 #include "canary/probe/probe.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"
+#include "base/program.h"
 
 #include <stdlib.h>
 #include <string.h>

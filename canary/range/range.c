@@ -2,6 +2,7 @@
 
 #include "base/namespace.h"
 #include "base/process.h"
+#include "base/program.h"
 
 #include <sched.h>
 #include <signal.h>

@@ -8,6 +8,7 @@
 #include "images/container.h"
 #include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
+#include "base/program.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -11,6 +11,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "egress/bubblewrap/descriptors.h"
+#include "base/program.h"
 
 #include <fcntl.h>
 #include <signal.h>

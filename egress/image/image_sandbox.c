@@ -15,6 +15,7 @@
 #include "egress/bubblewrap/supervisor.h"
 #include "images/container.h"
 #include "images/tool_error.h"
+#include "base/program.h"
 
 #include <fcntl.h>
 #include <sched.h>

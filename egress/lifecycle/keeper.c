@@ -7,6 +7,7 @@
 #include "egress/proxy_process.h"
 #include "egress/supplier.h"
 #include "netpolicy/kernel/adopt.h"
+#include "base/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

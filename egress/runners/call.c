@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "base/program.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/program.h"
 
 #include <string.h>
 

@@ -13,6 +13,7 @@
 #include "egress/commands.h"
 #include "proxy/confine/confine.h"
 #include "proxy/tls/authority.h"
+#include "base/signals.h"
 
 #include <fcntl.h>
 #include <signal.h>

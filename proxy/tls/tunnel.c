@@ -46,7 +46,7 @@ static enum reason judge(const struct flow *flow, const struct client_hello *hel
 {
     if (!hello->has_name)
         return REASON_SNI_MISSING;
-    if (!name_equal(&hello->name, &flow->target.name) || !target_is_name(&flow->target))
+    if (!name_equal(&hello->name, &flow->target.name))
         return REASON_SNI_MISMATCH;
     /* An inspected hello goes no further, so its ECH, real or not, can be ignored. */
     return hello->has_ech && !flow->rule->ech_allowed && !rule_is_inspected(flow->rule)
@@ -223,6 +223,7 @@ void tunnel_start(struct flow *flow)
                                        .is_busy = is_busy,
                                        .state_size = sizeof(struct tunnel),
                                        .dialled = on_dialled};
+    REQUIRE(target_is_name(&flow->target)); /* a rule for addresses is always tcp */
     flow_advance(flow, &stage);
     flow_deadline(flow, FLOW_CLIENT_WAIT_MS);
 }

@@ -212,6 +212,19 @@ def up(user):
         sandbox.down()
 
 
+@pytest.fixture
+def filler(user):
+    """Puts the first sandbox's log on a disk with 8 KiB to spare. Removing this file frees more."""
+    small = user.base / "small"
+    small.mkdir()
+    sh("mount", "-t", "tmpfs", "-o", "size=16k", "tmpfs", small)
+    (small / "filler").write_bytes(bytes(8192))
+    os.symlink(small / "log", user.base / "box0.jsonl")
+    os.lchown(user.base / "box0.jsonl", user.uid, user.uid)
+    yield small / "filler"
+    sh("umount", "--lazy", small)
+
+
 @pytest.fixture(scope="session")
 def image(scratch):
     def build(recipe):

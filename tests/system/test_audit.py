@@ -1,10 +1,9 @@
 """The audit log, and the summary that `egress run` prints."""
 import json
-import os
 
 from product import REPOSITORY
 from web import ask
-from world import OK, STRANGER, sh
+from world import OK, STRANGER
 
 
 def test_every_decision_says_who_what_and_why(up, site):
@@ -30,24 +29,15 @@ def test_every_decision_says_who_what_and_why(up, site):
             key: type(value) for key, value in new.items()}.items()
 
 
-def test_nothing_passes_unlogged(up, user, site):
-    small = user.base / "small"
-    small.mkdir()
-    sh("mount", "-t", "tmpfs", "-o", "size=16k", "tmpfs", small)
-    try:
-        (small / "filler").write_bytes(bytes(8192))
-        os.symlink(small / "log", user.base / "box0.jsonl")
-        os.lchown(user.base / "box0.jsonl", user.uid, user.uid)
-        sandbox = up()
-        connection = sandbox.connect()
-        statuses = [ask(connection).status for _ in range(100)]
-        assert statuses[0] == 200 and statuses[-1] == 503
-        assert len(site.requests) <= sandbox.log.read_text().count('"via":"http"')
-        (small / "filler").unlink()
-        assert ask(connection).status == 200
-        assert json.loads(sandbox.log.read_text().splitlines()[-1])["decision"] == "allow"
-    finally:
-        sh("umount", "--lazy", small)
+def test_nothing_passes_unlogged(up, filler, site):
+    sandbox = up()
+    connection = sandbox.connect()
+    statuses = [ask(connection).status for _ in range(100)]
+    assert statuses[0] == 200 and statuses[-1] == 503
+    assert len(site.requests) <= sandbox.log.read_text().count('"via":"http"')
+    filler.unlink()
+    assert ask(connection).status == 200
+    assert json.loads(sandbox.log.read_text().splitlines()[-1])["decision"] == "allow"
 
 
 def test_each_suggested_flag_lets_its_denial_through(user, site, serve, dns):

@@ -282,31 +282,22 @@ def test_any_allocation_may_fail(user, shim, secure_site, capture):
     assert not capture.saw("s3cret")
 
 
-def test_a_full_disk_lets_no_name_and_no_byte_out(up, user, site, dns, capture):
-    small = user.base / "small"
-    small.mkdir()
-    sh("mount", "-t", "tmpfs", "-o", "size=16k", "tmpfs", small)
-    try:
-        (small / "filler").write_bytes(bytes(8192))
-        os.symlink(small / "log", user.base / "box0.jsonl")
-        os.lchown(user.base / "box0.jsonl", user.uid, user.uid)
-        sandbox = up("allow: [ok.example.com, '*.example.org']")
-        connection = sandbox.connect()
-        assert ask(connection).status == 200
-        statuses = [sandbox.tunnel(f"n{n}.example.org:443")[1] for n in range(50)]
-        assert statuses[0] == 502 and statuses[-1] == 503
-        logged = sandbox.log.read_text()
-        assert dns.asked and all(f'"host":"{name}"' in logged for name in dns.asked)
-        capture.settle().clear()
-        assert reason_of(ask(connection)) == (503, "log-failed")
-        assert sandbox.tunnel("ok.example.com:80")[1] == 503
-        assert sandbox.query("ok.example.com")[3] & 15 == 2
-        assert len(site.requests) == 1 and not capture.saw("example")
-        (small / "filler").unlink()
-        assert ask(connection).status == 200
-        assert '"log-failed":' in sandbox.log.read_text().splitlines()[-2]
-    finally:
-        sh("umount", "--lazy", small)
+def test_a_full_disk_lets_no_name_and_no_byte_out(up, filler, site, dns, capture):
+    sandbox = up("allow: [ok.example.com, '*.example.org']")
+    connection = sandbox.connect()
+    assert ask(connection).status == 200
+    statuses = [sandbox.tunnel(f"n{n}.example.org:443")[1] for n in range(50)]
+    assert statuses[0] == 502 and statuses[-1] == 503
+    logged = sandbox.log.read_text()
+    assert dns.asked and all(f'"host":"{name}"' in logged for name in dns.asked)
+    capture.settle().clear()
+    assert reason_of(ask(connection)) == (503, "log-failed")
+    assert sandbox.tunnel("ok.example.com:80")[1] == 503
+    assert sandbox.query("ok.example.com")[3] & 15 == 2
+    assert len(site.requests) == 1 and not capture.saw("example")
+    filler.unlink()
+    assert ask(connection).status == 200
+    assert '"log-failed":' in sandbox.log.read_text().splitlines()[-2]
 
 
 @pytest.mark.parametrize("days", [-400, 400])

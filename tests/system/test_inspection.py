@@ -10,7 +10,7 @@ import pytest
 
 from daemons import daemon
 from test_tunnel import extension, message, name_extension, record
-from web import Http2, ask
+from web import Http2, Site, ask
 from world import OK, inside, read_all, read_until, wait_for
 
 WRITE = "allow: [{host: '*.example.com', access: write}]"
@@ -214,3 +214,22 @@ def test_two_gibibytes_to_a_slow_reader_stay_small(up, front, sanitized, directi
                 else int(curl.stdout.read())) == size
     print("peak bytes:", sandbox.peak_memory())
     assert sanitized or sandbox.peak_memory() < 32 << 20
+
+
+def test_a_pooled_connection_serves_only_its_own_host(up, secure_site, serve, authority, dns):
+    other = Site(authority.server("ok.example.com", "other.example.com"))
+    serve(other, 443, "192.175.48.11")
+    dns.records["other.example.com"] = ["192.175.48.11"]
+    sandbox = up(WRITE)
+    for host in ["ok.example.com", "other.example.com"] * 2:
+        assert ask(sandbox.secure(host), host=host).status == 200
+    for site, host in (secure_site, "ok.example.com"), (other, "other.example.com"):
+        assert [request.headers["Host"] for request in site.requests] == [host] * 2
+
+
+def test_another_port_of_an_inspected_host_is_refused_before_any_byte(up):
+    sandbox = up(WRITE)
+    assert [sandbox.tunnel(f"ok.example.com:{port}")[1] for port in (443, 8443)] == [200, 403]
+    with pytest.raises(ConnectionResetError):
+        sandbox.connect(port=8443).recv(1)
+    assert sandbox.refusals() == ["port-not-allowed"] * 2

@@ -119,9 +119,9 @@ def test_a_git_request_keeps_only_what_the_server_advertised(up, secure_site, co
         + packet(f"{two} refs/heads/b") + b"0000")
     connection = up(READ % ", protocol: git-fetch").secure()
 
-    def post(*lines, path="/r/git-upload-pack"):
+    def post(*lines, path="/r/git-upload-pack", method="POST"):
         body = b"".join(packet(line) if line else b"0000" for line in lines)
-        return ask(connection, path, method="POST",
+        return ask(connection, path, method=method,
                    body=gzip.compress(body) if compressed else body,
                    Content_Encoding="gzip" if compressed else "identity").status
 
@@ -135,6 +135,7 @@ def test_a_git_request_keeps_only_what_the_server_advertised(up, secure_site, co
     assert post(f"want {own}", "", "done") == post(f"want {one}", "c0ffee", "") == 403
     assert ask(connection, "/r/info/refs?service=git-receive-pack").status == 403
     assert post("", path="/r/git-receive-pack") == 403
+    assert post(f"want {one}", "", "done", method="PUT") == 403
     assert len(secure_site.requests) == 2 and not secure_site.saw("c0ffee")
 
 
