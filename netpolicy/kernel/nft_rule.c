@@ -1,6 +1,8 @@
 /* The matches and actions of a rule. */
 #include "netpolicy/kernel/nft.h"
 
+#include <stdio.h> /* which expr.h needs, and does not include */
+
 #include <libnftnl/expr.h>
 #include <libnftnl/rule.h>
 #include <linux/netfilter.h>

@@ -74,7 +74,9 @@ CHECKS = [
     ("a fetch's method", "inspect/git.c", 'text_equal(request->method, "POST") && ', "", "read"),
     ("CONNECT to an allowed host", "http/authority.c", "else if (!request->path) /*",
      "else if (false) /*", "http"),
-    ("an HTTP/2 method's syntax", "http/http2.c", '(pseudo && strpbrk(text, " \\t")) ||', "",
+    ("an HTTP/2 method's syntax", "http/http2.c", 'text_equal(key, ":method") &&', "false &&",
+     "inspection"),
+    ("a space in an HTTP/2 target", "http/http2.c", '(pseudo && strpbrk(text, " \\t")) ||', "",
      "inspection"),
     ("paths", "inspect/inspection.c", "!normal || !path_matches(paths, normal)", "!normal", "read"),
 ]
