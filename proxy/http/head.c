@@ -82,12 +82,13 @@ bool fields_list(const struct fields *fields, const char *name, const char *item
     return false;
 }
 
-/* RFC 9110, section 7.6.1. */
+/* RFC 9110, section 7.6.1. Our own `Connection: close` would name a field called Close. */
 void fields_remove_hop_by_hop(struct fields *fields)
 {
     static const char *const names[] = {
-        "connection",       "content-length",      "host", "http2-settings",    "keep-alive",
-        "proxy-connection", "proxy-authorization", "te",   "transfer-encoding", "upgrade"};
+        "close",      "connection",       "content-length",      "host", "http2-settings",
+        "keep-alive", "proxy-connection", "proxy-authorization", "te",   "transfer-encoding",
+        "upgrade"};
     bool takes_trailers = fields_list(fields, "te", "trailers");
     for (size_t i = fields->count; fields_get(fields, "connection") && i-- > 0;) {
         if (i >= fields->count || is_named(&fields->items[i], "connection") ||
