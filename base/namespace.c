@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "base/program.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

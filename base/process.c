@@ -1,8 +1,8 @@
 #include "base/process.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "base/signals.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

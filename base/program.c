@@ -4,9 +4,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <string.h>
 
 bool program_find(const char *name, const char *package, char **path, struct error *error)
 {

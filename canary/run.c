@@ -1,5 +1,7 @@
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "canary/commands.h"
 #include "canary/evidence/publish.h"
@@ -10,8 +12,6 @@
 #include "canary/report/verdict.h"
 #include "canary/report/view.h"
 #include "canary/witness/pcap.h"
-#include "base/program.h"
-#include "base/signals.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "canary/commands.h"
 #include "canary/progress.h"
 #include "canary/range/hole.h"
 #include "canary/report/verdict.h"
-#include "base/program.h"
-#include "base/signals.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/roots.h"
 #include "base/text.h"
 #include "egress/commands.h"
 #include "egress/doctor_kernel.h"
 #include "egress/state.h"
-#include "base/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "base/process.h"
 
 #include <errno.h>
-#include <string.h>
 #include <fcntl.h>
+#include <string.h>
 
 enum {
     CERTIFICATE_MAX = 64 << 10

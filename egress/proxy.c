@@ -1,12 +1,12 @@
 #include "base/file.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "egress/commands.h"
 #include "egress/lifecycle/description.h"
 #include "egress/order.h"
 #include "egress/proxy_process.h"
 #include "egress/supplier.h"
 #include "netpolicy/kernel/listen.h"
-#include "base/signals.h"
 
 #include <errno.h>
 #include <poll.h>

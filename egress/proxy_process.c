@@ -2,23 +2,23 @@
 
 #include "base/file.h"
 #include "base/message.h"
+#include "base/namespace.h"
 #include "base/packed.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/roots.h"
 #include "base/text.h"
 #include "egress/order.h"
 #include "egress/state.h"
 #include "proxy/terms.h"
-#include "base/namespace.h"
-#include "base/program.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <errno.h>
-#include <linux/capability.h>
 
 enum {
     EXIT_MS = 1200

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "egress/bubblewrap/environment.h"
 #include "egress/commands.h"
@@ -10,7 +11,6 @@
 #include "egress/proxy_process.h"
 #include "egress/state.h"
 #include "egress/supplier.h"
-#include "base/signals.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
-#include "images/profile.h"
 #include "base/program.h"
+#include "images/profile.h"
 
 #include <errno.h>
 #include <fcntl.h>

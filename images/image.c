@@ -4,11 +4,11 @@
 #include "base/json.h"
 #include "base/namespace.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "images/cache.h"
 #include "images/source.h"
 #include "images/ticker.h"
-#include "base/program.h"
 
 #include <errno.h>
 #include <stdio.h>

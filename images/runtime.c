@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "base/program.h"
+#include "base/text.h"
 
 static const struct runtime runtimes[] = {
     {"runc", .options = (const char *const[]){"--rootless=true", NULL}},

@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "images/tool_error.h"
-#include "base/signals.h"
 
 #include <stdlib.h>
 #include <string.h>

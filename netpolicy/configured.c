@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "base/program.h"
+#include "base/text.h"
 
 #include <glob.h>
 #include <stdlib.h>

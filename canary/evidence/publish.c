@@ -3,12 +3,12 @@
 #include "base/file.h"
 #include "base/list.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "canary/evidence/envelope.h"
 #include "canary/evidence/statement.h"
 #include "canary/report/formats.h"
 #include "canary/report/walk.h"
-#include "base/signals.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,13 +2,13 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/target.h"
 #include "base/text.h"
 #include "canary/probe/lookup.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"
-#include "base/program.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,13 +2,13 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "canary/range/launch.h"
 #include "canary/range/sandbox.h"
 #include "images/container.h"
 #include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
-#include "base/program.h"
 
 #include <fcntl.h>
 #include <glob.h>

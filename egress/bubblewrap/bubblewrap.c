@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
-#include "egress/bubblewrap/descriptors.h"
 #include "base/program.h"
+#include "egress/bubblewrap/descriptors.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -8,6 +8,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/namespace.h"
+#include "base/program.h"
 #include "base/roots.h"
 #include "base/text.h"
 #include "egress/bubblewrap/descriptors.h"
@@ -15,7 +16,6 @@
 #include "egress/bubblewrap/supervisor.h"
 #include "images/container.h"
 #include "images/tool_error.h"
-#include "base/program.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -3,11 +3,11 @@
 #include "base/message.h"
 #include "base/namespace.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "egress/proxy_process.h"
 #include "egress/supplier.h"
 #include "netpolicy/kernel/adopt.h"
-#include "base/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "egress/runners/call.h"
 
 #include "base/process.h"
-#include "base/text.h"
 #include "base/program.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

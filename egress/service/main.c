@@ -8,12 +8,12 @@
 #include "base/message.h"
 #include "base/packed.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/subcommand.h"
 #include "base/text.h"
 #include "egress/commands.h"
 #include "proxy/confine/confine.h"
 #include "proxy/tls/authority.h"
-#include "base/signals.h"
 
 #include <fcntl.h>
 #include <signal.h>

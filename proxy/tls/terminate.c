@@ -1,10 +1,10 @@
 #include "proxy/tls/terminate.h"
 
+#include "proxy/dial/dial.h"
 #include "proxy/http/http1_client.h"
 #include "proxy/http/http2_client.h"
 #include "proxy/tls/authority.h"
 #include "proxy/tls/settings.h"
-#include "proxy/dial/dial.h"
 
 static void step(struct flow *flow)
 {
