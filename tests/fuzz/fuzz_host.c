@@ -41,8 +41,11 @@ static void check_roots(int fd, const char *text)
     for (struct roots_cursor cursor = {.rest = text}; roots_next(&cursor, &der); any = true) {
         AUTO_FREE char *block = xstrndup(cursor.block, cursor.block_length);
         AUTO_FREE char *spelled = xalloc(2 * der.length + 4);
-        REQUIRE(text_starts(block, "-----BEGIN ") && text_ends(block, "CERTIFICATE-----") &&
-                !strstr(block + 1, "-----BEGIN"));
+        REQUIRE(text_starts(block, "-----BEGIN ") && text_ends(block, "CERTIFICATE-----"));
+        size_t dashes = 0;
+        for (const char *at = block; *at; at++)
+            dashes += *at == '-';
+        REQUIRE(dashes == 4 * strlen("-----"));
         int length = EVP_EncodeBlock((uint8_t *)spelled, der.data, (int)(der.length / 3 * 3));
         const char *at = strstr(block, "E-----") + strlen("E-----");
         for (int i = 0; i < length; i++, at++) {

@@ -85,7 +85,7 @@ static void spell(const struct place *place, bool with_prefix, struct buffer *ou
         buffer_add_text(out, "test");
         return;
     }
-    for (size_t i = 0; i < place->length; i++)
+    for (size_t i = 0; i < size_min(place->length, BITS); i++)
         byte |= (unsigned)place->parts[i] << (7 - i);
     buffer_format(out, place->network < 2 ? "%s.7.%u.0" : "%s77::%02x00", networks[place->network],
                   byte);
