@@ -39,7 +39,8 @@ def nginx(folder, certificate, locations="", http2=True):
             log_format seen '$connection $status $request';
             access_log {folder}/access.log seen;
             types {{ text/html html; text/css css; }}
-            client_max_body_size 0; proxy_request_buffering off; proxy_buffering off;
+            client_max_body_size 0;
+            client_body_buffer_size 1m; proxy_request_buffering off; proxy_buffering off;
             proxy_http_version 1.1; proxy_set_header Host $host;
             server {{
                 listen {OK}:80; listen {OK}:443 ssl {"http2" if http2 else ""};

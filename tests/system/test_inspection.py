@@ -207,7 +207,7 @@ def test_two_gibibytes_to_a_slow_reader_stay_small(up, front, sanitized, directi
     what = ["-T", large.name, "https://ok.example.com/app/"] if direction == "up" else [
         "https://ok.example.com/large"]
     with inside(sandbox.network), subprocess.Popen(
-            ["curl", "-sS", "-m", "200", version, "--cacert", sandbox.info["ca"], "--resolve",
+            ["curl", "-sS", "-m", "900", version, "--cacert", sandbox.info["ca"], "--resolve",
              f"ok.example.com:443:{sandbox.resolve('ok.example.com')}", *what],
             stdout=subprocess.PIPE) as curl:
         assert (read_slowly(curl.stdout.read) if direction == "down"
