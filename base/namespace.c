@@ -38,8 +38,8 @@ bool namespace_capable(int capability)
 
 bool namespace_privileged(void)
 {
-    return namespace_capable(CAP_SYS_ADMIN) && namespace_capable(CAP_NET_ADMIN) && namespace_capable(CAP_SETUID) &&
-           namespace_capable(CAP_SETGID) && geteuid() == 0;
+    return namespace_capable(CAP_SYS_ADMIN) && namespace_capable(CAP_NET_ADMIN) &&
+           namespace_capable(CAP_SETUID) && namespace_capable(CAP_SETGID) && geteuid() == 0;
 }
 
 static bool setting_is(const char *path, const char *value)

@@ -4,8 +4,8 @@
 #include "base/base.h"
 
 /*
- * Holds back SIGINT, SIGTERM and SIGHUP. Waits for a child then end early when one is pending, the caller
- * cleans up, and interrupts_resume lets the signal end the process.
+ * Holds back SIGINT, SIGTERM and SIGHUP. Waits for a child then end early when one is pending, the
+ * caller cleans up, and interrupts_resume lets the signal end the process.
  */
 void interrupts_defer(void);
 int interrupts_open(void); /* a descriptor that is readable while one is pending */

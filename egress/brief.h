@@ -26,7 +26,7 @@ struct brief {
     char version[16];
     bool learning;
     bool leave_root; /* its parent will still be able to kill it */
-    int drain_ms; /* how long it goes on delivering, once it is told to stop */
+    int drain_ms;    /* how long it goes on delivering, once it is told to stop */
     uint64_t log_limit;
     struct cidr pinned[FAMILIES];
     struct fence_plan plan;

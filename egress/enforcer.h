@@ -26,7 +26,7 @@ struct enforcer {
     pid_t proxy, supplier;
     int drain_ms;
     bool can_kill_anyone; /* this process, wherever building the fence leaves it */
-    int control; /* a socket that takes orders: see order.h */
+    int control;          /* a socket that takes orders: see order.h */
 };
 
 #define SECRET_FLAGS_HELP "  --secret-root DIR     look for each credential's file under DIR\n"

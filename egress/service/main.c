@@ -73,10 +73,12 @@ static bool settle_in(struct service *service, struct authority *authority, stru
     return proxy_create(&service->proxy, &setup, error);
 }
 
-/* Standard error was kept for the loader's complaints. It may be a terminal, and open for reading. */
+/* Standard error was kept for the loader's complaints. It may be a terminal, and open for reading.
+ */
 static bool lose_terminal(struct error *error)
 {
-    return dup2(STDOUT_FILENO, STDERR_FILENO) >= 0 || fail_errno(error, "cannot close standard error");
+    return dup2(STDOUT_FILENO, STDERR_FILENO) >= 0 ||
+           fail_errno(error, "cannot close standard error");
 }
 
 /* Connections can fill the table of descriptors, and an order that brings some must still fit. */
@@ -137,7 +139,8 @@ static int serve_main(struct args *args)
     int signals = signal_open(SIGTERM);
     /* The keys are made first, while the parent is still building the fence. */
     bool ready = (!trust || authority_create(&authority, &error)) &&
-                 settle_in(&service, authority, &error) && lose_terminal(&error) && confine_self(service.brief.leave_root, &error);
+                 settle_in(&service, authority, &error) && lose_terminal(&error) &&
+                 confine_self(service.brief.leave_root, &error);
     outcome_send(BRIEF_CONTROL_FD, ready ? NULL : &error, NULL, 0);
     int status = !ready || serve(&service, signals);
     if (service.proxy)

@@ -140,7 +140,8 @@ enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const 
         return REASON_ALLOWED;
     if (!pins_have_room(&proxy->pins, name, rule))
         return REASON_NAME_LIMIT;
-    struct record record = {.reason = REASON_ALLOWED, .via = "dns", .target.name = *name, .rule = rule};
+    struct record record = {
+        .reason = REASON_ALLOWED, .via = "dns", .target.name = *name, .rule = rule};
     if (pattern_is_wildcard(&rule->pattern) && !audit_grant(proxy->audit, &record))
         return record.reason;
     pins_add(&proxy->pins, name, rule);

@@ -16,8 +16,8 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
                         dial_done *done, void *context);
 
 /*
- * Does for an allowed name that came by CONNECT what the resolver does for the others: holds it to the
- * limit on names, and, if the workload could have made it up, logs it before any lookup.
+ * Does for an allowed name that came by CONNECT what the resolver does for the others: holds it to
+ * the limit on names, and, if the workload could have made it up, logs it before any lookup.
  */
 enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const struct rule *rule);
 

@@ -191,7 +191,8 @@ static void release(struct flow *flow)
 
 void http2_client_start(struct flow *flow)
 {
-    static const struct stage stage = {.step = step, .expire = expire,
+    static const struct stage stage = {.step = step,
+                                       .expire = expire,
                                        .release = release,
                                        .is_resting = is_resting,
                                        .state_size = sizeof(struct http2_client)};
