@@ -18,7 +18,8 @@ MUST_CHECK bool file_write_text(const char *path, const char *text, struct error
 /* Like file_write, but `path` never holds a part of the contents, even after a crash. */
 MUST_CHECK bool file_replace(const char *path, const void *bytes, size_t size, struct error *error);
 
-/* Changes a file's contents but not its inode, so that a mount of it sees them. Anyone may read it.
+/*
+ * Changes a file's contents but not its inode, so that a mount of it sees them. Anyone may read it.
  */
 MUST_CHECK bool file_rewrite(const char *path, const void *bytes, size_t size, struct error *error);
 

@@ -52,12 +52,14 @@ enum phase state_phase(const struct state *state);
 /* For a command: ends the sandbox's processes, and removes what they had. */
 MUST_CHECK bool state_end(const struct state *state, struct error *error);
 
-/* Notes the runner's namespace at `path`, so that it can be cleared even if the keeper is killed.
+/*
+ * Notes the runner's namespace at `path`, so that it can be cleared even if the keeper is killed.
  */
 MUST_CHECK bool state_note_namespace(const struct state *state, const char *path, int netns,
                                      struct error *error);
 
-/* Each marks its caller alive. The keeper writes phases to *fd, and closes it when it has finished.
+/*
+ * Each marks its caller alive. The keeper writes phases to *fd, and closes it when it has finished.
  */
 MUST_CHECK bool state_hold_as_keeper(const char *alive, int *fd, struct error *error);
 MUST_CHECK bool state_hold_as_proxy(const char *alive, struct error *error);

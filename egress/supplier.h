@@ -3,7 +3,8 @@
 
 #include "egress/enforcer.h"
 
-/* Answers one request. False once the proxy has gone. Only a caller in the gateway gives sockets.
+/*
+ * Answers one request. False once the proxy has gone. Only a caller in the gateway gives sockets.
  */
 bool supplier_answer(int supply, bool in_gateway);
 

@@ -74,7 +74,8 @@ static void copy_certificates(struct trust *trust, struct buffer *pem)
     }
 }
 
-/* Chromium reads none of the other files. Its CACertificates policy takes the PEM's base64 alone.
+/*
+ * Chromium reads none of the other files. Its CACertificates policy takes the PEM's base64 alone.
  */
 static void write_chromium_policy(struct buffer *out, struct buffer *authority)
 {

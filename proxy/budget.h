@@ -17,7 +17,8 @@ void budgets_free(struct budgets *budgets);
  * ports. */
 void budgets_carry(struct budgets *budgets, const struct policy *policy, int64_t now_ms);
 
-/* Spends all of `size` or none of it. No stretch of a rate's period ever holds more than its limit.
+/*
+ * Spends all of `size` or none of it. No stretch of a rate's period ever holds more than its limit.
  */
 MUST_CHECK bool budgets_spend(struct budgets *budgets, const struct rule *rule, uint64_t size,
                               int64_t now_ms);

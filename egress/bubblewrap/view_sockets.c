@@ -1,4 +1,5 @@
-/* A read-only mount does not stop connect(), and whatever listens on the host is outside the fence.
+/*
+ * A read-only mount does not stop connect(), and whatever listens on the host is outside the fence.
  */
 #include "egress/bubblewrap/view.h"
 

@@ -128,7 +128,8 @@ static json_t *describe_mounts(const struct image_sandbox *sandbox,
     return mounts;
 }
 
-/* An ordinary user has one uid to give, so init takes the image's in a user namespace of its own.
+/*
+ * An ordinary user has one uid to give, so init takes the image's in a user namespace of its own.
  */
 static bool write_bundle(const struct image_sandbox *sandbox, const struct image_launch *launch,
                          struct error *error)

@@ -136,7 +136,8 @@ json_t *description_make(const struct control *control)
     return object;
 }
 
-/* `ls` reads it without the lock, so it is replaced whole. It need not outlast a crash of the host.
+/*
+ * `ls` reads it without the lock, so it is replaced whole. It need not outlast a crash of the host.
  */
 bool description_store(const struct state *state, const json_t *description, struct error *error)
 {

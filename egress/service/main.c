@@ -73,7 +73,8 @@ static bool settle_in(struct service *service, struct authority *authority, stru
     return proxy_create(&service->proxy, &setup, error);
 }
 
-/* Standard error was kept for the loader's complaints. It may be a terminal, and open for reading.
+/*
+ * Standard error was kept for the loader's complaints. It may be a terminal, and open for reading.
  */
 static bool lose_terminal(struct error *error)
 {

@@ -83,7 +83,8 @@ MUST_CHECK bool fence_create_here(struct fence *fence, const struct policy *poli
 /* Moves this process into a network namespace, by way of its owner if it takes that. */
 MUST_CHECK bool fence_join(int netns, struct error *error);
 
-/* Runs `work` in a fork, which may change its namespaces, and gives the descriptors that it made.
+/*
+ * Runs `work` in a fork, which may change its namespaces, and gives the descriptors that it made.
  */
 MUST_CHECK bool fence_delegate(bool (*work)(const void *context, int *fds, struct error *error),
                                const void *context, int *fds, size_t count, struct error *error);

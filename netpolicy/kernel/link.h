@@ -1,4 +1,5 @@
-/* Links, addresses and routes. Each `netlink` is a NETLINK_ROUTE socket in the namespace to change.
+/*
+ * Links, addresses and routes. Each `netlink` is a NETLINK_ROUTE socket in the namespace to change.
  */
 #pragma once
 

@@ -47,7 +47,8 @@ enum reason audit_check(struct audit *audit);
 /* Logs something allowed. On false it must not happen, and the record has become its refusal. */
 MUST_CHECK bool audit_grant(struct audit *audit, struct record *record);
 
-/* Logs a dial that failed after a packet had left. That was allowed, and so is never just counted.
+/*
+ * Logs a dial that failed after a packet had left. That was allowed, and so is never just counted.
  */
 void audit_attempt(struct audit *audit, const struct record *record);
 

@@ -36,7 +36,8 @@ static int make_ruleset(void)
     return version < 1 ? -1 : (int)syscall(SYS_landlock_create_ruleset, denied, sizeof denied, 0);
 }
 
-/* A folder that has been removed can never hold anything. If this fails too, there is the filter.
+/*
+ * A folder that has been removed can never hold anything. If this fails too, there is the filter.
  */
 static void enter_empty_root(void)
 {

@@ -1,4 +1,5 @@
-/* One connection through the upstream proxy, by CONNECT: RFC 9110, section 9.3.6. For dial.c alone.
+/*
+ * One connection through the upstream proxy, by CONNECT: RFC 9110, section 9.3.6. For dial.c alone.
  */
 #pragma once
 

@@ -21,7 +21,8 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
  */
 enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const struct rule *rule);
 
-/* Whether a connection to `address` would be made now. Family 0 is one left to the upstream proxy.
+/*
+ * Whether a connection to `address` would be made now. Family 0 is one left to the upstream proxy.
  */
 bool dial_still_allows(const struct proxy *proxy, const struct rule *rule,
                        const struct address *address);

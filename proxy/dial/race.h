@@ -1,4 +1,5 @@
-/* Connects to whichever of some addresses answers first: Happy Eyeballs, RFC 8305. It vets nothing.
+/*
+ * Connects to whichever of some addresses answers first: Happy Eyeballs, RFC 8305. It vets nothing.
  */
 #pragma once
 

@@ -31,7 +31,8 @@ struct http1_body http1_request_body(const struct head *request);
 /* May mark the response as streamed and last, when only the close can end it. */
 struct http1_body http1_response_body(const struct head *request, struct head *response);
 
-/* Moves the content in `in` to `out`, without its framing. `ended` says that `in` is all there is.
+/*
+ * Moves the content in `in` to `out`, without its framing. `ended` says that `in` is all there is.
  */
 enum parse http1_parse_body(struct http1_body *body, struct buffer *in, bool ended,
                             struct buffer *out, struct fields *trailers);

@@ -33,7 +33,8 @@ static bool header_is_whole(struct redactor *redactor)
     return true;
 }
 
-/* Follows the messages through `part`. Gives how many of its last bytes are in an unfinished one.
+/*
+ * Follows the messages through `part`. Gives how many of its last bytes are in an unfinished one.
  */
 static size_t follow_messages(struct redactor *redactor, const struct buffer *part, size_t earlier)
 {
@@ -58,7 +59,8 @@ static bool is_key_character(uint8_t byte)
     return isalnum(byte) || (byte && strchr("-_.~+/=:", byte));
 }
 
-/* With no framing, a stream can be released up to the last byte that is in no secret of this sort.
+/*
+ * With no framing, a stream can be released up to the last byte that is in no secret of this sort.
  */
 static size_t trailing_run(const char *secret, const struct buffer *stream, size_t most)
 {

@@ -28,7 +28,8 @@ void doors_settle(struct proxy *proxy);
 void doors_flush(const struct proxy *proxy);
 void doors_free(struct proxy *proxy);
 
-/* The decision on a connection. `target` is the door's port, with the address outside the sandbox.
+/*
+ * The decision on a connection. `target` is the door's port, with the address outside the sandbox.
  */
 struct record door_decide(const struct proxy *proxy, enum door_kind kind,
                           const struct target *target);

@@ -55,7 +55,8 @@ static void on_connected(void *context, int fd, const struct address *address, i
     relay_start(flow);
 }
 
-/* An --address of the client's family, or else any --address, or else the sandbox's IPv4 address.
+/*
+ * An --address of the client's family, or else any --address, or else the sandbox's IPv4 address.
  */
 static struct address destination(const struct proxy *proxy, const struct address *client)
 {

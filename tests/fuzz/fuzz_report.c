@@ -1,4 +1,5 @@
-/* The input is what `canary verify` or `canary diff` reads: an envelope, a statement or a report.
+/*
+ * The input is what `canary verify` or `canary diff` reads: an envelope, a statement or a report.
  */
 #include "tests/fuzz/fuzz.h"
 
