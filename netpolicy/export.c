@@ -1,6 +1,7 @@
 #include "netpolicy/export.h"
 
 #include "base/json.h"
+#include "netpolicy/path.h"
 
 static void append(json_t *object, const char *key, json_t *item)
 {
@@ -60,7 +61,10 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root)
     for (size_t i = 0; i < rule->resolves_to_count; i++)
         append(object, "resolves_to", json_string(cidr_format(&rule->resolves_to[i]).text));
     append_all(object, "methods", &rule->methods);
-    append_all(object, "paths", &rule->paths);
+    for (size_t i = 0; i < rule->paths.count; i++) {
+        AUTO_FREE char *path = path_spell(rule->paths.items[i]);
+        append(object, "paths", json_string(path));
+    }
     append_all(object, "query", &rule->query);
     if (rule->git_fetch)
         append(object, "protocol", json_string("git-fetch"));

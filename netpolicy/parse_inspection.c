@@ -20,18 +20,10 @@ bool method_can_be_listed(const char *text)
     return made_of(text, "-_") && strcasecmp(text, "CONNECT") != 0;
 }
 
-static bool is_plain_path(const char *text)
+bool path_can_be_listed(const char *text)
 {
     return text[0] == '/' && made_of(text, "/*-._~%!$&'()+,;=:@") && !strstr(text, "***") &&
            !strstr(text, "/..");
-}
-
-/* The normal form is what is exported, so that must be read as itself. */
-bool path_can_be_listed(const char *text)
-{
-    AUTO_FREE char *normal = is_plain_path(text) ? path_normalise(text, strlen(text)) : NULL;
-    AUTO_FREE char *again = normal ? path_normalise(normal, strlen(normal)) : NULL;
-    return normal && is_plain_path(normal) && text_equal(normal, again);
 }
 
 static bool add_method(void *into, const char *text, struct error *error)

@@ -63,6 +63,22 @@ char *path_normalise(const char *path, size_t length)
     return normal;
 }
 
+char *path_spell(const char *normal)
+{
+    char *spelled = xalloc(3 * strlen(normal) + 1), *out = spelled;
+    for (const char *at = normal; *at; at++) {
+        size_t length = strnlen(at, 3);
+        AUTO_FREE char *again = unescape_unreserved(at, length);
+        *out++ = *at;
+        if (text_starts(at, "/..") || strncmp(again, at, length) != 0) {
+            *out++ = '%';
+            text_hex(out, ++at, 1);
+            out += 2;
+        }
+    }
+    return spelled;
+}
+
 /* NULL if a server might climb out of the path, or end it early. */
 static char *read_liberally(const char *path)
 {

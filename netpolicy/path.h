@@ -13,6 +13,12 @@ char *path_unescape(const char *text, size_t length);
 char *path_normalise(const char *path, size_t length);
 
 /*
+ * How a policy writes a normal form so that it is read back as itself. On the heap. It differs only
+ * where undoing an escape left two dots after a slash, or what looks like another escape.
+ */
+char *path_spell(const char *normal);
+
+/*
  * Whether a normalised path matches a pattern, in which * stays within a segment and ** does not.
  * Servers differ over escaped slashes, backslashes, semicolons and double escapes, so the path has
  * to match both as it stands and as the most liberal server would read it.

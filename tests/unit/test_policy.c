@@ -185,8 +185,6 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: [{host: a.test, access: read, methods: [POST]}]", "1:9", "access: write"},
         {"allow: [{host: a.test, access: read, paths: [v1]}]", "1:46", "slash"},
         {"allow: [{host: a.test, access: read, paths: ['/a?b']}]", "1:46", "query"},
-        {"allow: [{host: a.test, access: read, paths: [/%2e%2ex]}]", "1:46", "any .."},
-        {"allow: [{host: a.test, access: read, paths: [/%%361]}]", "1:46", "%XX"},
         {"allow: [{host: a.test, access: write, protocol: oci-pull}]", "1:9", "access: read"},
         {"allow: [{host: a.test, max_sent: 2MiB/week}]", "1:34", "2MiB/min"},
         {"allow: [{host: a.test, max_sent: 1.5MB}]", "1:34", "whole number"},
@@ -400,7 +398,23 @@ TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
     }
 }
 
-RUN_TESTS(T(a_rule_covers_another_only_if_it_refuses_nothing_more), T(wildcards_match_whole_labels),
+TEST(an_odd_path_is_exported_so_that_it_means_the_same)
+{
+    struct policy given, again;
+    AUTO_BUFFER struct buffer exported = {0};
+    load_policy(&given, "allow: [{host: a.test, access: read, "
+                        "paths: [/%2e%2ex, /%%361, /%%32f, /a%2fb%, /plain/**]}]");
+    policy_export(&given, "", &exported);
+    load_policy(&again, buffer_text(&exported));
+    assert_non_null(strstr(buffer_text(&exported), "\"/a%2Fb%\""));
+    for (size_t i = 0; i < 5; i++)
+        assert_string_equal(given.rules[0]->paths.items[i], again.rules[0]->paths.items[i]);
+    policy_free(&given);
+    policy_free(&again);
+}
+
+RUN_TESTS(T(an_odd_path_is_exported_so_that_it_means_the_same),
+          T(a_rule_covers_another_only_if_it_refuses_nothing_more), T(wildcards_match_whole_labels),
           T(the_most_specific_rule_decides), T(deny_wins_in_either_order),
           T(a_wide_range_opens_only_public_addresses), T(an_empty_policy_denies_everything),
           T(answers_are_vetted), T(an_inbound_port_admits_only_its_clients_and_deny_wins),
