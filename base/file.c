@@ -34,6 +34,11 @@ bool fd_read_all(int fd, struct buffer *out, size_t most)
     return false;
 }
 
+bool fd_read_from_start(int fd, struct buffer *out, size_t most)
+{
+    return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, out, most);
+}
+
 bool fd_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

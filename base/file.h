@@ -8,6 +8,10 @@
 
 /* Appends everything up to the end of the file. Fails with EFBIG past `most` bytes. */
 MUST_CHECK bool fd_read_all(int fd, struct buffer *out, size_t most);
+
+/* The same, from the start of a file that may have been read or written before. */
+MUST_CHECK bool fd_read_from_start(int fd, struct buffer *out, size_t most);
+
 MUST_CHECK bool fd_write_all(int fd, const void *bytes, size_t size);
 
 MUST_CHECK bool file_read(const char *path, struct buffer *out, size_t most, struct error *error);

@@ -85,15 +85,10 @@ bool process_start(const struct command *command, pid_t *pid, struct error *erro
     return false;
 }
 
-static bool collect(int fd, struct buffer *out)
-{
-    return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, out, OUTPUT_MAX);
-}
-
 bool process_explain(int errors, const char *name, int status, struct error *error)
 {
     AUTO_BUFFER struct buffer said = {0};
-    if (collect(errors, &said) && said.length > QUOTE_MAX)
+    if (fd_read_from_start(errors, &said, OUTPUT_MAX) && said.length > QUOTE_MAX)
         buffer_drop(&said, said.length - QUOTE_MAX);
     while (said.length && said.data[said.length - 1] == '\n')
         said.length--;
@@ -130,7 +125,8 @@ bool process_run(const struct command *command, int seconds, struct buffer *outp
     int status = process_wait(pid);
     if (status != 0)
         return process_explain(errors, name, status, error);
-    return !output || collect(printed, output) || fail_errno(error, "cannot read from %s", name);
+    return !output || fd_read_from_start(printed, output, OUTPUT_MAX) ||
+           fail_errno(error, "cannot read from %s", name);
 }
 
 bool process_await(pid_t pid, int milliseconds)

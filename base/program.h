@@ -7,7 +7,7 @@
 MUST_CHECK bool program_find(const char *name, const char *package, char **path,
                              struct error *error);
 
-/* Where one of our own programs is if it was installed beside this one. On the heap. */
+/* The path of `name`, taken from the folder that this program is in. On the heap. */
 char *program_beside(const char *name);
 
 /* One of our own programs: the one that was installed beside this one, or else the one on PATH. */

@@ -1,7 +1,7 @@
 #include "base/subcommand.h"
 
-#include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -51,9 +51,7 @@ static const char *find_question(const char *help, char **words)
 /* Where the pages are, if they were installed with this program. */
 static void print_docs_folder(void)
 {
-    AUTO_FREE char *own = path_follow("/proc/self/exe");
-    AUTO_FREE char *programs = path_parent(own);
-    AUTO_FREE char *relative = xformat("%s/%s/docs", programs, DOCS_FROM_PROGRAMS);
+    AUTO_FREE char *relative = program_beside(DOCS_FROM_PROGRAMS "/docs");
     AUTO_FREE char *folder = realpath(relative, NULL);
     if (folder)
         printf("\nThe docs are in %s\n", folder);

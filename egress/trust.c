@@ -95,12 +95,11 @@ void trust_add_roots(struct trust *trust)
     buffer_reserve(&trust->files[TRUST_JAVA], roots.length + AUTHORITY_ROOM);
     buffer_add(&trust->files[TRUST_JAVA], (uint8_t[JAVA_HEADER_SIZE]){0}, JAVA_HEADER_SIZE);
     copy_certificates(trust, &roots);
-    trust->has_roots = true;
 }
 
 void trust_build(struct trust *trust, const struct buffer *authority)
 {
-    if (!trust->has_roots)
+    if (trust->files[TRUST_JAVA].length == 0)
         trust_add_roots(trust);
     buffer_add(&trust->files[TRUST_AUTHORITY], authority->data, authority->length);
     copy_certificates(trust, &trust->files[TRUST_AUTHORITY]);

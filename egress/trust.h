@@ -19,7 +19,6 @@ enum trust_file {
 struct trust {
     struct buffer files[TRUST_FILES];
     uint32_t count; /* of the certificates in them */
-    bool has_roots;
 };
 
 extern const char *const trust_file_names[TRUST_FILES];

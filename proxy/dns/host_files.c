@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 enum {
     FILE_MAX = 64 << 20
@@ -23,8 +22,7 @@ void host_files_open(int fds[SUPPLY_FDS])
 
 static char *read_whole(int fd, struct buffer *text)
 {
-    return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, text, FILE_MAX) ? buffer_text(text)
-                                                                          : NULL;
+    return fd_read_from_start(fd, text, FILE_MAX) ? buffer_text(text) : NULL;
 }
 
 /* The first word of the next line that has one. *words is where strtok_r finds the rest. */

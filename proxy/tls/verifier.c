@@ -10,7 +10,6 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
-#include <unistd.h>
 
 struct root {
     unsigned long subject; /* a hash: one that collides only loads a root too many */
@@ -52,7 +51,7 @@ static void index_roots(struct verifier *verifier, int fd)
 {
     AUTO_BUFFER struct buffer pem = {0};
     AUTO_BUFFER struct buffer der = {0};
-    if (lseek(fd, 0, SEEK_SET) < 0 || !fd_read_all(fd, &pem, ROOTS_MAX))
+    if (!fd_read_from_start(fd, &pem, ROOTS_MAX))
         return;
     for (struct roots_cursor cursor = {.rest = buffer_text(&pem)}; roots_next(&cursor, &der);) {
         X509_NAME *subject = read_subject(&der);
