@@ -14,6 +14,7 @@ import pytest
 
 import world
 from product import Sandbox, echoes, processes
+from shim import pass_time
 from web import ask, read_response
 from world import OK, STRANGER, echo, read_until, sh, wait_for
 
@@ -225,8 +226,7 @@ def test_a_server_that_stalls(up, user, shim, secure_site, site):
     wait_for(lambda: secure_site.server.accepted and '"via":"tls"' in sandbox.log.read_text(),
              "the dial")
     assert ask(sandbox.connect()).status == 200
-    knobs.steady_seconds += 31
-    sandbox.query("ok.example.com")
+    pass_time(sandbox, knobs, 31)
     assert reason_of(read_response(stalled)) == (502, "server-tls-failed")
     secure_site.server.handler = secure_site
     assert ask(stalled).status == 200

@@ -11,6 +11,7 @@ import threading
 import pytest
 
 from product import REPOSITORY, echoes
+from shim import pass_time
 from web import Http2, ask, read_response
 from world import OK, WAIT, dns_query, echo, read_all, wait_for
 
@@ -39,13 +40,6 @@ def hello_for(name):
     with contextlib.suppress(ssl.SSLWantReadError):
         ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), written, False, name).do_handshake()
     return written.read()
-
-
-def pass_time(sandbox, knobs, seconds):
-    """The proxy notices when it next wakes, and has done so once it has answered twice."""
-    knobs.steady_seconds += seconds
-    for _ in range(2):
-        sandbox.query("ok.example.com")
 
 
 def test_the_page_has_every_limit():
