@@ -16,7 +16,8 @@ command(egress)
 
 sources(files service)
 add_executable(egress-proxy ${files} order.c)
-target_link_libraries(egress-proxy PRIVATE proxy)
+# libcrypto looks up thousands of its own symbols at start, in each library that comes before it too.
+target_link_libraries(egress-proxy PRIVATE -Wl,--no-as-needed,-lcrypto,-lssl,--as-needed proxy)
 # It has no man page, since egress-proxy(1) is that of `egress proxy`.
 set_target_properties(egress-proxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS egress-proxy)

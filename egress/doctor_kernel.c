@@ -5,6 +5,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "images/container.h"
+#include "netpolicy/kernel/build.h"
 #include "netpolicy/kernel/fence.h"
 
 #include <errno.h>

@@ -1,16 +1,10 @@
 #include "egress/order.h"
 
-#include "base/file.h"
 #include "base/message.h"
 #include "base/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-
-enum {
-    CERTIFICATE_MAX = 64 << 10
-};
 
 struct order order_of(enum order_kind kind)
 {
@@ -39,16 +33,6 @@ bool order_give(int socket, enum order_kind kind, struct error *error)
 {
     struct order order = order_of(kind);
     return order_exchange(socket, &order, ORDER_WAIT_MS, NULL, error);
-}
-
-bool order_certificate(int socket, struct buffer *out, struct error *error)
-{
-    struct order order = order_of(ORDER_CERTIFICATE);
-    AUTO_CLOSE int file = -1;
-    buffer_free(out);
-    return order_exchange(socket, &order, ORDER_WAIT_MS, &file, error) &&
-           ((fcntl(file, F_SETFL, O_NONBLOCK) == 0 && fd_read_all(file, out, CERTIFICATE_MAX)) ||
-            fail_errno(error, "cannot read the sandbox's certificate"));
 }
 
 bool order_receive(int socket, struct order *order)

@@ -4,16 +4,14 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "proxy/ports/door.h"
 
 enum order_kind {
-    ORDER_RELOAD,      /* begins a change within the execution */
-    ORDER_BIND,        /* begins a new one. With a file of TENANT, NUL, JOB, NUL; and the log */
-    ORDER_HAS_DOOR,    /* fails if the proxy has no such door */
-    ORDER_ADD_DOOR,    /* with the listener */
-    ORDER_PREPARE,     /* with a file of packed terms */
-    ORDER_CERTIFICATE, /* answered with a file that holds it */
+    ORDER_RELOAD,   /* begins a change within the execution */
+    ORDER_BIND,     /* begins a new one. With a file of TENANT, NUL, JOB, NUL; and the log */
+    ORDER_HAS_DOOR, /* fails if the proxy has no such door */
+    ORDER_ADD_DOOR, /* with the listener */
+    ORDER_PREPARE,  /* with a file of packed terms; answered with one that holds the certificate */
     ORDER_APPLY,
     ORDER_FINISH,  /* the command has done all that it had to */
     ORDER_ABANDON, /* it has changed nothing, and will not */
@@ -44,9 +42,6 @@ MUST_CHECK bool order_exchange(int socket, const struct order *order, int millis
 
 /* The same, for an order that carries nothing. */
 MUST_CHECK bool order_give(int socket, enum order_kind kind, struct error *error);
-
-/* Replaces `out` with the sandbox's certificate, which is empty if it has no authority. */
-MUST_CHECK bool order_certificate(int socket, struct buffer *out, struct error *error);
 
 /* False when the other side has gone, or has sent something else. Call order_close either way. */
 MUST_CHECK bool order_receive(int socket, struct order *order);

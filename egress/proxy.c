@@ -85,7 +85,6 @@ static bool start(struct alone *alone, struct error *error)
            supplier_start(enforcer, &supply, error) &&
            proxy_process_brief(enforcer, supply, 0, error) &&
            proxy_process_prepare(enforcer, error) &&
-           order_certificate(enforcer->control, &enforcer->authority, error) &&
            (!alone->ca || file_write_text(alone->ca, buffer_text(&enforcer->authority), error)) &&
            order_give(enforcer->control, ORDER_APPLY, error);
 }

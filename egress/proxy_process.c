@@ -21,7 +21,8 @@
 #include <unistd.h>
 
 enum {
-    EXIT_MS = 1200
+    EXIT_MS = 1200,
+    CERTIFICATE_MAX = 64 << 10
 };
 
 /* In the fork. It returns only with an error. */
@@ -100,16 +101,20 @@ bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, st
     return outcome_receive(enforcer->control, PROXY_PROGRAM, NULL, 0, error);
 }
 
-bool proxy_process_prepare(const struct enforcer *enforcer, struct error *error)
+bool proxy_process_prepare(struct enforcer *enforcer, struct error *error)
 {
     AUTO_BUFFER struct buffer packed = {0};
+    AUTO_CLOSE int certificate = -1;
     struct order order = order_of(ORDER_PREPARE);
     terms_pack(&enforcer->policy, &enforcer->secrets, &packed);
     bool sent = file_in_memory(packed.data, packed.length, &order.fds[0], error) &&
                 (!enforcer->policy.inspects || roots_open(&order.fds[1], error)) &&
-                order_exchange(enforcer->control, &order, ORDER_WAIT_MS, NULL, error);
+                order_exchange(enforcer->control, &order, ORDER_WAIT_MS, &certificate, error);
     order_close(&order);
-    return sent;
+    buffer_free(&enforcer->authority);
+    return sent && ((fcntl(certificate, F_SETFL, O_NONBLOCK) == 0 &&
+                     fd_read_all(certificate, &enforcer->authority, CERTIFICATE_MAX)) ||
+                    fail_errno(error, "cannot read the sandbox's certificate"));
 }
 
 bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)

@@ -18,8 +18,11 @@ MUST_CHECK bool proxy_process_start(struct enforcer *enforcer, const char *alive
 MUST_CHECK bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms,
                                     struct error *error);
 
-/* Gives it the policy and the secrets, to wait for ORDER_APPLY. */
-MUST_CHECK bool proxy_process_prepare(const struct enforcer *enforcer, struct error *error);
+/*
+ * Gives it the policy and the secrets, to wait for ORDER_APPLY. The enforcer's `authority` becomes
+ * the sandbox's certificate, or empty if it has none.
+ */
+MUST_CHECK bool proxy_process_prepare(struct enforcer *enforcer, struct error *error);
 
 /*
  * Lets it deliver what was already sent, and appends what it refused to `summary` unless that is

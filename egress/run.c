@@ -11,6 +11,7 @@
 #include "egress/proxy_process.h"
 #include "egress/state.h"
 #include "egress/supplier.h"
+#include "netpolicy/kernel/build.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -122,9 +123,7 @@ static bool enforce(void *context, struct error *error)
     return fence_finish(&enforcer->fence, error) && supplier_start(enforcer, &supply, error) &&
            proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) &&
            proxy_process_prepare(enforcer, error) && ports_publish(enforcer, error) &&
-           ports_open(enforcer, -1, error) &&
-           order_certificate(enforcer->control, &enforcer->authority, error) &&
-           order_give(enforcer->control, ORDER_APPLY, error);
+           ports_open(enforcer, -1, error) && order_give(enforcer->control, ORDER_APPLY, error);
 }
 
 static bool launch(struct run *run, struct gate gate, int *status, struct error *error)

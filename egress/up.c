@@ -126,9 +126,7 @@ static bool bring_up(struct up *up, struct error *error)
                                             enforcer->fence.fds[FENCE_NETNS], error)) ||
         !enforcer_open_log(enforcer, error) || !keeper_start(control, up->until, error) ||
         !proxy_process_prepare(enforcer, error) || !ports_publish(enforcer, error) ||
-        !ports_open(enforcer, -1, error) ||
-        !order_certificate(enforcer->control, &enforcer->authority, error) ||
-        !description_write_files(control, error))
+        !ports_open(enforcer, -1, error) || !description_write_files(control, error))
         return false;
     AUTO_JSON json_t *description = description_make(control);
     return description_store(&control->state, description, error) &&

@@ -70,7 +70,6 @@ bool change_prepare(struct control *control, struct error *error)
 {
     struct enforcer *enforcer = &control->enforcer;
     return ports_open(enforcer, control->host, error) && proxy_process_prepare(enforcer, error) &&
-           order_certificate(enforcer->control, &enforcer->authority, error) &&
            description_write_files(control, error) &&
            ((control->tables_are_current = are_tables_current(control)) ||
             tables_load_gateway(&enforcer->fence, &enforcer->policy, error));

@@ -8,6 +8,7 @@
 #include "egress/proxy_process.h"
 #include "egress/supplier.h"
 #include "netpolicy/kernel/adopt.h"
+#include "netpolicy/kernel/build.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #define STEPS(phase)                                                                   \
     [ORDER_HAS_DOOR] = (phase), [ORDER_ADD_DOOR] = (phase), [ORDER_PREPARE] = (phase), \
-    [ORDER_CERTIFICATE] = (phase), [ORDER_APPLY] = (phase), [ORDER_FINISH] = PHASE_UP
+    [ORDER_APPLY] = (phase), [ORDER_FINISH] = PHASE_UP
 
 enum phase phase_after(enum phase phase, enum order_kind order)
 {

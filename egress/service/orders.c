@@ -61,9 +61,7 @@ static bool carry_out(struct service *service, struct order *order, int *file, s
         door_add(proxy, order->door, fd_take(&order->fds[0]));
         return true;
     case ORDER_PREPARE:
-        return prepare(service, order, error);
-    case ORDER_CERTIFICATE:
-        return export_certificate(proxy, file, error);
+        return prepare(service, order, error) && export_certificate(proxy, file, error);
     case ORDER_APPLY:
         return proxy_apply(proxy, error) && (service->begun = true);
     case ORDER_ABANDON:

@@ -11,6 +11,9 @@
 
 #include "netpolicy/policy.h"
 
+/* What errors call a fork that works on a fence. */
+#define FENCE_BUILDER "the network's builder"
+
 enum {
     FENCE_DNS_PORT = 53,
     FENCE_PROXY_PORT = 3128,
@@ -67,18 +70,6 @@ struct fence {
 };
 
 void fence_init(struct fence *fence);
-
-/*
- * Builds what `plan` describes, in a fork. After fence_begin the sandbox's two namespaces exist,
- * with no link. After fence_finish both tables are loaded and the link is up.
- */
-MUST_CHECK bool fence_begin(struct fence *fence, const struct policy *policy, struct error *error);
-MUST_CHECK bool fence_finish(struct fence *fence, struct error *error);
-
-/* Both at once, and for an adopted namespace too. It leaves this process in the sandbox's network,
- * and perhaps in a new user namespace. */
-MUST_CHECK bool fence_create_here(struct fence *fence, const struct policy *policy,
-                                  struct error *error);
 
 /* Moves this process into a network namespace, by way of its owner if it takes that. */
 MUST_CHECK bool fence_join(int netns, struct error *error);

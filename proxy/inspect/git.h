@@ -4,12 +4,16 @@
  */
 #pragma once
 
+#include "base/reader.h"
 #include "proxy/inspect/inspection.h"
 
-/* The most that a fetch's request may hold, before or after it is decompressed. */
 enum {
-    GIT_REQUEST_MAX = 8 << 20
+    GIT_LENGTH_DIGITS = 4,
+    GIT_REQUEST_MAX = 8 << 20 /* for a fetch's request, before or after it is decompressed */
 };
+
+/* Takes one pkt-line. *line is NULL for a flush, and otherwise on the heap. */
+enum parse git_read_line(struct buffer *in, char **line);
 
 enum errand git_errand(const struct head *request);
 

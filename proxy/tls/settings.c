@@ -1,11 +1,24 @@
 #include "proxy/tls/settings.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
 
 void tls_library_start(void)
 {
-    /* The host's configuration could weaken our settings, or load modules into the proxy. */
-    REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL));
+    /*
+     * The host's configuration could weaken our settings, or load modules into the proxy. The table
+     * of ciphers serves only calls that OpenSSL 3 has left behind.
+     */
+    REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT |
+                                    OPENSSL_INIT_NO_ADD_ALL_CIPHERS,
+                                NULL));
+    /*
+     * Both this generator and the usual one are from NIST SP 800-90A, but the usual one sets up
+     * every cipher, which `up` would wait for. Once a generator is in use, the call changes
+     * nothing.
+     */
+    if (!RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256"))
+        ERR_clear_error();
 }
 
 SSL_CTX *tls_context_new(const SSL_METHOD *method)
