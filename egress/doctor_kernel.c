@@ -83,7 +83,8 @@ bool doctor_make_fence(struct error *error)
     struct fence fence;
     policy_init(&policy);
     fence_init(&fence);
-    bool made = fence_begin(&fence, &policy, error) && fence_finish(&fence, error);
+    bool made = fence_begin(&fence, &policy, error) && fence_await_namespaces(&fence, error) &&
+                fence_finish(&fence, error);
     fence_close(&fence);
     return made;
 }

@@ -116,35 +116,59 @@ bool run_plan(struct run *run, struct error *error)
            (!enforcer->log || view_check_links(&sandbox->view, enforcer->log, "log", error));
 }
 
-static bool enforce(void *context, struct error *error)
+/*
+ * Finishes the fence, and starts the proxy, which until now would only have held bubblewrap up.
+ * `trust` gets its files if a rule is inspected.
+ */
+static bool enforce(struct enforcer *enforcer, struct trust *trust, struct error *error)
 {
-    struct enforcer *enforcer = context;
     AUTO_CLOSE int supply = -1;
-    return fence_finish(&enforcer->fence, error) && supplier_start(enforcer, &supply, error) &&
-           proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) &&
-           proxy_process_prepare(enforcer, error) && ports_publish(enforcer, error) &&
-           ports_open(enforcer, -1, error) && order_give(enforcer->control, ORDER_APPLY, error);
+    if (!fence_finish(&enforcer->fence, error) || !proxy_process_start(enforcer, NULL, error))
+        return false;
+    if (enforcer->policy.inspects)
+        trust_add_roots(trust); /* while the proxy loads */
+    if (!supplier_start(enforcer, &supply, error) ||
+        !proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) ||
+        !proxy_process_prepare(enforcer, error) || !ports_publish(enforcer, error) ||
+        !ports_open(enforcer, -1, error) || !order_give(enforcer->control, ORDER_APPLY, error))
+        return false;
+    if (enforcer->policy.inspects)
+        trust_build(trust, &enforcer->authority);
+    return true;
 }
 
-static bool launch(struct run *run, struct gate gate, int *status, struct error *error)
+static bool open_gate(void *context, struct error *error)
 {
-    struct bubblewrap *sandbox = &run->sandbox;
-    const struct fence *fence = &run->enforcer.fence;
-    AUTO_FREE char *resolv_conf = fence_resolv_conf(&run->enforcer.policy);
+    struct run *run = context;
     struct trust trust = {0};
-    bool inspected = run->enforcer.authority.length != 0;
-    if (inspected) {
-        trust_build(&trust, &run->enforcer.authority);
-        trust_set_variables(&sandbox->environment, TRUST_FOLDER);
-    }
-    struct image_launch in_image = {sandbox->command,      &sandbox->view,
-                                    &sandbox->environment, fence,
-                                    resolv_conf,           inspected ? &trust : NULL};
-    bool ran = run->image.reference
-                   ? image_sandbox_run(&run->image, &in_image, status, error)
-                   : view_set_resolver(&sandbox->view, resolv_conf, error) &&
-                         (!inspected || view_add_trust(&sandbox->view, &trust, error)) &&
-                         bubblewrap_run(sandbox, fence, gate, status, error);
+    bool enforced = enforce(&run->enforcer, &trust, error);
+    bool filled = view_fill_trust(&run->sandbox.view, enforced ? &trust : NULL, error);
+    trust_free(&trust);
+    return enforced && filled;
+}
+
+/* bubblewrap makes its mounts while the fence and the proxy are made. */
+static bool launch_command(struct run *run, const char *resolv_conf, int *status,
+                           struct error *error)
+{
+    struct enforcer *enforcer = &run->enforcer;
+    return bubblewrap_add_files(&run->sandbox, resolv_conf, enforcer->policy.inspects, error) &&
+           fence_await_namespaces(&enforcer->fence, error) &&
+           bubblewrap_run(&run->sandbox, &enforcer->fence, (struct gate){open_gate, run}, status,
+                          error);
+}
+
+static bool launch_image(struct run *run, const char *resolv_conf, int *status, struct error *error)
+{
+    struct enforcer *enforcer = &run->enforcer;
+    struct bubblewrap *sandbox = &run->sandbox;
+    struct trust trust = {0};
+    struct image_launch in_image = {
+        sandbox->command, &sandbox->view, &sandbox->environment,
+        &enforcer->fence, resolv_conf,    enforcer->policy.inspects ? &trust : NULL};
+    bool ran = fence_await_namespaces(&enforcer->fence, error) &&
+               enforce(enforcer, &trust, error) &&
+               image_sandbox_run(&run->image, &in_image, status, error);
     trust_free(&trust);
     return ran;
 }
@@ -167,15 +191,15 @@ bool run_confined(struct run *run, int *status, struct error *error)
     text_copy(run->name, sizeof run->name, "run-");
     text_hex(run->name + sizeof "run-" - 1, random, sizeof random);
     enforcer->name = run->name;
-    /* bubblewrap can make its mounts meanwhile, unless one of them is the proxy's certificate. */
-    bool overlaps = !run->image.reference && !enforcer->policy.inspects;
+    AUTO_FREE char *resolv_conf = fence_resolv_conf(&enforcer->policy);
+    if (enforcer->policy.inspects)
+        trust_set_variables(&run->sandbox.environment, TRUST_FOLDER);
     if (!enforcer_open_log(enforcer, error) || !furnish(run, error) ||
-        !proxy_process_start(enforcer, NULL, error) ||
-        !fence_begin(&enforcer->fence, &enforcer->policy, error) ||
-        (!overlaps && !enforce(enforcer, error)))
+        !fence_begin(&enforcer->fence, &enforcer->policy, error))
         return false;
-    if (!launch(run, (struct gate){overlaps ? enforce : NULL, enforcer}, status, error)) {
-        proxy_process_stop(enforcer, NULL);
+    if (!(run->image.reference ? launch_image : launch_command)(run, resolv_conf, status, error)) {
+        if (enforcer->proxy)
+            proxy_process_stop(enforcer, NULL);
         return false;
     }
     AUTO_BUFFER struct buffer summary = {0};

@@ -37,6 +37,15 @@ bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error)
            descriptors_check_streams(error);
 }
 
+bool bubblewrap_add_files(struct bubblewrap *sandbox, const char *resolv_conf, bool inspected,
+                          struct error *error)
+{
+    struct view *view = &sandbox->view;
+    return view_set_resolver(view, resolv_conf, error) &&
+           view_add_file(view, init_path, init_program, init_program_size, "0555", error) &&
+           (!inspected || view_add_trust(view, error));
+}
+
 static void add_identity(struct strings *argv)
 {
     strings_add(argv, "--cap-drop", "ALL");
@@ -90,7 +99,6 @@ bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, struc
     AUTO_STRINGS struct strings argv = {0};
     struct supervisor supervisor;
     if (!file_in_memory(workload_filter, workload_filter_size, &filter, error) ||
-        !view_add_file(&sandbox->view, init_path, init_program, init_program_size, "0555", error) ||
         !supervisor_begin(&supervisor, &sandbox->environment, error))
         return false;
     struct launch launch = {fence,  &sandbox->view,         supervisor.theirs,

@@ -38,19 +38,26 @@ const struct mount *view_showing(const struct view *view, const char *path)
     return NULL;
 }
 
-bool view_add_file(struct view *view, const char *path, const void *bytes, size_t size,
-                   const char *mode, struct error *error)
+void view_add_source(struct view *view, const char *path, int fd, const char *mode)
 {
-    int fd;
-    if (!file_in_memory(bytes, size, &fd, error))
-        return false;
     *APPEND(view->fds, view->fd_count) = fd;
     AUTO_FREE char *number = xformat("%d", fd);
     AUTO_FREE char *folder = path_parent(path);
     /* The folders that bwrap makes by itself are closed to every other user. */
     if (!view_showing(view, folder))
         strings_add(&view->files, "--perms", "0755", "--dir", folder);
-    strings_add(&view->files, "--perms", mode, "--ro-bind-data", number, path);
+    /* Mounts are most of bwrap's time, so those in our own folder share one. */
+    strings_add(&view->files, "--perms", mode,
+                text_equal(folder, TRUST_FOLDER) ? "--file" : "--ro-bind-data", number, path);
+}
+
+bool view_add_file(struct view *view, const char *path, const void *bytes, size_t size,
+                   const char *mode, struct error *error)
+{
+    int fd;
+    if (!file_in_memory(bytes, size, &fd, error))
+        return false;
+    view_add_source(view, path, fd, mode);
     return true;
 }
 
@@ -97,8 +104,9 @@ void view_arguments(const struct view *view, struct strings *argv)
             strings_add(argv, mount->kind == MOUNT_WRITABLE ? "--bind" : "--ro-bind", mount->path,
                         mount->path);
     }
+    strings_add(argv, "--perms", "0755", "--tmpfs", TRUST_FOLDER);
     strings_add_all(argv, (const char *const *)view->files.items);
-    strings_add(argv, "--remount-ro", "/", "--chdir", view->folder);
+    strings_add(argv, "--remount-ro", TRUST_FOLDER, "--remount-ro", "/", "--chdir", view->folder);
 }
 
 void view_free(struct view *view)
@@ -107,6 +115,9 @@ void view_free(struct view *view)
         free(view->mounts[i].path);
     for (size_t i = 0; i < view->fd_count; i++)
         close(view->fds[i]);
+    if (view->blank_count)
+        fd_close(&view->blanks[0].fd);
+    free(view->blanks);
     free(view->mounts);
     free(view->fds);
     free(view->folder);

@@ -17,6 +17,12 @@ struct mount {
     enum mount_kind kind;
 };
 
+/* A trust file whose contents come later. */
+struct blank {
+    enum trust_file kind;
+    int fd;
+};
+
 struct view {
     bool in_image; /* an image stands in for the system's folders */
     char *folder, *home;
@@ -25,6 +31,8 @@ struct view {
     struct strings links, files; /* ready-made arguments, which go before and after the mounts */
     int *fds;                    /* the contents of those files */
     size_t fd_count;
+    struct blank *blanks; /* the first owns the writing end of a pipe, and the rest are in `fds` */
+    size_t blank_count;
 };
 
 /* What root needs to act as root on the files and processes that it can see. NULL-terminated. */
@@ -62,13 +70,21 @@ char *view_hosts_file(void);
 /* Replaces the files that name lookups read. */
 MUST_CHECK bool view_set_resolver(struct view *view, const char *resolv_conf, struct error *error);
 
-MUST_CHECK bool view_add_trust(struct view *view, const struct trust *trust, struct error *error);
+/*
+ * Adds the trust files before their contents are known. bwrap makes every other mount and then
+ * waits, until view_fill_trust has been called. A NULL `trust` only ends the wait.
+ */
+MUST_CHECK bool view_add_trust(struct view *view, struct error *error);
+MUST_CHECK bool view_fill_trust(struct view *view, const struct trust *trust, struct error *error);
 
 void view_arguments(const struct view *view, struct strings *argv);
 void view_free(struct view *view);
 
 /* For the files that make up this module. */
 void view_mount(struct view *view, const char *path, enum mount_kind kind);
+
+/* Shows what bwrap reads from `fd`, which is taken. */
+void view_add_source(struct view *view, const char *path, int fd, const char *mode);
 
 /* The mount through which the host's `path` is visible, or NULL. */
 const struct mount *view_showing(const struct view *view, const char *path);

@@ -90,7 +90,11 @@ bool fence_begin(struct fence *fence, const struct policy *policy, struct error 
         return false;
     if (fence->builder == 0)
         build(fence, policy, theirs);
-    fd_close(&theirs);
+    return true;
+}
+
+bool fence_await_namespaces(struct fence *fence, struct error *error)
+{
     return outcome_receive(fence->building, FENCE_BUILDER, fence->fds, FENCE_GATEWAY_NETNS, error);
 }
 

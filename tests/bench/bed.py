@@ -54,9 +54,13 @@ class Bed:
             "authority": authority.certificate, "certificate": authority.issue("*.example.com"),
             "temporary": "".join(f"{kind}_temp_path {WORK};" for kind in
                                  ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])}
+        # The system's roots too, since every `up` copies them.
+        roots = WORK / "roots.pem"
+        roots.write_text(Path("/etc/ssl/certs/ca-certificates.crt").read_text()
+                         + authority.certificate.read_text())
         os.environ.update(
             PATH=f"{BUILD}/bin:{PEERS}/usr/bin:{PEERS}/usr/sbin:{SERVERS}/usr/sbin:"
-                 "/usr/sbin:/usr/bin", SSL_CERT_FILE=str(authority.certificate), HOME=str(WORK))
+                 "/usr/sbin:/usr/bin", SSL_CERT_FILE=str(roots), HOME=str(WORK))
         (self.libraries,) = PEERS.glob("usr/lib/*-linux-gnu")
         self.links = 0
         with inside(INTERNET):

@@ -150,7 +150,8 @@ def test_the_callers_environment_and_descriptors_do_not_reach_it(user):
 
 def test_egress_without_its_proxy_starts_nothing(user, prefix):
     alone = user.write("bin/egress", (prefix / "bin/egress").read_bytes(), 0o755)
-    for argv in ["run", "--", "touch", "ran"], ["up", "box"]:
+    for argv in (["run", "--", "touch", "ran"], ["run", "--read", "a.test", "--", "touch", "ran"],
+                 ["up", "box"]):
         result = user.run(alone, *argv)
         assert result.returncode == 125 and "Install it beside egress" in result.stderr
     assert not (user.folder / "ran").exists()
@@ -165,3 +166,11 @@ def test_the_build_is_hardened(confined, prefix, program):
     assert re.search(r"GNU_STACK .* RW +0x", facts)
     assert not re.search(r"RWE|TEXTREL|\(RPATH\)|\(RUNPATH\)", facts)
     assert "__stack_chk_fail" in facts and "__vsnprintf_chk" in facts
+
+
+@pytest.mark.parametrize("program, used, unused", [
+    ("egress", "libnftnl", ["libcrypto", "libssl", "libz.", "libevent", "libcares", "libseccomp"]),
+    ("egress-proxy", "libssl", ["libnftnl", "libseccomp"])])
+def test_no_start_pays_for_a_library_that_it_does_not_call(prefix, program, used, unused):
+    needed = sh("readelf", "--dynamic", prefix / "bin" / program)
+    assert used in needed and [name for name in unused if name in needed] == []

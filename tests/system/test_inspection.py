@@ -30,6 +30,18 @@ def test_each_sandbox_has_its_own_authority_and_each_name_its_own_certificate(up
         assert not path.is_file() or b"PRIVATE" not in path.read_bytes()
 
 
+@pytest.mark.parametrize("cipher", ["AES128-GCM-SHA256", "AES256-GCM-SHA384", "CHACHA20-POLY1305",
+                                    "AES128-SHA256"])
+def test_older_clients_and_servers_find_their_cipher(up, secure_site, cipher):
+    sandbox = up("allow: [{host: ok.example.com, access: read}]")
+    client = ssl.create_default_context(cafile=sandbox.info["ca"])
+    for context in client, secure_site.context:
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(f"ECDHE-ECDSA-{cipher}")
+    connection = client.wrap_socket(sandbox.connect(port=443), server_hostname="ok.example.com")
+    assert ask(connection).status == 200 and connection.cipher()[0].endswith(cipher)
+
+
 def test_every_name_must_agree(up, secure_site):
     sandbox = up(WRITE)
     with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):

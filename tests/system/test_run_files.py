@@ -16,6 +16,22 @@ def test_only_the_current_folder_and_named_paths_are_visible(anyone):
     assert (anyone.folder / "made").stat().st_uid == anyone.uid
 
 
+def test_the_trust_files_are_whole_at_once_and_cannot_be_changed(anyone, authority):
+    result = anyone.confined(
+        "cd /dev/.egress; cmp ca-bundle.pem /etc/ssl/certs/ca-certificates.crt && "
+        "cat ca-bundle.pem; for f in * new; do touch $f || rm $f && echo $f; done; cat ca.pem >&2",
+        "--read", "ok.example.com")
+    own = result.stderr[result.stderr.index("-----BEGIN"):]
+    assert result.stdout == authority.certificate.read_text() + own
+
+
+@pytest.mark.parametrize("flag", ["--allow", "--read"])
+def test_a_proxy_that_fails_at_its_last_step_starts_nothing(user, flag):
+    result = user.confined("touch ran", flag, "ok.example.com", "--log", "/dev/full")
+    assert result.returncode == 125 and "cannot write the audit log" in result.stderr
+    assert not (user.folder / "ran").exists()
+
+
 def test_root_can_work_in_anothers_folder_but_not_read_the_systems_secrets(make_user, user):
     result = make_user("root").confined(
         "touch made; wc -c </etc/shadow; mount -o remount,rw /usr || ip link set eth0 down "
