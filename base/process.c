@@ -46,11 +46,16 @@ static bool redirect(int from, int to, struct error *error)
     return true;
 }
 
-static void execute(const struct command *command, struct error *error)
+static void unblock_signals(void)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void execute(const struct command *command, struct error *error)
+{
+    unblock_signals();
     if (!redirect(command->input, STDIN_FILENO, error) ||
         !redirect(command->output, STDOUT_FILENO, error) ||
         !redirect(command->errors, STDERR_FILENO, error) ||
@@ -187,6 +192,7 @@ bool process_detach(const char *name, const int *keep, size_t count, bool keep_e
         dup2(null, STDOUT_FILENO) < 0 || (!keep_errors && dup2(null, STDERR_FILENO) < 0))
         return fail_errno(error, "cannot detach %s", name);
     prctl(PR_SET_NAME, name);
+    unblock_signals();
     return true;
 }
 

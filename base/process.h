@@ -52,8 +52,8 @@ void process_signal(int process, int signal);
 void fds_close_except(const int *keep, size_t count);
 
 /*
- * For a fork that outlives its command. Lets go of the caller's session, folder, input and output,
- * and of every other descriptor that is not in `keep`.
+ * For a fork that outlives its command. Lets go of the caller's session, folder, blocked signals,
+ * input and output, and of every other descriptor that is not in `keep`.
  */
 MUST_CHECK bool process_detach(const char *name, const int *keep, size_t count, bool keep_errors,
                                struct error *error);

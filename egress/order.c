@@ -15,6 +15,14 @@ struct order order_of(enum order_kind kind)
     return order;
 }
 
+bool order_await(int socket, int milliseconds, int *file, struct error *error)
+{
+    if (fd_wait(socket, milliseconds))
+        return outcome_receive(socket, "the proxy", file, file ? 1 : 0, error);
+    errno = ETIMEDOUT;
+    return fail_errno(error, "the proxy does not answer");
+}
+
 bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
                     struct error *error)
 {
@@ -23,10 +31,7 @@ bool order_exchange(int socket, const struct order *order, int milliseconds, int
         count++;
     if (!message_send(socket, order, sizeof *order, order->fds, count))
         return fail(error, "the proxy ended unexpectedly");
-    if (fd_wait(socket, milliseconds))
-        return outcome_receive(socket, "the proxy", file, file ? 1 : 0, error);
-    errno = ETIMEDOUT;
-    return fail_errno(error, "the proxy does not answer");
+    return order_await(socket, milliseconds, file, error);
 }
 
 bool order_give(int socket, enum order_kind kind, struct error *error)

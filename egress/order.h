@@ -40,7 +40,10 @@ struct order order_of(enum order_kind kind);
 MUST_CHECK bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
                                struct error *error);
 
-/* The same, for an order that carries nothing. */
+/* Its second half alone: waits for an answer. */
+MUST_CHECK bool order_await(int socket, int milliseconds, int *file, struct error *error);
+
+/* An exchange, for an order that carries nothing. */
 MUST_CHECK bool order_give(int socket, enum order_kind kind, struct error *error);
 
 /* False when the other side has gone, or has sent something else. Call order_close either way. */

@@ -98,7 +98,7 @@ bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, st
     /* With the proxy as their only holder, its death closes them, and clients fail at once. */
     for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS; part++)
         fd_close(&parts[part]);
-    return outcome_receive(enforcer->control, PROXY_PROGRAM, NULL, 0, error);
+    return order_await(enforcer->control, ORDER_PROXY_MS, NULL, error);
 }
 
 bool proxy_process_prepare(struct enforcer *enforcer, struct error *error)

@@ -1,6 +1,6 @@
 /*
  * Starting and stopping a sandbox's proxy. It starts in two steps, so that it can load its
- * libraries and make its keys while the fence is being built.
+ * libraries while the caller does other work.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/message.h"
+#include "base/signals.h"
 #include "egress/bubblewrap/descriptors.h"
 
 #include <errno.h>
@@ -99,6 +100,7 @@ static bool release(const struct supervisor *supervisor, struct error *error)
 {
     const struct gate *gate = &supervisor->gate;
     return (!gate->open || gate->open(gate->context, error)) &&
+           (!interrupts_pending() || fail(error, "interrupted before the command started")) &&
            (message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
                          (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3) ||
             errno == EPIPE || fail_errno(error, "cannot pass the workload its input and output"));

@@ -138,7 +138,7 @@ static int serve_main(struct args *args)
     environment_forget((const char *const[]){"RES_OPTIONS", NULL});
     fence_init(&service.fence);
     int signals = signal_open(SIGTERM);
-    /* The keys are made first, while the parent is still building the fence. */
+    /* The keys are made first, since they need nothing from the parent. */
     bool ready = (!trust || authority_create(&authority, &error)) &&
                  settle_in(&service, authority, &error) && lose_terminal(&error) &&
                  confine_self(service.brief.leave_root, &error);

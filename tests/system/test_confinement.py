@@ -49,6 +49,7 @@ def test_it_has_no_privilege_when_its_command_is_ready(confined, anyone, argv):
         assert status["Uid"] == status["Gid"] == [uid] * 4 and status["Groups"] == []
         for name in "CapInh", "CapPrm", "CapEff", "CapAmb", *["CapBnd"] * (anyone.uid == 0):
             assert int(status[name][0], 16) == 0, name
+        assert int(status["SigBlk"][0], 16) == 1 << (signal.SIGTERM - 1)  # which it reads
         assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
         assert {os.readlink(f"/proc/{pid}/fd/{fd}") for fd in range(3)} == {"/dev/null"}
         assert re.search(r"core file size +0 +0", Path(f"/proc/{pid}/limits").read_text())

@@ -56,6 +56,17 @@ def test_nothing_outlives_the_run(anyone, number):
     wait_for(lambda: processes() <= before, "every process to end")
 
 
+@pytest.mark.parametrize("flag", ["--allow", "--read"])
+@pytest.mark.parametrize("name, status", [("TERM", -signal.SIGTERM), ("WINCH", 0)])
+def test_an_interrupt_during_the_start_means_that_nothing_runs(user, prefix, flag, name, status):
+    before = processes()
+    egress = user.write("bin/egress", (prefix / "bin/egress").read_bytes(), 0o755)
+    user.write("bin/egress-proxy", f'#!/bin/sh\nkill -{name} $PPID; exec egress-proxy "$@"', 0o755)
+    result = user.run(egress, "run", flag, "ok.example.com", "--", "touch", "ran")
+    assert (result.returncode, (user.folder / "ran").exists()) == (status, status == 0)
+    wait_for(lambda: processes() <= before, "every process to end")
+
+
 class Terminal:
     """An interactive shell."""
 
