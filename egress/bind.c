@@ -54,7 +54,7 @@ static bool rebind(struct control *control, const struct args *args, struct erro
 {
     struct error fault;
     if (!change_begin(control, error))
-        return (error->code == ETIMEDOUT || error->code == EBUSY) &&
+        return (error->code == ETIMEDOUT || error->code == EBUSY || error->code == ENOTCONN) &&
                change_take_down(control, error);
     bool sound = open_log(control, &fault) && args_finish(args, &fault);
     if (!end_execution(control, error))

@@ -31,6 +31,9 @@ static bool change(struct control *control, struct error *error)
 static bool reload(struct control *control, struct error *error)
 {
     struct enforcer *enforcer = &control->enforcer;
+    if (!change_begin(control, error))
+        return (error->code == ETIMEDOUT && change_take_down(control, error)) ||
+               (error->code == ENOTCONN && fail_remedy(error, "Take it down and up"));
     AUTO_JSON json_t *before = description_load(&control->state);
     enforcer->tenant = json_get_text(before, "tenant");
     enforcer->job = json_get_text(before, "job");
@@ -49,8 +52,6 @@ int reload_main(struct args *args)
             args_reject(args);
     bool done = args_finish(args, &error) &&
                 (*name || fail(&error, "name the sandbox. See egress reload --help")) &&
-                (change_begin(&control, &error) ||
-                 (error.code == ETIMEDOUT && change_take_down(&control, &error))) &&
                 reload(&control, &error);
     if (!done)
         error_print(&error);

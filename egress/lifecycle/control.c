@@ -71,13 +71,18 @@ bool control_take_greeting(struct control *control, struct error *error)
         !outcome_receive(enforcer->control, "the sandbox's keeper", NULL, 0, error) ||
         !await(enforcer->control, error))
         return false;
-    if (!message_receive(enforcer->control, &control->facts, sizeof control->facts, fds,
-                         CONTROL_FDS))
-        return fail(error,
-                    "the sandbox has ended, or another release made it. Take it down and up");
+    struct facts *facts = &control->facts;
+    if (!message_receive(enforcer->control, facts, sizeof *facts, fds, CONTROL_FDS) ||
+        strncmp(facts->version, PROJECT_VERSION, sizeof facts->version) != 0) {
+        for (size_t i = 0; i < CONTROL_FDS; i++)
+            fd_close(&fds[i]);
+        error_set(error, "the sandbox has ended, or another release made it");
+        error->code = ENOTCONN;
+        return false;
+    }
     fence_close(&enforcer->fence);
     memcpy(enforcer->fence.fds, fds, CONTROL_HOST * sizeof *fds);
-    enforcer->fence.plan = control->facts.plan;
+    enforcer->fence.plan = facts->plan;
     control->host = fds[CONTROL_HOST];
     control->log = fds[CONTROL_LOG];
     return true;
@@ -94,5 +99,6 @@ bool control_connect(struct control *control, struct error *error)
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
         return control_take_greeting(control, error);
     error_set_errno(error, "cannot reach the keeper of %s", name);
-    return fail_remedy(error, "Take it down and up");
+    error->code = ENOTCONN;
+    return false;
 }

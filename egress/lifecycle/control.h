@@ -9,6 +9,7 @@
 
 /* What stays the same from `up` to `down`. */
 struct facts {
+    char version[16]; /* the keeper's, since another release may read an order differently */
     pid_t keeper, proxy;
     int netns, userns; /* the numbers of the keeper's descriptors */
     struct fence_plan plan;
@@ -39,7 +40,10 @@ void control_init(struct control *control);
 /* Hangs up, and lets other commands have the sandbox. */
 void control_free(struct control *control);
 
-/* For a command that has opened the state: connects to the keeper, and takes its greeting. */
+/*
+ * For a command that has opened the state: connects to the keeper, and takes its greeting. If the
+ * sandbox is up but can take no order, the error's code is ETIMEDOUT or ENOTCONN.
+ */
 MUST_CHECK bool control_connect(struct control *control, struct error *error);
 
 /* Takes the greeting alone, on a socket that is connected already. */

@@ -197,6 +197,7 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
     shared[CONTROL_LOG] = enforcer->log_fd;
     if (!move_high(&shared[FENCE_NETNS], error) || !move_high(&shared[FENCE_USERNS], error))
         return false;
+    text_copy(facts->version, sizeof facts->version, PROJECT_VERSION);
     facts->keeper = getpid();
     facts->proxy = enforcer->proxy;
     facts->netns = shared[FENCE_NETNS];

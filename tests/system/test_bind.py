@@ -43,6 +43,22 @@ def test_every_connection_closes_though_the_policy_is_the_same(up, serve, secure
     assert secure_site.server.accepted == 2
 
 
+@pytest.mark.parametrize("fault", ["another release made it", "cannot reach the keeper"])
+def test_a_sandbox_that_can_take_no_order_outlasts_no_bind(up, user, prefix, serve, fault):
+    serve(echo, 7000)
+    sandbox = up(TCP)
+    version = user.run("egress", "--version").stdout.split()[-1].encode()
+    program = (prefix / "bin/egress").read_bytes().replace(version, b"9" + version[1:])
+    other = user.write("bin/egress", program, 0o755)
+    if "reach" in fault:
+        (Path(sandbox.info["folder"]).parent / "control").unlink()
+    connection = sandbox.connect(port=7000)
+    for command, goes_on in ("reload", True), ("bind", False):
+        result = user.run(other, command, sandbox.name)
+        assert result.returncode == 125 and fault in result.stderr
+        assert (sandbox.state() == "up", echoes(connection)) == (goes_on, goes_on)
+
+
 def test_a_request_that_was_left_waiting_is_not_taken_for_the_next_tenants(up, serve, user):
     server = serve(read_all, 7000)
     sandbox = up(TCP)
