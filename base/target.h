@@ -4,6 +4,10 @@
 #include "base/address.h"
 #include "base/name.h"
 
+enum {
+    DNS_PORT = 53
+};
+
 struct target {
     struct name name;       /* empty when the target is an address */
     struct address address; /* family 0 when the target is a name */

@@ -148,7 +148,7 @@ static bool test_and_report(struct run *run, struct error *error)
                           run->runner, folder ? folder : "/", &run->runtime, .pcap = pcap};
     if (!test(run, &range, &report, error))
         return false;
-    if (lseek(pcap, 0, SEEK_SET) < 0 || !fd_read_all(pcap, &packets, PCAP_MAX))
+    if (!fd_read_from_start(pcap, &packets, PCAP_MAX))
         return fail_errno(error, "cannot read the capture");
     AUTO_JSON json_t *view = view_make(&report);
     struct publication publication = {&report, &packets, view, run->key_file ? &run->key : NULL};

@@ -95,7 +95,7 @@ static bool open_host_port(int control, const struct fence *fence, uint16_t port
     struct door_key key = {DOOR_HOST_PORT, port};
     int netns = fence->fds[FENCE_NETNS];
     if (fence->plan.tap)
-        return (port != FENCE_DNS_PORT && port != FENCE_PROXY_PORT) ||
+        return (port != DNS_PORT && port != FENCE_PROXY_PORT) ||
                fail(error,
                     "a guest finds host ports on the gateway, which uses port %u itself. "
                     "Choose another",

@@ -76,7 +76,7 @@ bool rule_finish(struct rule *rule, struct error *error)
         rule_add_port(rule, 80);
         rule_add_port(rule, 443);
     }
-    if (rule_has_port(rule, 53))
+    if (rule_has_port(rule, DNS_PORT))
         return fail(error, "port 53 cannot be allowed, because the gateway answers it. Remove it: "
                            "allowed names resolve without it");
     if (rule->ech_allowed && rule->access != ACCESS_TUNNEL)

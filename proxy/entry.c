@@ -81,7 +81,7 @@ void entry_accept(struct proxy *proxy, int fd)
     } else if (!proxy->fence || (flow->target.port == FENCE_PROXY_PORT &&
                                  is_gateway(proxy->policy, &flow->target.address))) {
         http1_client_start(flow);
-    } else if (flow->target.port == FENCE_DNS_PORT) {
+    } else if (flow->target.port == DNS_PORT) {
         resolver_start_stream(flow);
     } else if (is_host_port(proxy, &flow->target)) {
         passage_start(flow, (struct door_key){DOOR_HOST_PORT, flow->target.port});

@@ -126,7 +126,7 @@ static void visit(void *context, const json_t *record)
     if (text_equal(reason, reason_code(REASON_ALLOWED))) {
         if (!wishes->from_denials && json_has_text(record, "rule_origin", LEARNING_ORIGIN))
             note_allowed(wishes, &target, record);
-    } else if (!unnamed || target.port == 53) {
+    } else if (!unnamed || target.port == DNS_PORT) {
         note_refusal(wishes, &target, record);
     } else if (wishes->from_denials) {
         enum reason now = policy_decide(wishes->known, &target).reason;

@@ -128,8 +128,7 @@ static bool run_plugin(const json_t *config, const struct strings *environment, 
     }
     bool worked = process_wait(pid) == 0;
     text.length = 0;
-    if (lseek(output, 0, SEEK_SET) < 0 || !fd_read_all(output, &text, OUTPUT_MAX) ||
-        !json_parse(&text, printed, error))
+    if (!fd_read_from_start(output, &text, OUTPUT_MAX) || !json_parse(&text, printed, error))
         *printed = NULL;
     return worked || fail(error, "the plugin %s failed: %s %s", type,
                           json_get_text(*printed, "msg"), json_get_text(*printed, "details"));

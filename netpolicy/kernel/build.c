@@ -31,7 +31,7 @@ static bool make_gateway(int *fds, int *route, struct error *error)
            netlink_open(NETLINK_NETFILTER, &fds[FENCE_GATEWAY_RULES], error) &&
            nflog_open(&fds[FENCE_GATEWAY_LOG], error) &&
            listen_transparent(SOCK_STREAM, FENCE_PROXY_PORT, &fds[FENCE_LISTENER], error) &&
-           listen_transparent(SOCK_DGRAM, FENCE_DNS_PORT, &fds[FENCE_RESOLVER], error);
+           listen_transparent(SOCK_DGRAM, DNS_PORT, &fds[FENCE_RESOLVER], error);
 }
 
 /*

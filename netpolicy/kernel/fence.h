@@ -15,7 +15,6 @@
 #define FENCE_BUILDER "the network's builder"
 
 enum {
-    FENCE_DNS_PORT = 53,
     FENCE_PROXY_PORT = 3128,
     FENCE_GATEWAY_LINK = 101,
     FENCE_SANDBOX_LINK = 100,

@@ -89,10 +89,10 @@ static void sort_outbound(struct nft *nft, const char *chain, const struct polic
     for (size_t family = 0; family < FAMILIES; family++)
         pass_range(nft, chain, &policy->pinned[family]);
     begin_protocol_rule(nft, chain, IPPROTO_UDP);
-    nft_match_port(nft, FENCE_DNS_PORT);
+    nft_match_port(nft, DNS_PORT);
     nft_accept(nft);
     begin_protocol_rule(nft, chain, IPPROTO_TCP);
-    nft_match_port(nft, FENCE_DNS_PORT);
+    nft_match_port(nft, DNS_PORT);
     nft_goto(nft, "pass");
 
     /* The kernel's own MLD reports, ICMPv6 type 143, are not worth a record. */
@@ -126,8 +126,7 @@ static void fill_sandbox(struct nft *nft, const struct fence_plan *plan,
     nft_match_output(nft, LINK_LOOPBACK);
     nft_accept(nft);
     sort_outbound(nft, "output", policy);
-    /* Where br_netfilter is loaded, a guest's frames cross this hook on their way to the gateway.
-     */
+    /* With br_netfilter loaded, a guest's frames cross this hook on their way to the gateway. */
     if (plan->tap) {
         nft_rule(nft, "forward");
         nft_match_input(nft, FENCE_BRIDGE_LINK);
@@ -148,7 +147,7 @@ static void fill_sandbox(struct nft *nft, const struct fence_plan *plan,
     begin_protocol_rule(nft, "input", IPPROTO_TCP);
     nft_accept(nft);
     begin_protocol_rule(nft, "input", IPPROTO_UDP);
-    nft_match_source_port(nft, FENCE_DNS_PORT);
+    nft_match_source_port(nft, DNS_PORT);
     nft_accept(nft);
     /* "Port unreachable" is how a lookup fails at once when the proxy is gone. */
     begin_protocol_rule(nft, "input", IPPROTO_ICMP);

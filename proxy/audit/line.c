@@ -6,8 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* A line is written directly, because building a JSON object cost more than the request that it
- * logs. */
+/* A line is written directly, since a JSON object would cost more than the request that it logs. */
 void line_put_text(struct buffer *line, const char *key, const char *text)
 {
     if (!text || !*text)

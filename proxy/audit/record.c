@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "netpolicy/kernel/fence.h"
 
 #include <string.h>
 
@@ -28,7 +27,7 @@ char *record_explain(const struct record *record)
 static char *advise_flag(const struct record *record)
 {
     struct target target = record->target;
-    if (target.port == FENCE_DNS_PORT)
+    if (target.port == DNS_PORT)
         return xstrdup("no rule can allow port 53: the gateway answers it, and forwards nothing");
 
     bool web = target.port == 80 || target.port == 443;

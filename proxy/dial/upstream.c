@@ -9,8 +9,7 @@
 
 enum {
     AUTH_MAX = 4096,
-    HTTP_PORT = 80,
-    DNS_PORT = 53
+    HTTP_PORT = 80
 };
 
 bool upstream_flag(struct upstream *upstream, struct args *args)

@@ -13,8 +13,7 @@ enum {
     TTL_MAX = 3600,
     HOSTS_FILE_TTL = 5,
     FILES_WAIT_MS = 250,
-    SERVERS_MAX = 8,
-    DNS_PORT = 53
+    SERVERS_MAX = 8
 };
 
 struct entry {

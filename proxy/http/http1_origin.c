@@ -136,7 +136,8 @@ static bool has_room(const struct origin *origin, const struct exchange *exchang
 {
     if (!TAILQ_EMPTY(&origin->exchanges))
         return false;
-    /* The server's close may have arrived since the loop last looked. Most requests need not care.
+    /*
+     * The server's close may have arrived since the loop last looked. Most requests need not care.
      */
     origin->channel->readable |= !request_is_repeatable(&exchange->request.head);
     if (channel_fill(origin->channel, HEAD_MAX))

@@ -73,7 +73,8 @@ static bool take_option(struct fetch *fetch, const char *line)
             return true;
         }
     }
-    /* A partial clone would later ask for objects that were never advertised, so it gets them all.
+    /*
+     * A partial clone would later ask for objects that were never advertised, so it gets them all.
      */
     return text_starts(line, "filter ");
 }
@@ -84,7 +85,8 @@ static bool take_line(const struct inspection *inspection, struct fetch *fetch, 
         return true;
     const char *verb = strsep(&line, " "), *id = strsep(&line, " ");
     if (text_equal(verb, "have")) {
-        /* The client's own commits are unknown here. Leaving them out only makes the pack larger.
+        /*
+         * The client's own commits are unknown here. Leaving them out only makes the pack larger.
          */
         add_if_advertised(inspection, &fetch->haves, id);
     } else if (text_equal(verb, "shallow")) {

@@ -28,8 +28,7 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     SSL_CTX *context = SSL_CTX_new(method);
     REQUIRE(context && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION));
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    /* Many peers close with no close_notify. HTTP's own framing shows whether a message is whole.
-     */
+    /* Many peers send no close_notify. HTTP's own framing shows whether a message is whole. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_options(context, SSL_OP_CLEANSE_PLAINTEXT);
     SSL_CTX_set_read_ahead(context, 1);

@@ -39,8 +39,8 @@ int main(int argc, char **argv)
                 wire_watch(poller, client, tag_of(client, server));
                 wire_watch(poller, server, tag_of(server, client));
             } else if (!pass(from, to, ends)) {
-                close(from); /* the client always ends first, and the origin then has nothing to say
-                              */
+                /* The client always ends first, and the origin then has nothing to say. */
+                close(from);
                 close(to);
             }
         }

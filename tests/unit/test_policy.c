@@ -364,7 +364,8 @@ TEST(the_proxy_gets_large_amounts_and_any_text_as_they_were_written)
 
 TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
 {
-    /* The looser rule's keys, the stricter one's, and whether its flows may stay under the looser.
+    /*
+     * The looser rule's keys, the stricter one's, and whether its flows may stay under the looser.
      */
     const char *const rows[][3] = {
         {"ech: allow", "", "stay"},
