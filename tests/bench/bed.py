@@ -77,7 +77,9 @@ class Bed:
 
     def daemon(self, *argv):
         log = self.stack.enter_context(open(WORK / f"{Path(argv[0]).name}.out", "a"))
-        process = subprocess.Popen(list(map(str, argv)), stdout=log, env=self.peer_environment())
+        # A session is a group to the scheduler, and egress's proxy has one of its own.
+        process = subprocess.Popen(list(map(str, argv)), stdout=log, env=self.peer_environment(),
+                                   start_new_session=True)
         self.stack.callback(process.kill)
         return process.pid
 

@@ -5,6 +5,7 @@ import contextlib
 import os
 import statistics
 import sys
+import time
 from pathlib import Path
 
 import bed
@@ -64,6 +65,7 @@ def measure_sandboxes(parts, rounds):
     print_row("work", "egress", "beside", "its figure", "ratio")
     print_row(*["---"] * 5)
     for part in parts:
+        time.sleep(2)  # the kernel is still taking the last part's namespaces apart
         for title, ours, peer, theirs in part(rounds):
             print_row(title, spell(ours), peer, spell(theirs),
                       ratio(ours, theirs and statistics.median(theirs)))

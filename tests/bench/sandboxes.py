@@ -47,10 +47,14 @@ def up(rounds):
 
 def run(rounds):
     os.chdir(WORK / "squid")
-    pairs = [(timed("egress", "run", *LOG, "--", "true"), time.sleep(0.05), timed(*BARE),
-              time.sleep(0.05)) for _ in range(10 * rounds)]
-    return [("`egress run -- true`, ms", [p[0] for p in pairs], "bubblewrap",
-             [p[2] for p in pairs])]
+    commands = [["egress", "run", *flags, "--", "true"] for flags in (LOG, READ)] + [BARE]
+    plain, inspected, bare = times = [], [], []
+    for _ in range(10 * rounds):
+        for samples, argv in zip(times, commands):
+            samples.append(timed(*argv))
+            time.sleep(0.05)
+    return [("`egress run -- true`, ms", plain, "bubblewrap", bare),
+            ("The same with an inspected rule, ms", inspected, "bubblewrap", bare)]
 
 
 def bind(rounds):
