@@ -12,7 +12,8 @@ import bed
 import sandboxes
 import traffic
 
-TRAFFIC = [traffic.idle, traffic.connections, traffic.bulk, traffic.latency, traffic.requests]
+TRAFFIC = [traffic.idle, traffic.connections, traffic.bulk, traffic.download, traffic.latency,
+           traffic.requests]
 SANDBOXES = [sandboxes.up, sandboxes.run, sandboxes.bind, sandboxes.many, sandboxes.churn,
              sandboxes.decision, sandboxes.canary]
 CONTENDERS = [bed.Egress, bed.Haproxy, bed.Nginx, bed.Squid, bed.Relay, bed.Direct]

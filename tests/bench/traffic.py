@@ -4,9 +4,10 @@ import subprocess
 from pathlib import Path
 
 from bed import INSPECTED, NAMES, TUNNEL, tool
-from world import inside, sh
+from world import INTERNET, inside, sh
 
-CONNECTIONS, BULK, PINGS, REQUESTS, HELD = 4000, 2 * 10**9, 5000, 20000, 5000
+CONNECTIONS, PINGS, REQUESTS, HELD = 4000, 5000, 20000, 5000
+BULK, DOWNLOAD = 2 * 10**9, 250 * 10**6
 
 
 def start_load(contender, mode, count):
@@ -34,6 +35,18 @@ def bulk(bed, contender):
     seconds, cpu = load(contender, "bulk", BULK)
     return {"CPU for a GB through a tunnel, ms": cpu and cpu / BULK * 1e12,
             "Throughput of a tunnel, GB/s": BULK / seconds / 1e9}
+
+
+def download(bed, contender):
+    """The server is slower than any proxy, as one across a real network is."""
+    if not contender.pid:
+        return {}
+    queue = ["dev", "eth0", "root"]
+    with inside(INTERNET):
+        sh("tc", "qdisc", "add", *queue, "tbf", "rate", "2gbit", "burst", "128k", "limit", "16m")
+        cpu = load(contender, "bulk", DOWNLOAD)[1]
+        sh("tc", "qdisc", "delete", *queue)
+    return {"CPU for a GB that comes at 2 Gbit/s, ms": cpu / DOWNLOAD * 1e12}
 
 
 def latency(bed, contender):
