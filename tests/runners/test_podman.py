@@ -50,10 +50,12 @@ def test_it_works_for_an_ordinary_user(podman, scratch, image, node):
     user = User("ranged", scratch, podman.environment)
     user.environment.update(XDG_RUNTIME_DIR=str(user.base))
     del user.environment["EGRESS_STATE_DIR"]
-    pulled = user.run("podman", "pull", "-q", image("debian")).stdout.strip()
     try:
+        copied = user.run("podman", "unshare", "skopeo", "copy", image("debian"),
+                          "containers-storage:localhost/app:1")
+        assert copied.returncode == 0, copied.stderr
         result = user.run("podman", "--runtime", podman.bin / "egress-runtime", "run", "--rm",
-                          "--network", "none", *CHOSEN, pulled, "sh", "-c", FETCH)
+                          "--network", "none", *CHOSEN, "app:1", "sh", "-c", FETCH)
     finally:
         user.run("podman", "system", "migrate")  # ends its pause process
     assert result.returncode == 0, result.stderr

@@ -69,7 +69,8 @@ def replace(scratch, path, text):
 @pytest.fixture(scope="session", autouse=True)
 def scratch():
     os.umask(0o022)
-    folder = Path(tempfile.mkdtemp(prefix="egress-tests-", dir="/var/tmp"))
+    # No image's name may hold "-_". A test that makes one from a path then fails on every run.
+    folder = Path(tempfile.mkdtemp(prefix="egress-tests-_", dir="/var/tmp"))
     sh("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
     sh("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
     for name in "caches", "sanitizer":
