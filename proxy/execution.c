@@ -7,6 +7,7 @@
 #include "proxy/packets.h"
 #include "proxy/review.h"
 #include "proxy/tls/authority.h"
+#include "proxy/tls/recheck.h"
 
 #include <string.h>
 
@@ -64,6 +65,7 @@ static void change_terms(struct proxy *proxy)
     if (gains_credential(&old->policy, proxy->policy))
         issued_free(&proxy->issued);
     review_connections(proxy, old);
+    recheck_servers(proxy);
     doors_settle(proxy);
     terms_free(&old);
 }

@@ -16,7 +16,7 @@ bool change_begin(struct control *control, struct error *error)
     if (!state_open(&control->state, enforcer->name, error) || !control_connect(control, error))
         return false;
     memcpy(enforcer->policy.pinned, control->facts.pinned, sizeof control->facts.pinned);
-    /* The workload's bundle must hold the roots that `up` chose. */
+    /* The roots are read afresh, from the file that `up` chose. */
     if (control->facts.roots[0])
         setenv("SSL_CERT_FILE", control->facts.roots, 1);
     else

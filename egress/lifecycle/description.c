@@ -13,28 +13,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_trust_current(const char *folder, const struct buffer *authority)
+static bool file_holds(const char *path, const struct buffer *contents)
 {
-    AUTO_FREE char *path = xformat("%s/%s", folder, trust_file_names[TRUST_AUTHORITY]);
     AUTO_BUFFER struct buffer written = {0};
     struct error ignored;
-    return file_read(path, &written, authority->length, &ignored) &&
-           written.length == authority->length &&
-           (!written.length || memcmp(written.data, authority->data, written.length) == 0);
+    if (!file_read(path, &written, contents->length, &ignored))
+        return false;
+    if (written.length != contents->length)
+        return false;
+    return !written.length || memcmp(written.data, contents->data, written.length) == 0;
 }
 
 /* All exist from the start, so that each can be mounted before any rule is inspected. */
 static bool write_trust(const char *folder, struct trust *trust, const struct buffer *authority,
                         struct error *error)
 {
-    bool written = true;
     trust_build(trust, authority);
-    /* The authority's own file goes last, since it stands for them all. */
-    for (size_t i = TRUST_FILES; written && i-- > TRUST_AUTHORITY;) {
+    for (size_t i = 0; i < TRUST_FILES; i++) {
         AUTO_FREE char *path = xformat("%s/%s", folder, trust_file_names[i]);
-        written = file_rewrite(path, trust->files[i].data, trust->files[i].length, error);
+        const struct buffer *file = &trust->files[i];
+        if (!file_holds(path, file) && !file_rewrite(path, file->data, file->length, error))
+            return false;
     }
-    return written;
+    return true;
 }
 
 bool description_write_files(struct control *control, struct error *error)
@@ -48,8 +49,7 @@ bool description_write_files(struct control *control, struct error *error)
         (symlink("files/resolv.conf", earlier) < 0 && errno != EEXIST))
         return fail_errno(error, "cannot make the folder %s", folder);
     return file_rewrite(resolv_conf, contents, strlen(contents), error) &&
-           (is_trust_current(folder, &enforcer->authority) ||
-            write_trust(folder, &control->trust, &enforcer->authority, error));
+           write_trust(folder, &control->trust, &enforcer->authority, error);
 }
 
 static void describe_environment(const struct enforcer *enforcer, const char *folder,

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "egress/lifecycle/control.h"
 
-/* Brings the files up to date with the enforcer's authority. They keep their inodes. */
+/* Brings the files up to date with the authority and the host's roots. They keep their inodes. */
 MUST_CHECK bool description_write_files(struct control *control, struct error *error);
 
 /* Describes the sandbox under the enforcer's policy, tenant, job and log. */

@@ -4,8 +4,10 @@
  */
 #include "proxy/tls/verifier.h"
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/roots.h"
+#include "base/text.h"
 #include "proxy/tls/settings.h"
 
 #include <openssl/err.h>
@@ -20,6 +22,7 @@ struct verifier {
     SSL_CTX *context;
     struct root *roots;
     size_t count;
+    struct digest bundle; /* of the file that the roots came from */
 };
 
 static unsigned long hash_of(const X509_NAME *name)
@@ -47,13 +50,10 @@ static X509_NAME *read_subject(const struct buffer *der)
     return d2i_X509_NAME(NULL, &at, end - at);
 }
 
-static void index_roots(struct verifier *verifier, int fd)
+static void index_roots(struct verifier *verifier, const char *pem)
 {
-    AUTO_BUFFER struct buffer pem = {0};
     AUTO_BUFFER struct buffer der = {0};
-    if (!fd_read_from_start(fd, &pem, ROOTS_MAX))
-        return;
-    for (struct roots_cursor cursor = {.rest = buffer_text(&pem)}; roots_next(&cursor, &der);) {
+    for (struct roots_cursor cursor = {.rest = pem}; roots_next(&cursor, &der);) {
         X509_NAME *subject = read_subject(&der);
         if (subject) {
             struct root *root = APPEND(verifier->roots, verifier->count);
@@ -94,13 +94,57 @@ static int verify(X509_STORE_CTX *chain, void *verifier)
     return X509_verify_cert(chain) > 0;
 }
 
+static void forget_roots(struct verifier *verifier)
+{
+    while (verifier->count)
+        buffer_free(&verifier->roots[--verifier->count].der);
+    free(verifier->roots);
+    verifier->roots = NULL;
+}
+
+bool verifier_take_roots(struct verifier *verifier, int roots)
+{
+    AUTO_BUFFER struct buffer pem = {0};
+    if (!fd_read_from_start(roots, &pem, ROOTS_MAX))
+        buffer_free(&pem);
+    const char *text = buffer_text(&pem);
+    struct digest bundle = digest_of(text, pem.length);
+    if (text_equal(bundle.text, verifier->bundle.text))
+        return false;
+    X509_STORE *store = X509_STORE_new();
+    REQUIRE(store);
+    SSL_CTX_set_cert_store(verifier->context, store);
+    forget_roots(verifier);
+    index_roots(verifier, text);
+    verifier->bundle = bundle;
+    return true;
+}
+
+bool verifier_still_trusts(struct verifier *verifier, SSL *tls)
+{
+    STACK_OF(X509) *sent = SSL_get_peer_cert_chain(tls);
+    if (sk_X509_num(sent) <= 0)
+        return true;
+    X509_STORE *store = SSL_CTX_get_cert_store(verifier->context);
+    X509_STORE_CTX *chain = X509_STORE_CTX_new();
+    REQUIRE(chain && X509_STORE_CTX_init(chain, store, sk_X509_value(sent, 0), sent));
+    REQUIRE(X509_STORE_CTX_set_default(chain, "ssl_server"));
+    X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(chain), SSL_get_security_level(tls));
+    /* A connection may outlast its certificate, so only the roots are new to this verdict. */
+    X509_STORE_CTX_set_time(chain, 0, SSL_SESSION_get_time(SSL_get_session(tls)));
+    bool trusted = verify(chain, verifier);
+    X509_STORE_CTX_free(chain);
+    ERR_clear_error();
+    return trusted;
+}
+
 struct verifier *verifier_new(int roots)
 {
     struct verifier *verifier = xalloc(sizeof *verifier);
     verifier->context = tls_context_new(TLS_client_method());
     SSL_CTX_set_verify(verifier->context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_cert_verify_callback(verifier->context, verify, verifier);
-    index_roots(verifier, roots);
+    verifier_take_roots(verifier, roots);
     return verifier;
 }
 
@@ -108,9 +152,7 @@ void verifier_free(struct verifier *verifier)
 {
     if (!verifier)
         return;
-    for (size_t i = 0; i < verifier->count; i++)
-        buffer_free(&verifier->roots[i].der);
-    free(verifier->roots);
+    forget_roots(verifier);
     SSL_CTX_free(verifier->context);
     free(verifier);
 }

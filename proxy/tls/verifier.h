@@ -11,5 +11,11 @@ struct verifier;
 struct verifier *verifier_new(int roots);
 void verifier_free(struct verifier *verifier);
 
+/* Replaces the roots, also for handshakes that are under way. False if the file is the same. */
+bool verifier_take_roots(struct verifier *verifier, int roots);
+
+/* Whether the present roots accept what the server has shown. True if it has shown nothing yet. */
+bool verifier_still_trusts(struct verifier *verifier, SSL *tls);
+
 /* A client's side of TLS to this name. */
 SSL *verifier_connect(struct verifier *verifier, const struct name *name, bool offer_http2);
