@@ -16,7 +16,7 @@ enum {
 /* The descriptors that come with it. A proxy that stands alone has none after the listener. */
 enum {
     BRIEF_TEXTS, /* a file: the sandbox, the tenant and the job, and then the packed way out */
-    BRIEF_LOG,
+    BRIEF_LOG,   /* as supplier_open_log gives it */
     BRIEF_SUPPLY,
     BRIEF_LISTENER,
     BRIEF_FDS = BRIEF_LISTENER + FENCE_PARTS - FENCE_LISTENER

@@ -4,7 +4,6 @@
 #include "base/process.h"
 #include "base/roots.h"
 #include "base/text.h"
-#include "egress/log_file.h"
 #include "netpolicy/learning.h"
 
 #include <stdlib.h>
@@ -13,6 +12,7 @@
 void enforcer_init(struct enforcer *enforcer)
 {
     *enforcer = (struct enforcer){.log_fd = -1, .control = -1};
+    log_file_init(&enforcer->log_file);
     policy_init(&enforcer->policy);
     fence_init(&enforcer->fence);
 }
@@ -24,6 +24,7 @@ void enforcer_free(struct enforcer *enforcer)
     fd_close(&enforcer->control);
     fence_close(&enforcer->fence);
     fd_close(&enforcer->log_fd);
+    log_file_close(&enforcer->log_file);
     secrets_free(&enforcer->secrets);
     upstream_free(&enforcer->upstream);
     buffer_free(&enforcer->authority);
@@ -100,7 +101,7 @@ void enforcer_set_variables(const struct enforcer *enforcer, struct strings *env
 
 bool enforcer_open_log(struct enforcer *enforcer, struct error *error)
 {
-    return log_file_open(enforcer->log, &enforcer->log_path, &enforcer->log_fd, error);
+    return log_file_open(&enforcer->log_file, enforcer->log, true, &enforcer->log_path, error);
 }
 
 void enforcer_forget_secrets(struct enforcer *enforcer)

@@ -1,6 +1,7 @@
 /* What the commands share: a policy, a fence, a log, and the proxy process that joins them. */
 #pragma once
 
+#include "egress/log_file.h"
 #include "netpolicy/kernel/fence.h"
 #include "netpolicy/source.h"
 #include "proxy/dial/upstream.h"
@@ -21,7 +22,8 @@ struct enforcer {
     const char *name;
     const char *tenant, *job, *log, *log_limit_flag; /* as given, or NULL */
     char *log_path;                                  /* the one in use */
-    int log_fd;
+    struct log_file log_file;
+    int log_fd;         /* the proxy's end of the log's supply, until it is briefed */
     uint64_t log_limit; /* in bytes, or 0 for the usual */
     pid_t proxy, supplier;
     int drain_ms;

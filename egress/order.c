@@ -11,7 +11,8 @@ struct order order_of(enum order_kind kind)
     struct order order;
     memset(&order, 0, sizeof order); /* its padding is sent too */
     order.kind = kind;
-    order.fds[0] = order.fds[1] = -1;
+    for (size_t i = 0; i < ORDER_FDS; i++)
+        order.fds[i] = -1;
     return order;
 }
 
@@ -23,15 +24,19 @@ bool order_await(int socket, int milliseconds, int *file, struct error *error)
     return fail_errno(error, "the proxy does not answer");
 }
 
-bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
-                    struct error *error)
+bool order_send(int socket, const struct order *order, struct error *error)
 {
     size_t count = 0;
     while (count < ORDER_FDS && order->fds[count] >= 0)
         count++;
-    if (!message_send(socket, order, sizeof *order, order->fds, count))
-        return fail(error, "the proxy ended unexpectedly");
-    return order_await(socket, milliseconds, file, error);
+    return message_send(socket, order, sizeof *order, order->fds, count) ||
+           fail(error, "the proxy ended unexpectedly");
+}
+
+bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
+                    struct error *error)
+{
+    return order_send(socket, order, error) && order_await(socket, milliseconds, file, error);
 }
 
 bool order_give(int socket, enum order_kind kind, struct error *error)
@@ -45,6 +50,7 @@ bool order_receive(int socket, struct order *order)
     int fds[ORDER_FDS];
     bool whole = message_receive(socket, order, sizeof *order, fds, ORDER_FDS);
     memcpy(order->fds, fds, sizeof fds);
+    order->log.name[NAME_MAX] = '\0';
     return whole && order->kind < ORDERS;
 }
 

@@ -6,9 +6,11 @@
 
 #include "proxy/ports/door.h"
 
+#include <limits.h>
+
 enum order_kind {
     ORDER_RELOAD,   /* begins a change within the execution */
-    ORDER_BIND,     /* begins a new one. With a file of TENANT, NUL, JOB, NUL; and the log */
+    ORDER_BIND,     /* begins a new one. With a file of TENANT, NUL, JOB, NUL; and see `log` */
     ORDER_HAS_DOOR, /* fails if the proxy has no such door */
     ORDER_ADD_DOOR, /* with the listener */
     ORDER_PREPARE,  /* with a file of packed terms; answered with one that holds the certificate */
@@ -20,7 +22,7 @@ enum order_kind {
 };
 
 enum {
-    ORDER_FDS = 2,
+    ORDER_FDS = 3,
     ORDER_PROXY_MS = 10000, /* how long a keeper waits for its proxy */
     ORDER_WAIT_MS = ORDER_PROXY_MS + 2000
 };
@@ -28,6 +30,14 @@ enum {
 struct order {
     enum order_kind kind;
     struct door_key door;
+    /*
+     * For ORDER_BIND. Unless the log is that of `up`, the file and the folder of a log_file follow
+     * the first descriptor. The keeper gives the proxy what supplier_open_log makes of them.
+     */
+    struct {
+        uint8_t of_up;
+        char name[NAME_MAX + 1];
+    } log;
     int fds[ORDER_FDS]; /* -1 after the last */
 };
 
@@ -40,7 +50,8 @@ struct order order_of(enum order_kind kind);
 MUST_CHECK bool order_exchange(int socket, const struct order *order, int milliseconds, int *file,
                                struct error *error);
 
-/* Its second half alone: waits for an answer. */
+/* Its two halves. */
+MUST_CHECK bool order_send(int socket, const struct order *order, struct error *error);
 MUST_CHECK bool order_await(int socket, int milliseconds, int *file, struct error *error);
 
 /* An exchange, for an order that carries nothing. */

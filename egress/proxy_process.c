@@ -21,7 +21,6 @@
 #include <unistd.h>
 
 enum {
-    EXIT_MS = 1200,
     CERTIFICATE_MAX = 64 << 10
 };
 
@@ -75,6 +74,7 @@ static bool pack_texts(const struct enforcer *enforcer, int *file, struct error 
 bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, struct error *error)
 {
     AUTO_CLOSE int texts = -1;
+    AUTO_CLOSE int log = fd_take(&enforcer->log_fd);
     struct brief brief;
     if (!pack_texts(enforcer, &texts, error))
         return false;
@@ -86,8 +86,7 @@ bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms, st
     brief.log_limit = enforcer->log_limit;
     brief.plan = enforcer->fence.plan;
     memcpy(brief.pinned, enforcer->policy.pinned, sizeof brief.pinned);
-    int fds[BRIEF_FDS] = {
-        [BRIEF_TEXTS] = texts, [BRIEF_LOG] = enforcer->log_fd, [BRIEF_SUPPLY] = supply};
+    int fds[BRIEF_FDS] = {[BRIEF_TEXTS] = texts, [BRIEF_LOG] = log, [BRIEF_SUPPLY] = supply};
     int *parts = enforcer->fence.fds;
     size_t count = BRIEF_LISTENER;
     for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS && parts[part] >= 0; part++)
@@ -121,7 +120,7 @@ bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
 {
     shutdown(enforcer->control, SHUT_WR);
     AUTO_CLOSE int process = process_open(enforcer->proxy);
-    if (!fd_wait(process, enforcer->drain_ms + EXIT_MS))
+    if (!fd_wait(process, enforcer->drain_ms + PROXY_EXIT_MS))
         process_signal(process, SIGKILL);
     int status = process_wait(enforcer->proxy);
     enforcer->proxy = 0;

@@ -7,13 +7,18 @@
 #include "egress/brief.h"
 #include "egress/enforcer.h"
 
+enum {
+    PROXY_EXIT_MS = 1200 /* how long it may take to end, once it has drained */
+};
+
 /* `alive` is the file of a sandbox that `up` makes, whose proxy dies with this process; or NULL. */
 MUST_CHECK bool proxy_process_start(struct enforcer *enforcer, const char *alive,
                                     struct error *error);
 
 /*
- * Gives it the log, the way out, `supply` and its parts of the fence, which are closed here. On
- * return it is confined, denies everything, and takes orders on the enforcer's `control`.
+ * Gives it the enforcer's `log_fd`, the way out, `supply` and its parts of the fence, which are
+ * closed here. On return it is confined, denies everything, and takes orders on the enforcer's
+ * `control`.
  */
 MUST_CHECK bool proxy_process_brief(struct enforcer *enforcer, int supply, int drain_ms,
                                     struct error *error);

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "netpolicy/kernel/netlink.h"
+#include "proxy/audit/ongoing.h"
 #include "proxy/context.h"
 #include "proxy/dns/lookup.h"
 #include "proxy/dns/resolver.h"
@@ -111,6 +112,7 @@ bool proxy_create(struct proxy **out, const struct proxy_setup *setup, struct er
     }
     listener_start(&proxy->listener, proxy->base);
     audit_attach(proxy->audit, proxy->base);
+    proxy->audit->following = timer_new(proxy->base, ongoing_on_timer, proxy);
     if (proxy->supply >= 0)
         proxy->supplying = watch_new(proxy->base, proxy->supply, EV_READ, on_supply, proxy);
     if (proxy->fence)
@@ -179,6 +181,7 @@ void proxy_free(struct proxy *proxy)
     watch_free(&proxy->sandbox_log);
     watch_free(&proxy->gateway_log);
     watch_free(&proxy->sweeping);
+    watch_free(&proxy->audit->following);
     audit_attach(proxy->audit, NULL);
     event_base_free(proxy->base);
     fd_close(&proxy->route);

@@ -35,7 +35,8 @@ void proxy_abandon(struct proxy *proxy);
 /* Resets every connection, and denies everything until the next proxy_apply. */
 void proxy_close(struct proxy *proxy);
 
-/* Closes, forgets all that the execution had, and begins another. Takes `log`, which may be -1. */
+/* Closes, forgets all that the execution had, and begins another. Takes `log`, as audit_hand_over
+ * does. */
 void proxy_rebind(struct proxy *proxy, int log, const char *tenant, const char *job);
 
 /* Appends the certificate that workloads must trust, as PEM; or nothing if there is none yet. */

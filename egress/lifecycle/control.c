@@ -15,7 +15,7 @@ enum {
 
 void control_init(struct control *control)
 {
-    *control = (struct control){.state.lock = -1, .host = -1, .log = -1};
+    *control = (struct control){.state.lock = -1, .host = -1};
     enforcer_init(&control->enforcer);
 }
 
@@ -24,7 +24,6 @@ void control_free(struct control *control)
     enforcer_free(&control->enforcer);
     trust_free(&control->trust);
     fd_close(&control->host);
-    fd_close(&control->log);
     state_close(&control->state);
 }
 
@@ -84,7 +83,6 @@ bool control_take_greeting(struct control *control, struct error *error)
     memcpy(enforcer->fence.fds, fds, CONTROL_HOST * sizeof *fds);
     enforcer->fence.plan = facts->plan;
     control->host = fds[CONTROL_HOST];
-    control->log = fds[CONTROL_LOG];
     return true;
 }
 

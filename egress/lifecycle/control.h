@@ -15,13 +15,12 @@ struct facts {
     struct fence_plan plan;
     struct cidr pinned[FAMILIES];
     char roots[PATH_MAX]; /* the SSL_CERT_FILE of `up`, or empty */
-    char log[PATH_MAX];   /* the --log of `up`, or empty */
+    char log[PATH_MAX];   /* the log of `up` */
 };
 
 /* The descriptors that come with them, after the keeper's parts of the fence. */
 enum {
     CONTROL_HOST = FENCE_LISTENER, /* the network namespace that `up` ran in */
-    CONTROL_LOG,
     CONTROL_FDS
 };
 
@@ -32,7 +31,7 @@ struct control {
     struct facts facts;
     struct trust trust; /* while its files are being made */
     bool tables_are_current;
-    int host, log;
+    int host;
 };
 
 void control_init(struct control *control);

@@ -34,6 +34,8 @@ struct keeper {
     enum phase phase;
     struct facts facts;
     int shared[CONTROL_FDS];
+    struct log_supply log; /* the execution's: the enforcer's file, or else `bound` */
+    struct log_file bound;
     int alive, listener, client, supply;
     int until, proxy, signal; /* each turns readable when the sandbox is to end */
 };
@@ -45,12 +47,39 @@ static void enter(struct keeper *keeper, enum phase phase)
     keeper->phase = phase;
 }
 
-/* A proxy that cannot be told to allow less must not go on. */
-static bool pass_on(struct keeper *keeper, const struct order *order, int *file,
-                    struct error *error)
+static bool exchange(struct keeper *keeper, const struct order *order, struct log_supply *next,
+                     int *file, struct error *error)
 {
-    if (order->kind == ORDER_RELOAD || order->kind == ORDER_FINISH ||
-        order_exchange(keeper->enforcer->control, order, ORDER_PROXY_MS, file, error))
+    int proxy = keeper->enforcer->control;
+    if (!order_send(proxy, order, error))
+        return false;
+    supplier_await(proxy, ORDER_PROXY_MS, &keeper->log, next);
+    return order_await(proxy, 0, file, error);
+}
+
+/* The proxy ends one log and begins the next, so both are supplied until it answers. */
+static bool exchange_bind(struct keeper *keeper, struct order *order, int *file,
+                          struct error *error)
+{
+    struct log_file given;
+    struct log_supply next = {order->log.of_up ? &keeper->enforcer->log_file : &given, -1};
+    log_file_adopt(&given, fd_take(&order->fds[1]), fd_take(&order->fds[2]), order->log.name);
+    bool done = supplier_open_log(&next, &order->fds[1], error) &&
+                exchange(keeper, order, &next, file, error);
+    fd_close(&keeper->log.socket);
+    log_file_close(&keeper->bound);
+    keeper->bound = given;
+    keeper->log = (struct log_supply){order->log.of_up ? next.file : &keeper->bound, next.socket};
+    return done;
+}
+
+/* A proxy that cannot be told to allow less must not go on. */
+static bool pass_on(struct keeper *keeper, struct order *order, int *file, struct error *error)
+{
+    if (order->kind == ORDER_RELOAD || order->kind == ORDER_FINISH)
+        return true;
+    if (order->kind == ORDER_BIND ? exchange_bind(keeper, order, file, error)
+                                  : exchange(keeper, order, NULL, file, error))
         return true;
     if (error->code != ETIMEDOUT && order->kind != ORDER_BIND && order->kind != ORDER_CLOSE)
         return false;
@@ -59,7 +88,7 @@ static bool pass_on(struct keeper *keeper, const struct order *order, int *file,
     return fail_remedy(error, "The sandbox was taken down");
 }
 
-static bool step(struct keeper *keeper, const struct order *order, int *file, struct error *error)
+static bool step(struct keeper *keeper, struct order *order, int *file, struct error *error)
 {
     enum phase next = phase_after(keeper->phase, order->kind);
     if (next == PHASE_ABSENT)
@@ -127,12 +156,15 @@ static void serve(struct keeper *keeper)
             {keeper->signal, POLLIN, 0},
             {keeper->supply, POLLIN, 0},
             {keeper->client >= 0 ? keeper->client : keeper->listener, POLLIN, 0},
+            {keeper->log.socket, POLLIN, 0},
         };
         if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0 || watched[0].revents ||
             watched[1].revents || watched[2].revents)
             return;
         if (watched[3].revents && !supplier_answer(keeper->supply, true))
             fd_close(&keeper->supply);
+        if (watched[5].revents)
+            supplier_answer_log(&keeper->log);
         if (watched[4].revents)
             (keeper->client >= 0 ? serve_client : admit)(keeper);
     }
@@ -157,9 +189,9 @@ static bool move_high(int *fd, struct error *error)
 static bool leave_caller(struct keeper *keeper, struct error *error)
 {
     struct enforcer *enforcer = keeper->enforcer;
-    int keep[FENCE_PARTS + 5] = {keeper->alive, keeper->listener, keeper->client, keeper->until,
-                                 enforcer->log_fd};
-    memcpy(keep + 5, enforcer->fence.fds, sizeof enforcer->fence.fds);
+    int keep[FENCE_PARTS + 6] = {keeper->alive, keeper->listener,      keeper->client,
+                                 keeper->until, enforcer->log_file.fd, enforcer->log_file.folder};
+    memcpy(keep + 6, enforcer->fence.fds, sizeof enforcer->fence.fds);
     keeper->state->lock = -1;
     /* From here on, the client hanging up is what says that the command has gone. */
     prctl(PR_SET_PDEATHSIG, 0);
@@ -179,6 +211,7 @@ static bool start_sandbox(struct keeper *keeper, struct error *error)
         !fence_create_here(&enforcer->fence, &enforcer->policy, error) ||
         !fence_join(enforcer->fence.fds[FENCE_GATEWAY_NETNS], error) ||
         !message_pair(&keeper->supply, &theirs, error) ||
+        !supplier_open_log(&keeper->log, &enforcer->log_fd, error) ||
         !proxy_process_brief(enforcer, theirs, BRIEF_SHORT_DRAIN_MS, error))
         return false;
     fcntl(keeper->supply, F_SETFL, O_NONBLOCK);
@@ -194,7 +227,6 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
     const char *roots = getenv("SSL_CERT_FILE");
     int *shared = keeper->shared;
     memcpy(shared, enforcer->fence.fds, CONTROL_HOST * sizeof *shared);
-    shared[CONTROL_LOG] = enforcer->log_fd;
     if (!move_high(&shared[FENCE_NETNS], error) || !move_high(&shared[FENCE_USERNS], error))
         return false;
     text_copy(facts->version, sizeof facts->version, PROJECT_VERSION);
@@ -205,7 +237,7 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
     facts->plan = enforcer->fence.plan;
     memcpy(facts->pinned, enforcer->policy.pinned, sizeof facts->pinned);
     text_copy(facts->roots, sizeof facts->roots, roots ? roots : "");
-    text_copy(facts->log, sizeof facts->log, enforcer->log ? enforcer->log : "");
+    text_copy(facts->log, sizeof facts->log, enforcer->log_path);
     return true;
 }
 
@@ -215,6 +247,11 @@ static void take_down(struct keeper *keeper)
     fd_close(&keeper->listener);
     fd_close(&keeper->client);
     fd_close(&keeper->supply);
+    /* Its last records need the log. */
+    shutdown(keeper->enforcer->control, SHUT_WR);
+    if (!supplier_await(keeper->proxy, keeper->enforcer->drain_ms + PROXY_EXIT_MS, &keeper->log,
+                        NULL))
+        process_signal(keeper->proxy, SIGKILL);
     proxy_process_stop(keeper->enforcer, NULL);
     if (keeper->facts.plan.adopted) {
         AUTO_FREE char *note = state_path(keeper->state, "netns");
@@ -253,13 +290,16 @@ bool keeper_start(struct control *control, int until, struct error *error)
         struct keeper keeper = {.enforcer = enforcer,
                                 .state = &control->state,
                                 .phase = PHASE_STARTING,
+                                .log = {&enforcer->log_file, -1},
                                 .client = theirs,
                                 .until = until};
+        log_file_init(&keeper.bound);
         keep(&keeper);
         _exit(0);
     }
     fd_close(&theirs);
     fence_close(&enforcer->fence);
+    log_file_close(&enforcer->log_file);
     trust_add_roots(&control->trust); /* while the other two are busy */
     return control_take_greeting(control, error);
 }

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "egress/commands.h"
 #include "proxy/confine/confine.h"
+#include "proxy/supply.h"
 #include "proxy/tls/authority.h"
 
 #include <fcntl.h>
@@ -29,7 +30,7 @@ static const char serve_help[] = "Usage: egress-proxy serve [--trust]\n\n"
                                  "  --trust               make the certificate authority at once\n";
 
 enum {
-    SPARES = ORDER_FDS + 2
+    SPARES = ORDER_FDS + 2 + LOG_FDS
 };
 
 static bool read_texts(struct service *service, int fds[BRIEF_FDS])

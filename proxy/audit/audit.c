@@ -60,6 +60,7 @@ void audit_attach(struct audit *audit, struct event_base *base)
 
 void audit_free(struct audit *audit)
 {
+    output_free(&audit->output);
     fd_close(&audit->fd);
     free(audit->tenant);
     free(audit->job);
@@ -68,14 +69,18 @@ void audit_free(struct audit *audit)
     flood_free(&audit->flood);
     if (audit->timer)
         event_del(audit->timer);
-    *audit = (struct audit){
-        .fd = -1, .sandbox = audit->sandbox, .limit = audit->limit, .timer = audit->timer};
+    *audit = (struct audit){.fd = -1,
+                            .following = audit->following,
+                            .sandbox = audit->sandbox,
+                            .limit = audit->limit,
+                            .timer = audit->timer};
 }
 
 void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job)
 {
     audit_free(audit);
     audit->fd = fd;
+    audit->output = fd >= 0 ? output_new(fd) : NULL;
     audit->chain = log_chain_begin();
     audit->tenant = tenant ? xstrdup(tenant) : NULL;
     audit->job = job ? xstrdup(job) : NULL;

@@ -4,16 +4,24 @@
 #include "netpolicy/log/chain.h"
 #include "proxy/audit/denials.h"
 #include "proxy/audit/flood.h"
+#include "proxy/audit/output.h"
 
 #include <event2/event.h>
 
+enum {
+    AUDIT_FOLLOW_MS = 250
+};
+
 struct audit {
-    int fd; /* opened for appending, so that sandboxes can share a file */
+    int fd; /* as output_new takes it; with -1 nothing can be logged, and so nothing allowed */
     const char *sandbox;
-    uint64_t limit;      /* the bytes that a day's grants may take, or 0 for the usual */
-    struct event *timer; /* for the next summary */
+    uint64_t limit;          /* the bytes that a day's grants may take, or 0 for the usual */
+    struct event *timer;     /* for the next summary */
+    struct event *following; /* for ongoing.h, or NULL */
 
     /* The rest is one execution's. */
+    struct output *output; /* NULL if there is no `fd` */
+    uint64_t rotations;    /* of the output, when the open connections last got records */
     char *tenant, *job;
     struct ration grants;
     struct flood flood;
@@ -24,10 +32,9 @@ struct audit {
     struct buffer line; /* the one being written */
     struct denials denials;
     bool started; /* this execution has had a policy */
-    bool torn;    /* the last write stopped in mid-line */
 };
 
-/* Turns to a new execution. Takes `fd`; with -1 nothing can be logged, and so nothing allowed. */
+/* Turns to a new execution. Takes `fd`. */
 void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job);
 void audit_free(struct audit *audit);
 

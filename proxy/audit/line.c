@@ -2,9 +2,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "proxy/context.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 /* A line is written directly, since a JSON object would cost more than the request that it logs. */
 void line_put_text(struct buffer *line, const char *key, const char *text)
@@ -23,7 +23,7 @@ struct buffer *line_begin(struct audit *audit, const char *event)
     char now[TEXT_TIME_SIZE];
     text_time_now(now);
     buffer_drop(line, line->length);
-    buffer_add_text(line, audit->torn ? "\n{\"version\":1" : "{\"version\":1");
+    buffer_add_text(line, "{\"version\":1");
     line_put_text(line, "time", now);
     line_put_text(line, "event", event);
     line_put_text(line, "sandbox", audit->sandbox);
@@ -32,18 +32,29 @@ struct buffer *line_begin(struct audit *audit, const char *event)
     return line;
 }
 
-/* One write for each line, so that the lines of several sandboxes never mix. */
+static void plan_following(struct audit *audit)
+{
+    if (!audit->following)
+        return;
+    if (audit->rotations != output_rotations(audit->output) && !audit->failing)
+        timer_set(audit->following, 0);
+    else if (!evtimer_pending(audit->following, NULL))
+        timer_set(audit->following, AUDIT_FOLLOW_MS);
+}
+
 bool line_write(struct audit *audit)
 {
-    struct buffer *line = &audit->line;
-    struct log_chain next = log_chain_finish(&audit->chain, line, audit->torn);
-    errno = ENOSPC; /* what a short write means */
-    ssize_t written = TEMP_FAILURE_RETRY(write(audit->fd, line->data, line->length));
-    if (written > 0)
-        audit->torn = line->data[written - 1] != '\n';
-    /* A line that lacks only its line feed is a whole record. */
-    if (written >= (ssize_t)line->length - 1)
+    audit->failing = true;
+    errno = EBADF;
+    if (!audit->output)
+        return false;
+    struct log_chain next = log_chain_finish(&audit->chain, &audit->line, 0);
+    bool whole;
+    audit->failing = !output_append(audit->output, &audit->line, &whole);
+    int cause = errno;
+    if (whole)
         audit->chain = next;
-    audit->failing = written != (ssize_t)line->length;
+    plan_following(audit);
+    errno = cause;
     return !audit->failing;
 }

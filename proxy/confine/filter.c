@@ -15,7 +15,7 @@
 
 static const char *const allowed[] = {
     /* Descriptors that it has already. */
-    "read", "write", "writev", "lseek", "close", "splice", "pipe2",
+    "read", "write", "writev", "lseek", "fstat", "close", "splice", "pipe2",
     /* Connections. */
     "accept4", "connect", "shutdown", "recvfrom", "recvmsg", "sendto", "sendmsg", "getsockname",
     "getpeername", "getsockopt", "setsockopt",
@@ -26,8 +26,8 @@ static const char *const allowed[] = {
     "brk", "munmap", "mremap", "madvise", "futex", "getpid", "getrandom", "exit_group"};
 
 /* Libraries look for time zones, settings and the like, and carry on without them. */
-static const char *const refused[] = {"open",  "openat", "stat",      "fstat",   "newfstatat",
-                                      "statx", "access", "faccessat", "sysinfo", "uname"};
+static const char *const refused[] = {"open",   "openat",    "stat",    "newfstatat", "statx",
+                                      "access", "faccessat", "sysinfo", "uname"};
 
 static void add(scmp_filter_ctx filter, uint32_t action, const char *name, unsigned count,
                 const struct scmp_arg_cmp *tests)
