@@ -5,6 +5,7 @@
 #include "egress/run.h"
 #include "netpolicy/export.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,15 +106,11 @@ static json_t *export_given(const struct policy *policy)
     return given;
 }
 
-/* Another sandbox may have rotated the default log meanwhile. */
 static bool read_own_records(struct wishes *wishes, const char *log, struct error *error)
 {
-    AUTO_FREE char *older = xformat("%s.1", log);
-    if (access(log, F_OK) == 0 && !wishes_read(wishes, log, error))
+    if (!wishes_read(wishes, log, error) && error->code != ENOENT)
         return false;
-    if (!wishes->records && access(older, F_OK) == 0 && !wishes_read(wishes, older, error))
-        return false;
-    return wishes->records ||
+    return (wishes->records && !wishes->incomplete) ||
            fail(error, "this run's records are gone from %s. Run it again, with a --log of its own",
                 log);
 }

@@ -10,8 +10,8 @@
 
 const char log_help[] =
     "Usage: egress log [FILE...] [FILTER...] [--records | --verify [--expect HASH]]\n\n"
-    "Summarises an audit log, by default ~/.local/state/egress/audit.jsonl. Give the parts of a\n"
-    "rotated log oldest first.\n\n"
+    "Summarises an audit log, by default ~/.local/state/egress/audit.jsonl, with its rotated\n"
+    "parts, such as FILE.1 and FILE-20270131.gz.\n\n"
     "  --records             print the matching records, as JSON lines\n"
     "  --verify              check every hash chain, and print the last hash of each execution\n"
     "  --expect HASH         with --verify: a hash that you kept elsewhere must be in the log\n\n"
@@ -76,12 +76,8 @@ static bool read_flags(struct query *query, struct args *args, struct error *err
         return fail(error, "--decision is allow, deny or error, and not \"%s\"", query->decision);
     if (query->host && name_parse(&query->name, query->host, strlen(query->host)))
         query->host = query->name.text;
-    if (query->files.count)
-        return true;
-    AUTO_FREE char *folder = log_file_folder();
-    if (!folder)
-        return fail(error, "this user has no home folder. Name the log");
-    strings_adopt(&query->files, xformat("%s/audit.jsonl", folder));
+    if (!query->files.count)
+        strings_adopt(&query->files, log_file_default());
     return true;
 }
 
@@ -94,9 +90,10 @@ static int compare_time(const json_t *record, const char *given)
 static void visit(void *context, const json_t *record)
 {
     struct query *query = context;
+    if (!log_owner_matches(&query->owner, record))
+        return;
     query->found |= log_field_matches(record, "hash", query->expected);
-    if (!log_owner_matches(&query->owner, record) ||
-        !log_field_matches(record, "decision", query->decision) ||
+    if (!log_field_matches(record, "decision", query->decision) ||
         !(log_field_matches(record, "reason", query->reason) ||
           json_object_get(json_object_get(record, "counts"), query->reason)) ||
         compare_time(record, query->since) < 0 || compare_time(record, query->until) > 0 ||
@@ -118,29 +115,35 @@ static bool verify(const struct query *query, const struct log_reader *reader, s
     if (!query->found)
         return fail(error, "no record has the expected hash. The log was cut short or rewritten, "
                            "or is another log");
+    size_t chains = 0;
+    int64_t records = 0;
     for (size_t i = 0; i < reader->execution_count; i++) {
         const struct execution *execution = reader->executions[i];
+        if (!log_owner_matches(&query->owner, execution->last))
+            continue;
         AUTO_FREE char *sandbox = text_printable(json_get_text(execution->last, "sandbox"));
-        if (log_owner_matches(&query->owner, execution->last))
-            printf("%s  %-10s  %s\n", execution->chain.hash,
-                   execution_has_stopped(execution) ? "stopped" : "unfinished", sandbox);
+        printf("%s  %-10s  %s\n", execution->chain.hash,
+               execution_has_stopped(execution) ? "stopped" : "unfinished", sandbox);
+        chains++;
+        records += execution->chain.length;
     }
-    printf("Verified: %zu records, in %zu unbroken chains.\n", reader->records,
-           reader->execution_count);
+    printf("Verified: %jd records, in %zu unbroken chains.\n", (intmax_t)records, chains);
     return true;
 }
 
 static int report(struct query *query, const struct log_reader *reader)
 {
-    struct error error;
+    struct error error = {0};
     if (!query->records && !query->verify)
         log_summary_print(&query->summary, stdout);
-    for (size_t i = query->verify; i < reader->first_faults.count; i++) {
-        error_set(&error, "%s", reader->first_faults.items[i]);
-        error_print(&error);
+    bool sound = !query->verify || verify(query, reader, &error);
+    for (size_t i = 0; i < reader->first_faults.count; i++) {
+        struct error fault;
+        error_set(&fault, "%s", reader->first_faults.items[i]);
+        if (!text_equal(fault.text, error.text))
+            error_print(&fault);
     }
-    if ((!query->verify || verify(query, reader, &error)) &&
-        (fflush(stdout) == 0 || fail_errno(&error, "cannot write to standard output")))
+    if (sound && (fflush(stdout) == 0 || fail_errno(&error, "cannot write to standard output")))
         return 0;
     error_print(&error);
     return 1;
@@ -152,8 +155,8 @@ int log_main(struct args *args)
     struct log_reader reader = {.visit = visit, .context = &query};
     struct error error;
     bool read = read_flags(&query, args, &error);
-    for (size_t i = 0; read && i < query.files.count; i++)
-        read = log_read(&reader, query.files.items[i], &error);
+    reader.owner = query.owner;
+    read = read && log_read(&reader, &query.files, &error);
     if (!read)
         error_print(&error);
     int status = read ? report(&query, &reader) : EXIT_USAGE;

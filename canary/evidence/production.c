@@ -18,11 +18,9 @@ static void visit(void *context, const json_t *record)
 
 bool production_read(struct production *production, struct error *error)
 {
-    struct log_reader reader = {.visit = visit, .context = production};
-    bool read = true;
+    struct log_reader reader = {.visit = visit, .context = production, .owner = production->owner};
     production->policies = json_object();
-    for (size_t i = 0; read && i < production->files.count; i++)
-        read = log_read(&reader, production->files.items[i], error);
+    bool read = log_read(&reader, &production->files, error);
     production->intact = log_check(&reader, &production->fault);
     for (size_t i = 0; i < reader.execution_count; i++) {
         bool wanted = log_owner_matches(&production->owner, reader.executions[i]->last);

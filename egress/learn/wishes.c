@@ -143,8 +143,11 @@ static int by_key(const void *one, const void *other)
 
 bool wishes_read(struct wishes *wishes, const char *log, struct error *error)
 {
-    struct log_reader reader = {.visit = visit, .context = wishes};
-    bool read = log_read(&reader, log, error);
+    struct log_reader reader = {.visit = visit, .context = wishes, .owner = wishes->owner};
+    AUTO_STRINGS struct strings logs = {0};
+    strings_add(&logs, log);
+    bool read = log_read(&reader, &logs, error);
+    wishes->incomplete = reader.gaps > 0;
     log_reader_free(&reader);
     if (wishes->all)
         qsort(wishes->all, wishes->count, sizeof(struct wish *), by_key);

@@ -24,6 +24,7 @@ struct wishes {
     size_t count;
     struct map by_key;
     struct strings remarks; /* on what no wish stands for */
+    bool incomplete;        /* some of the owner's records are missing */
     size_t records;         /* of the owner's */
 };
 

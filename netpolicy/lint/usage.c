@@ -75,13 +75,9 @@ bool lint_usage(const struct policy *policy, const struct strings *logs, struct 
 {
     struct usage usage = {.policy = policy};
     struct log_reader reader = {.visit = visit, .context = &usage};
-    bool read = true;
-    for (size_t i = 0; read && i < logs->count; i++) {
-        size_t before = reader.records;
-        read = log_read(&reader, logs->items[i], error) &&
-               (reader.records > before ||
-                fail(error, "%s holds no records. Give --log an audit log", logs->items[i]));
-    }
+    bool read = log_read(&reader, logs, error);
+    if (read && !reader.records)
+        read = fail(error, "%s holds no records. Give --log an audit log", logs->items[0]);
     if (read && reader.faults)
         findings_add(findings, SEVERITY_WARNING,
                      "the log is damaged, so an entry may seem unused when it is not: %s",

@@ -1,4 +1,5 @@
-/* The input is an audit log. It is also the text of a record that is written, and read back. */
+/* The input is an audit log, maybe gzipped. It is also the text of a record that is written, and
+ * read back. */
 #include "tests/fuzz/fuzz.h"
 
 #include "egress/learn/draft.h"
@@ -14,14 +15,23 @@ static void summarise(void *summary, const json_t *record)
     log_summary_add(summary, record);
 }
 
-/* Gives how many records there are. */
+static bool read_one(struct log_reader *reader, const char *log, struct error *error)
+{
+    AUTO_STRINGS struct strings logs = {0};
+    strings_add(&logs, log);
+    return log_read(reader, &logs, error);
+}
+
+/* Gives how many records there are, or 0 if it unpacks to a line that is too long. */
 static size_t check_summary(const char *log)
 {
     struct log_summary summary = {0};
     struct log_reader reader = {.visit = summarise, .context = &summary};
     struct printout printout;
     struct error error;
-    REQUIRE(log_read(&reader, log, &error) && summary.records == reader.records);
+    bool read = read_one(&reader, log, &error);
+    REQUIRE(read || strstr(error.text, "longer than any record"));
+    REQUIRE(summary.records == reader.records);
     int64_t chained = 0;
     for (size_t i = 0; !reader.faults && i < reader.execution_count; i++)
         chained += reader.executions[i]->chain.length;
@@ -31,7 +41,7 @@ static size_t check_summary(const char *log)
     printout_end(&printout);
     log_reader_free(&reader);
     log_summary_free(&summary);
-    return summary.records;
+    return read ? summary.records : 0;
 }
 
 static void check_nothing_is_null(const struct node *node)
@@ -83,7 +93,7 @@ static bool verifies(const struct buffer *log, void *detail)
 {
     struct log_reader reader = {.visit = compare_detail, .context = detail};
     struct error error;
-    REQUIRE(log_read(&reader, fuzz_file(log->data, log->length), &error));
+    REQUIRE(read_one(&reader, fuzz_file(log->data, log->length), &error));
     bool intact = log_check(&reader, &error);
     log_reader_free(&reader);
     return intact;

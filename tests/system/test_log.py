@@ -112,7 +112,7 @@ def test_a_logs_text_stays_text(user):
 
 
 @pytest.mark.parametrize("name, status", [("audit-1.jsonl", 1), ("audit-1-chained.jsonl", 0),
-                                          ("audit-1-summary.jsonl", 0)])
+                                          ("audit-1-summary.jsonl", 0), ("audit-1-open.jsonl", 0)])
 def test_stored_logs_open_whole(user, name, status):
     path = user.write(name, (SAMPLES / name).read_bytes())
     printed = user.run("egress", "log", path, "--records").stdout
