@@ -41,6 +41,12 @@ def verify(user, *words):
     return user.run("egress", "log", "--verify", *words)
 
 
+def answer_at_once(connection):
+    """In one packet, so that no delayed acknowledgement slows the load down."""
+    while connection.recv(4096):
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n")
+
+
 def log_folder(user):
     return user.write("../logs/other", "").parent.resolve()
 
@@ -109,7 +115,8 @@ def test_records_follow_logrotate(anyone, site, image, how):
 @pytest.mark.parametrize("directives", [
     "create compress", "nocreate compress", "copytruncate compress", "copytruncate",
     "create compress delaycompress", "create compress dateext"])
-def test_no_record_is_lost_or_doubled_under_load(user, site, directives):
+def test_no_record_is_lost_or_doubled_under_load(user, serve, directives):
+    serve(answer_at_once, 80)
     log = log_folder(user) / "log"
     statuses, done = [], threading.Event()
     with sandbox_of(user, log) as sandbox:
@@ -123,7 +130,7 @@ def test_no_record_is_lost_or_doubled_under_load(user, site, directives):
         thread.start()
         try:
             for turn in range(4):
-                goal = len(statuses) + 20
+                goal = len(statuses) + 200
                 wait_for(lambda: len(statuses) > goal, "more requests")
                 logrotate(user, log, *directives.split(), f"dateformat -%Y%m%d-{turn}")
         finally:
