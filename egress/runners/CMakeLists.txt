@@ -1,5 +1,5 @@
 # Programs that other runners call. They drive `egress` through its public commands.
-set(programs cni hook runtime)
+set(programs canary-cni guard hook runtime)
 sources(files .)
 list(JOIN programs "|" pattern)
 list(FILTER files EXCLUDE REGEX "/(${pattern})\\.c$")

@@ -31,6 +31,8 @@ static void drop_network_settings(json_t *config)
 static bool amend(json_t *config, const char *bundle, const json_t *description, bool in_pod,
                   struct error *error)
 {
+    if (!vet_log(config, bundle, description, error))
+        return false;
     AUTO_FREE char *rootfs =
         spec_resolve(bundle, json_get_text(json_object_get(config, "root"), "path"));
     if (!json_is_object(json_object_get(config, "annotations")))
@@ -49,6 +51,15 @@ static bool amend(json_t *config, const char *bundle, const json_t *description,
     return spec_write(config, bundle, error);
 }
 
+/* containerd passes the pod's annotation only if the runtime's pod_annotations lists it. */
+static bool asks_for_fence(const json_t *config, const struct settings *settings)
+{
+    const json_t *annotations = json_object_get(config, "annotations");
+    AUTO_FREE char *required = settings_namespace_policy(
+        settings, json_get_text(annotations, "io.kubernetes.cri.sandbox-namespace"));
+    return required || json_object_get(annotations, KEY_POLICY);
+}
+
 static bool join_pod(json_t *config, const char *bundle, const char *pod,
                      const struct settings *settings, struct error *error)
 {
@@ -57,11 +68,15 @@ static bool join_pod(json_t *config, const char *bundle, const char *pod,
     AUTO_FREE char *outer = outer_path(pod);
     if (!sandboxes_find(name, &description, error))
         return false;
-    if (!description)
-        return !outer_exists(outer) ||
-               fail(error,
+    if (!description && outer_exists(outer))
+        return fail(error,
                     "the container is refused: its pod's sandbox, %s, has ended. Delete the pod",
                     name);
+    if (!description && asks_for_fence(config, settings))
+        return fail(error, "the container is refused: its pod asks for a fence and has none. The "
+                           "log of the DaemonSet egress on this node says why");
+    if (!description)
+        return true;
     return vet_container(config, bundle, settings, error) &&
            amend(config, bundle, description, true, error);
 }

@@ -8,7 +8,8 @@
 
 /*
  * Brings up a sandbox named `id`, and sets *made. A container of a Kubernetes pod gets none: it is
- * vetted and given trust if the CNI plugin fenced its pod, and is otherwise left as it is.
+ * vetted and given trust if the CNI plugin fenced its pod, refused if the pod asks for a fence and
+ * has none, and otherwise left as it is.
  */
 MUST_CHECK bool bundle_fence(const char *bundle, const char *id, struct settings *settings,
                              bool *made, struct error *error);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -74,7 +73,7 @@ static void add_resolvers(struct cni_request *request)
     const json_t *servers =
         json_object_get(dns, json_object_get(dns, "Servers") ? "Servers" : "servers");
     const char *first = json_string_value(json_array_get(servers, 0));
-    if (first && !settings_have(&request->settings, "--resolver"))
+    if (first && !settings_value(&request->settings, "--resolver"))
         strings_add(&request->settings.flags, "--resolver", first);
 }
 
@@ -87,14 +86,15 @@ static bool choose_for_pod(struct cni_request *request, const char *namespace, b
     const char *asked = json_get_text(annotations, KEY_POLICY),
                *folder = settings_policies(settings);
     const char *usual = json_get_text(request->config, "policy");
-    AUTO_FREE char *required = xformat("%s/namespace.%s.yaml", folder, namespace);
     if (!json_is_object(annotations))
         return fail(
-            error, "the runtime did not pass the pod's annotations. Give egress-cni the capability "
-                   "io.kubernetes.cri.pod-annotations, and use containerd 1.6 or later");
+            error,
+            "the runtime did not pass the pod's annotations. Give egress-canary-cni the capability "
+            "io.kubernetes.cri.pod-annotations, and use containerd 1.6 or later");
     if (access(folder, R_OK | X_OK) < 0)
         return fail_errno(error, "cannot tell whether the pod needs a fence: %s", folder);
-    bool must = access(required, F_OK) == 0 || errno != ENOENT;
+    AUTO_FREE char *required = settings_namespace_policy(settings, namespace);
+    bool must = required != NULL;
     if (must && *asked)
         return fail(error,
                     "the namespace %s requires a policy of its own. Remove the pod's "

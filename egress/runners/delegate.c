@@ -19,39 +19,48 @@ static bool is_ours(const json_t *list)
     const json_t *plugin;
     size_t i;
     json_array_foreach (json_object_get(list, "plugins"), i, plugin)
-        if (json_has_text(plugin, "type", "egress-cni"))
+        if (json_has_text(plugin, "type", "egress-canary-cni"))
             return true;
     return false;
 }
 
-bool delegate_find(const char *folder, json_t **list, struct error *error)
+void delegate_list_files(const char *folder, struct strings *paths)
 {
     AUTO_FREE char *pattern = xformat("%s/*", folder);
     glob_t found = {0};
-    bool readable = true;
-    *list = NULL;
-    glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; readable && !*list && i < found.gl_pathc; i++) {
+    glob(pattern, GLOB_PERIOD | GLOB_MARK, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *path = found.gl_pathv[i];
-        AUTO_JSON json_t *config = NULL;
-        if (!text_ends(path, ".conflist") && !text_ends(path, ".conf") && !text_ends(path, ".json"))
-            continue;
-        readable = json_read_file(path, &config, error);
-        if (readable && !json_object_get(config, "plugins"))
-            *list = json_pack("{ss ss s[O]}", "cniVersion", json_get_text(config, "cniVersion"),
-                              "name", json_get_text(config, "name"), "plugins", config);
-        else if (readable)
-            *list = json_incref(config);
-        if (is_ours(*list)) {
-            json_decref(*list);
-            *list = NULL;
-        }
+        if (text_ends(path, ".conflist") || text_ends(path, ".conf") || text_ends(path, ".json"))
+            strings_add(paths, path);
     }
     globfree(&found);
-    return *list ||
-           (readable &&
-            fail(error, "%s has no other network configuration. Install the cluster's own plugin",
-                 folder));
+}
+
+static json_t *as_list(json_t *config)
+{
+    if (json_object_get(config, "plugins"))
+        return json_incref(config);
+    return json_pack("{ss ss s[O]}", "cniVersion", json_get_text(config, "cniVersion"), "name",
+                     json_get_text(config, "name"), "plugins", config);
+}
+
+bool delegate_find(const char *folder, json_t **list, struct error *error)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    delegate_list_files(folder, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_JSON json_t *config = NULL;
+        if (!json_read_file(paths.items[i], &config, error))
+            return false;
+        AUTO_JSON json_t *found = as_list(config);
+        if (!is_ours(found)) {
+            *list = json_incref(found);
+            return true;
+        }
+    }
+    return fail(error, "%s has no other network configuration. Install the cluster's own plugin",
+                folder);
 }
 
 void delegate_convert(json_t *result, const char *version)

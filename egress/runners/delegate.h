@@ -3,6 +3,10 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/list.h"
+
+/* Appends the folder's network configurations, in the order that a runtime tries them. */
+void delegate_list_files(const char *folder, struct strings *paths);
 
 /* The first configuration in the folder that is not ours, as a list of plugins. */
 MUST_CHECK bool delegate_find(const char *folder, json_t **list, struct error *error);

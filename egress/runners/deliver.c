@@ -44,6 +44,12 @@ static void write_variables(json_t *process, const struct strings *environment)
     json_object_set_new(process, "env", spec_list((const char *const *)environment->items));
 }
 
+static bool is_trusting(const struct strings *environment)
+{
+    const char *java = strings_get_variable(environment, "JAVA_TOOL_OPTIONS");
+    return java && strstr(java, TRUST_FOLDER) && strings_get_variable(environment, "EGRESS_CA");
+}
+
 /* The description's own variables for trust name the host's paths, so those are made afresh. */
 static void set_variables(json_t *process, const json_t *description)
 {
@@ -54,7 +60,7 @@ static void set_variables(json_t *process, const json_t *description)
     json_object_foreach (json_object_get(description, "env"), name, value)
         if (json_is_string(value) && !strstr(json_string_value(value), folder))
             strings_set_variable(&environment, name, json_string_value(value));
-    if (*json_get_text(description, "ca"))
+    if (*json_get_text(description, "ca") && !is_trusting(&environment))
         trust_set_variables(&environment, TRUST_FOLDER);
     write_variables(process, &environment);
 }
@@ -77,12 +83,14 @@ void deliver_to_config(json_t *config, const char *rootfs, const json_t *descrip
     set_variables(json_object_get(config, "process"), description);
 }
 
-void deliver_missing_variables(json_t *process, const json_t *from)
+void deliver_to_exec(json_t *process, const json_t *first, const json_t *description)
 {
     AUTO_STRINGS struct strings environment = {0};
     AUTO_STRINGS struct strings others = {0};
+    AUTO_JSON json_t *current = json_deep_copy(first);
+    set_variables(current, description);
     read_variables(process, &environment);
-    read_variables(from, &others);
+    read_variables(current, &others);
     for (size_t i = 0; i < others.count; i++) {
         AUTO_FREE char *name = xstrndup(others.items[i], strcspn(others.items[i], "="));
         if (!strings_get_variable(&environment, name))

@@ -10,8 +10,11 @@
 void deliver_to_config(json_t *config, const char *rootfs, const json_t *description,
                        bool resolver);
 
-/* Adds each variable of `from` that `process` lacks. Both are OCI processes. */
-void deliver_missing_variables(json_t *process, const json_t *from);
+/*
+ * Gives the process of an exec each variable that it lacks: those of the container's `first`
+ * process, and those that a `reload` has brought since. `description` may be NULL.
+ */
+void deliver_to_exec(json_t *process, const json_t *first, const json_t *description);
 
 /* From a hook: makes the same mounts in the container's namespace, which this process then stays
  * in. */

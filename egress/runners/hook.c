@@ -51,6 +51,7 @@ static bool fence(struct settings *settings, const json_t *state, struct error *
     strings_adopt(&settings->flags, xformat("--until=%d", pid));
     strings_adopt(&settings->flags, xformat("--netns=/proc/%d/ns/net", pid));
     return sandboxes_up(id, &settings->flags, -1, &description, error) &&
+           vet_log(config, bundle, description, error) &&
            deliver_to_namespace(pid, rootfs, description, error);
 }
 

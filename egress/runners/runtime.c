@@ -114,7 +114,11 @@ static bool prepare_exec(const struct call *call, struct error *error)
         return true;
     if (!json_read_file(call->process, &process, error) || !vet_process(process, error))
         return fail_context(error, "the command is refused");
-    deliver_missing_variables(process, json_object_get(config, "process"));
+    const char *name = json_get_text(json_object_get(config, "annotations"), KEY_SANDBOX);
+    AUTO_JSON json_t *description = NULL;
+    if (!sandboxes_find(name, &description, error))
+        return false;
+    deliver_to_exec(process, json_object_get(config, "process"), description);
     json_write(process, JSON_COMPACT, &text);
     return file_write(call->process, text.data, text.length, 0600, error);
 }

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,21 +42,44 @@ bool settings_choose_policy(struct settings *settings, const char *name, struct 
     return true;
 }
 
-bool settings_have(const struct settings *settings, const char *flag)
+char *settings_namespace_policy(const struct settings *settings, const char *namespace)
+{
+    char *path = xformat("%s/namespace.%s.yaml", settings_policies(settings), namespace);
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return path;
+    free(path);
+    return NULL;
+}
+
+const char *settings_value(const struct settings *settings, const char *flag)
 {
     for (size_t i = 0; i < settings->flags.count; i++) {
         const char *given = settings->flags.items[i];
-        if (text_starts(given, flag) && strchr("=", given[strlen(flag)]))
-            return true;
+        if (text_equal(given, flag))
+            return settings->flags.items[i + 1];
+        if (text_starts(given, flag) && given[strlen(flag)] == '=')
+            return given + strlen(flag) + 1;
     }
-    return false;
+    return NULL;
+}
+
+void settings_list_policies(const struct settings *settings, struct strings *paths)
+{
+    AUTO_FREE char *pattern = xformat("%s/*.yaml", settings_policies(settings));
+    glob_t found = {0};
+    if (glob(pattern, 0, NULL, &found) == 0)
+        strings_add_all(paths, (const char *const *)found.gl_pathv);
+    globfree(&found);
+    /* Each adds nothing if it is NULL. */
+    strings_add(paths, settings_value(settings, "--policy"));
+    strings_add(paths, settings_value(settings, "-p"));
 }
 
 void settings_add_who(struct settings *settings, const char *tenant, const char *job)
 {
-    if (*tenant && !settings_have(settings, "--tenant"))
+    if (*tenant && !settings_value(settings, "--tenant"))
         strings_adopt(&settings->flags, xformat("--tenant=%s", tenant));
-    if (*job && !settings_have(settings, "--job"))
+    if (*job && !settings_value(settings, "--job"))
         strings_adopt(&settings->flags, xformat("--job=%s", job));
 }
 

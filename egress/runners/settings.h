@@ -24,6 +24,9 @@ const char *settings_policies(const struct settings *settings);
 MUST_CHECK bool settings_choose_policy(struct settings *settings, const char *name,
                                        struct error *error);
 
+/* The path of the policy that a Kubernetes namespace requires, on the heap; or NULL. */
+char *settings_namespace_policy(const struct settings *settings, const char *namespace);
+
 /* Adds --tenant and --job, unless they are empty or the operator has set them. */
 void settings_add_who(struct settings *settings, const char *tenant, const char *job);
 
@@ -31,5 +34,8 @@ void settings_add_who(struct settings *settings, const char *tenant, const char 
 MUST_CHECK bool settings_choose(struct settings *settings, const json_t *annotations,
                                 struct error *error);
 
-/* Whether the operator gave this flag. */
-bool settings_have(const struct settings *settings, const char *flag);
+/* The value that the operator gave to this flag of `egress up`, or NULL. */
+const char *settings_value(const struct settings *settings, const char *flag);
+
+/* Appends the path of each policy in the folder, and of one that the operator gave by a flag. */
+void settings_list_policies(const struct settings *settings, struct strings *paths);

@@ -1,19 +1,12 @@
 #include "egress/runners/vet.h"
 
-#include "base/file.h"
 #include "base/namespace.h"
-#include "base/sockets.h"
 #include "base/text.h"
 #include "egress/runners/engines.h"
-#include "egress/state.h"
-#include "images/spec.h"
 #include "netpolicy/kernel/adopt.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 
 json_t *vet_find_namespace(const json_t *config, const char *type)
 {
@@ -94,95 +87,6 @@ static bool vet_devices(const json_t *config, struct error *error)
         if (json_is_true(json_object_get(device, "allow")) && !json_has_text(device, "type", "c") &&
             !json_has_text(device, "access", "m"))
             return fail(error, "it may open the host's disks. Leave out --device-cgroup-rule");
-    return true;
-}
-
-static bool is_runtime_socket(const char *path)
-{
-    static const char *const names[] = {
-        "docker.sock", "containerd.sock",  "containerd.sock.ttrpc", "podman.sock",
-        "crio.sock",   "cri-dockerd.sock", "buildkitd.sock",        NULL};
-    struct stat status;
-    return text_listed(basename(path), names) && stat(path, &status) == 0 &&
-           S_ISSOCK(status.st_mode);
-}
-
-/* The kernel lists only this network namespace's sockets, so the usual places are added. */
-static bool list_runtime_sockets(struct strings *found, struct error *error)
-{
-    AUTO_STRINGS struct strings all = {0};
-    strings_add(&all, "/run/docker.sock", "/run/containerd/containerd.sock",
-                "/run/podman/podman.sock", "/run/crio/crio.sock");
-    if (!sockets_list_bound(&all, error))
-        return false;
-    for (size_t i = 0; i < all.count; i++)
-        if (all.items[i][0] == '/' && is_runtime_socket(all.items[i]))
-            strings_adopt(found, path_follow(all.items[i]));
-    return true;
-}
-
-static bool has_option(const json_t *mount, const char *option)
-{
-    const json_t *given;
-    size_t i;
-    json_array_foreach (json_object_get(mount, "options"), i, given)
-        if (json_is_string(given) && text_equal(json_string_value(given), option))
-            return true;
-    return false;
-}
-
-static bool overlap(const char *one, const char *other)
-{
-    AUTO_FREE char *real = path_follow(other);
-    return path_within(real, one) || path_within(one, real);
-}
-
-static bool vet_source(const char *source, bool writable, const struct strings *sockets,
-                       const struct settings *settings, struct error *error)
-{
-    AUTO_FREE char *states = state_folder();
-    struct statfs system;
-    for (size_t i = 0; i <= sockets->count; i++) {
-        const char *socket = i < sockets->count ? sockets->items[i] : source;
-        if (path_within(socket, source) && is_runtime_socket(socket))
-            return fail(error,
-                        "the runtime socket %s is mounted in it, and could start a container with "
-                        "no fence. Leave out the mount of %s",
-                        socket, source);
-    }
-    if (statfs(source, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
-        return fail(error, "the host's processes are mounted in it. Leave out the mount of %s",
-                    source);
-    if (overlap(source, states))
-        return fail(
-            error,
-            "the controls of every sandbox, in %s, are mounted in it. Leave out the mount of %s",
-            states, source);
-    if (writable && overlap(source, settings_policies(settings)))
-        return fail(
-            error,
-            "it could change the policies in %s. Leave out the mount of %s, or make it read-only",
-            settings_policies(settings), source);
-    return true;
-}
-
-static bool vet_mounts(const json_t *config, const char *bundle, const struct settings *settings,
-                       struct error *error)
-{
-    AUTO_STRINGS struct strings sockets = {0};
-    const json_t *mount;
-    size_t i;
-    if (!list_runtime_sockets(&sockets, error))
-        return false;
-    json_array_foreach (json_object_get(config, "mounts"), i, mount) {
-        if (!json_has_text(mount, "type", "bind") && !has_option(mount, "bind") &&
-            !has_option(mount, "rbind"))
-            continue;
-        AUTO_FREE char *source = spec_resolve(bundle, json_get_text(mount, "source"));
-        if (!vet_source(source, !has_option(mount, "ro") || has_option(mount, "rw"), &sockets,
-                        settings, error))
-            return false;
-    }
     return true;
 }
 

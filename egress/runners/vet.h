@@ -7,6 +7,14 @@
 MUST_CHECK bool vet_container(const json_t *config, const char *bundle,
                               const struct settings *settings, struct error *error);
 
+/* The part of that which concerns the host's files. */
+MUST_CHECK bool vet_mounts(const json_t *config, const char *bundle,
+                           const struct settings *settings, struct error *error);
+
+/* The audit log's place is known only once the sandbox is up. */
+MUST_CHECK bool vet_log(const json_t *config, const char *bundle, const json_t *description,
+                        struct error *error);
+
 /* `process` is that of the container, or of an exec. */
 MUST_CHECK bool vet_process(const json_t *process, struct error *error);
 

@@ -6,7 +6,7 @@ command -v egress >/dev/null || { echo "egress is not on PATH. Install it, or ad
 sh -eu "$recipes/busybox.sh" "$1" >/dev/null
 tree=$1/opt/egress
 mkdir -p "$tree/bin" "$tree/lib" "$tree/libexec" "$1/usr/bin" "$1/etc/ssl/certs" "$1/run" "$1/tmp"
-for program in egress egress-cni egress-hook egress-proxy egress-runtime; do
+for program in egress egress-canary-cni egress-guard egress-hook egress-proxy egress-runtime; do
     cp "$(dirname "$(command -v egress)")/$program" "$tree/libexec"
     # egress opens these two only when a policy needs them.
     LD_PRELOAD="libidn2.so.0 libpsl.so.5" ldd "$tree/libexec/$program" | while read -r name _ path _; do
@@ -26,8 +26,10 @@ exec "\${0%/*}/loader" --library-path "\${0%/*}/../lib" "\${0%/*}/../libexec/$pr
 END
     chmod +x "$tree/bin/$program"
 done
-printf '#!/bin/sh\nexec /opt/egress/bin/egress "$@"\n' >"$1/usr/bin/egress"
-chmod +x "$1/usr/bin/egress"
+for program in egress egress-guard; do
+    printf '#!/bin/sh\nexec /opt/egress/bin/%s "$@"\n' "$program" >"$1/usr/bin/$program"
+    chmod +x "$1/usr/bin/$program"
+done
 cp "$recipes"/../sidecar/* "$1/usr/bin"
 cp /etc/ssl/certs/ca-certificates.crt "$1/etc/ssl/certs"
 echo root

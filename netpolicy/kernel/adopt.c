@@ -116,6 +116,18 @@ bool adopt_check(int netns, struct error *error)
     return fence_delegate(check_there, &netns, NULL, 0, error);
 }
 
+bool adopt_check_fenced(struct error *error)
+{
+    AUTO_CLOSE int route = -1;
+    struct link_status other;
+    bool ours;
+    if (!netlink_open(NETLINK_ROUTE, &route, error) || !survey(route, &ours, &other, error))
+        return false;
+    if (other.index)
+        return fail(error, "its link %s is not the fence's", other.name);
+    return ours || fail(error, "it has no link to a fence");
+}
+
 static bool clear(struct error *error)
 {
     AUTO_CLOSE int route = -1;

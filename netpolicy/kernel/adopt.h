@@ -19,6 +19,9 @@ MUST_CHECK bool adopt_claim(int *log, struct error *error);
 /* Only that refusal, for any namespace. */
 MUST_CHECK bool adopt_check(int netns, struct error *error);
 
+/* Fails unless the current namespace has the fence's link, and no other. It takes no privilege. */
+MUST_CHECK bool adopt_check_fenced(struct error *error);
+
 /* For the holder of the lock: removes the link and the table from the current namespace. */
 void adopt_clear(void);
 

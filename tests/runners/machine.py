@@ -78,8 +78,10 @@ class Machine(User):
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout.strip()
 
-    def daemon(self, *argv):
-        log = self.stack.enter_context(open(self.base / f"{argv[0]}.log", "w"))
+    def daemon(self, *argv, stack=None):
+        """It is stopped when `stack` closes, or else with the machine."""
+        stack = stack or self.stack
+        log = stack.enter_context(open(self.base / f"{argv[0]}.log", "a"))
         masks = "".join(f"mount --bind {self.write(name, Path('/proc/sys', name).read_text())} "
                         f"/proc/sys/{name}; " for name in MACHINE_WIDE)
         if argv[0] in ("dockerd", "kubelet"):
@@ -93,7 +95,7 @@ class Machine(User):
             finally:
                 process.kill()
 
-        self.stack.callback(stop)
+        stack.callback(stop)
         return process
 
     def until(self, *argv):
@@ -134,8 +136,8 @@ def restore_network(links):
     sh("nft", "flush", "ruleset")
 
 
-@pytest.fixture(scope="module")
-def machine(scratch, prefix, authority, image):
+@contextlib.contextmanager
+def make_machine(scratch, prefix, authority, image):
     """Root, on a machine whose /etc, /opt, /var/lib and /var/log are forgotten afterwards."""
     for recipe in "debian", "busybox":
         image(recipe)  # its recipe reads /var/lib
@@ -147,6 +149,12 @@ def machine(scratch, prefix, authority, image):
         made = Machine(Path(tempfile.mkdtemp(dir=scratch)), prefix, authority, stack)
         made.base.parent.chmod(0o755)
         made.cover()
+        yield made
+
+
+@pytest.fixture(scope="module")
+def machine(scratch, prefix, authority, image):
+    with make_machine(scratch, prefix, authority, image) as made:
         yield made
 
 

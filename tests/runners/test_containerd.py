@@ -9,7 +9,7 @@ import pytest
 from machine import FETCH, POLICY
 from world import sh, wait_for
 
-ALONE = {"cniVersion": "1.0.0", "name": "fenced", "type": "egress-cni", "policy": "tunnel"}
+ALONE = {"cniVersion": "1.0.0", "name": "fenced", "type": "egress-canary-cni", "policy": "tunnel"}
 BRIDGE = {"cniVersion": "0.4.0", "name": "cluster", "type": "bridge", "bridge": "cluster0",
           "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.88.7.0/24"}}
 
@@ -47,7 +47,7 @@ def test_the_wrapper_fences_a_container(containerd, node):
 @pytest.fixture
 def cni(containerd):
     def call(command, config=ALONE, **env):
-        result = containerd.run("egress-cni", input=json.dumps(config), env={
+        result = containerd.run("egress-canary-cni", input=json.dumps(config), env={
             "CNI_COMMAND": command, "CNI_CONTAINERID": "one", "CNI_NETNS": "/run/netns/pod",
             "CNI_IFNAME": "eth0", "CNI_PATH": "/usr/lib/cni", **env})
         return result.returncode, json.loads(result.stdout or "{}")
@@ -76,8 +76,11 @@ def test_add_check_and_del(containerd, cni):
     ({}, {"CNI_ARGS": "EGRESS_POLICY=missing"}, 100, 'no policy "missing"'),
     ({}, {"CNI_IFNAME": "eth1"}, 100, "only link"),
     ({}, {"CNI_CONTAINERID": "../x"}, 7, "CNI_CONTAINERID"),
-    ({}, {"CNI_ARGS": "K8S_POD_NAMESPACE=a;K8S_POD_UID=1"}, 100, "pod's annotations")])
-def test_a_faulty_call_gives_no_network(cni, change, env, code, cause):
+    ({}, {"CNI_ARGS": "K8S_POD_NAMESPACE=a;K8S_POD_UID=1"}, 100, "pod's annotations"),
+    ({"runtimeConfig": {"io.kubernetes.cri.pod-annotations": {POLICY: "tunnel"}}},
+     {"CNI_ARGS": "K8S_POD_NAMESPACE=bound;K8S_POD_UID=1"}, 100, "requires a policy of its own")])
+def test_a_faulty_call_gives_no_network(containerd, cni, change, env, code, cause):
+    containerd.policy("namespace.bound", "allow: []")
     status, result = cni("ADD", {**ALONE, **change}, **env)
     assert (status, result["code"]) == (1, code) and cause in result["msg"]
     assert "eth0" not in sh("ip", "-n", "pod", "link")
@@ -86,7 +89,7 @@ def test_a_faulty_call_gives_no_network(cni, change, env, code, cause):
 @pytest.mark.parametrize("annotations", [{}, {POLICY: "tunnel"}], ids=["untouched", "fenced"])
 def test_the_delegate_gives_the_address_and_takes_it_back(containerd, cni, annotations):
     folder = containerd.write("cluster/10.conf", json.dumps(BRIDGE)).parent
-    config = {"cniVersion": "1.0.0", "name": "egress", "type": "egress-cni",
+    config = {"cniVersion": "1.0.0", "name": "egress", "type": "egress-canary-cni",
               "delegate": str(folder),
               "runtimeConfig": {"io.kubernetes.cri.pod-annotations": annotations}}
     pod = {"CNI_ARGS": "IgnoreUnknown=1;K8S_POD_NAMESPACE=a;K8S_POD_NAME=b;K8S_POD_UID=1"}

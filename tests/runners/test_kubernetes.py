@@ -1,140 +1,104 @@
-"""A one-node cluster with a real kubelet, whose own network plugin is `bridge`.
-
-    pods, 10.88.0.0/24 --- cluster0 --- host (the node) === the internet, with the cluster's DNS
-"""
+"""The shipped manifest on a one-node cluster, with each major version of containerd."""
+import contextlib
 import json
-import re
+import shutil
+import threading
 from pathlib import Path
 
 import pytest
 
-from machine import FETCH, POLICY, need_tools
-from product import REPOSITORY
-from world import HOST, RESOLVER, STRANGER, sh, wait_for
+from cluster import (GUARD, NETWORK, NETWORKS, OURS, PLUGINS, THEIRS, await_daemon_set,
+                     await_event, create, in_pod, ready, refusal, start_cluster, start_containerd)
+from machine import FETCH, POLICY, make_machine
+from world import STRANGER, wait_for
 
 NEIGHBOUR = "neighbour.default.svc.cluster.local"
-SERVE = ["sh", "-c", "mkdir /w; echo hello >/w/index.html; exec httpd -f -p 8080 -h /w"]
-
-CONTAINERD = """version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "example.com/pause:1"
-restrict_oom_score_adj = true
-[plugins."io.containerd.grpc.v1.cri".cni]
-conf_dir = "/etc/egress/net.d"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.egress]
-runtime_type = "io.containerd.runc.v2"
-options = {BinaryName = "/opt/egress/bin/egress-runtime"}
-"""
-
-KUBELET = {
-    "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-    "cgroupsPerQOS": False, "enforceNodeAllocatable": [], "oomScoreAdj": 0, "failSwapOn": False,
-    "failCgroupV1": False, "cgroupDriver": "cgroupfs", "clusterDNS": [RESOLVER],
-    "clusterDomain": "cluster.local", "makeIPTablesUtilChains": False, "syncFrequency": "2s",
-    "localStorageCapacityIsolation": False, "evictionHard": {"memory.available": "1Mi"},
-    "imageGCHighThresholdPercent": 100, "authorization": {"mode": "AlwaysAllow"},
-    "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}}}
-
-
-def start_control_plane(machine):
-    machine.do("openssl", "genrsa", "-out", "accounts.key")
-    machine.write("tokens.csv", 'secret,admin,1,"system:masters"\n')
-    config = machine.write("kubeconfig", json.dumps({
-        "apiVersion": "v1", "kind": "Config", "current-context": "c",
-        "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:6443",
-                                               "insecure-skip-tls-verify": True}}],
-        "users": [{"name": "c", "user": {"token": "secret"}}],
-        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}]}))
-    machine.environment["KUBECONFIG"] = str(config)
-    machine.daemon("etcd", "--data-dir=etcd", "--unsafe-no-fsync")
-    machine.daemon("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=certs",
-                   "--token-auth-file=tokens.csv", "--service-account-key-file=accounts.key",
-                   "--service-account-signing-key-file=accounts.key", "--allow-privileged",
-                   "--service-account-issuer=test", "--service-cluster-ip-range=10.96.0.0/24",
-                   "--disable-admission-plugins=ServiceAccount", "--shutdown-delay-duration=0s",
-                   "--kubelet-preferred-address-types=InternalIP")
-    machine.until("kubectl", "get", "--raw=/readyz")
-    common = [f"--kubeconfig={config}", "--leader-elect=false", "--secure-port=0"]
-    machine.daemon("kube-controller-manager", *common, "--controllers=daemonset")
-    machine.daemon("kube-scheduler", *common)
-    return config
-
-
-def start_node(machine, image, config):
-    sh("cp", "-r", "/usr/lib/cni", "/opt/cni-plugins")
-    Path("/opt/cni").mkdir()
-    Path("/opt/cni-plugins").rename("/opt/cni/bin")
-    for path in Path("/etc/cni/net.d").iterdir():
-        path.unlink()
-    Path("/etc/cni/net.d/10-cluster.conflist").write_text(json.dumps({
-        "cniVersion": "0.4.0", "name": "cluster", "plugins": [
-            {"type": "bridge", "bridge": "cluster0", "isDefaultGateway": True, "ipMasq": True,
-             "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}},
-            {"type": "portmap", "capabilities": {"portMappings": True}}]}))
-    machine.daemon("containerd", "--config", machine.write("containerd.toml", CONTAINERD))
-    machine.do("sh", "-ec", f"""skopeo copy {image("busybox")} oci:pause:1
-        umoci config --image pause:1 --config.entrypoint sleep --config.cmd infinity""")
-    for source, name in [("oci:pause:1", "example.com/pause:1"),
-                         (image("debian"), "example.com/app:1"),
-                         (machine.sidecar_image(), "docker.io/library/egress:latest")]:
-        archive = re.sub(r"\W", "-", name)
-        machine.do("skopeo", "copy", source, f"docker-archive:{archive}:{name}")
-        machine.until("ctr", "--namespace", "k8s.io", "image", "import", archive)
-    machine.stack.callback(stop_pods, machine)
-    machine.daemon("kubelet", f"--kubeconfig={config}", "--hostname-override=node",
-                   f"--node-ip={HOST}", "--config",
-                   machine.write("kubelet.json", json.dumps(KUBELET)))
-
-
-def stop_pods(machine):
-    machine.run("sh", "-c", """ctr -n k8s.io task ls -q | xargs -r ctr -n k8s.io task rm --force
-        egress ls | awk 'NR > 1 { print $1 }' | xargs -r -n 1 egress down""")
+FETCH_UNVERIFIED = FETCH.replace("-sS", "-ksS")
+LEAKING = {"command": ["sh", "-c", f"curl -s -m 5 http://{STRANGER}/; exec sleep 600"]}
+POLICIES = Path("/etc/egress/policies")
 
 
 @pytest.fixture(scope="module")
-def cluster(machine, image):
-    need_tools("etcd", "kube-apiserver", "kubelet", "kubectl")
-    start_node(machine, image, start_control_plane(machine))
-    machine.do("kubectl", "apply", "-f", REPOSITORY / "ci/kubernetes/egress.yaml")
-    machine.do("kubectl", "apply", "-f", "-", input=json.dumps({
-        "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "egress"},
-        "handler": "egress"}))
-    machine.do("kubectl", "create", "namespace", "untrusted")
-    machine.until("test", "-f", "/etc/egress/net.d/00-egress.conflist")
-    return machine
+def started(request, scratch, prefix, authority, image):
+    with make_machine(scratch, prefix, authority, image) as machine:
+        start_cluster(machine, image, request.param)
+        yield machine
 
 
-def create(cluster, name, namespace="default", policy=None, client={}, **spec):
-    probe = {"httpGet": {"port": 8080}, "periodSeconds": 1}
-    cluster.do("kubectl", "apply", "-f", "-", input=json.dumps({
-        "apiVersion": "v1", "kind": "Pod",
-        "metadata": {"name": name, "namespace": namespace,
-                     "annotations": {POLICY: policy} if policy else {}},
-        "spec": {"nodeName": "node", "terminationGracePeriodSeconds": 0, **spec, "containers": [
-            {"name": "client", "image": "example.com/app:1", "command": ["sleep", "600"], **client},
-            {"name": "server", "image": "example.com/pause:1", "command": SERVE,
-             **({"readinessProbe": probe} if namespace == "default" else {})}]}}))
+@pytest.fixture
+def cluster(started):
+    yield started
+    THEIRS.write_text(json.dumps(NETWORK))
+    for namespace in "default", "untrusted":
+        started.do("kubectl", "delete", "pods", "--all", "--namespace", namespace)
+    started.until("sh", "-c", "egress ls --json | jq -e '. == []'")
 
 
-def ready(cluster, name, namespace="default"):
-    """The pod's address."""
-    where = ["--namespace", namespace, f"pod/{name}"]
-    result = cluster.run("kubectl", "wait", "--for=condition=Ready", "--timeout=100s", *where)
-    assert result.returncode == 0, cluster.do("kubectl", "describe", *where)
-    return cluster.do("kubectl", "get", *where, "--output=jsonpath={.status.podIP}")
+def pytest_generate_tests(metafunc):
+    """Only the tests that are marked run with both versions."""
+    versions = [1, 2] if hasattr(metafunc.function, "on_both") else [1]
+    metafunc.parametrize("started", versions, indirect=True, ids="containerd-{}".format)
 
 
-def in_pod(cluster, name, script, namespace="default"):
-    return cluster.run("kubectl", "exec", "--namespace", namespace, name, "--container", "client",
-                       "--", "sh", "-c", script)
+def on_both(test):
+    test.on_both = True
+    return test
 
 
-def await_event(cluster, text):
-    cluster.until("sh", "-c", f"kubectl get events --all-namespaces | grep -q '{text}'")
+@contextlib.contextmanager
+def renaming_agent():
+    """As Cilium does by default, it renames every other configuration as soon as one appears."""
+    stop = threading.Event()
+
+    def rename():
+        for _ in range(30000):
+            with contextlib.suppress(FileNotFoundError):
+                OURS.rename(f"{OURS}.cilium_bak")
+            if stop.wait(0.01):
+                return
+
+    thread = threading.Thread(target=rename)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
+@contextlib.contextmanager
+def preceding_list():
+    first = NETWORKS / "00-another.conflist"
+    shutil.copy(THEIRS, first)
+    try:
+        yield
+    finally:
+        first.unlink()
+
+
+def await_guard_refusal(cluster, name, namespace="default"):
+    cluster.until("sh", "-c", f"kubectl logs -n {namespace} {name} -c egress-guard | "
+                              "grep -q 'asks for a fence, and may not start: its link eth0'")
+    assert in_pod(cluster, name, "echo ran", namespace).stdout == ""
+
+
+def debug(cluster, name):
+    return cluster.run("kubectl", "debug", name, "--image=example.com/pause:1",
+                       "--profile=baseline", "--", "true")
+
+
+def restart_daemon_set(cluster, meanwhile):
+    def select(nodes):
+        cluster.do("kubectl", "patch", "-n", "egress-system", "daemonset/egress", "--patch",
+                   json.dumps({"spec": {"template": {"spec": {"nodeSelector": nodes}}}}))
+
+    select({"no": "node"})
+    cluster.until("sh", "-c", 'test -z "$(kubectl get pods -n egress-system -o name)"')
+    meanwhile()
+    select(None)
+
+
+@on_both
 def test_a_chosen_pod_is_fenced_and_others_are_untouched(cluster, node, dns):
     create(cluster, "neighbour")
     create(cluster, "other")
@@ -160,27 +124,207 @@ def test_a_chosen_pod_is_fenced_and_others_are_untouched(cluster, node, dns):
 
 def test_a_namespace_can_require_a_policy(cluster, node):
     create(cluster, "plain", "untrusted")
-    create(cluster, "chooser", "untrusted", policy="example")
     ready(cluster, "plain", "untrusted")
-    node.check_confined(in_pod(cluster, "plain", FETCH.replace("-sS", "-ksS"), "untrusted").stdout)
-    await_event(cluster, "requires a policy of its own")
+    node.check_confined(in_pod(cluster, "plain", FETCH_UNVERIFIED, "untrusted").stdout)
+    assert "requires a policy of its own" in refusal(cluster, "chooser", "untrusted", "example")
+
+
+def test_a_pod_that_could_run_unfenced_is_not_admitted(cluster):
+    def guard(**change):
+        return {"initContainers": [{**GUARD, **change}]}
+
+    def context(**settings):
+        return {"client": {"securityContext": settings}}
+
+    def mounting(path):
+        return {**guard(volumeMounts=[{"name": "v", "mountPath": path}]),
+                "volumes": [{"name": "v", "emptyDir": {}}]}
+
+    cluster.do("kubectl", "create", "namespace", "labelled")
+    cluster.do("kubectl", "label", "namespace", "labelled", "egress-canary/fenced=true")
+    assert "first init container" in refusal(cluster, "p", "labelled")
+    for cause, spec in [
+            ("first init container", {"initContainers": []}),
+            ("first init container", {"initContainers": [
+                {**GUARD, "name": "early", "command": ["sleep", "1"]}, GUARD]}),
+            ("first init container", guard(image="example.com/egress:latest")),
+            ("Give it no args", guard(args=["--help"])),
+            ("Give it no args", guard(env=[{"name": "PATH", "value": "/v"}])),
+            ("Give it no args", guard(restartPolicy="Always")),
+            ("Give it no args", mounting("/usr/bin")),
+            ("Leave out hostNetwork", {"hostNetwork": True}),
+            ("Leave out hostNetwork", {"hostPID": True}),
+            ("Leave out hostNetwork", {"volumes": [{"name": "v", "hostPath": {"path": "/run"}}]}),
+            ("it is privileged", context(privileged=True)),
+            ("it is privileged", context(capabilities={"add": ["net_admin"]})),
+            ("by vsock", {"securityContext": {}}),
+            ("by vsock", context(seccompProfile={"type": "Unconfined"}))]:
+        assert cause in refusal(cluster, "p", policy="example", **spec), spec
+    assert "Leave out hostNetwork" in refusal(cluster, "p", "untrusted", hostNetwork=True)
+    assert "first init container" in refusal(cluster, "p", "untrusted", initContainers=[])
+    assert refusal(cluster, "p", hostNetwork=True, **context(privileged=True)) == ""
+    for spec in [guard(image="egress:another"), context(capabilities={"add": ["NET_RAW"]}),
+                 mounting("/var/run/secrets/kubernetes.io/serviceaccount")]:
+        assert refusal(cluster, "p", policy="example", **spec) == ""
+
+
+def test_a_running_pod_cannot_claim_or_shed_a_fence(cluster):
+    create(cluster, "plain")
+    create(cluster, "fenced", policy="example")
+    ready(cluster, "fenced")
+    for argv, cause in [(["annotate", "pod/plain", f"{POLICY}=example"], "replace the pod"),
+                        (["annotate", "pod/fenced", f"{POLICY}-"], "replace the pod"),
+                        (["set", "image", "pod/fenced", "egress-guard=other"], "guard's image"),
+                        (["debug", "fenced", "--image=a", "--profile=sysadmin"], "privileged")]:
+        assert cause in cluster.run("kubectl", *argv).stderr
+    cluster.do("kubectl", "annotate", "pods", "--all", "other=note")
+    assert debug(cluster, "fenced").returncode == 0
 
 
 def test_a_pod_that_cannot_be_fenced_does_not_start(cluster):
     create(cluster, "unknown", policy="missing")
-    create(cluster, "privileged", policy="example", runtimeClassName="egress",
-           client={"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}})
-    await_event(cluster, "there is no policy")
-    await_event(cluster, "it is privileged")
-    for name in "unknown", "privileged":
-        assert in_pod(cluster, name, "echo ran").stdout == ""
+    await_event(cluster, "unknown", "there is no policy")
+    assert in_pod(cluster, "unknown", "echo ran").stdout == ""
 
 
 def test_a_pod_whose_proxy_has_died_starts_no_container(cluster):
-    create(cluster, "orphan", policy="example", runtimeClassName="egress",
-           client={"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}})
-    cluster.until("sh", "-c", "kubectl describe pod orphan | grep -q 'it is privileged'")
-    (sandbox,) = [found for found in cluster.sandboxes() if found["job"] == "orphan"]
+    create(cluster, "orphan", policy="example", runtimeClassName="egress")
+    ready(cluster, "orphan")
+    (sandbox,) = cluster.sandboxes()
     cluster.do("egress", "down", sandbox["name"])
-    await_event(cluster, "has ended. Delete the pod")
-    assert in_pod(cluster, "orphan", "echo ran").stdout == ""
+    assert debug(cluster, "orphan").returncode == 0
+    await_event(cluster, "orphan", "has ended. Delete the pod")
+
+
+@on_both
+def test_no_pod_runs_unfenced_while_our_list_is_renamed(cluster, node):
+    with renaming_agent():
+        await_daemon_set(cluster, ready=False, says="cannot start here")
+        # The DaemonSet puts its list back for a moment in each round, so a pod may get its fence.
+        create(cluster, "asking", policy="example", client=LEAKING)
+        create(cluster, "required", "untrusted", client=LEAKING)
+        create(cluster, "plain")
+        ready(cluster, "plain")
+        for name, namespace in ("asking", "default"), ("required", "untrusted"):
+            cluster.until("sh", "-c", f"""kubectl logs -n {namespace} {name} -c egress-guard |
+                grep -q 'may not start' || egress ls | grep -q {name}""")
+        await_daemon_set(cluster, ready=False, says="cannot start here")
+        assert not node.capture.reached(STRANGER)
+        in_pod(cluster, "plain", f"curl -s http://{STRANGER}/")
+        assert node.capture.reached(STRANGER)
+    await_daemon_set(cluster, ready=True)
+
+
+@on_both
+def test_no_pod_runs_unfenced_while_another_list_comes_first(cluster, node):
+    create(cluster, "earlier", policy="example", client=LEAKING)
+    ready(cluster, "earlier")
+    (sandbox,) = cluster.sandboxes()
+    with preceding_list():
+        await_daemon_set(cluster, ready=False, says="00-another.conflist comes before")
+        create(cluster, "late", policy="example", client=LEAKING)
+        create(cluster, "wrapped", policy="example", client=LEAKING, runtimeClassName="egress")
+        create(cluster, "bound", "untrusted", client=LEAKING, runtimeClassName="egress")
+        # As after a reboot, the kubelet gives this pod a new network.
+        cluster.do("ctr", "-n", "k8s.io", "task", "kill", "--signal=KILL",
+                   sandbox["name"].removeprefix("cni-"))
+        for name in "late", "earlier":
+            await_guard_refusal(cluster, name)
+        for name in "wrapped", "bound":
+            await_event(cluster, name, "asks for a fence and has none")
+        assert "has not found its fence" in debug(cluster, "late").stderr
+        assert not node.capture.reached(STRANGER)
+    # The wrapper's pod starts by itself, and what the first pod's network left is taken away.
+    ready(cluster, "wrapped")
+    node.check_confined(in_pod(cluster, "wrapped", FETCH).stdout)
+    assert "earlier" not in [found["job"] for found in cluster.sandboxes()]
+    assert not Path("/run/netns", sandbox["name"].replace("cni-", "egress-")).exists()
+    await_daemon_set(cluster, ready=True)
+
+
+def test_a_delegation_loop_is_named(cluster):
+    """The stand-in does as Multus's daemon does: it calls us with no variables but CNI's."""
+    calls = cluster.base / "calls"
+    (PLUGINS / "multus").write_text(f"""#!/bin/sh
+        echo >>{calls}
+        [ $(wc -l <{calls}) -lt 50 ] || exit 1
+        jq --slurpfile ours {OURS} '. + $ours[0].plugins[0]' |
+            env -i PATH="$PATH" $(env | grep ^CNI_) {PLUGINS}/$(jq -r .plugins[0].type {OURS})""")
+    (PLUGINS / "multus").chmod(0o755)
+    THEIRS.write_text(json.dumps({**NETWORK, "plugins": [
+        {"type": "multus", "capabilities": {"io.kubernetes.cri.pod-annotations": True}}]}))
+    create(cluster, "looping", policy="example")
+    create(cluster, "plain-looping")
+    for name in "looping", "plain-looping":
+        await_event(cluster, name, "a delegation loop")
+    assert cluster.sandboxes() == []
+    wait_for(lambda: not list(Path("/run/netns").glob("egress-*")), "the failed network to go")
+
+
+def test_a_plugin_named_egress_cni_is_not_ours(cluster, node):
+    """Amazon's list has one. Here it is portmap, so a pod's hostPort shows that it has run."""
+    def install_theirs():
+        shutil.copy(PLUGINS / "portmap", PLUGINS / "egress-cni")
+        bridge, portmap = NETWORK["plugins"]
+        THEIRS.write_text(json.dumps(
+            {**NETWORK, "plugins": [bridge, {**portmap, "type": "egress-cni"}]}))
+
+    restart_daemon_set(cluster, install_theirs)
+    await_daemon_set(cluster, ready=True)
+    assert (PLUGINS / "egress-cni").read_bytes() == (PLUGINS / "portmap").read_bytes()
+    assert (POLICIES / "read.yaml").exists(), "the operator's own policy"
+    create(cluster, "beside", policy="example",
+           client={"ports": [{"containerPort": 8080, "hostPort": 18080}]})
+    address = ready(cluster, "beside")
+    node.check_confined(in_pod(cluster, "beside", FETCH_UNVERIFIED).stdout)
+    assert f"--to-destination {address}:8080" in cluster.do("iptables-save", "-t", "nat")
+
+
+def test_the_installer_replaces_no_file_of_anothers(cluster):
+    def patch(policy):
+        cluster.do("kubectl", "patch", "-n", "egress-system", "configmap/policies", "--patch",
+                   json.dumps({"data": {"read.yaml": policy}}))
+
+    before = (POLICIES / "read.yaml").read_text()
+    restart_daemon_set(cluster, lambda: patch("allow: [no.test]"))
+    await_daemon_set(cluster, ready=False, says="read.yaml on this node is not ours")
+    restart_daemon_set(cluster, lambda: patch(None))
+    await_daemon_set(cluster, ready=True)
+    assert (POLICIES / "read.yaml").read_text() == before
+
+
+def test_a_node_of_the_last_release_is_taken_over(cluster, node):
+    """That release's plugin is egress-cni, and it keeps no note of the policies that it copied."""
+    lists = [OURS, Path("/etc/egress/net.d", OURS.name)]
+    earlier = PLUGINS / "egress-cni"
+
+    def go_back():
+        (PLUGINS / "egress-canary-cni").rename(earlier)
+        for path in lists:
+            path.write_text(path.read_text().replace("egress-canary-cni", "egress-cni"))
+        shutil.rmtree("/etc/egress/copied")
+        (POLICIES / "example.yaml").write_text("allow: [no.test]")
+        (POLICIES / "withdrawn.yaml").write_text("allow: [no.test]")
+
+    create(cluster, "running", policy="example")
+    ready(cluster, "running")
+    restart_daemon_set(cluster, go_back)
+    await_daemon_set(cluster, ready=True)
+    assert not earlier.exists() and all("egress-canary-cni" in path.read_text() for path in lists)
+    assert not (POLICIES / "withdrawn.yaml").exists()
+    create(cluster, "next", policy="example")
+    ready(cluster, "next")
+    for name in "running", "next":
+        node.check_confined(in_pod(cluster, name, FETCH_UNVERIFIED).stdout)
+
+
+@on_both
+def test_with_the_docs_conf_dir_no_other_agent_matters(cluster, node):
+    """It comes last, since containerd keeps the setting."""
+    with renaming_agent(), preceding_list():
+        await_daemon_set(cluster, ready=False)
+        start_containerd(cluster, cluster.version, "containerd", "cni")
+        await_daemon_set(cluster, ready=True, says="by /etc/egress/net.d/")
+        create(cluster, "private", policy="example", runtimeClassName="egress")
+        ready(cluster, "private")
+        node.check_confined(in_pod(cluster, "private", FETCH).stdout)

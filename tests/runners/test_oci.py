@@ -1,11 +1,16 @@
 """Plain OCI runtimes, through the wrapper and through the hook."""
 import json
 import shutil
+import socket
+from pathlib import Path
 
 import pytest
 
 from machine import FETCH, POLICY
 from world import STRANGER, wait_for
+
+LOG = Path("/var/log/egress.jsonl")
+LOGGING = f"--egress-up=--log={LOG}"
 
 
 @pytest.fixture
@@ -23,7 +28,8 @@ def bundle(machine, image):
             path = str(machine.bin / "egress-hook")
             trust = [f"SSL_CERT_FILE={machine.environment['SSL_CERT_FILE']}"]
             config["hooks"] = {
-                "createRuntime": [{"path": path, "args": ["egress-hook", "start"], "env": trust}],
+                "createRuntime": [{"path": path, "args": ["egress-hook", "start", LOGGING],
+                                   "env": trust}],
                 "poststop": [{"path": path, "args": ["egress-hook", "stop"]}]}
             config["process"]["env"].append("CURL_CA_BUNDLE=/dev/.egress/ca-bundle.pem")
         change(config)
@@ -35,8 +41,7 @@ def bundle(machine, image):
 
 
 def start(machine, runtime, folder, hook):
-    wrapper = [runtime] if hook else [
-        "egress-runtime", "--egress-runtime", runtime, f"--egress-up=--log={machine.base}/audit"]
+    wrapper = [runtime] if hook else ["egress-runtime", "--egress-runtime", runtime, LOGGING]
     options = ["--network=host", "--ignore-cgroups"] if runtime == "runsc" else []
     return machine.run(*wrapper, *options, "run", "--bundle", folder, "box")
 
@@ -53,7 +58,7 @@ def test_the_same_bundle_runs_twice_and_its_tenant_is_logged(machine, node, bund
     folder = bundle()
     for _ in range(2):
         node.check_confined(start(machine, "runc", folder, False).stdout)
-    records = [json.loads(line) for line in (machine.base / "audit").read_text().splitlines()]
+    records = [json.loads(line) for line in LOG.read_text().splitlines()]
     assert {(record["sandbox"], record["tenant"]) for record in records} == {("box", "acme")}
 
 
@@ -94,11 +99,33 @@ REFUSED = {
     "controls": (mounting("/run", "ro"), "the controls of every sandbox"),
     "policies": (mounting("/etc/egress"), "could change the policies"),
     "processes": (mounting("/proc", "ro"), "the host's processes"),
+    "secret": (mounting("/opt/keys", "ro"), "a credential's secret, /opt/keys/token"),
+    "secret-by-link": (mounting("/opt/vault/token", "ro"), "a credential's secret"),
+    "secret-in-a-layer": (lambda config: config["mounts"].append(
+        {"destination": "/mnt", "type": "overlay", "source": "overlay",
+         "options": ["lowerdir=/opt/vault:/usr"]}), "a credential's secret"),
+    "log": (mounting("/var/log", "ro"), "the audit log, /var/log/egress.jsonl"),
+    "socket": (mounting("/opt/agent", "ro"), "the host's socket /opt/agent/socket"),
     "unknown-policy": (choosing("other"), 'there is no policy "other"'),
     "policy-by-path": (choosing("../policies/read"), "cannot name a policy"),
     "faulty-policy": (choosing("faulty"), "faulty.yaml:1:9")}
 
 
+@pytest.fixture(scope="module")
+def host_files(machine):
+    """A socket, and the secret of a policy that no container here chooses."""
+    for name in "keys", "vault", "agent", "harmless":
+        Path("/opt", name).mkdir()
+    Path("/opt/vault/token").write_text("a-secret")
+    Path("/opt/keys/token").symlink_to("/opt/vault/token")
+    machine.policy("keyed", """allow: [{host: ok.example.com, access: write,
+        credential: {file: /opt/keys/token}}]""")
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.bind("/opt/agent/socket")
+        yield
+
+
+@pytest.mark.usefixtures("host_files")
 @pytest.mark.parametrize("hook", [False, True], ids=["wrapper", "hook"])
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_container_that_would_defeat_the_fence_never_starts(machine, node, bundle, name, hook):
@@ -110,9 +137,23 @@ def test_a_container_that_would_defeat_the_fence_never_starts(machine, node, bun
     assert result.stdout == "" and not node.capture.reached(STRANGER)
 
 
-def test_the_policies_may_be_mounted_read_only(machine, node, bundle):
-    node.check_confined(start(machine, "runc", bundle(change=mounting("/etc/egress", "ro")),
-                              False).stdout)
+@pytest.mark.usefixtures("host_files")
+@pytest.mark.parametrize("mount", [["/etc/egress", "ro"], ["/opt/harmless"], ["/opt/agent/socket"]],
+                         ids=["policies-read-only", "beside-a-secret", "socket-by-name"])
+def test_what_may_be_mounted(machine, node, bundle, mount):
+    node.check_confined(start(machine, "runc", bundle(change=mounting(*mount)), False).stdout)
+
+
+def test_an_exec_trusts_the_authority_that_a_reload_brought(machine, node, bundle):
+    folder = bundle("sleep 60", lambda config: config.pop("annotations"))
+    machine.do("sh", "-c", f"egress-runtime run -d -b '{folder}' box >/dev/null 2>&1 </dev/null")
+    try:
+        machine.do("egress", "reload", "box", "-p", "/etc/egress/policies/read.yaml")
+        process = machine.write("process.json", json.dumps(
+            {"args": ["sh", "-c", FETCH], "cwd": "/", "user": {"uid": 0, "gid": 0}}))
+        node.check_confined(machine.do("egress-runtime", "exec", "--process", process, "box"))
+    finally:
+        machine.do("egress-runtime", "delete", "--force", "box")
 
 
 def test_a_link_that_is_added_after_create_stops_the_start(machine, node, bundle):

@@ -85,7 +85,7 @@ def test_the_cni_plugin_is_a_network(podman, ways, node, authority):
     podman.policy("tunnel", "allow: [ok.example.com]")
     Path("/etc/cni/net.d/fenced.conflist").write_text(json.dumps({
         "cniVersion": "0.4.0", "name": "fenced",
-        "plugins": [{"type": "egress-cni", "policy": "tunnel"}]}))
+        "plugins": [{"type": "egress-canary-cni", "policy": "tunnel"}]}))
     trust = ["-v", f"{authority.certificate}:/ca.pem:ro", "--env", "CURL_CA_BUNDLE=/ca.pem"]
     node.check_confined(podman.do("podman", "run", "--rm", "--network", "fenced", *trust, "app:1",
                                   "sh", "-c", FETCH))

@@ -4,7 +4,8 @@ import re
 
 from world import sh
 
-PROGRAMS = ["egress", "canary", "egress-hook", "egress-runtime", "egress-cni"]
+PROGRAMS = ["egress", "canary", "egress-hook", "egress-runtime", "egress-canary-cni",
+            "egress-guard"]
 
 
 @functools.cache

@@ -55,10 +55,11 @@ ELSEWHERE = {
         "runners/test_containerd.py::test_the_cni_plugin_fences_a_container",
     'runners/docker.md: {"runtimes"': f"runners/test_docker.py::{FENCED}",
     "runners/docker.md: docker run": f"runners/test_docker.py::{FENCED}",
-    'runners/kubernetes.md: [plugins."io.containerd.grpc.v1.cri".containerd':
+    "runners/kubernetes.md: apiVersion":
         "runners/test_kubernetes.py::test_a_chosen_pod_is_fenced_and_others_are_untouched",
-    'runners/kubernetes.md: [plugins."io.containerd.grpc.v1.cri".cni':
-        "runners/test_kubernetes.py::test_a_chosen_pod_is_fenced_and_others_are_untouched",
+    **{f'runners/kubernetes.md: [plugins."io.containerd.{plugin}".{table}':
+       "runners/test_kubernetes.py::test_with_the_docs_conf_dir_no_other_agent_matters"
+       for plugin in ["grpc.v1.cri", "cri.v1.runtime"] for table in ["cni", "containerd"]},
     "runners/microvm.md: tap=$(egress up vm --tap -p policy.yaml | jq .tap)\nnsenter":
         "runners/test_qemu.py::test_a_guest_fetches_and_a_stranger_sees_nothing",
     "runners/microvm.md: tap=$(egress up vm --tap -p policy.yaml | jq .tap)\necho":

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "egress/runners/attachment.h"
 #include "egress/runners/cni_request.h"
 #include "egress/runners/delegate.h"
 #include "egress/runners/outer.h"
@@ -25,7 +26,7 @@
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: egress-cni\n\n"
+    "Usage: egress-canary-cni\n\n"
     "A CNI plugin that confines a container's network. A container runtime calls it, with\n"
     "CNI_COMMAND set and the network's configuration on standard input.\n\n"
     "Keys of the configuration:\n"
@@ -61,8 +62,9 @@ static bool add_alone(struct cni_request *request, json_t **result, struct error
 {
     AUTO_JSON json_t *description = NULL;
     if (json_object_get(request->config, "prevResult"))
-        return fail(error, "an earlier plugin has given the container a link. List egress-cni "
-                           "alone, with \"delegate\" if need be");
+        return fail(error,
+                    "an earlier plugin has given the container a link. List egress-canary-cni "
+                    "alone, with \"delegate\" if need be");
     if (!fence(request, -1, &description, error))
         return false;
     const json_t *addresses = json_object_get(description, "addresses");
@@ -168,6 +170,36 @@ static bool carry_out(struct cni_request *request, const char *command, json_t *
     return fail(error, "CNI_COMMAND is \"%s\", and must be ADD, DEL, CHECK or VERSION", command);
 }
 
+/*
+ * A delegate such as Multus may have taken us for its own delegate. It may call from a daemon, so
+ * no variable would reach that call, and a lock tells it apart.
+ */
+static bool carry_out_once(struct cni_request *request, const char *command, json_t **result,
+                           struct error *error)
+{
+    AUTO_CLOSE int lock = -1;
+    bool nested;
+    if (!attachment_lock(request->id, &lock, &nested, error))
+        return false;
+    /* The outer call does the deleting. A DEL that failed would keep the pod for ever. */
+    if (nested && text_equal(command, "DEL"))
+        return true;
+    if (nested)
+        return fail(error,
+                    "a delegation loop: the network in %s calls egress-canary-cni, which had "
+                    "called it. Have that network delegate to the cluster's own plugin, as with "
+                    "Multus's multusMasterCNI",
+                    request->delegate);
+    if (text_equal(command, "ADD")) {
+        attachments_sweep();
+        if (!attachment_record(request->id, request->netns, error))
+            return false;
+    }
+    if (!carry_out(request, command, result, error))
+        return false;
+    return !text_equal(command, "DEL") || attachment_forget(request->id, error);
+}
+
 /* Gives 0, or the error's code. */
 static int serve(struct cni_request *request, const char *command, json_t **result,
                  struct error *error)
@@ -187,7 +219,9 @@ static int serve(struct cni_request *request, const char *command, json_t **resu
         error_set(error, "cniVersion \"%s\" is not supported. Use 1.0.0", version);
         return CODE_VERSION;
     }
-    return carry_out(request, command, result, error) ? 0 : CODE_FAILED;
+    bool done = *request->delegate ? carry_out_once(request, command, result, error)
+                                   : carry_out(request, command, result, error);
+    return done ? 0 : CODE_FAILED;
 }
 
 /* A runtime always sets CNI_COMMAND, so this is a person. */
@@ -195,7 +229,7 @@ static int introduce(const char *word)
 {
     bool asked = text_equal(word, "--help") || text_equal(word, "-h");
     if (text_equal(word, "--version")) {
-        printf("egress-cni %s\n", PROJECT_VERSION);
+        printf("egress-canary-cni %s\n", PROJECT_VERSION);
         return 0;
     }
     fputs(help, asked ? stdout : stderr);
