@@ -21,7 +21,7 @@ void invariant_broken(const char *condition, const char *file, int line)
     abort();
 }
 
-static void *allocated(void *memory)
+void *allocated(void *memory)
 {
     if (!memory) {
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);

@@ -17,7 +17,8 @@
 _Noreturn void invariant_broken(const char *condition, const char *file, int line);
 
 /* These never return NULL: an enforcer that dies of memory leaves its sandbox with no network. */
-__attribute__((returns_nonnull)) void *xalloc(size_t size); /* zeroed */
+__attribute__((returns_nonnull)) void *allocated(void *memory); /* by a library */
+__attribute__((returns_nonnull)) void *xalloc(size_t size);     /* zeroed */
 __attribute__((returns_nonnull)) void *xresize(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);

@@ -49,6 +49,22 @@ void map_put(struct map *map, const char *key, void *value)
     *slot = (struct map_slot){key, value};
 }
 
+void map_remove(struct map *map, const char *key)
+{
+    struct map_slot *slot = map->count ? slot_for(map, key) : NULL;
+    if (!slot || !slot->key)
+        return;
+    *slot = (struct map_slot){0};
+    map->count--;
+    /* The entries after the gap may have been found by way of it, so each is placed again. */
+    size_t mask = map->capacity - 1;
+    for (size_t i = (size_t)(slot - map->slots + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {
+        struct map_slot moved = map->slots[i];
+        map->slots[i] = (struct map_slot){0};
+        *slot_for(map, moved.key) = moved;
+    }
+}
+
 void map_free(struct map *map, void (*release)(void *value))
 {
     for (size_t i = 0; release && i < map->capacity; i++)

@@ -17,5 +17,7 @@ void *map_get(const struct map *map, const char *key);
 /* Adds or replaces an entry. The key is borrowed, and must live as long as the entry. */
 void map_put(struct map *map, const char *key, void *value);
 
+void map_remove(struct map *map, const char *key);
+
 /* Empties the map, and passes each value to `release` unless that is NULL. */
 void map_free(struct map *map, void (*release)(void *value));

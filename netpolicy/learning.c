@@ -32,7 +32,6 @@ static void adopt_variables(struct policy *policy)
 bool learning_open(struct policy *policy, struct error *error)
 {
     size_t first = policy->rule_count;
-    /* Of two rules for one pattern, the later is asked first. */
     if (!add(policy, "0.0.0.0/0", ACCESS_TCP, error) ||
         !add(policy, "2000::/3", ACCESS_TCP, error) || !add(policy, NULL, ACCESS_TCP, error) ||
         !add(policy, NULL, ACCESS_WRITE, error))

@@ -5,6 +5,7 @@
 #include "netpolicy/preset.h"
 
 #include <strings.h>
+#include <sys/param.h>
 
 static bool read_host(void *into, const struct node *value, struct error *error)
 {
@@ -61,21 +62,31 @@ static bool read_preset(void *into, const struct node *value, struct error *erro
            (preset_shape_mirror(into, value->text, error) || fail_place(error, value));
 }
 
+/* A list may hold every port, so its repeats are not looked for in the rule. */
+struct port_list {
+    struct rule *rule;
+    uint8_t seen[(UINT16_MAX + 1) / NBBY];
+};
+
 static bool add_port(void *into, const char *text, struct error *error)
 {
+    struct port_list *list = into;
     uint16_t port;
     if (!policy_read_port(&port, text, error))
         return false;
-    rule_add_port(into, port);
+    if (isclr(list->seen, port))
+        *APPEND(list->rule->ports, list->rule->port_count) = port;
+    setbit(list->seen, port);
     return true;
 }
 
 static bool read_ports(void *into, const struct node *value, struct error *error)
 {
     struct rule *rule = into;
+    struct port_list list = {.rule = rule};
     uint16_t of_url = rule->port_count ? rule->ports[0] : 0;
     rule->port_count = 0;
-    return node_read_texts(value, "ports", add_port, rule, error) &&
+    return node_read_texts(value, "ports", add_port, &list, error) &&
            (!of_url || rule_has_port(rule, of_url) ||
             fail_at(error, value,
                     "the URL in host means port %u, which ports leaves out. Write the host alone",

@@ -105,7 +105,7 @@ static char *read_liberally(const char *path)
 }
 
 /* reach[i] says that the pattern so far can match the first i bytes. No input makes this slow. */
-static bool glob_matches(const char *pattern, const char *path)
+static bool glob_matches(const char *pattern, const char *path, const char *separators)
 {
     size_t length = strlen(path);
     AUTO_FREE bool *reach = xalloc(length + 1);
@@ -120,19 +120,36 @@ static bool glob_matches(const char *pattern, const char *path)
         bool crosses = pattern[1] == '*';
         pattern += crosses;
         for (size_t i = 1; i <= length; i++)
-            reach[i] |= reach[i - 1] && (crosses || path[i - 1] != '/');
+            reach[i] |= reach[i - 1] && (crosses || !strchr(separators, path[i - 1]));
     }
     return reach[length];
 }
 
-bool path_matches(const struct strings *patterns, const char *path)
+static bool any_matches(const struct strings *patterns, const char *path, const char *separators)
 {
     AUTO_FREE char *liberal = read_liberally(path);
     bool strictly = false, liberally = false;
     for (size_t i = 0; liberal && i < patterns->count; i++) {
         AUTO_FREE char *pattern = read_liberally(patterns->items[i]);
-        strictly |= glob_matches(patterns->items[i], path);
-        liberally |= pattern && glob_matches(pattern, liberal);
+        strictly |= glob_matches(patterns->items[i], path, separators);
+        liberally |= pattern && glob_matches(pattern, liberal, separators);
     }
     return strictly && liberally;
+}
+
+bool path_matches(const struct strings *patterns, const char *path)
+{
+    return any_matches(patterns, path, "/");
+}
+
+/*
+ * `inner` is matched as if it were a path. Only a wildcard matches its stars, and its ** becomes a
+ * character that no pattern holds and that a single star does not pass.
+ */
+bool path_covers(const struct strings *patterns, const char *inner)
+{
+    AUTO_FREE char *path = xstrdup(inner);
+    for (char *stars = path; (stars = strstr(stars, "**"));)
+        *stars = '|';
+    return any_matches(patterns, path, "/|");
 }

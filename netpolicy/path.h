@@ -24,3 +24,6 @@ char *path_spell(const char *normal);
  * to match both as it stands and as the most liberal server would read it.
  */
 bool path_matches(const struct strings *patterns, const char *path);
+
+/* Whether the patterns are known to match every path that the pattern `inner` does. */
+bool path_covers(const struct strings *patterns, const char *inner);

@@ -17,6 +17,26 @@ bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *erro
     return true;
 }
 
+struct address_text pattern_spell(const struct cidr *cidr)
+{
+    return cidr_is_single(cidr) ? address_format(&cidr->address) : cidr_format(cidr);
+}
+
+struct pattern pattern_of_range(const struct cidr *cidr)
+{
+    char *text = xstrdup(pattern_spell(cidr).text);
+    return (struct pattern){.kind = PATTERN_CIDR, .text = text, .cidr = *cidr};
+}
+
+struct pattern pattern_copy(const struct pattern *pattern)
+{
+    struct pattern copy = *pattern;
+    copy.text = xstrdup(pattern->text);
+    if (pattern->name)
+        copy.name = copy.text + strlen(copy.text) - strlen(pattern->name);
+    return copy;
+}
+
 static bool fail_as_name(const char *text, struct error *error)
 {
     if (strchr(text, '*'))
@@ -44,10 +64,7 @@ static bool parse_host(struct pattern *pattern, const char *text, struct error *
     if (cidr_parse(&cidr, text, strlen(text))) {
         if (!pattern_parse_range(&cidr, text, error))
             return false;
-        struct address_text spelled =
-            cidr_is_single(&cidr) ? address_format(&cidr.address) : cidr_format(&cidr);
-        *pattern =
-            (struct pattern){.kind = PATTERN_CIDR, .text = xstrdup(spelled.text), .cidr = cidr};
+        *pattern = pattern_of_range(&cidr);
         return true;
     }
     enum pattern_kind kind = text_starts(text, "**.")  ? PATTERN_ANY_LABELS

@@ -37,6 +37,12 @@ uint16_t pattern_url_port(const char *url); /* of its scheme */
 /* Parses an address or a range, and refuses bits set beyond the prefix. */
 MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct error *error);
 
+/* The text of a range's pattern, and the pattern itself. */
+struct address_text pattern_spell(const struct cidr *cidr);
+struct pattern pattern_of_range(const struct cidr *cidr);
+
+struct pattern pattern_copy(const struct pattern *pattern);
+
 bool pattern_matches(const struct pattern *pattern, const struct target *target);
 
 /* Whether `outer` matches all that `inner` does, and whether anything matches both. */

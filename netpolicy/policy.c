@@ -2,13 +2,46 @@
 
 #include "netpolicy/scope.h"
 
+#include <search.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* The exact name, then two wildcards for each of at most 126 suffixes. */
-enum {
-    MATCHES_MAX = NAME_MAX_LENGTH + 3
+/* The rules that have one pattern. */
+struct group {
+    const struct rule *latest;
+    void *by_port; /* a tsearch tree of port_entry */
 };
+
+struct port_entry {
+    uint16_t port;
+    struct rule *rule;
+};
+
+static int compare_ports(const void *left, const void *right)
+{
+    const struct port_entry *a = left, *b = right;
+    return a->port - b->port;
+}
+
+static struct rule *group_find(const struct group *group, uint16_t port)
+{
+    struct port_entry **entry =
+        tfind(&(struct port_entry){port, NULL}, &group->by_port, compare_ports);
+    return entry ? (*entry)->rule : NULL;
+}
+
+/* A rule on port 0 is learning's, and has each port that no other has. */
+static const struct rule *group_rule(const struct group *group, uint16_t port)
+{
+    const struct rule *rule = group_find(group, port);
+    return rule ? rule : group_find(group, 0);
+}
+
+static void group_free(void *value)
+{
+    struct group *group = value;
+    tdestroy(group->by_port, free);
+    free(group);
+}
 
 void policy_init(struct policy *policy)
 {
@@ -33,11 +66,8 @@ void policy_free(struct policy *policy)
         rule_free(policy->rules[i]);
     for (size_t i = 0; i < policy->denied_count; i++)
         pattern_free(&policy->denied[i]);
-    for (size_t kind = 0; kind < PATTERN_CIDR; kind++) {
-        map_free(&policy->rules_by_name[kind], NULL);
-        map_free(&policy->denied_names[kind], NULL);
-    }
-    map_free(&policy->rules_by_range, NULL);
+    pattern_map_free(&policy->groups, group_free);
+    pattern_map_free(&policy->denials, NULL);
     for (size_t i = 0; i < policy->waiting_count; i++)
         rule_free(policy->waiting[i]);
     strings_free(&policy->notices);
@@ -46,35 +76,37 @@ void policy_free(struct policy *policy)
     free(policy->rules);
     free(policy->denied);
     free(policy->range_rules);
-    free(policy->denied_ranges);
     policy_init(policy);
 }
 
-static bool check_no_tie(const struct rule *earlier, const struct rule *rule, struct error *error)
+static bool check_no_tie(const struct policy *policy, const struct rule *rule, struct error *error)
 {
-    for (size_t i = 0; i < rule->port_count; i++)
-        if (rule_has_port(earlier, rule->ports[i]))
+    for (size_t i = 0; i < rule->port_count; i++) {
+        const struct rule *earlier = policy_rule_of(policy, &rule->pattern, rule->ports[i]);
+        if (earlier)
             return fail(error,
                         "port %u of %s already has a rule, at %s. Rules never merge: keep "
                         "one of them",
                         rule->ports[i], rule->pattern.text, earlier->origin);
+    }
     return true;
 }
 
-static bool index_rule(struct policy *policy, struct rule *rule, struct error *error)
+static void index_rule(struct policy *policy, struct rule *rule)
 {
-    const struct pattern *pattern = &rule->pattern;
-    bool is_range = pattern->kind == PATTERN_CIDR;
-    struct map *map = is_range ? &policy->rules_by_range : &policy->rules_by_name[pattern->kind];
-    const char *key = is_range ? pattern->text : pattern->name;
-    rule->next = map_get(map, key);
-    for (const struct rule *earlier = rule->next; earlier; earlier = earlier->next)
-        if (!check_no_tie(earlier, rule, error))
-            return false;
-    map_put(map, key, rule);
-    if (is_range)
-        *APPEND(policy->range_rules, policy->range_rule_count) = rule;
-    return true;
+    struct group *group = pattern_map_get(&policy->groups, &rule->pattern);
+    if (!group) {
+        group = xalloc(sizeof *group);
+        pattern_map_put(&policy->groups, &rule->pattern, group);
+        if (rule->pattern.kind == PATTERN_CIDR)
+            *APPEND(policy->range_rules, policy->range_rule_count) = rule;
+    }
+    group->latest = rule;
+    for (size_t i = 0; i < rule->port_count; i++) {
+        struct port_entry *entry = xalloc(sizeof *entry);
+        *entry = (struct port_entry){rule->ports[i], rule};
+        allocated(tsearch(entry, &group->by_port, compare_ports));
+    }
 }
 
 static bool check_not_pinned(const struct policy *policy, const struct cidr *cidr,
@@ -100,7 +132,8 @@ static bool check_ranges(const struct policy *policy, const struct rule *rule, s
 bool policy_add_rule(struct policy *policy, struct rule *rule, struct error *error)
 {
     if (rule_finish(rule, error) && check_ranges(policy, rule, error) &&
-        index_rule(policy, rule, error)) {
+        check_no_tie(policy, rule, error)) {
+        index_rule(policy, rule);
         rule->index = policy->rule_count;
         policy->inspects |= rule_is_inspected(rule);
         *APPEND(policy->rules, policy->rule_count) = rule;
@@ -114,56 +147,77 @@ bool policy_add_rule(struct policy *policy, struct rule *rule, struct error *err
 void policy_add_denial(struct policy *policy, struct pattern pattern)
 {
     *APPEND(policy->denied, policy->denied_count) = pattern;
-    if (pattern.kind == PATTERN_CIDR)
-        *APPEND(policy->denied_ranges, policy->denied_range_count) = pattern.cidr;
-    else
-        map_put(&policy->denied_names[pattern.kind], pattern.name, pattern.text);
+    policy->denied_range_count += pattern.kind == PATTERN_CIDR;
+    pattern_map_put(&policy->denials, &pattern, pattern.text);
 }
 
-/* Collects the entries whose patterns match `name`, the most specific first. */
-static size_t find_matches(const struct map *maps, const char *name, const void **matches)
+struct rule *policy_rule_of(const struct policy *policy, const struct pattern *pattern,
+                            uint16_t port)
 {
-    size_t count = 0;
-    const char *first_dot = strchr(name, '.');
-    if ((matches[count] = map_get(&maps[PATTERN_EXACT], name)))
-        count++;
-    if (first_dot && (matches[count] = map_get(&maps[PATTERN_ONE_LABEL], first_dot + 1)))
-        count++;
-    for (const char *dot = first_dot; dot; dot = strchr(dot + 1, '.'))
-        if ((matches[count] = map_get(&maps[PATTERN_ANY_LABELS], dot + 1)))
-            count++;
-    if ((matches[count] = map_get(&maps[PATTERN_ANY_LABELS], ""))) /* learning's, for every name */
-        count++;
-    return count;
+    const struct group *group = pattern_map_get(&policy->groups, pattern);
+    return group ? group_find(group, port) : NULL;
 }
 
-static struct decision decide_name(const struct policy *policy, const struct target *target)
+static const struct rule *find_covering(const struct policy *policy, const struct pattern *pattern,
+                                        uint16_t port, const struct group *passed_over)
 {
-    const void *matches[MATCHES_MAX];
-    if (find_matches(policy->denied_names, target->name.text, matches))
-        return (struct decision){REASON_DENY_LISTED, NULL};
-    size_t count = find_matches(policy->rules_by_name, target->name.text, matches);
-    for (size_t i = 0; i < count; i++)
-        for (const struct rule *rule = matches[i]; rule; rule = rule->next)
-            if (target->port == 0 || rule_has_port(rule, target->port))
-                return (struct decision){REASON_ALLOWED, rule};
-    return count ? (struct decision){REASON_PORT, matches[0]} : (struct decision){0};
+    void *groups[COVERING_MAX];
+    size_t count = pattern_map_covering(&policy->groups, pattern, groups);
+    for (size_t i = 0; i < count; i++) {
+        const struct rule *rule = group_rule(groups[i], port);
+        if (rule && groups[i] != passed_over)
+            return rule;
+    }
+    return NULL;
 }
 
-static bool is_denied(const struct policy *policy, const struct address *address)
+const struct rule *policy_rule_for(const struct policy *policy, const struct pattern *pattern,
+                                   uint16_t port)
 {
-    for (size_t i = 0; i < policy->denied_range_count; i++)
-        if (cidr_contains(&policy->denied_ranges[i], address))
-            return true;
-    return false;
+    return find_covering(policy, pattern, port, NULL);
+}
+
+const struct rule *policy_rule_around(const struct policy *policy, const struct pattern *pattern,
+                                      uint16_t port)
+{
+    return find_covering(policy, pattern, port, pattern_map_get(&policy->groups, pattern));
+}
+
+bool policy_denies(const struct policy *policy, const struct pattern *pattern)
+{
+    void *denials[COVERING_MAX];
+    return pattern_map_covering(&policy->denials, pattern, denials) > 0;
 }
 
 bool policy_denies_range(const struct policy *policy, const struct cidr *cidr)
 {
-    for (size_t i = 0; i < policy->denied_range_count; i++)
-        if (cidr_covers(&policy->denied_ranges[i], cidr))
-            return true;
-    return false;
+    return policy_denies(policy, &(struct pattern){.kind = PATTERN_CIDR, .cidr = *cidr});
+}
+
+static struct decision decide_name(const struct policy *policy, const struct target *target)
+{
+    struct pattern name = {.kind = PATTERN_EXACT, .name = target->name.text};
+    void *groups[COVERING_MAX];
+    if (policy_denies(policy, &name))
+        return (struct decision){REASON_DENY_LISTED, NULL};
+    size_t count = pattern_map_covering(&policy->groups, &name, groups);
+    if (count == 0)
+        return (struct decision){0};
+    const struct group *nearest = groups[0];
+    if (target->port == 0)
+        return (struct decision){REASON_ALLOWED, nearest->latest};
+    for (size_t i = 0; i < count; i++) {
+        const struct rule *rule = group_rule(groups[i], target->port);
+        if (rule)
+            return (struct decision){REASON_ALLOWED, rule};
+    }
+    return (struct decision){REASON_PORT, nearest->latest};
+}
+
+static bool is_denied(const struct policy *policy, const struct address *address)
+{
+    struct cidr single = cidr_single(address);
+    return policy_denies_range(policy, &single);
 }
 
 /* What no rule can open. */
@@ -189,18 +243,21 @@ static struct decision decide_address(const struct policy *policy, const struct 
     enum reason always = vet_always(policy, &target->address);
     if (always != REASON_ALLOWED)
         return (struct decision){always, NULL};
-    struct decision best = {scope_reason(scope_of(&target->address)), NULL};
-    for (size_t i = 0; i < policy->range_rule_count; i++) {
-        const struct rule *rule = policy->range_rules[i];
-        if (!range_opens(&rule->pattern.cidr, &target->address))
+    struct pattern address = {.kind = PATTERN_CIDR, .cidr = cidr_single(&target->address)};
+    struct decision refusal = {scope_reason(scope_of(&target->address)), NULL};
+    void *groups[COVERING_MAX];
+    size_t count = pattern_map_covering(&policy->groups, &address, groups);
+    for (size_t i = 0; i < count; i++) {
+        const struct group *group = groups[i];
+        if (!range_opens(&group->latest->pattern.cidr, &target->address))
             continue;
-        bool found = best.rule && best.reason == REASON_ALLOWED;
-        if (!rule_has_port(rule, target->port))
-            best = found ? best : (struct decision){REASON_PORT, rule};
-        else if (!found || rule->pattern.cidr.prefix > best.rule->pattern.cidr.prefix)
-            best = (struct decision){REASON_ALLOWED, rule};
+        const struct rule *rule = group_rule(group, target->port);
+        if (rule)
+            return (struct decision){REASON_ALLOWED, rule};
+        if (!refusal.rule)
+            refusal = (struct decision){REASON_PORT, group->latest};
     }
-    return best;
+    return refusal;
 }
 
 struct decision policy_decide(const struct policy *policy, const struct target *target)

@@ -1,11 +1,11 @@
 /*
  * A policy in memory, and the decisions that follow from it. `deny` always wins. Then one rule
  * decides each name and port: an exact name, then the longest suffix, then * before **. For an
- * address it is the longest prefix. The cost for a name does not grow with the number of rules.
+ * address it is the longest prefix. The cost of a decision does not grow with the number of rules.
  */
 #pragma once
 
-#include "base/map.h"
+#include "netpolicy/pattern_map.h"
 #include "netpolicy/reason.h"
 #include "netpolicy/rule.h"
 
@@ -41,11 +41,10 @@ struct policy {
     struct strings variables; /* NAME=VALUE, which presets want the workload to have */
 
     /* Indexes over the above. */
-    struct map rules_by_name[PATTERN_CIDR], denied_names[PATTERN_CIDR], rules_by_range;
-    const struct rule **range_rules;
-    size_t range_rule_count;
-    struct cidr *denied_ranges;
-    size_t denied_range_count;
+    struct pattern_map groups;       /* the rules that have each pattern */
+    struct pattern_map denials;      /* the text of each */
+    const struct rule **range_rules; /* the first for each range */
+    size_t range_rule_count, denied_range_count;
 };
 
 struct decision {
@@ -64,6 +63,17 @@ void policy_add_denial(struct policy *policy, struct pattern pattern);
 /* A port of 0 asks whether any port of the name is allowed, as the resolver does. */
 struct decision policy_decide(const struct policy *policy, const struct target *target);
 
+/*
+ * The rule for this port, or NULL: of the pattern itself; of the most specific pattern that covers
+ * it; and of the most specific that is wider than it. These take no account of `deny`.
+ */
+struct rule *policy_rule_of(const struct policy *policy, const struct pattern *pattern,
+                            uint16_t port);
+const struct rule *policy_rule_for(const struct policy *policy, const struct pattern *pattern,
+                                   uint16_t port);
+const struct rule *policy_rule_around(const struct policy *policy, const struct pattern *pattern,
+                                      uint16_t port);
+
 /* Whether `rule` may dial `address`. `own` says that the address belongs to the host itself. */
 enum reason policy_vet(const struct policy *policy, const struct rule *rule,
                        const struct address *address, bool own);
@@ -72,7 +82,8 @@ enum reason policy_vet(const struct policy *policy, const struct rule *rule,
 enum reason policy_admit(const struct policy *policy, const struct port_rule *rule,
                          const struct address *client);
 
-/* Whether one entry of `deny` holds all of the range. */
+/* Whether one entry of `deny` holds all of the pattern, or of the range. */
+bool policy_denies(const struct policy *policy, const struct pattern *pattern);
 bool policy_denies_range(const struct policy *policy, const struct cidr *cidr);
 
 const struct port_rule *port_rule_find(const struct port_rule *rules, size_t count, uint16_t port);

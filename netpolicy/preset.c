@@ -109,11 +109,11 @@ bool preset_add(struct policy *policy, const char *text, const char *origin, str
 
 static struct rule *find_tie(const struct policy *policy, const struct rule *rule)
 {
-    struct rule *other = map_get(&policy->rules_by_name[rule->pattern.kind], rule->pattern.name);
-    for (; other; other = other->next)
-        for (size_t i = 0; i < rule->port_count; i++)
-            if (rule_has_port(other, rule->ports[i]))
-                return other;
+    for (size_t i = 0; i < rule->port_count; i++) {
+        struct rule *other = policy_rule_of(policy, &rule->pattern, rule->ports[i]);
+        if (other)
+            return other;
+    }
     return NULL;
 }
 

@@ -95,43 +95,6 @@ bool rule_finish(struct rule *rule, struct error *error)
     return check_openable(&rule->pattern.cidr, error);
 }
 
-/* For a list that, when empty, sets no limit. */
-static bool limit_covers(const struct strings *limit, const struct strings *old)
-{
-    return limit->count == 0 || (old->count && strings_contain_all(limit, old));
-}
-
-static bool access_covers(const struct rule *rule, const struct rule *old)
-{
-    static const char *const reading[] = {"GET", "HEAD", "OPTIONS"};
-    if (old->access == ACCESS_TUNNEL && rule->access == ACCESS_TCP)
-        return true;
-    if (old->access == ACCESS_READ && rule->access == ACCESS_WRITE)
-        return rule->methods.count == 0;
-    if (old->access != rule->access || old->ech_allowed > rule->ech_allowed ||
-        old->git_fetch > rule->git_fetch || old->oci_pull > rule->oci_pull)
-        return false;
-    for (size_t i = 0; i < COUNT(reading); i++)
-        if (rule_allows_method(old, reading[i]) && !rule_allows_method(rule, reading[i]))
-            return false;
-    return rule->access == ACCESS_READ || limit_covers(&rule->methods, &old->methods);
-}
-
-static bool same_or_absent(const char *a, const char *b)
-{
-    return text_equal(a ? a : "", b ? b : "");
-}
-
-bool rule_covers(const struct rule *rule, const struct rule *old)
-{
-    bool budget = !rule->max_sent || (old->max_sent && rule->max_sent >= old->max_sent &&
-                                      rule->max_sent_seconds == old->max_sent_seconds);
-    return budget && access_covers(rule, old) && limit_covers(&rule->paths, &old->paths) &&
-           strings_contain_all(&rule->query, &old->query) &&
-           same_or_absent(rule->credential.header, old->credential.header) &&
-           same_or_absent(rule->credential.prefix, old->credential.prefix);
-}
-
 const char *access_name(enum access access)
 {
     static const char *const names[] = {[ACCESS_TUNNEL] = "tunnel",

@@ -42,7 +42,7 @@ struct rule {
     bool from_preset;
     bool learns;       /* see learning.h. Under tcp it has every port */
     char *origin;      /* FILE:LINE:COLUMN, or the flag, for messages */
-    struct rule *next; /* the next rule with the same pattern */
+    struct rule *next; /* for an importer: another rule with the same pattern */
 };
 
 /* The short form HOST[:PORT]: a tunnel, or tcp for an address or a port other than 80 and 443. */

@@ -1,20 +1,26 @@
-/* How much has been sent under each rule that has a max_sent. */
+/*
+ * How much has been sent under each rule that has a max_sent. Every byte is kept, for the whole
+ * execution and for each period that a rate can have, in the account of the rule that sent it. A
+ * rule of a later policy counts each such account once, if it decides any host and port that the
+ * account's rule decided. So no series of reloads forgets a byte, or counts one twice.
+ */
 #pragma once
 
 #include "netpolicy/policy.h"
 
 struct budgets {
-    struct budget **by_rule; /* NULL until a rule has spent something */
+    const struct policy *policy; /* borrowed, until budgets_carry has returned */
+    struct budget **by_rule;     /* NULL until a rule is asked for something */
     size_t count;
-    struct budget **idle; /* of rules that a reload removed, and that another may bring back */
-    size_t idle_count;
+    struct account **accounts; /* of earlier policies */
+    size_t account_count;
+    struct map accounts_by_scope;
 };
 
 void budgets_init(struct budgets *budgets, const struct policy *policy);
 void budgets_free(struct budgets *budgets);
 
-/* Moves to a new policy. A rule inherits what was spent under any with its host and one of its
- * ports. */
+/* Moves to a new policy. */
 void budgets_carry(struct budgets *budgets, const struct policy *policy, int64_t now_ms);
 
 /*

@@ -44,8 +44,10 @@ static bool gains_credential(const struct policy *old, const struct policy *poli
                   rule->credential.header ? rule->pattern.name : "");
         for (size_t j = 0; host.name.text[0] && j < rule->port_count; j++) {
             host.port = rule->ports[j];
-            const struct rule *earlier = policy_decide(old, &host).rule;
-            if (earlier && !earlier->credential.header)
+            if (policy_decide(policy, &host).reason != REASON_ALLOWED)
+                continue;
+            struct decision earlier = policy_decide(old, &host);
+            if (earlier.reason != REASON_ALLOWED || !earlier.rule->credential.header)
                 return true;
         }
     }

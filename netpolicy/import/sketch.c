@@ -111,14 +111,11 @@ static bool shape(struct rule *rule, const struct node *at, const struct grant *
 static bool allow_port(struct sketch *sketch, const struct node *at, const struct pattern *pattern,
                        uint16_t port, const struct grant *grant, struct error *error)
 {
-    struct rule *rule = xalloc(sizeof *rule),
-                *earlier = map_get(&sketch->by_pattern, pattern->text);
+    AUTO_FREE char *key = xformat("%s %u", pattern->text, port);
+    struct rule *rule = xalloc(sizeof *rule), *earlier = map_get(&sketch->by_key, key);
     rule->origin = node_place(at);
     rule_add_port(rule, port);
     REQUIRE(pattern_parse(&rule->pattern, pattern->text, NULL, error));
-    rule->next = earlier;
-    while (earlier && !rule_has_port(earlier, port))
-        earlier = earlier->next;
     bool good = shape(rule, at, grant, pattern_is_url(at->text), error) &&
                 (!earlier || join(earlier, rule, error) || fail_place(error, at));
     if (!good || earlier) {
@@ -126,7 +123,8 @@ static bool allow_port(struct sketch *sketch, const struct node *at, const struc
         return good;
     }
     *APPEND(sketch->rules, sketch->rule_count) = rule;
-    map_put(&sketch->by_pattern, rule->pattern.text, rule);
+    strings_add(&sketch->keys, key);
+    map_put(&sketch->by_key, sketch->keys.items[sketch->keys.count - 1], rule);
     return true;
 }
 
@@ -158,7 +156,7 @@ bool sketch_allow(struct sketch *sketch, const struct node *host, const struct g
 static bool withdraw(struct sketch *sketch, const struct pattern *denied, uint16_t port,
                      struct error *error)
 {
-    map_free(&sketch->by_pattern, NULL);
+    map_free(&sketch->by_key, NULL);
     for (size_t i = 0; i < sketch->rule_count; i++) {
         struct rule *rule = sketch->rules[i];
         if (!rule || (port && !rule_has_port(rule, port)) ||
@@ -178,7 +176,7 @@ static bool withdraw(struct sketch *sketch, const struct pattern *denied, uint16
 static bool is_denied(const struct policy *policy, const struct pattern *pattern)
 {
     if (pattern->kind != PATTERN_CIDR)
-        return map_get(&policy->denied_names[pattern->kind], pattern->name);
+        return pattern_map_get(&policy->denials, pattern);
     return policy_denies_range(policy, &pattern->cidr);
 }
 
@@ -219,27 +217,37 @@ bool sketch_deny(struct sketch *sketch, const struct node *host, struct error *e
     return good || fail_place(error, host);
 }
 
-void sketch_finish(struct sketch *sketch, struct findings *findings)
+/* Moves each rule's port to the first rule that differs from it in nothing else. */
+static void gather_ports(struct sketch *sketch)
 {
-    struct map added = {0};
-    struct error error;
+    struct map kept = {0};
     for (size_t i = 0; i < sketch->rule_count; i++) {
         struct rule *rule = sketch->rules[i];
-        struct rule *twin = rule ? map_get(&added, rule->pattern.text) : NULL;
+        if (!rule)
+            continue;
+        struct rule *twin = rule->next = map_get(&kept, rule->pattern.text);
         while (twin && (twin->access != rule->access || !same(&twin->methods, &rule->methods) ||
                         !same(&twin->paths, &rule->paths)))
             twin = twin->next;
         if (twin) {
             rule_add_port(twin, rule->ports[0]);
             rule_free(rule);
-        } else if (rule && policy_add_rule(&sketch->policy, rule, &error)) {
-            map_put(&added, rule->pattern.text, rule);
-        } else if (rule) {
-            findings_add(findings, SEVERITY_ERROR, "%s", error.text);
+            sketch->rules[i] = NULL;
+        } else {
+            map_put(&kept, rule->pattern.text, rule);
         }
     }
+    map_free(&kept, NULL);
+}
+
+void sketch_finish(struct sketch *sketch, struct findings *findings)
+{
+    struct error error;
+    gather_ports(sketch);
+    for (size_t i = 0; i < sketch->rule_count; i++)
+        if (sketch->rules[i] && !policy_add_rule(&sketch->policy, sketch->rules[i], &error))
+            findings_add(findings, SEVERITY_ERROR, "%s", error.text);
     sketch->rule_count = 0;
-    map_free(&added, NULL);
 }
 
 void sketch_free(struct sketch *sketch)
@@ -248,8 +256,9 @@ void sketch_free(struct sketch *sketch)
         if (sketch->rules[i])
             rule_free(sketch->rules[i]);
     free(sketch->rules);
-    map_free(&sketch->by_pattern, NULL);
+    map_free(&sketch->by_key, NULL);
     policy_free(&sketch->policy);
+    strings_free(&sketch->keys);
     strings_free(&sketch->denial_origins);
 }
 

@@ -28,7 +28,8 @@ struct sketch {
     enum wildcards wildcards;
     struct rule **rules; /* each for one port; NULL once a denial has taken it */
     size_t rule_count;
-    struct map by_pattern;
+    struct map by_key;
+    struct strings keys;  /* each a pattern and a port */
     struct policy policy; /* has the denials at once, and the rules after sketch_finish */
     struct strings denial_origins;
     bool has_default_ports; /* some entry named no port */

@@ -1,6 +1,7 @@
 /*
- * Each allowed name's own synthetic addresses. A pin is never reused, so the address that a client
- * dials always identifies the name that it looked up, however long it kept the answer.
+ * Each allowed name's own synthetic addresses. Within an execution no pin is reused, so the address
+ * that a client dials always identifies the name that it looked up, however long it kept the
+ * answer.
  */
 #pragma once
 
@@ -10,18 +11,20 @@
 struct pins {
     const struct policy *policy;
     struct map by_name;
-    struct pin **all;
-    size_t count, wildcard_count;
-    uint32_t execution; /* counts them */
-    uint32_t start;     /* random, so that one sandbox's addresses mean nothing in another */
+    struct pin **all; /* by slot, counted from `start`. A free one is NULL */
+    size_t count, next;
+    size_t current_count, wildcard_count; /* the pins that this execution has used */
+    size_t visited;                       /* the slots that it has taken or passed over */
+    uint32_t execution;                   /* counts them */
+    uint32_t start; /* random, so that one sandbox's addresses mean nothing in another */
 };
 
 void pins_init(struct pins *pins, const struct policy *policy);
 void pins_free(struct pins *pins);
 
 /*
- * Renews the limit on wildcards. Pins stay, but one from an earlier execution stands for its name
- * only while the policy allows that, so that no refusal tells a tenant where another has been.
+ * Renews the limits. An earlier execution's pin stays until its slot is needed, but stands for its
+ * name only while a rule names that exactly, so that nothing tells a tenant where another has been.
  */
 void pins_begin_execution(struct pins *pins);
 

@@ -2,15 +2,15 @@
 import fcntl
 import json
 import os
-
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 
 from product import echoes, processes
 from web import Http2, ask
-from world import echo, read_all, wait_for
+from world import dns_query, echo, read_all, wait_for
 
 TCP = "allow: ['ok.example.com:7000']"
 KEYED = "allow: [{host: ok.example.com, access: %s, credential: {env: KEY}}]"
@@ -200,6 +200,24 @@ def test_a_shared_wildcard_does_not_show_the_last_tenants_names(up):
     assert b"secret" in read_all(sandbox.tunnel(f"{address}:1")[0])
     sandbox.bind("allow: ['*.test']")
     assert b"secret" not in read_all(sandbox.tunnel(f"{address}:1")[0])
+
+
+def test_no_run_of_tenants_uses_up_the_next_ones_names(up, site):
+    def count_answers(names):
+        answered = 0
+        with sandbox.open(sandbox.info["dns"], socket.SOCK_DGRAM) as client:
+            client.connect((sandbox.info["dns"], 53))
+            for start in range(0, len(names), 50):
+                sent = [client.send(dns_query(name)) for name in names[start:start + 50]]
+                answered += sum(client.recv(512)[7] for _ in sent)
+        return answered
+
+    policy = "allow: ['*.example.com']"
+    sandbox = up(policy)
+    for tenant in range(7):
+        assert count_answers([f"t{tenant}-{n}.example.com" for n in range(10001)]) == 10000
+        sandbox.bind(policy, "--log", "/dev/null")
+    assert ask(sandbox.connect()).status == 200
 
 
 def test_it_works_while_connections_fill_the_proxys_descriptors(up):

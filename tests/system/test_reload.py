@@ -1,15 +1,17 @@
 """`egress reload`: the same execution under another policy."""
+import contextlib
 import json
 import os
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from product import echoes
 from web import Http2, ask, read_response
-from world import OK, STRANGER, WAIT, echo, inside, read_all, sh, wait_for
+from world import OK, STRANGER, WAIT, echo, inside, read_all, read_until, sh, wait_for
 
 TCP = "{host: ok.example.com, access: tcp, ports: [7000]%s}"
 KEYED = "allow: [{host: ok.example.com, access: write, credential: {env: KEY}%s}]"
@@ -110,6 +112,46 @@ def test_a_budget_survives_even_its_rules_absence(up, serve):
     assert not arrives(600) and arrives(300)
     sandbox.reload(policy.replace("1000", "500"))
     assert not arrives(1)
+
+
+def test_a_budget_is_not_refilled_by_way_of_a_rate(up, site):
+    def post(size):
+        return ask(sandbox.connect(), method="POST", body=bytes(size)).status
+
+    def post_in_turn():
+        time.sleep(0.1)
+        return post(60000) == 200
+
+    policy = "allow: [{host: '%s', access: write, max_sent: %s}]"
+    sandbox = up(policy % ("ok.example.com", "100kB"))
+    assert [post(60000), post(60000)] == [200, 403]
+    sandbox.reload(policy % ("*.example.com", "100kB"))
+    assert [post(60000), post(1)] == [403, 200]
+    sandbox.reload(policy % ("ok.example.com", "100kB/s"))
+    wait_for(post_in_turn, "the rate to allow it")
+    sandbox.reload(policy % ("ok.example.com", "100kB"))
+    assert post(1) == 403 and len(site.requests) == 3
+
+
+@pytest.mark.parametrize("before, after, stays", [
+    ("", "query: [page]", False), ("query: [q]", "", True),
+    ("paths: [/v1/slow]", "paths: [/v1/**]", True), ("max_sent: 1MB", "max_sent: 1MB/s", True)])
+def test_an_upload_is_revoked_only_if_its_rule_narrowed(up, serve, before, after, stays):
+    def receive(connection):
+        heads.append(read_until(connection))
+        return read_until(connection, b"end")
+
+    heads, server = [], serve(receive, 80)
+    policy = "allow: [{host: ok.example.com, access: write, %s}]"
+    sandbox = up(policy % before)
+    connection = sandbox.connect()
+    connection.sendall(b"PUT /v1/slow?q=1 HTTP/1.1\r\nHost: ok.example.com\r\n"
+                       b"Content-Length: 3\r\n\r\n")
+    wait_for(lambda: heads, "the request")
+    sandbox.reload(policy % after)
+    with contextlib.suppress(ConnectionError):
+        connection.sendall(b"end")
+    assert (server.result() == b"end", "revoked" in sandbox.refusals()) == (stays, not stays)
 
 
 def test_the_tables_follow_and_are_restored(up, serve):
@@ -215,7 +257,9 @@ def test_the_folder_is_public_and_its_files_keep_their_inodes(up, secure_site):
     assert ask(sandbox.secure()).status == 200
 
 
-def test_a_query_that_another_host_issued_is_forgotten_when_a_secret_is_added(up, secure_site, dns):
+@pytest.mark.parametrize("absent", [False, True])
+def test_a_query_that_another_host_issued_is_forgotten_when_a_secret_is_added(
+        up, secure_site, dns, absent):
     dns.records["other.example.com"] = dns.records["ok.example.com"]
     secure_site.routes["/go"] = lambda h: h.reply(b"", 302, Location="https://ok.example.com/x?q=1")
     policy = """allow: [{host: other.example.com, access: read},
@@ -223,5 +267,7 @@ def test_a_query_that_another_host_issued_is_forgotten_when_a_secret_is_added(up
     sandbox = up(policy % "")
     ask(sandbox.secure("other.example.com"), "/go", host="other.example.com")
     for more, status in ("", 200), (", credential: {env: KEY}", 403):
+        if absent:
+            sandbox.reload("")
         sandbox.reload(policy % more, env={"KEY": "a-long-secret"})
         assert ask(sandbox.secure(), "/x?q=1").status == status

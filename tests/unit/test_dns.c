@@ -49,27 +49,75 @@ TEST(pins_are_distinct_lead_back_and_run_out_only_for_wildcards)
     policy_free(&policy);
 }
 
-TEST(no_run_of_tenants_uses_up_the_pins_of_exact_names)
+static void assert_leads_to(const struct pins *pins, struct address address, const char *name)
 {
+    struct target target = {.address = address};
+    pins_translate(pins, &target);
+    assert_string_equal(target.name.text, name);
+}
+
+TEST(no_run_of_tenants_uses_up_the_next_ones_pins)
+{
+    static struct address given[LIMIT_WILDCARD_NAMES];
     struct policy policy;
     struct pins pins;
     struct name name;
-    size_t given = 0;
     load_policy(&policy, "allow: ['*.x.test', exact.test]");
     pins_init(&pins, &policy);
-    for (int tenant = 0; tenant < 8; tenant++, pins_begin_execution(&pins)) {
+    struct address exact =
+        pins_address(&pins, pins_add(&pins, &(struct name){"exact.test"}, policy.rules[1]), IPV4);
+    for (int tenant = 0; tenant < 15; tenant++) {
+        pins_begin_execution(&pins);
         for (int i = 0; i < LIMIT_WILDCARD_NAMES; i++) {
-            text_format(name.text, sizeof name.text, "t%d-%d.x.test", tenant, i);
-            given += pins_add(&pins, &name, policy.rules[0]) != NULL;
+            if (tenant)
+                assert_leads_to(&pins, given[i], "");
+            /* Every second name is one that each tenant asks for. */
+            text_format(name.text, sizeof name.text, "t%d-%d.x.test", i % 2 ? tenant : 0, i);
+            const struct pin *pin = pins_add(&pins, &name, policy.rules[0]);
+            assert_non_null(pin);
+            struct address address = pins_address(&pins, pin, IPV4);
+            assert_false(address_equal(&address, &given[i]));
+            given[i] = address;
         }
+        assert_null(pins_add(&pins, &(struct name){"more.x.test"}, policy.rules[0]));
+        for (int i = 0; i < LIMIT_WILDCARD_NAMES; i++) {
+            text_format(name.text, sizeof name.text, "t%d-%d.x.test", i % 2 ? tenant : 0, i);
+            assert_leads_to(&pins, given[i], name.text);
+            assert_true(pins_is_current(&pins, &name));
+        }
+        assert_leads_to(&pins, exact, "exact.test");
     }
-    assert_int_equal(given, 54770);
-    assert_non_null(pins_add(&pins, &(struct name){"t0-0.x.test"}, policy.rules[0]));
-    assert_non_null(pins_add(&pins, &(struct name){"exact.test"}, policy.rules[1]));
     pins_free(&pins);
     policy_free(&policy);
 }
 
-RUN_TESTS(T(no_run_of_tenants_uses_up_the_pins_of_exact_names),
-          T(a_question_is_read_label_by_label),
+TEST(each_tenant_has_every_slot_for_exact_names)
+{
+    enum {
+        SLOTS = 64770
+    };
+    AUTO_BUFFER struct buffer text = {0};
+    struct policy policy;
+    struct pins pins;
+    struct name name;
+    buffer_add_text(&text, "allow:\n");
+    for (int i = 0; i < SLOTS + 10; i++)
+        buffer_format(&text, "- n%d.test\n", i);
+    load_policy(&policy, buffer_text(&text));
+    pins_init(&pins, &policy);
+    for (size_t tenant = 0; tenant < 3; tenant++, pins_begin_execution(&pins)) {
+        size_t given = 0;
+        for (size_t i = 0; i < policy.rule_count; i++) {
+            const struct rule *rule = policy.rules[tenant % 2 ? policy.rule_count - 1 - i : i];
+            text_copy(name.text, sizeof name.text, rule->pattern.name);
+            given += pins_add(&pins, &name, rule) != NULL;
+        }
+        assert_int_equal(given, SLOTS);
+    }
+    pins_free(&pins);
+    policy_free(&policy);
+}
+
+RUN_TESTS(T(no_run_of_tenants_uses_up_the_next_ones_pins),
+          T(each_tenant_has_every_slot_for_exact_names), T(a_question_is_read_label_by_label),
           T(pins_are_distinct_lead_back_and_run_out_only_for_wildcards))

@@ -384,7 +384,22 @@ TEST(a_rule_covers_another_only_if_it_refuses_nothing_more)
         {"access: read, credential: {env: K}", "access: read", NULL},
         {"", "max_sent: 1", "stay"},
         {"max_sent: 2/s", "max_sent: 1/s", "stay"},
-        {"max_sent: 1/s", "max_sent: 1/h", NULL},
+        {"max_sent: 1/s", "max_sent: 1/h", "stay"},
+        {"max_sent: 1/day", "max_sent: 1", "stay"},
+        {"max_sent: 60/min", "max_sent: 1/s", "stay"},
+        {"max_sent: 59/min", "max_sent: 1/s", NULL},
+        {"max_sent: 1/s", "max_sent: 2", NULL},
+        {"access: write", "access: write, query: [a]", "stay"},
+        {"access: write, query: [a, b]", "access: write, query: [a]", "stay"},
+        {"access: write", "access: read, query: [a]", "stay"},
+        {"access: write, query: [a]", "access: read, query: [a]", NULL},
+        {"access: write, methods: [GET, HEAD, PUT]", "access: read", "stay"},
+        {"access: write, methods: [GET, HEAD]", "access: read, protocol: git-fetch", NULL},
+        {"access: read, paths: [/a/**]", "access: read, paths: [/a/b, /a/*/c]", "stay"},
+        {"access: read, paths: [/a/**]", "access: read, paths: [/a/*]", "stay"},
+        {"access: read, paths: [/*/*]", "access: read, paths: [/a/*.gz]", "stay"},
+        {"access: read, paths: [/a/*]", "access: read, paths: [/a/b**]", NULL},
+        {"access: read, paths: [/a/*]", "access: read, paths: [/a/b%2Fc]", NULL},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         struct policy policy;

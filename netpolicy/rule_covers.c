@@ -1,0 +1,97 @@
+/* Comparing a rule with the one that it replaces. */
+#include "netpolicy/rule.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "netpolicy/path.h"
+
+#include <strings.h>
+
+/* Whether each of `items` is in the list, or else passes `covers` if that is not NULL. */
+static bool list_covers(const struct strings *list, const struct strings *items,
+                        bool (*covers)(const struct strings *list, const char *item))
+{
+    struct map listed = {0};
+    bool covered = true;
+    for (size_t i = 0; i < list->count; i++)
+        map_put(&listed, list->items[i], list->items[i]);
+    for (size_t i = 0; covered && i < items->count; i++)
+        covered = map_get(&listed, items->items[i]) || (covers && covers(list, items->items[i]));
+    map_free(&listed, NULL);
+    return covered;
+}
+
+static bool access_covers(const struct rule *rule, const struct rule *old)
+{
+    if (old->access == ACCESS_TUNNEL && rule->access == ACCESS_TCP)
+        return true;
+    if (old->access == ACCESS_READ && rule->access == ACCESS_WRITE)
+        return !old->git_fetch || rule_allows_method(rule, "POST");
+    if (old->access != rule->access || old->ech_allowed > rule->ech_allowed)
+        return false;
+    return old->git_fetch <= rule->git_fetch && old->oci_pull <= rule->oci_pull;
+}
+
+static bool methods_cover(const struct rule *rule, const struct rule *old)
+{
+    if (old->methods.count && rule->methods.count)
+        return list_covers(&rule->methods, &old->methods, NULL);
+    if (old->access != ACCESS_READ)
+        return rule->methods.count == 0;
+    static const char *const reading[] = {"GET", "HEAD", "OPTIONS"};
+    for (size_t i = 0; i < COUNT(reading); i++)
+        if (rule_allows_method(old, reading[i]) && !rule_allows_method(rule, reading[i]))
+            return false;
+    return true;
+}
+
+static bool paths_cover(const struct rule *rule, const struct rule *old)
+{
+    if (rule->paths.count == 0)
+        return true;
+    return old->paths.count && list_covers(&rule->paths, &old->paths, path_covers);
+}
+
+/* Under `read` the keys are a grant, beside the queries that servers issue. Under `write` they are
+ * a limit. */
+static bool query_covers(const struct rule *rule, const struct rule *old)
+{
+    if (rule->access == ACCESS_WRITE) {
+        if (rule->query.count == 0)
+            return true;
+        if (old->access != ACCESS_WRITE || old->query.count == 0)
+            return false;
+    }
+    return list_covers(&rule->query, &old->query, NULL);
+}
+
+/* Whether all that the old limit lets through in the new one's period fits into the new one. */
+static bool budget_covers(const struct rule *rule, const struct rule *old)
+{
+    if (!rule->max_sent || !old->max_sent)
+        return !rule->max_sent;
+    if (!old->max_sent_seconds)
+        return rule->max_sent >= old->max_sent;
+    if (!rule->max_sent_seconds)
+        return false;
+    uint32_t periods = (rule->max_sent_seconds + old->max_sent_seconds - 1) / old->max_sent_seconds;
+    return rule->max_sent / periods >= old->max_sent;
+}
+
+static bool credentials_equal(const struct credential *a, const struct credential *b)
+{
+    if (!a->header || !b->header)
+        return a->header == b->header;
+    return strcasecmp(a->header, b->header) == 0 &&
+           text_equal(a->prefix ? a->prefix : "", b->prefix ? b->prefix : "");
+}
+
+bool rule_covers(const struct rule *rule, const struct rule *old)
+{
+    static bool (*const checks[])(const struct rule *, const struct rule *) = {
+        access_covers, methods_cover, paths_cover, query_covers, budget_covers};
+    for (size_t i = 0; i < COUNT(checks); i++)
+        if (!checks[i](rule, old))
+            return false;
+    return credentials_equal(&rule->credential, &old->credential);
+}
