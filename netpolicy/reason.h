@@ -35,7 +35,7 @@
     X(QUERY, "query-not-allowed",                                                                  \
       "no server issued this query, and the rule does not name its keys")                          \
     X(BODY, "body-not-allowed", "a read rule allows no request body")                              \
-    X(UPGRADE, "upgrade-not-allowed", "a read rule allows no WebSocket")                           \
+    X(UPGRADE, "upgrade-not-allowed", "a WebSocket needs write, with GET")                         \
     X(NOT_A_FETCH, "not-a-fetch", "it is not part of a git fetch of advertised commits")           \
     X(NOT_A_PULL, "not-a-pull", "it asks for a token for more than a pull")                        \
     X(OWN_CREDENTIAL, "own-credential",                                                            \

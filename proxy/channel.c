@@ -207,6 +207,8 @@ static ssize_t receive(struct channel *channel, void *bytes, size_t size)
     }
     begin_tls_call(channel);
     ssize_t count = from_tls(channel, SSL_read(channel->tls, bytes, (int)size));
+    /* After a close_notify, OpenSSL does not read on to the socket's end. */
+    channel->ended_abruptly = count == 0 && BIO_eof(SSL_get_rbio(channel->tls));
     channel_note_read(channel, count, count > 0 && tls_holds_input(channel->tls) ? 0 : size);
     return count;
 }
@@ -253,7 +255,8 @@ void channel_shut(struct channel *channel)
 {
     if (channel->shut || channel->out.length)
         return;
-    if (channel->tls && !channel->reset && !channel->unwritable) {
+    bool failed = channel->reset || channel->unwritable;
+    if (channel->tls && !failed && !channel->shuts_abruptly) {
         begin_tls_call(channel);
         if (SSL_shutdown(channel->tls) < 0 && SSL_want_write(channel->tls)) {
             watch(channel, EV_WRITE, 0);

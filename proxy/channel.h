@@ -29,10 +29,12 @@ struct channel {
     struct address peer; /* what was vetted, if a dial made it */
     bool dialled;
     bool readable, writable;
-    bool ended;      /* nothing more will arrive... */
-    bool reset;      /* ...and that is because of an error */
-    bool unwritable; /* a write failed, and what was in `out` is lost */
-    bool shut;       /* our end of stream has been sent */
+    bool ended;          /* nothing more will arrive... */
+    bool reset;          /* ...and that is because of an error */
+    bool ended_abruptly; /* ...or the peer closed without TLS's close_notify */
+    bool shuts_abruptly; /* channel_shut is to do the same */
+    bool unwritable;     /* a write failed, and what was in `out` is lost */
+    bool shut;           /* our end of stream has been sent */
     bool woken;
     bool warm; /* TLS was used just now, and its memory is kept for the next use */
 };

@@ -33,6 +33,7 @@ struct flow {
     const struct rule *rule; /* NULL until the flow is admitted to `target` */
     struct target target;
     bool revoked;
+    bool logs_in;         /* it has sent a login that belongs to a connection */
     enum door_kind door;  /* that it came through, in which case it has no rule */
     uint32_t quiet_since; /* for idle.c; 0 after any sign of life */
 };

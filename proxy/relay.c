@@ -132,6 +132,7 @@ static bool pump(struct flow *flow, struct channel *from, struct direction *dire
         pipes_return(&flow->proxy->pipes, &direction->pipe);
     /* A failed write takes the socket's error away, so the read that follows sees a clean end. */
     bool whole = delivered && from->ended && !from->reset && !from->unwritable;
+    to->shuts_abruptly = from->ended_abruptly;
     /* After the other direction has ended too, the close says the same. */
     if (whole && (to->tls || !from->shut))
         channel_shut(to);

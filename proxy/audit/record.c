@@ -90,7 +90,7 @@ static char *advise_inspected(const struct record *record)
         return advise_change(record, "protocol: git-fetch");
     if (record->reason == REASON_QUERY && !git)
         return advise_listing(record, "query", &rule->query);
-    if (record->reason == REASON_METHOD && !read)
+    if ((record->reason == REASON_METHOD || record->reason == REASON_UPGRADE) && !read)
         return advise_listing(record, "methods", &rule->methods);
     return advise_change(record, "access: write");
 }

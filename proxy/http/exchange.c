@@ -187,6 +187,7 @@ void exchange_wake_origin(const struct exchange *exchange)
 
 enum reason exchange_response_head(struct exchange *exchange, struct head *head)
 {
+    refusal_remove_fields(&head->fields);
     enum reason reason = is_inspected(exchange) ? inspection_response(&exchange->inspection,
                                                                       &exchange->request.head, head)
                                                 : REASON_ALLOWED;
@@ -218,6 +219,7 @@ void exchange_response_data(struct exchange *exchange, struct buffer *data)
 void exchange_response_end(struct exchange *exchange)
 {
     struct half *response = &exchange->response;
+    refusal_remove_fields(&response->trailers);
     if (is_inspected(exchange))
         inspection_response_end(&exchange->inspection, &response->body, &response->trailers);
     response->ended = true;

@@ -35,6 +35,7 @@ struct exchange {
     struct head interim; /* a 1xx response for the client's side to take, if status is set */
     bool answered;       /* the client's side has begun to send the response */
     bool broken;         /* the response cannot be completed, and the client must notice */
+    bool abrupt;         /* only the close ended the response, and that had no close_notify */
     bool client_ended;   /* the client will send nothing more on its connection */
     bool delivered;      /* the whole request has been written to the server */
     bool written;        /* some of it may have been */

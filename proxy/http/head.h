@@ -34,6 +34,7 @@ struct head {
     bool has_length; /* Content-Length was given */
     uint64_t length;
     bool streamed;  /* a body of unknown length follows */
+    bool to_close;  /* and only the connection's close ends it */
     bool old;       /* HTTP/1.0 */
     bool last;      /* the connection ends after this message */
     bool websocket; /* it asks for that upgrade, or grants it */

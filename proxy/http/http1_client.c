@@ -117,8 +117,9 @@ static bool read_body(struct flow *flow)
     return result == PARSE_DONE || client->in.length < before;
 }
 
-static void write_head(struct http1_client *http, struct buffer *out)
+static void write_head(const struct flow *flow, struct buffer *out)
 {
+    struct http1_client *http = flow->state;
     struct exchange *exchange = http->exchange;
     struct head *head = &exchange->response.head;
     /* A refused body is not worth reading to its end, and may be waiting for a 100. */
@@ -127,6 +128,9 @@ static void write_head(struct http1_client *http, struct buffer *out)
         head->last || (http->old && head->streamed) || (refused && !exchange->request.ended);
     head->last = http->last;
     head->old = http->old;
+    /* Clients differ on a close with no close_notify, so each is left to judge it. */
+    if (head->to_close && flow->client->tls)
+        head->streamed = false;
     http1_write_response(head, out);
     exchange->answered = true;
 }
@@ -148,7 +152,7 @@ static bool write_response(struct flow *flow)
         exchange_wake_origin(exchange);
     }
     if (response->has_head && !exchange->answered)
-        write_head(http, out);
+        write_head(flow, out);
     if (exchange->answered && response->body.length) {
         http1_write_content(&response->body, response->head.streamed && !http->old, out);
         exchange_wake_origin(exchange);
@@ -178,6 +182,7 @@ static void finish(struct flow *flow)
     if (response->head.streamed && !http->old)
         http1_write_last_chunk(&response->trailers, &flow->client->out);
     if (http->last || !exchange->request.ended) {
+        flow->client->shuts_abruptly = exchange->abrupt;
         farewell_close(flow);
         return;
     }

@@ -97,6 +97,7 @@ static void finish(struct origin *origin, struct exchange *exchange)
         origin->channel = NULL;
         reusable = false;
     }
+    exchange->abrupt = exchange->response.head.to_close && server->ended_abruptly;
     exchange_response_end(exchange);
     if (!reusable) {
         origin_close(origin);

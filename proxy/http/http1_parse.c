@@ -200,7 +200,7 @@ struct http1_body http1_response_body(const struct head *request, struct head *r
     }
     if (response->streamed || response->has_length)
         return http1_request_body(response);
-    response->streamed = response->last = true;
+    response->streamed = response->to_close = response->last = true;
     return (struct http1_body){BODY_TO_CLOSE, 0};
 }
 

@@ -2,6 +2,7 @@
 
 #include "proxy/farewell.h"
 #include "proxy/http/http2.h"
+#include "proxy/http/origin.h"
 
 #include <stdlib.h>
 
@@ -101,6 +102,8 @@ static ssize_t read_response(nghttp2_session *session, int32_t id, uint8_t *out,
     (void)id, (void)context;
     if (exchange->broken && exchange->response.body.length == 0)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    if (exchange->abrupt && exchange->response.body.length == 0)
+        exchange_wake_client(exchange);
     exchange_wake_origin(exchange);
     return http2_read_half(session, &request->stream, &exchange->response, out, size, flags);
 }
@@ -129,19 +132,30 @@ static void submit_heads(nghttp2_session *session, struct request *request)
     exchange->answered = true;
 }
 
+static void reset_when_drained(nghttp2_session *session, struct request *request, uint32_t code)
+{
+    if (!request->stream.waiting || request->reset)
+        return;
+    request->reset = true;
+    nghttp2_submit_rst_stream(session, 0, request->stream.id, code);
+}
+
 static void advance(nghttp2_session *session, struct request *request)
 {
     struct exchange *exchange = request->exchange;
+    /* END_STREAM would say that the response is whole, which nobody knows: RFC 9112, 9.8. */
+    if (exchange->abrupt)
+        exchange->response.ended = false;
     submit_heads(session, request);
     /* After an early response, a client may still finish its upload before it reads. */
     if (exchange->response.ended && !exchange->origin)
         buffer_free(&exchange->request.body);
     http2_open_window(session, &request->stream, &exchange->request);
     http2_resume(session, &request->stream, &exchange->response);
-    if (exchange->broken && request->stream.waiting && !request->reset) {
-        request->reset = true;
-        nghttp2_submit_rst_stream(session, 0, request->stream.id, NGHTTP2_INTERNAL_ERROR);
-    }
+    if (exchange->broken)
+        reset_when_drained(session, request, NGHTTP2_INTERNAL_ERROR);
+    else if (exchange->abrupt)
+        reset_when_drained(session, request, NGHTTP2_NO_ERROR);
 }
 
 /* Nothing else may come in the middle of a head, so only the latest request can lack one. */
@@ -187,6 +201,7 @@ static void release(struct flow *flow)
         next = TAILQ_NEXT(request, link);
         request_free(http, request);
     }
+    origin_close_owned(flow);
 }
 
 void http2_client_start(struct flow *flow)

@@ -76,6 +76,11 @@ static void on_timer(int fd, short what, void *origin)
     origin_fail(origin, REASON_SERVER_TLS, "the handshake timed out");
 }
 
+static bool offers_http2(const struct origin *origin)
+{
+    return origin->secure && !origin->for_upgrade && !origin->owner;
+}
+
 static void on_dialled(void *context, int fd, const struct record *outcome)
 {
     struct origin *origin = context;
@@ -100,13 +105,24 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
         origin->proxy->verifier = verifier_new(origin->proxy->terms->roots);
     channel_start_tls(
         origin->channel,
-        verifier_connect(origin->proxy->verifier, &origin->target.name, !origin->for_upgrade));
+        verifier_connect(origin->proxy->verifier, &origin->target.name, offers_http2(origin)));
     timer_set(origin->timer, HANDSHAKE_MS);
+}
+
+/* After one of these, a server takes every request on the connection for that user's: RFC 4559. */
+static bool logs_in_the_connection(const struct head *request)
+{
+    static const char *const schemes[] = {"NTLM", "Negotiate", "Nego2", "Kerberos"};
+    for (size_t i = 0; i < COUNT(schemes); i++)
+        if (fields_list(&request->fields, "authorization", schemes[i]))
+            return true;
+    return false;
 }
 
 static const struct flow *owner_for(const struct exchange *exchange)
 {
-    return rule_is_inspected(exchange->record.rule) ? NULL : exchange->flow;
+    bool shares = rule_is_inspected(exchange->record.rule) && !exchange->flow->logs_in;
+    return shares ? NULL : exchange->flow;
 }
 
 static struct origin *origin_new(const struct exchange *exchange)
@@ -142,7 +158,7 @@ static bool can_carry(const struct origin *origin, const struct exchange *exchan
         !target_equal(&origin->target, &exchange->record.target))
         return false;
     if (!origin->protocol)
-        return origin->secure && !origin->for_upgrade && !upgrade && !exchange->waited;
+        return offers_http2(origin) && !upgrade && !exchange->waited;
     return !(upgrade && origin->protocol == &http2_origin) &&
            origin->protocol->has_room(origin, exchange);
 }
@@ -150,6 +166,7 @@ static bool can_carry(const struct origin *origin, const struct exchange *exchan
 void origin_submit(struct exchange *exchange)
 {
     REQUIRE(exchange->record.reason == REASON_ALLOWED && !exchange->origin);
+    exchange->flow->logs_in |= logs_in_the_connection(&exchange->request.head);
     struct origin *origin = exchange->retried ? NULL : LIST_FIRST(&exchange->flow->proxy->origins);
     while (origin && !can_carry(origin, exchange))
         origin = LIST_NEXT(origin, link);

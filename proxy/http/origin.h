@@ -9,8 +9,8 @@ struct origin {
     struct target target;
     bool secure;
     bool for_upgrade; /* so HTTP/2 is not offered */
-    /* A tunnel's plain HTTP stays with one client, since some authentication is tied to the
-     * connection. */
+    /* The one client that may use it, in HTTP/1.1, since some logins belong to the connection. NULL
+     * if it is shared. */
     const struct flow *owner;
     struct dial *dial;
     struct channel *channel;

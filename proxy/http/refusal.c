@@ -43,3 +43,9 @@ void refusal_build(const struct record *record, struct head *head, struct buffer
     fields_add(&head->fields, "Egress-Reason", reason_code(record->reason));
     fields_add(&head->fields, "Egress-Fix", advice);
 }
+
+void refusal_remove_fields(struct fields *fields)
+{
+    fields_remove(fields, "Egress-Reason");
+    fields_remove(fields, "Egress-Fix");
+}

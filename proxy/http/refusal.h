@@ -6,3 +6,6 @@
 #include "proxy/http/head.h"
 
 void refusal_build(const struct record *record, struct head *head, struct buffer *body);
+
+/* Takes a refusal's fields out of what a server sent, since clients act on them as the proxy's. */
+void refusal_remove_fields(struct fields *fields);

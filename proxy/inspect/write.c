@@ -95,6 +95,9 @@ enum reason write_request(struct inspection *inspection, struct head *request)
     const char *query = strchr(request->path, '?');
     if (!rule_allows_method(rule, request->method))
         return inspection_refuse(inspection, REASON_METHOD, request->method);
+    /* A WebSocket opens with GET, whatever a lax server would take: RFC 6455, section 4.1. */
+    if (request->websocket && !rule_allows_method(rule, "GET"))
+        return inspection_refuse(inspection, REASON_UPGRADE, "GET");
     if (rule->credential.header &&
         (strcasecmp(request->method, "TRACE") == 0 || strcasecmp(request->method, "TRACK") == 0))
         return inspection_refuse(inspection, REASON_OWN_CREDENTIAL, request->method);
