@@ -44,7 +44,8 @@
     X(CLIENT_TLS, "client-tls-failed", "the client broke off TLS with the proxy")                  \
     X(SERVER_TLS, "server-tls-failed", "TLS with the server failed")                               \
     X(SERVER_CERTIFICATE, "bad-certificate", "the server's certificate is not valid")              \
-    X(ENCODED, "encoded-response", "the response is compressed, and so could hide the secret")     \
+    X(ENCODED, "encoded-response",                                                                 \
+      "the response is encoded or partial, and so could hide the secret")                          \
     X(RESOLVE_FAILED, "resolve-failed", "the host's resolver gave no address")                     \
     X(CONNECT_FAILED, "connect-failed", "the server could not be reached")                         \
     X(BAD_RESPONSE, "bad-response", "the server's response is malformed or cut short")             \

@@ -1,7 +1,7 @@
 #include "proxy/relay.h"
 
 #include "proxy/farewell.h"
-#include "proxy/inspect/redact.h"
+#include "proxy/inspect/websocket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +26,7 @@ struct direction {
 
 struct relay {
     struct direction outbound, inbound;
-    struct redactor *redactor; /* for the inbound direction, if the rule has a secret */
+    struct websocket *websocket; /* for the inbound direction, if the rule has a secret */
 };
 
 static bool empty_pipe(struct pipe *pipe, struct channel *to)
@@ -40,13 +40,11 @@ static bool empty_pipe(struct pipe *pipe, struct channel *to)
 }
 
 /* Delivers what was read earlier. True when nothing is left. */
-static bool deliver(struct channel *from, struct direction *direction, struct redactor *redactor,
+static bool deliver(struct channel *from, struct direction *direction, struct websocket *websocket,
                     struct channel *to)
 {
-    if (redactor)
-        redact_stream(redactor, &from->in);
-    if (redactor && from->ended)
-        redact_finish(redactor, &from->in);
+    if (websocket)
+        websocket_redact(websocket, &from->in);
     buffer_move(&to->out, &from->in, from->in.length);
     channel_flush(to);
     return !to->unwritable && to->out.length == 0 && empty_pipe(&direction->pipe, to);
@@ -115,16 +113,16 @@ static size_t take(struct flow *flow, struct channel *from, struct direction *di
 
 /* Moves one direction along. False if that ended the flow. */
 static bool pump(struct flow *flow, struct channel *from, struct direction *direction,
-                 struct redactor *redactor, struct channel *to)
+                 struct websocket *websocket, struct channel *to)
 {
     bool delivered;
     for (int turn = 0;
-         (delivered = deliver(from, direction, redactor, to)) && from->readable && !from->ended;) {
+         (delivered = deliver(from, direction, websocket, to)) && from->readable && !from->ended;) {
         if (++turn > TURNS_MAX) {
             channel_wake(from);
             break;
         }
-        size_t size = take(flow, from, direction, redactor != NULL);
+        size_t size = take(flow, from, direction, websocket != NULL);
         if (from == flow->client && !flow_spend(flow, size))
             return false;
     }
@@ -144,12 +142,14 @@ static void step(struct flow *flow)
 {
     struct relay *relay = flow->state;
     struct channel *client = flow->client, *server = flow->server;
-    /* Under an inspected rule, only a WebSocket comes here. A reload moves its secret. */
-    if (relay->redactor)
-        relay->redactor->secret = flow->proxy->secrets->by_rule[flow->rule->index];
     if (!pump(flow, client, &relay->outbound, NULL, server) ||
-        !pump(flow, server, &relay->inbound, relay->redactor, client))
+        !pump(flow, server, &relay->inbound, relay->websocket, client))
         return;
+    if (relay->websocket && relay->websocket->malformed) {
+        flow_record(flow, REASON_BAD_RESPONSE, "http", "it is not a WebSocket's frame");
+        farewell_reset(flow, client);
+        return;
+    }
     channel_trim(client);
     channel_trim(server);
     if (relay->inbound.finished && (server->reset || server->unwritable))
@@ -178,9 +178,9 @@ static void release(struct flow *flow)
     struct relay *relay = flow->state;
     pipes_return(&flow->proxy->pipes, &relay->outbound.pipe);
     pipes_return(&flow->proxy->pipes, &relay->inbound.pipe);
-    if (relay->redactor)
-        buffer_free(&relay->redactor->held);
-    free(relay->redactor);
+    if (relay->websocket)
+        websocket_free(relay->websocket);
+    free(relay->websocket);
 }
 
 void relay_start(struct flow *flow)
@@ -195,8 +195,10 @@ void relay_start(struct flow *flow)
         return;
     flow_advance(flow, &stage);
     struct relay *relay = flow->state;
-    if (flow->rule && flow->proxy->secrets->by_rule[flow->rule->index]) {
-        relay->redactor = xalloc(sizeof *relay->redactor);
-        relay->redactor->framing = FRAMING_WEBSOCKET;
+    /* Under an inspected rule, only a WebSocket comes here. */
+    const char *secret = flow->rule ? flow->proxy->secrets->by_rule[flow->rule->index] : NULL;
+    if (secret) {
+        relay->websocket = xalloc(sizeof *relay->websocket);
+        needles_init(&relay->websocket->redactor.needles, flow->rule->credential.prefix, secret);
     }
 }

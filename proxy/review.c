@@ -57,7 +57,7 @@ static bool review_exchange(struct exchange *exchange, const struct terms *old)
     record->rule = rule;
     if (exchange->inspection.record) {
         exchange->inspection.policy = proxy->policy;
-        exchange->inspection.redactor.secret = proxy->secrets->by_rule[rule->index];
+        exchange->inspection.secret = proxy->secrets->by_rule[rule->index];
     }
     return true;
 }

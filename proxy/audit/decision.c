@@ -1,6 +1,21 @@
 /* The fields of a decision's line. */
 #include "proxy/audit/line.h"
 
+#include "base/json.h"
+
+static void put_dropped(struct buffer *line, const struct dropped *dropped)
+{
+    if (dropped->count == 0)
+        return;
+    buffer_add_text(line, ",\"dropped\":[");
+    for (size_t i = 0; i < dropped->count; i++) {
+        buffer_add_text(line, i ? "," : "");
+        json_write_text(dropped->items[i].name, line);
+    }
+    /* No header can have this name. */
+    buffer_add_text(line, dropped->more ? ",\"(more)\"]" : "]");
+}
+
 bool line_write_decision(struct audit *audit, const struct record *record)
 {
     struct buffer *line = line_begin(audit, "decision");
@@ -29,6 +44,8 @@ bool line_write_decision(struct audit *audit, const struct record *record)
         line_put_text(line, "upstream", target_format(record->upstream).text);
     line_put_text(line, "vetting", record->delegated ? "delegated" : NULL);
     line_put_text(line, "request", record->request);
+    if (record->reason == REASON_ALLOWED)
+        put_dropped(line, &record->dropped);
     line_put_text(line, "detail", record->detail);
     return line_write(audit);
 }

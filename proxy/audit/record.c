@@ -55,16 +55,27 @@ static char *advise_raw(const struct record *record)
                    record->target.name.text, record->target.port);
 }
 
+/* The keys that a new rule needs to take the place of the record's. */
+static char *format_host(const struct record *record)
+{
+    uint16_t port = record->target.port;
+    if (port == 80 || port == 443)
+        return xformat("host: \"%s\"", record->rule->pattern.text);
+    return xformat("host: \"%s\", ports: [%u]", record->rule->pattern.text, port);
+}
+
 /* Names the rule by where it is, since the change is to that one and not to a new rule. */
 static char *advise_change(const struct record *record, const char *change)
 {
     const struct rule *rule = record->rule;
+    bool new_access = text_starts(change, "access");
+    bool has_protocol = rule->git_fetch || rule->oci_pull;
+    AUTO_FREE char *host = format_host(record);
     if (rule->from_preset || text_starts(rule->origin, "--"))
-        return xformat("allow it with the rule {host: \"%s\", %s%s}, in a policy file",
-                       rule->pattern.text, text_starts(change, "access") ? "" : "access: read, ",
-                       change);
-    return xformat("to allow it, give the rule for %s at %s {%s}", rule->pattern.text, rule->origin,
-                   change);
+        return xformat("allow it with the rule {%s, %s%s}, in a policy file", host,
+                       new_access ? "" : "access: read, ", change);
+    return xformat("to allow it, give the rule for %s at %s {%s}%s", rule->pattern.text,
+                   rule->origin, change, new_access && has_protocol ? ", and no protocol" : "");
 }
 
 static char *advise_listing(const struct record *record, const char *key,
@@ -136,6 +147,8 @@ static char *advise(const struct record *record)
     case REASON_OWN_CREDENTIAL:
         return xstrdup("leave it out: the proxy adds the rule's credential. If it is none, name it "
                        "in the rule's query");
+    case REASON_ENCODED:
+        return xstrdup("the policy allows it, but only a rule with no credential passes it on");
     case REASON_MAX_SENT:
         return xformat("to allow it, raise max_sent in the rule for %s at %s",
                        record->rule->pattern.text, record->rule->origin);
@@ -173,5 +186,44 @@ static char *advise(const struct record *record)
 char *record_advise(const struct record *record)
 {
     AUTO_FREE char *advice = advise(record);
+    return text_printable(advice);
+}
+
+static char *advise_removal(const struct record *record, const char *key)
+{
+    const struct rule *rule = record->rule;
+    if (rule->access != ACCESS_READ)
+        return xformat("to send it, take `%s` out of the rule for %s at %s", key,
+                       rule->pattern.text, rule->origin);
+    AUTO_FREE char *write = advise_change(record, "access: write");
+    return xformat("%s, and no `%s`", write, key);
+}
+
+static char *advise_drop(const struct record *record, enum drop_cause cause)
+{
+    AUTO_FREE char *host = format_host(record);
+    AUTO_FREE char *write = advise_change(record, "access: write");
+    switch (cause) {
+    case DROP_READ_LOGIN:
+        return xformat("%s; or let the proxy log in, with a `credential` in the rule", write);
+    case DROP_CREDENTIAL:
+        return advise_removal(record, "credential");
+    case DROP_METHODS:
+        return advise_removal(record, "methods");
+    case DROP_PATHS:
+        return advise_removal(record, "paths");
+    case DROP_PLAIN_HTTP:
+        return xstrdup("the secret is sent only over TLS: use https://");
+    case DROP_OTHER_HOST:
+        return xformat("only a tunnel passes it: replace the rule at %s with {%s}",
+                       record->rule->origin, host);
+    default:
+        return xstrdup(write);
+    }
+}
+
+char *record_advise_drop(const struct record *record, enum drop_cause cause)
+{
+    AUTO_FREE char *advice = advise_drop(record, cause);
     return text_printable(advice);
 }

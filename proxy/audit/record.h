@@ -2,6 +2,7 @@
 #pragma once
 
 #include "netpolicy/policy.h"
+#include "proxy/audit/dropped.h"
 
 struct record {
     enum reason reason;
@@ -14,6 +15,7 @@ struct record {
     struct address address;            /* the address dialled or refused, if it came to that */
     char request[READ_PATH_MAX + 32];  /* the method and path, if it is inspected */
     char detail[256];                  /* may hold the workload's own text */
+    struct dropped dropped;            /* of an inspected request */
 };
 
 /* Whether it was the network that failed, rather than the policy that refused. */
@@ -24,3 +26,6 @@ char *record_explain(const struct record *record);
 
 /* The flag or rule that would allow it, or else what to do. On the heap, and safe to print. */
 char *record_advise(const struct record *record);
+
+/* The same, for the change that would let a dropped header through. */
+char *record_advise_drop(const struct record *record, enum drop_cause cause);

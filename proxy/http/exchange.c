@@ -2,16 +2,15 @@
 
 #include "base/text.h"
 #include "proxy/http/authority.h"
+#include "proxy/http/held.h"
 #include "proxy/http/origin.h"
 #include "proxy/http/refusal.h"
-#include "proxy/inspect/git.h"
 #include "proxy/inspect/url.h"
 
 #include <string.h>
 
 enum {
-    INTERIMS_MAX = 64,
-    HELD_MAX = 2 * GIT_REQUEST_MAX
+    INTERIMS_MAX = 64
 };
 
 struct exchange *exchange_new(struct flow *flow, struct head *request)
@@ -43,6 +42,7 @@ void exchange_free(struct exchange **exchange)
 {
     if (!*exchange)
         return;
+    exchange_free(&(*exchange)->probe);
     origin_abandon(*exchange);
     LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->exchange_count--;
@@ -62,13 +62,6 @@ static bool is_inspected(const struct exchange *exchange)
     return exchange->inspection.record != NULL;
 }
 
-/* Whether the request's body is being collected, and nothing has been sent yet. */
-static bool is_held(const struct exchange *exchange)
-{
-    return exchange->inspection.errand == ERRAND_GIT_FETCH &&
-           exchange->record.reason == REASON_ALLOWED;
-}
-
 static bool spend(struct exchange *exchange, uint64_t size)
 {
     if (budgets_spend(&exchange->flow->proxy->budgets, exchange->record.rule, size, clock_ms()))
@@ -78,7 +71,7 @@ static bool spend(struct exchange *exchange, uint64_t size)
 }
 
 /* A body of known length is paid for first, so that one over the limit is not sent in part. */
-static void forward(struct exchange *exchange)
+void exchange_forward(struct exchange *exchange)
 {
     struct head *request = &exchange->request.head;
     if (!spend(exchange, request_size(request) + request->length))
@@ -87,6 +80,7 @@ static void forward(struct exchange *exchange)
         exchange_answer(exchange, &exchange->record);
         return;
     }
+    denials_add_dropped(&exchange->flow->proxy->audit->denials, &exchange->record);
     if (is_inspected(exchange))
         inspection_sign(&exchange->inspection, request);
     origin_submit(exchange);
@@ -102,7 +96,7 @@ static enum reason inspect(struct exchange *exchange)
         .policy = proxy->policy,
         .issued = &proxy->issued,
         .secure = exchange->flow->client->tls != NULL,
-        .redactor.secret = proxy->secrets->by_rule[record->rule->index],
+        .secret = proxy->secrets->by_rule[record->rule->index],
     };
     /* The query is left out of the log, because a signed one is as good as a password. */
     text_copy(record->request, sizeof record->request - 1, request->method);
@@ -126,26 +120,14 @@ void exchange_start(struct exchange *exchange)
         record->reason = inspect(exchange);
     if (record->reason != REASON_ALLOWED)
         exchange_refuse(exchange, record->reason, record->detail);
-    else if (!is_held(exchange))
-        forward(exchange);
-}
-
-static void hold(struct exchange *exchange, struct buffer *data)
-{
-    size_t *total = &exchange->flow->proxy->held_size;
-    if (exchange->held_size + data->length > GIT_REQUEST_MAX || *total + data->length > HELD_MAX) {
-        exchange_refuse(exchange, REASON_NOT_A_FETCH, "it is too large");
-        return;
-    }
-    *total += data->length;
-    exchange->held_size += data->length;
-    buffer_move(&exchange->inspection.held, data, data->length);
+    else if (!held_is_waiting(exchange))
+        exchange_forward(exchange);
 }
 
 void exchange_request_data(struct exchange *exchange, struct buffer *data)
 {
-    if (is_held(exchange))
-        hold(exchange, data);
+    if (held_is_waiting(exchange))
+        held_add(exchange, data);
     else if (exchange->origin && head_has_body(&exchange->request.head) &&
              (!exchange->request.head.streamed || spend(exchange, data->length)))
         buffer_move(&exchange->request.body, data, data->length);
@@ -153,28 +135,25 @@ void exchange_request_data(struct exchange *exchange, struct buffer *data)
     exchange_wake_origin(exchange);
 }
 
-static void forward_held(struct exchange *exchange)
+/* The request's record may be written already, but the summary can still name what is dropped. */
+static void filter_trailers(struct exchange *exchange)
 {
     struct half *request = &exchange->request;
-    enum reason reason = git_rewrite_request(&exchange->inspection, &request->body);
-    exchange->inspection.errand = ERRAND_PLAIN;
-    request->head.streamed = false;
-    request->head.has_length = true;
-    request->head.length = request->body.length;
-    if (reason == REASON_ALLOWED)
-        forward(exchange);
-    else
-        exchange_refuse(exchange, reason, NULL);
+    if (exchange->origin)
+        exchange->record.dropped = (struct dropped){0};
+    inspection_request_trailers(&exchange->inspection, &request->head, &request->trailers);
+    if (exchange->origin)
+        denials_add_dropped(&exchange->flow->proxy->audit->denials, &exchange->record);
 }
 
 void exchange_request_end(struct exchange *exchange)
 {
     struct half *request = &exchange->request;
     request->ended = true;
-    if (is_inspected(exchange))
-        inspection_request_trailers(&exchange->inspection, &request->trailers);
-    if (is_held(exchange))
-        forward_held(exchange);
+    if (is_inspected(exchange) && request->trailers.count)
+        filter_trailers(exchange);
+    if (held_is_waiting(exchange))
+        held_end(exchange);
     else if (exchange->origin && spend(exchange, fields_size(&request->trailers)))
         exchange_wake_origin(exchange);
 }
@@ -243,6 +222,7 @@ void exchange_refuse(struct exchange *exchange, enum reason reason, const char *
 void exchange_answer(struct exchange *exchange, const struct record *refusal)
 {
     struct half *response = &exchange->response;
+    exchange_free(&exchange->probe);
     origin_abandon(exchange);
     buffer_free(&exchange->request.body);
     exchange_wake_client(exchange);

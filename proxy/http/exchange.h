@@ -44,6 +44,7 @@ struct exchange {
     bool retried, waited;         /* each at most once: on a new connection, and for a handshake */
     struct inspection inspection; /* used if the rule is inspected */
     struct channel *upgraded;     /* the server's connection, after a 101 */
+    struct exchange *probe;       /* a request of the proxy's own, for which this one waits */
 
     struct origin *origin;      /* NULL before one is chosen, and after it is done */
     struct http2_stream stream; /* on that origin */
@@ -60,6 +61,9 @@ void exchange_start(struct exchange *exchange);
 void exchange_request_data(struct exchange *exchange, struct buffer *data);
 void exchange_request_end(struct exchange *exchange);
 void exchange_wake_origin(const struct exchange *exchange);
+
+/* Counts, logs and sends a request that has been allowed. */
+void exchange_forward(struct exchange *exchange);
 
 /* For the origin's side. exchange_response_head takes the contents of `head`, and if it gives a
  * refusal, the origin ends the exchange with that. */

@@ -4,6 +4,7 @@
 #include "proxy/farewell.h"
 #include "proxy/http/authority.h"
 #include "proxy/http/exchange.h"
+#include "proxy/http/held.h"
 #include "proxy/http/http1_parse.h"
 #include "proxy/http/http1_write.h"
 #include "proxy/http/origin.h"
@@ -205,6 +206,7 @@ static void step(struct flow *flow)
     }
     if (exchange) {
         progress |= read_body(flow);
+        held_advance(http->exchange);
         progress |= write_response(flow);
     }
     progress |= channel_flush(client);

@@ -46,14 +46,36 @@ enum parse git_read_line(struct buffer *in, char **line)
     return PARSE_DONE;
 }
 
+void git_write_line(struct buffer *out, const char *verb, const char *id, const char *rest)
+{
+    buffer_format(out, "%04zx%s%s%s\n",
+                  GIT_LENGTH_DIGITS + strlen(verb) + strlen(id) + strlen(rest) + 1, verb, id, rest);
+}
+
+size_t git_id_length(const char *text)
+{
+    size_t digits = strspn(text, "0123456789abcdef");
+    return digits == SHA1_DIGITS || digits == SHA256_DIGITS ? digits : 0;
+}
+
+int git_compare_ids(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+bool git_is_named(const struct inspection *inspection, const char *id)
+{
+    return id && issued_find(inspection->issued, ISSUED_COMMIT, &inspection->record->target, id);
+}
+
 void git_learn_commits(struct inspection *inspection, const struct buffer *data)
 {
     AUTO_FREE char *line = NULL;
     enum parse result;
     buffer_add(&inspection->held, data->data, data->length);
     while ((result = git_read_line(&inspection->held, &line)) == PARSE_DONE) {
-        size_t digits = line ? strspn(line, "0123456789abcdef") : 0;
-        if (!line || (digits != SHA1_DIGITS && digits != SHA256_DIGITS))
+        size_t digits = line ? git_id_length(line) : 0;
+        if (digits == 0)
             continue;
         line[digits] = '\0';
         issued_add(inspection->issued, ISSUED_COMMIT, &inspection->record->target, line, "");

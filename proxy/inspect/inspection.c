@@ -8,6 +8,7 @@
 #include "proxy/inspect/read.h"
 #include "proxy/inspect/write.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,18 +44,23 @@ enum reason inspection_request(struct inspection *inspection, struct head *reque
     enum reason reason = check_paths(inspection, request);
     if (reason == REASON_ALLOWED)
         reason = (rule->access == ACCESS_READ ? read_request : write_request)(inspection, request);
+    if (reason == REASON_ALLOWED && inspection->secret) {
+        needles_init(&inspection->redactor.needles, rule->credential.prefix, inspection->secret);
+        margins_add(&inspection->margins, inspection->redactor.needles.reach, request);
+    }
     /* A response that has to be searched must come uncompressed. */
-    if (inspection->redactor.secret || inspection->errand != ERRAND_PLAIN)
+    if (inspection->secret || inspection->errand != ERRAND_PLAIN)
         fields_set(&request->fields, "Accept-Encoding", "identity");
     return reason;
 }
 
-void inspection_request_trailers(const struct inspection *inspection, struct fields *trailers)
+void inspection_request_trailers(const struct inspection *inspection, const struct head *request,
+                                 struct fields *trailers)
 {
     if (inspection->record->rule->access == ACCESS_READ)
         fields_free(trailers);
     else
-        write_filter_fields(inspection->record->rule, trailers);
+        write_filter_fields(inspection, request, trailers);
 }
 
 void inspection_sign(const struct inspection *inspection, struct head *request)
@@ -63,46 +69,65 @@ void inspection_sign(const struct inspection *inspection, struct head *request)
     /* A registry gave its token in exchange for the credential, and takes only the token. */
     bool has_token =
         inspection->record->rule->oci_pull && fields_get(&request->fields, "authorization");
-    if (!inspection->redactor.secret || !inspection->secure || has_token)
+    if (!inspection->secret || !inspection->secure || has_token)
         return;
     AUTO_FREE char *value =
-        xformat("%s%s", credential->prefix ? credential->prefix : "", inspection->redactor.secret);
+        xformat("%s%s", credential->prefix ? credential->prefix : "", inspection->secret);
     fields_set(&request->fields, credential->header, value);
 }
 
-static void redact_fields(const char *secret, const struct fields *fields)
+static void redact_fields(const struct redactor *redactor, const struct fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
-        redact_text(secret, fields->items[i].name);
-        redact_text(secret, fields->items[i].value);
+        redact_text(redactor, fields->items[i].name);
+        redact_text(redactor, fields->items[i].value);
     }
 }
 
-static bool is_encoded(const struct fields *fields)
+/* Whether it says that the content is compressed, or in a charset that does not extend ASCII. */
+static bool names_an_encoding(const struct field_line *line)
 {
-    for (size_t i = 0; i < fields->count; i++) {
-        const struct field_line *line = &fields->items[i];
-        if ((strcasecmp(line->name, "content-encoding") == 0 ||
-             strcasecmp(line->name, "grpc-encoding") == 0) &&
-            strcasecmp(line->value, "identity") != 0)
+    static const char *const codings[] = {"connect-content-encoding", "content-encoding",
+                                          "grpc-encoding", "sec-websocket-extensions"};
+    static const char *const charsets[] = {"utf-16*", "utf-32*",    "utf-7*", "ucs*",  "unicode*",
+                                           "ebcdic*", "ibm[0-25]*", "cp0*",   "cp500*"};
+    for (size_t i = 0; i < COUNT(codings); i++)
+        if (strcasecmp(line->name, codings[i]) == 0)
+            return *line->value && strcasecmp(line->value, "identity") != 0;
+    const char *charset = strcasestr(line->value, "charset=");
+    if (!charset || strcasecmp(line->name, "content-type") != 0)
+        return false;
+    charset += strlen("charset=");
+    charset += *charset == '"';
+    for (size_t i = 0; i < COUNT(charsets); i++)
+        if (fnmatch(charsets[i], charset, FNM_CASEFOLD) == 0)
             return true;
-    }
     return false;
+}
+
+/* False if the secret could be in the body, and not be found. */
+static bool prepare_search(struct inspection *inspection, const struct head *request,
+                           struct head *response)
+{
+    for (size_t i = 0; i < response->fields.count; i++)
+        if (names_an_encoding(&response->fields.items[i]))
+            return false;
+    return margins_plan(&inspection->margins, inspection->redactor.needles.reach, request,
+                        response);
 }
 
 enum reason inspection_response(struct inspection *inspection, const struct head *request,
                                 struct head *response)
 {
-    const char *secret = inspection->redactor.secret;
+    struct redactor *redactor = &inspection->redactor;
     const struct fields *fields = &response->fields;
     const char *type = fields_get(fields, "content-type");
-    if (secret && is_encoded(fields))
+    if (redactor->needles.count && !prepare_search(inspection, request, response))
         return REASON_ENCODED;
-    if (type && text_starts(type, "application/grpc") &&
-        !text_starts(type, "application/grpc-web-text"))
-        inspection->redactor.framing = FRAMING_GRPC;
-    redact_text(secret, response->phrase);
-    redact_fields(secret, fields);
+    redactor->grpc = type && text_starts(type, "application/grpc") &&
+                     !text_starts(type, "application/grpc-web-text");
+    redact_text(redactor, response->phrase);
+    redact_fields(redactor, fields);
     /* It would send the client to QUIC, or to another host, and neither is there. */
     fields_remove(&response->fields, "alt-svc");
     read_learn(inspection, request, response);
@@ -116,6 +141,7 @@ enum reason inspection_response(struct inspection *inspection, const struct head
 void inspection_response_data(struct inspection *inspection, struct buffer *data)
 {
     redact_stream(&inspection->redactor, data);
+    margins_cut(&inspection->margins, data);
     if (inspection->errand == ERRAND_GIT_REFS)
         git_learn_commits(inspection, data);
     else if (inspection->errand == ERRAND_TOKEN && inspection->held.length < HEAD_MAX)
@@ -128,12 +154,16 @@ void inspection_response_data(struct inspection *inspection, struct buffer *data
 void inspection_response_end(struct inspection *inspection, struct buffer *body,
                              struct fields *trailers)
 {
-    redact_finish(&inspection->redactor, body);
-    redact_fields(inspection->redactor.secret, trailers);
+    AUTO_BUFFER struct buffer rest = {0};
+    redact_finish(&inspection->redactor, &rest);
+    margins_cut(&inspection->margins, &rest);
+    buffer_move(body, &rest, rest.length);
+    redact_fields(&inspection->redactor, trailers);
 }
 
 void inspection_free(struct inspection *inspection)
 {
-    buffer_free(&inspection->redactor.held);
+    redactor_free(&inspection->redactor);
+    git_fetch_free(&inspection->fetch);
     buffer_free(&inspection->held);
 }

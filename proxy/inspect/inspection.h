@@ -7,6 +7,7 @@
 #include "proxy/audit/record.h"
 #include "proxy/http/head.h"
 #include "proxy/inspect/issued.h"
+#include "proxy/inspect/range.h"
 #include "proxy/inspect/redact.h"
 
 enum errand {
@@ -20,18 +21,22 @@ struct inspection {
     struct record *record; /* the target and the rule; it takes the detail of a refusal */
     const struct policy *policy;
     struct issued *issued;
-    bool secure;              /* by TLS on both sides */
-    struct redactor redactor; /* with the rule's secret, if it has one */
+    bool secure;        /* by TLS on both sides */
+    const char *secret; /* the rule's, or NULL */
 
+    struct redactor redactor;
+    struct margins margins;
     enum errand errand;
     bool gzipped;           /* the held body */
     struct buffer held;     /* the part of a request or response that is being collected */
+    struct fetch *fetch;    /* a git fetch that has been read, and waits for a probe's answer */
     struct target registry; /* for ERRAND_TOKEN */
 };
 
 /* Checks a request, and rewrites it to what may be sent. */
 enum reason inspection_request(struct inspection *inspection, struct head *request);
-void inspection_request_trailers(const struct inspection *inspection, struct fields *trailers);
+void inspection_request_trailers(const struct inspection *inspection, const struct head *request,
+                                 struct fields *trailers);
 
 /* Adds the rule's credential. This comes last, so that nothing else ever sees the secret. */
 void inspection_sign(const struct inspection *inspection, struct head *request);

@@ -1,79 +1,18 @@
 #include "proxy/inspect/read.h"
 
 #include "base/text.h"
+#include "proxy/inspect/accept.h"
+#include "proxy/inspect/write.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
-enum {
-    CHOICE_SIZE = 80
-};
-
-/* Chosen values are sent in this order and with these weights, whatever the client's were. */
-static const char *const media_types[] = {
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.oci.image.manifest.v1+json",
-    "application/vnd.docker.distribution.manifest.list.v2+json",
-    "application/vnd.docker.distribution.manifest.v2+json",
-    "application/vnd.pypi.simple.v1+json",
-    "application/vnd.npm.install-v1+json",
-    "application/vnd.github+json",
-    "application/x-git-upload-pack-result",
-    "application/octet-stream",
-    "text/event-stream",
-    "application/vnd.pypi.simple.v1+html;q=0.9",
-    "text/html;q=0.8",
-    "application/json;q=0.8",
-    "text/css;q=0.8",
-    "application/xml;q=0.7",
-    "text/plain;q=0.7",
-    "*/*;q=0.1",
-    NULL,
-};
-static const char *const encodings[] = {"gzip", "deflate", "br", "zstd", "identity", NULL};
-
-static void add_choice(const struct fields *given, const char *name, const char *const *known,
-                       struct fields *out)
-{
-    AUTO_BUFFER struct buffer chosen = {0};
-    if (!fields_get(given, name))
-        return;
-    for (; *known; known++) {
-        char bare[CHOICE_SIZE];
-        text_copy(bare, size_min(sizeof bare, strcspn(*known, ";") + 1), *known);
-        if (fields_list(given, name, bare))
-            buffer_format(&chosen, "%s%s", chosen.length ? ", " : "", *known);
-    }
-    char *text = buffer_text(&chosen);
-    if (!strchr(text, ','))
-        text[strcspn(text, ";")] = '\0';
-    if (*text)
-        fields_add(out, name, text);
-}
-
-static bool add_number(const char *text, size_t length, struct buffer *out)
-{
-    uint64_t number;
-    if (length && text_number(text, length, INT64_MAX, &number)) {
-        buffer_add_decimal(out, number);
-        return true;
-    }
-    return length == 0;
-}
-
-/* One range of bytes: RFC 9110, section 14.1.2. Without it the server sends the whole. */
+/* Without it the server sends the whole. */
 static void add_range(const char *given, struct fields *out)
 {
-    AUTO_BUFFER struct buffer range = {0};
-    const char *first = given && strncasecmp(given, "bytes=", 6) == 0 ? given + 6 : NULL;
-    const char *dash = first ? strchr(first, '-') : NULL;
-    if (!dash || strlen(first) == 1)
-        return;
-    buffer_add_text(&range, "bytes=");
-    if (!add_number(first, (size_t)(dash - first), &range))
-        return;
-    buffer_add_text(&range, "-");
-    if (add_number(dash + 1, strlen(dash + 1), &range))
-        fields_add(out, "Range", buffer_text(&range));
+    struct range range;
+    if (range_parse(given, &range))
+        range_set(out, &range);
 }
 
 /* False if the request has this condition, and it had to be left out. */
@@ -98,6 +37,54 @@ static void add_bearer(const struct inspection *inspection, const char *given, s
     fields_add(out, "Authorization", value);
 }
 
+/* What common clients send unasked, and without which they get the same content. */
+static bool is_harmless(const struct field_line *line)
+{
+    static const char *const patterns[] = {
+        /* Caching and transport */
+        "accept", "accept-charset", "accept-encoding", "cache-control", "content-encoding",
+        "content-type", "expect", "if-modified-since", "if-none-match", "if-range", "pragma",
+        "priority", "te",
+        /* Browsers */
+        "dnt", "origin", "referer", "sec-*", "upgrade-insecure-requests",
+        /* Package managers and git */
+        "cargo-protocol", "docker-distribution-api-version", "git-protocol", "npm-*", "pacote-*",
+        /* Tracing */
+        "baggage", "traceparent", "tracestate", "x-amzn-trace-id", "x-request-id"};
+    /* A client that was not asked for a language names English, or takes any. */
+    if (strcasecmp(line->name, "accept-language") == 0)
+        return text_starts(line->value, "en") || strchr(line->value, '*');
+    for (size_t i = 0; i < COUNT(patterns); i++)
+        if (fnmatch(patterns[i], line->name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+/* A fix must undo all that stands in the way, so what `write` would also drop comes first. */
+static enum drop_cause cause_of(const struct inspection *inspection, const struct head *request,
+                                const struct field_line *line)
+{
+    enum drop_cause cause = write_drop_cause(inspection, request, line);
+    if (cause != DROP_NONE)
+        return cause;
+    if (write_is_credential(line->name))
+        return DROP_READ_LOGIN;
+    return is_harmless(line) ? DROP_HARMLESS : DROP_READ;
+}
+
+static void note_dropped(const struct inspection *inspection, const struct fields *given,
+                         const struct head *request)
+{
+    if (!accept_is_kept(given, &request->fields))
+        dropped_add(&inspection->record->dropped, "accept", DROP_READ);
+    for (size_t i = 0; i < given->count; i++) {
+        const struct field_line *line = &given->items[i];
+        if (!fields_get(&request->fields, line->name))
+            dropped_add(&inspection->record->dropped, line->name,
+                        cause_of(inspection, request, line));
+    }
+}
+
 void read_rebuild_fields(const struct inspection *inspection, struct head *request)
 {
     struct fields given = request->fields, *out = &request->fields;
@@ -105,8 +92,7 @@ void read_rebuild_fields(const struct inspection *inspection, struct head *reque
     *out = (struct fields){0};
     /* Some hosts serve git's protocol only to an agent whose name starts so. */
     fields_add(out, "User-Agent", git ? "git/2 (egress)" : "egress");
-    add_choice(&given, "Accept", media_types, out);
-    add_choice(&given, "Accept-Encoding", encodings, out);
+    accept_rebuild(&given, out);
     add_bearer(inspection, fields_get(&given, "authorization"), out);
     /* A date alone could hide a change that the entity tag would have shown. */
     if (add_validator(inspection, &given, "If-None-Match", out))
@@ -118,5 +104,6 @@ void read_rebuild_fields(const struct inspection *inspection, struct head *reque
         add_range(fields_get(&given, "range"), out);
     if (inspection->errand == ERRAND_GIT_FETCH)
         fields_add(out, "Content-Type", "application/x-git-upload-pack-request");
+    note_dropped(inspection, &given, request);
     fields_free(&given);
 }

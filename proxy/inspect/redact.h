@@ -1,26 +1,27 @@
 /* Overwrites a secret with asterisks wherever a server sends it back, so that no length changes. */
 #pragma once
 
-#include "base/buffer.h"
+#include "proxy/inspect/needles.h"
 
-/* How a stream is cut into messages. The end of a message is never held back. */
-enum framing {
-    FRAMING_NONE,
-    FRAMING_GRPC,
-    FRAMING_WEBSOCKET
+enum {
+    GRPC_HEADER_SIZE = 5
 };
 
+/* A zeroed redactor hides nothing. */
 struct redactor {
-    const char *secret; /* NULL: nothing to hide */
-    enum framing framing;
-    struct buffer held;
+    struct needles needles;
+    struct buffer held; /* the stream's end, as it came */
+    size_t passed;      /* how much of `held` has gone on, and is kept as context */
 
-    uint8_t header[14]; /* of the message that is arriving */
-    size_t header_length;
-    uint64_t left; /* of its content */
+    bool grpc;            /* the stream is of gRPC's messages, whose ends are never held back */
+    size_t header_length; /* that has come of the next message's header */
+    uint32_t left;        /* of its content */
 };
 
-void redact_text(const char *secret, char *text);
+void redact_text(const struct redactor *redactor, char *text);
+
+/* Rewrites bytes that stand by themselves. */
+void redact_bytes(const struct redactor *redactor, uint8_t *bytes, size_t length);
 
 /*
  * Rewrites the next part of a stream in place, holding back an end that the next part could
@@ -29,5 +30,10 @@ void redact_text(const char *secret, char *text);
  */
 void redact_stream(struct redactor *redactor, struct buffer *part);
 
-/* Appends what is still held, at the end of the stream. */
+/* How many bytes are being held back. */
+size_t redact_held(const struct redactor *redactor);
+
+/* Appends what is still held, at the end of a stream. Another stream may follow. */
 void redact_finish(struct redactor *redactor, struct buffer *out);
+
+void redactor_free(struct redactor *redactor);

@@ -15,6 +15,28 @@ char *secret_path(const struct credential *credential, const char *root)
     return root ? xformat("%s/%s", root, credential->file) : xstrdup(credential->file);
 }
 
+/* Editors and copying add these, and servers strip some. The last four are UTF-8: the byte order
+ * mark, and the spaces that do not break, have no width, or end a line. */
+static bool strip_a_blank(struct buffer *secret)
+{
+    static const char *const blanks[] = {
+        " ", "\t", "\r", "\n", "\v", "\f", "\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\x8b", "\xc2\x85"};
+    for (size_t i = 0; i < COUNT(blanks); i++) {
+        size_t size = strlen(blanks[i]);
+        if (secret->length < size)
+            continue;
+        if (memcmp(secret->data, blanks[i], size) == 0) {
+            buffer_drop(secret, size);
+            return true;
+        }
+        if (memcmp(secret->data + secret->length - size, blanks[i], size) == 0) {
+            secret->length -= size;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool read_secret(const struct credential *credential, const char *root,
                         struct buffer *secret, struct error *error)
 {
@@ -25,8 +47,8 @@ static bool read_secret(const struct credential *credential, const char *root,
         buffer_add_text(secret, value);
     if (path && !file_read(path, secret, SECRET_MAX, error))
         return fail_remedy(error, "It is to hold the credential's secret");
-    while (secret->length && strchr(" \t\r\n", secret->data[secret->length - 1]))
-        secret->length--;
+    while (strip_a_blank(secret))
+        continue;
     if (secret->length == 0)
         return fail(error, "the credential's secret is missing. Put it in %s", place);
     return (secret->length <= SECRET_MAX &&

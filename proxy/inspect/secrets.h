@@ -3,6 +3,9 @@
 
 #include "netpolicy/policy.h"
 
+/* What the workload has in place of a secret. */
+#define SECRET_PLACEHOLDER "egress-placeholder"
+
 struct secrets {
     char **by_rule; /* NULL for a rule with no credential */
     size_t count;

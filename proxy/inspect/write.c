@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proxy/inspect/read.h"
+#include "proxy/inspect/secrets.h"
 #include "proxy/inspect/url.h"
 
 #include <ctype.h>
@@ -43,7 +44,44 @@ static bool names_a_credential(const struct rule *rule, const char *squeezed)
     return text_equal(squeezed, own) || is_usual_credential(squeezed);
 }
 
-static bool must_go(const struct rule *rule, const char *name)
+/* Whether it could make a server send a part of a response, in a way that margins do not cover. */
+static bool asks_for_a_part(const struct head *request, const char *squeezed,
+                            const struct field_line *line)
+{
+    static const char *const names[] = {"byterange",  "range",  "requestrange",
+                                        "xbyterange", "xrange", NULL};
+    struct range range;
+    if (strcasecmp(line->name, "range") == 0)
+        return !range_parse(line->value, &range);
+    /* In an upload, such a field says where the body goes. */
+    if (text_equal(request->method, "PUT") || text_equal(request->method, "PATCH"))
+        return false;
+    if (text_listed(squeezed, names))
+        return true;
+    return strstr(squeezed, "range") && strncasecmp(line->value, "bytes=", 6) == 0;
+}
+
+static enum drop_cause cause_under_credential(const struct inspection *inspection,
+                                              const struct head *request, const char *squeezed,
+                                              const struct field_line *line)
+{
+    /* These would encode the response, and with it any echo of the secret. */
+    static const char *const encoding[] = {"acceptcharset",          "aim",
+                                           "connectacceptencoding",  "grpcacceptencoding",
+                                           "secwebsocketextensions", NULL};
+    if (text_listed(squeezed, encoding))
+        return DROP_HARMLESS;
+    if (asks_for_a_part(request, squeezed, line))
+        return DROP_CREDENTIAL;
+    if (!names_a_credential(inspection->record->rule, squeezed))
+        return DROP_NONE;
+    if (!strstr(line->value, SECRET_PLACEHOLDER))
+        return DROP_CREDENTIAL;
+    return inspection->secure ? DROP_HARMLESS : DROP_PLAIN_HTTP;
+}
+
+enum drop_cause write_drop_cause(const struct inspection *inspection, const struct head *request,
+                                 const struct field_line *line)
 {
     static const char *const other_host[] = {"forwarded", "xforwardedhost",    "xforwardedserver",
                                              "xhost",     "xhttphostoverride", "xoriginalhost",
@@ -51,27 +89,70 @@ static bool must_go(const struct rule *rule, const char *name)
     static const char *const other_method[] = {"xhttpmethod", "xhttpmethodoverride",
                                                "xmethodoverride", NULL};
     static const char *const other_path[] = {"xoriginalurl", "xrewriteurl", NULL};
-    AUTO_FREE char *squeezed = squeeze(name);
-    return text_listed(squeezed, other_host) ||
-           (rule->methods.count && text_listed(squeezed, other_method)) ||
-           (rule->paths.count && text_listed(squeezed, other_path)) ||
-           (rule->credential.header &&
-            (names_a_credential(rule, squeezed) ||
-             /* These would compress the response, and with it any echo of the secret. */
-             text_equal(squeezed, "secwebsocketextensions") ||
-             text_equal(squeezed, "grpcacceptencoding")));
+    const struct rule *rule = inspection->record->rule;
+    AUTO_FREE char *squeezed = squeeze(line->name);
+    if (text_listed(squeezed, other_host))
+        return DROP_OTHER_HOST;
+    if (rule->methods.count && text_listed(squeezed, other_method))
+        return DROP_METHODS;
+    if (rule->paths.count && text_listed(squeezed, other_path))
+        return DROP_PATHS;
+    return rule->credential.header ? cause_under_credential(inspection, request, squeezed, line)
+                                   : DROP_NONE;
 }
 
-void write_filter_fields(const struct rule *rule, struct fields *fields)
+void write_filter_fields(const struct inspection *inspection, const struct head *request,
+                         struct fields *fields)
 {
-    for (size_t i = 0; i < fields->count;) {
-        if (!must_go(rule, fields->items[i].name)) {
-            i++;
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        struct field_line line = fields->items[i];
+        enum drop_cause cause = write_drop_cause(inspection, request, &line);
+        if (cause == DROP_NONE) {
+            fields->items[kept++] = line;
             continue;
         }
-        AUTO_FREE char *name = xstrdup(fields->items[i].name);
-        fields_remove(fields, name);
+        dropped_add(&inspection->record->dropped, line.name, cause);
+        memory_forget(line.name);
+        memory_forget(line.value);
     }
+    fields->count = kept;
+}
+
+/* Azure's storage takes Range in place of a field of its own, and Range can be given margins. */
+static void unify_range(struct head *request)
+{
+    struct fields *fields = &request->fields;
+    struct range range;
+    if (text_equal(request->method, "GET") &&
+        range_parse(fields_get(fields, "x-ms-range"), &range)) {
+        fields_remove(fields, "x-ms-range");
+        range_set(fields, &range);
+    }
+}
+
+static char *make_upper(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)toupper((uint8_t)*at);
+    return text;
+}
+
+static bool is_byte_range(const char *squeezed, const char *value)
+{
+    static const char *const keys[] = {"byterange", "bytes", "range", NULL};
+    AUTO_FREE char *field = xformat("%s%s", text_starts(value, "bytes=") ? "" : "bytes=", value);
+    struct range range;
+    field[strcspn(field, ",")] = '\0';
+    return text_listed(squeezed, keys) && range_parse(field, &range);
+}
+
+static bool endangers_the_secret(const struct rule *rule, const char *key, const char *value)
+{
+    AUTO_FREE char *squeezed = squeeze(key);
+    if (names_a_credential(rule, squeezed) || text_equal(squeezed, "key"))
+        return true;
+    return is_byte_range(squeezed, value);
 }
 
 static enum reason check_query(const struct inspection *inspection, const char *query)
@@ -81,9 +162,11 @@ static enum reason check_query(const struct inspection *inspection, const char *
     AUTO_FREE char *value = NULL;
     if (rule->query.count)
         return query_keys_are_named(inspection, query) ? REASON_ALLOWED : REASON_QUERY;
-    while (rule->credential.header && query_next(&query, &key, &value)) {
-        AUTO_FREE char *squeezed = squeeze(key);
-        if (names_a_credential(rule, squeezed) || text_equal(squeezed, "key"))
+    while (query_next(&query, &key, &value)) {
+        /* Web frameworks take this key in place of the request's own method. */
+        if (text_equal(key, "_method") && !rule_allows_method(rule, make_upper(value)))
+            return inspection_refuse(inspection, REASON_METHOD, value);
+        if (rule->credential.header && endangers_the_secret(rule, key, value))
             return inspection_refuse(inspection, REASON_OWN_CREDENTIAL, key);
     }
     return REASON_ALLOWED;
@@ -101,6 +184,8 @@ enum reason write_request(struct inspection *inspection, struct head *request)
     if (rule->credential.header &&
         (strcasecmp(request->method, "TRACE") == 0 || strcasecmp(request->method, "TRACK") == 0))
         return inspection_refuse(inspection, REASON_OWN_CREDENTIAL, request->method);
-    write_filter_fields(rule, &request->fields);
+    if (rule->credential.header)
+        unify_range(request);
+    write_filter_fields(inspection, request, &request->fields);
     return query ? check_query(inspection, query + 1) : REASON_ALLOWED;
 }

@@ -4,7 +4,14 @@
 #include "proxy/inspect/inspection.h"
 
 enum reason write_request(struct inspection *inspection, struct head *request);
-void write_filter_fields(const struct rule *rule, struct fields *fields);
+
+/* Why a field of this request may not be sent, or DROP_NONE. */
+enum drop_cause write_drop_cause(const struct inspection *inspection, const struct head *request,
+                                 const struct field_line *line);
+
+/* Takes those out of the request's fields or trailers, and names them in the record. */
+void write_filter_fields(const struct inspection *inspection, const struct head *request,
+                         struct fields *fields);
 
 /* Whether a field of this name usually carries a credential. */
 bool write_is_credential(const char *name);

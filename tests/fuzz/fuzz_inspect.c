@@ -10,14 +10,17 @@
 #include "proxy/http/http1_write.h"
 #include "proxy/inspect/git.h"
 #include "proxy/inspect/url.h"
+#include "proxy/inspect/websocket.h"
 
 #include <regex.h>
 
 #define SECRET "s3cr3t-K"
+#define ESCAPED "s3cr3t%2dK"
 
 enum {
     EXCHANGES_MAX = 6,
-    PIECES_MAX = 32
+    PIECES_MAX = 32,
+    PROBES_MAX = 8
 };
 
 static const char rules[] =
@@ -129,19 +132,9 @@ static void check_fetch_line(const struct conversation *talk, const char *line)
     REQUIRE(was_served(talk, id));
 }
 
-/* A fetch is rewritten to ids that the server listed, and rewriting it again changes nothing. */
-static void check_fetch(const struct conversation *talk, struct inspection *inspection,
-                        struct buffer *body)
+static void check_fetch_lines(const struct conversation *talk, struct buffer *sent)
 {
-    AUTO_BUFFER struct buffer sent = {0};
-    AUTO_BUFFER struct buffer again = {0};
-    buffer_move(&inspection->held, body, body->length);
-    inspection->errand = ERRAND_PLAIN;
-    if (git_rewrite_request(inspection, &sent) != REASON_ALLOWED) {
-        REQUIRE(sent.length == 0);
-        return;
-    }
-    for (const char *at = buffer_text(&sent); *at;) {
+    for (const char *at = buffer_text(sent); *at;) {
         AUTO_FREE char *digits = xstrndup(at, 4);
         size_t length = strtoul(digits, NULL, 16);
         REQUIRE(strlen(digits) == 4 && (!length || (length > 4 && length <= strlen(at))));
@@ -150,14 +143,39 @@ static void check_fetch(const struct conversation *talk, struct inspection *insp
             check_fetch_line(talk, line);
         at += length ? length : 4;
     }
+}
+
+/*
+ * A fetch is rewritten to ids that the server listed, and rewriting it again changes nothing. Each
+ * probe that goes before it gets `answer`.
+ */
+static void check_fetch(struct conversation *talk, struct inspection *inspection,
+                        struct buffer *body, const struct buffer *answer)
+{
+    AUTO_BUFFER struct buffer sent = {0};
+    AUTO_BUFFER struct buffer again = {0};
+    buffer_move(&inspection->held, body, body->length);
+    inspection->errand = ERRAND_PLAIN;
+    for (int probes = 0; probes == 0 || inspection->fetch; probes++) {
+        if (probes == PROBES_MAX)
+            return;
+        if (probes == 1)
+            buffer_add(&talk->served, answer->data, answer->length);
+        buffer_add(&inspection->held, answer->data, probes ? answer->length : 0);
+        buffer_free(&sent);
+        if (git_rewrite_request(inspection, &sent) != REASON_ALLOWED) {
+            REQUIRE(sent.length == 0);
+            return;
+        }
+        check_fetch_lines(talk, &sent);
+    }
     inspection->gzipped = false;
     buffer_add(&inspection->held, sent.data, sent.length);
     REQUIRE(git_rewrite_request(inspection, &again) == REASON_ALLOWED);
     REQUIRE(buffers_equal(&sent, &again));
 }
 
-static bool ask(struct conversation *talk, struct inspection *inspection, struct head *request,
-                struct buffer *body)
+static bool ask(struct conversation *talk, struct inspection *inspection, struct head *request)
 {
     const struct rule *rule = talk->rule;
     text_replace(&request->path, url_make_ascii(request->path));
@@ -174,71 +192,110 @@ static bool ask(struct conversation *talk, struct inspection *inspection, struct
         check_path(talk, request->path);
     inspection_sign(inspection, request);
     check_written(request);
-    if (inspection->errand == ERRAND_GIT_FETCH)
-        check_fetch(talk, inspection, body);
     return true;
 }
 
-/* Reads a message's header, and gives the length of its content. */
-static uint64_t read_frame_header(struct reader *stream, enum framing framing)
+/* Joins the payloads of a WebSocket's whole messages, with a NUL after each. */
+static void join_messages(const struct buffer *wire, struct buffer *out)
 {
-    uint32_t second = framing == FRAMING_WEBSOCKET ? reader_number(stream, 2) & 255 : 0;
-    uint64_t length = second & 127;
-    if (framing == FRAMING_GRPC) {
-        reader_take(stream, 1);
-        return reader_number(stream, 4);
+    AUTO_BUFFER struct buffer message = {0};
+    for (struct reader stream = reader_over(wire->data, wire->length); stream.left;) {
+        uint32_t first = reader_number(&stream, 1), second = reader_number(&stream, 1);
+        uint64_t length = second & 127;
+        if (length == 127) {
+            length = (uint64_t)reader_number(&stream, 4) << 32;
+            length |= reader_number(&stream, 4);
+        } else if (length == 126) {
+            length = reader_number(&stream, 2);
+        }
+        struct reader mask = reader_take(&stream, second & 128 ? 4 : 0);
+        struct reader payload = reader_take(&stream, length);
+        if (stream.failed)
+            return;
+        struct buffer *to = first & 8 ? out : &message;
+        for (size_t i = 0; i < payload.left; i++)
+            buffer_add_number(to, 1, payload.at[i] ^ (mask.left ? mask.at[i % 4] : 0));
+        if (first & 128 && to == &message)
+            buffer_move(out, &message, message.length);
+        if (first & 128)
+            buffer_add_number(out, 1, 0);
     }
-    if (length == 127) {
-        length = (uint64_t)reader_number(stream, 4) << 32;
-        length |= reader_number(stream, 4);
-    } else if (length == 126) {
-        length = reader_number(stream, 2);
-    }
-    reader_take(stream, second & 128 ? 4 : 0);
-    return length;
 }
 
-/* However the body was cut, the secret is gone from each message, and nothing else has changed. */
+/* However the body was cut, the secret is gone from it, and only asterisks have come in. */
 static void check_redacted(const struct redactor *redactor, const struct buffer *given,
                            const struct buffer *passed)
 {
-    struct reader stream = reader_over(given->data, given->length);
-    bool has_secret = redactor->secret && bytes_hold(given->data, given->length, SECRET);
-    REQUIRE(has_secret ? passed->length == given->length : buffers_equal(given, passed));
-    for (size_t i = 0; has_secret && i < given->length; i++)
+    REQUIRE(passed->length == given->length);
+    for (size_t i = 0; i < given->length; i++)
         REQUIRE(passed->data[i] == given->data[i] ||
-                (passed->data[i] == '*' && strchr(SECRET, given->data[i])));
-    while (has_secret && stream.left && !stream.failed) {
-        uint64_t length =
-            redactor->framing ? read_frame_header(&stream, redactor->framing) : SIZE_MAX;
-        size_t size = stream.failed ? 0 : size_min(length, stream.left);
-        REQUIRE(!bytes_hold(passed->data + given->length - stream.left, size, SECRET));
-        reader_take(&stream, size);
+                (redactor->needles.count && passed->data[i] == '*'));
+    /* A gRPC server could cut it over two messages. */
+    if (redactor->needles.count && !redactor->grpc)
+        REQUIRE(!bytes_hold(passed->data, passed->length, SECRET) &&
+                !bytes_hold(passed->data, passed->length, ESCAPED));
+}
+
+static struct buffer next_piece(struct conversation *talk, struct reader *body, size_t number)
+{
+    struct buffer piece = {0};
+    size_t size = body->left;
+    if (number < PIECES_MAX)
+        size = 1 + dice_roll(&talk->dice, size_min(size, 24));
+    buffer_add(&piece, reader_take(body, size).at, size);
+    return piece;
+}
+
+static void check_websocket(struct conversation *talk, const struct buffer *body)
+{
+    struct websocket websocket = {0};
+    struct reader rest = reader_over(body->data, body->length);
+    AUTO_BUFFER struct buffer wire = {0};
+    AUTO_BUFFER struct buffer given = {0};
+    AUTO_BUFFER struct buffer passed = {0};
+    needles_init(&websocket.redactor.needles, NULL, SECRET);
+    for (size_t number = 0; rest.left; number++) {
+        AUTO_BUFFER struct buffer piece = next_piece(talk, &rest, number);
+        websocket_redact(&websocket, &piece);
+        buffer_move(&wire, &piece, piece.length);
     }
+    join_messages(body, &given);
+    join_messages(&wire, &passed);
+    if (websocket.malformed)
+        given.length = size_min(given.length, passed.length);
+    check_redacted(&websocket.redactor, &given, &passed);
+    websocket_free(&websocket);
 }
 
 static void answer(struct conversation *talk, struct inspection *inspection,
                    const struct head *request, struct head *response, const struct buffer *body)
 {
     AUTO_BUFFER struct buffer passed = {0};
+    struct reader rest = reader_over(body->data, body->length);
     struct fields trailers = {0};
     if (inspection_response(inspection, request, response) != REASON_ALLOWED)
         return;
+    struct margins planned = inspection->margins;
     http1_write_response(response, &passed);
-    REQUIRE(!inspection->redactor.secret || !bytes_hold(passed.data, passed.length, SECRET));
+    REQUIRE(!inspection->secret || !bytes_hold(passed.data, passed.length, SECRET));
     buffer_move(&talk->served, &passed, passed.length);
-    if (response->status == 101)
-        inspection->redactor.framing = FRAMING_WEBSOCKET;
-    for (size_t at = 0, pieces = 0, size; at < body->length; at += size, pieces++) {
-        AUTO_BUFFER struct buffer piece = {0};
-        size = body->length - at;
-        size = pieces < PIECES_MAX ? 1 + dice_roll(&talk->dice, size_min(size, 24)) : size;
-        buffer_add(&piece, body->data + at, size);
+    if (response->status == 101) {
+        check_websocket(talk, body);
+        return;
+    }
+    for (size_t number = 0; rest.left; number++) {
+        AUTO_BUFFER struct buffer piece = next_piece(talk, &rest, number);
         inspection_response_data(inspection, &piece);
         buffer_move(&passed, &piece, piece.length);
     }
     inspection_response_end(inspection, &passed, &trailers);
-    check_redacted(&inspection->redactor, body, &passed);
+    struct buffer wanted = *body;
+    if (planned.cutting && wanted.length) {
+        size_t skipped = size_min(planned.skip, wanted.length);
+        wanted.data += skipped;
+        wanted.length = size_min(planned.take, wanted.length - skipped);
+    }
+    check_redacted(&inspection->redactor, &wanted, &passed);
     buffer_move(&talk->served, &passed, passed.length);
 }
 
@@ -246,8 +303,7 @@ static void exchange(struct conversation *talk, struct reader asked, struct read
 {
     struct record record = {.rule = talk->rule, .target.port = 443};
     struct inspection inspection = {&record, talk->policy, &talk->issued, .secure = true,
-                                    .redactor.secret =
-                                        talk->rule->credential.header ? SECRET : NULL};
+                                    .secret = talk->rule->credential.header ? SECRET : NULL};
     struct head request = {0}, response = {0};
     AUTO_BUFFER struct buffer up = {0};
     AUTO_BUFFER struct buffer down = {0};
@@ -255,9 +311,13 @@ static void exchange(struct conversation *talk, struct reader asked, struct read
     buffer_add(&up, asked.at, asked.left);
     buffer_add(&down, answered.at, answered.left);
     if (http1_parse_request(&up, &request) == PARSE_DONE && request.path &&
-        ask(talk, &inspection, &request, &up) &&
-        http1_parse_response(&down, &response) == PARSE_DONE)
-        answer(talk, &inspection, &request, &response, &down);
+        ask(talk, &inspection, &request)) {
+        bool has_answer = http1_parse_response(&down, &response) == PARSE_DONE;
+        if (inspection.errand == ERRAND_GIT_FETCH)
+            check_fetch(talk, &inspection, &up, &down);
+        if (has_answer)
+            answer(talk, &inspection, &request, &response, &down);
+    }
     head_free(&request);
     head_free(&response);
     inspection_free(&inspection);

@@ -79,6 +79,13 @@ def test_a_websocket_needs_get(up, secure_site):
     assert ask(up(WRITE % f", {change}").secure(), **upgrade).status == 101
 
 
+def test_a_query_cannot_name_another_method(up, secure_site):
+    connection = up(WRITE % ", methods: [POST, PUT]").secure()
+    assert [ask(connection, f"/?_method={method}", method="POST").status
+            for method in ["delete", "put"]] == [403, 200]
+    assert not secure_site.saw("delete")
+
+
 def test_no_other_upgrade_reaches_the_server(up, secure_site):
     sandbox = up(WRITE % ", methods: [POST]")
     extended = http2(sandbox).ask(method="CONNECT", fields=[(":protocol", "websocket")])

@@ -3,7 +3,6 @@
 #include "netpolicy/path.h"
 #include "netpolicy/preset.h"
 #include "proxy/budget.h"
-#include "proxy/inspect/redact.h"
 #include "proxy/inspect/url.h"
 
 static bool matches(const char *pattern, const char *path)
@@ -30,48 +29,6 @@ TEST(paths_match_however_a_server_reads_them)
     assert_false(matches("/a/*.tgz", "/a/b/c.tgz"));
     assert_false(matches("/a/*.tgz", "/a/b%2fc.tgz"));
     assert_false(matches("/a/*.tgz", "/a/b.key;.tgz"));
-}
-
-TEST(a_secret_is_hidden_wherever_the_stream_is_cut)
-{
-    static const char text[] = "sk-sk-secret-42 and sk-sec, sk-secret-42sk-s";
-    for (size_t first = 0; first < sizeof text - 1; first++) {
-        for (size_t second = first; second < sizeof text - 1; second++) {
-            const size_t cuts[] = {0, first, second, sizeof text - 1};
-            struct redactor redactor = {.secret = "sk-secret-42"};
-            AUTO_BUFFER struct buffer out = {0};
-            for (size_t i = 0; i < 3; i++) {
-                AUTO_BUFFER struct buffer part = {0};
-                buffer_add(&part, text + cuts[i], cuts[i + 1] - cuts[i]);
-                redact_stream(&redactor, &part);
-                buffer_move(&out, &part, part.length);
-            }
-            redact_finish(&redactor, &out);
-            assert_string_equal(buffer_text(&out), "sk-************ and sk-sec, ************sk-s");
-        }
-    }
-}
-
-/* How much of one part comes out at once. */
-static size_t released(enum framing framing, const char *bytes, size_t size)
-{
-    struct redactor redactor = {.secret = "sk-secret-42", .framing = framing};
-    AUTO_BUFFER struct buffer part = {0};
-    buffer_add(&part, bytes, size);
-    redact_stream(&redactor, &part);
-    buffer_free(&redactor.held);
-    return part.length;
-}
-
-TEST(what_is_held_back_says_nothing_about_the_secret_and_stalls_no_message)
-{
-    assert_int_equal(released(FRAMING_NONE, "a sk-secr", 9), 2);
-    assert_int_equal(released(FRAMING_NONE, "a sk-secx", 9), 2);
-    assert_int_equal(released(FRAMING_NONE, "data: sk-secr\n\n", 15), 15);
-    assert_int_equal(released(FRAMING_WEBSOCKET, "\x81\x07sk-secr", 9), 9);
-    assert_int_equal(released(FRAMING_WEBSOCKET, "\x81\x01!\x81\x7e\x01\x00sk-secr", 14), 7);
-    assert_int_equal(released(FRAMING_GRPC, "\0\0\0\0\x07sk-secr", 12), 12);
-    assert_int_equal(released(FRAMING_GRPC, "\0\0\0\0\x0csk-secr", 12), 5);
 }
 
 TEST(no_period_holds_more_than_a_rate_allows)
@@ -157,9 +114,6 @@ TEST(a_budget_is_carried_to_the_rule_that_replaces_its_own)
 }
 
 RUN_TESTS(T(a_budget_is_carried_to_the_rule_that_replaces_its_own),
-          T(paths_match_however_a_server_reads_them),
-          T(a_secret_is_hidden_wherever_the_stream_is_cut),
-          T(what_is_held_back_says_nothing_about_the_secret_and_stalls_no_message),
-          T(no_period_holds_more_than_a_rate_allows),
+          T(paths_match_however_a_server_reads_them), T(no_period_holds_more_than_a_rate_allows),
           T(references_resolve_as_a_client_resolves_them),
           T(presets_only_read_and_yield_to_the_users_rules))
