@@ -105,17 +105,18 @@ void accept_rebuild(const struct fields *given, struct fields *out)
 bool accept_is_kept(const struct fields *given, const struct fields *sent)
 {
     AUTO_FREE char *asked = join(given, "accept");
-    const char *rest = asked, *kept = fields_get(sent, "accept");
+    AUTO_FREE char *kept = join(sent, "accept");
+    const char *rest = asked;
     struct choice best = {.value = ""}, choice;
     while (next_choice(&rest, &choice))
         if (choice.weight > best.weight)
             best = choice;
     if (best.length == 0 || best.value[best.length - 1] == '*')
         return true;
-    double weight = kept ? weight_in(kept, &best) : 0;
+    double weight = weight_in(kept, &best);
     if (weight <= 0 || best.qualified)
         return false;
-    while (next_choice(&kept, &choice))
+    for (rest = kept; next_choice(&rest, &choice);)
         if (choice.weight >= weight && weight_in(asked, &choice) < best.weight)
             return false;
     return true;

@@ -13,6 +13,7 @@ enum issued_kind {
     ISSUED_REALM = 'r',     /* a token service's path -> its registry, a space, and its service */
     ISSUED_BEARER = 'b',
     ISSUED_COMMIT = 'c',
+    ISSUED_COOKIE = 'k', /* NAME=VALUE. It is never sent back, but dropping it is no news */
 };
 
 struct issued {

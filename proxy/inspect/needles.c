@@ -34,6 +34,7 @@ static void add_from_latin1(struct needles *needles, const char *text, size_t le
 static void add(struct needles *needles, const char *text, size_t length)
 {
     AUTO_BUFFER struct buffer form = {0};
+    REQUIRE(length > 0);
     add_exactly(needles, text, length);
     add_from_latin1(needles, text, length);
     for (size_t i = 0; i < length; i++) /* as in a form's data */

@@ -102,6 +102,24 @@ static void learn_url(const struct inspection *inspection, const struct head *re
     issued_add(inspection->issued, ISSUED_URL, &host, key, path);
 }
 
+static void learn_cookie(const struct inspection *inspection, const char *value)
+{
+    AUTO_FREE char *pair = xstrndup(value, strcspn(value, ";"));
+    issued_add(inspection->issued, ISSUED_COOKIE, &inspection->record->target, pair, "");
+}
+
+bool read_is_issued_cookie(const struct inspection *inspection, const struct field_line *line)
+{
+    if (strcasecmp(line->name, "cookie") != 0)
+        return false;
+    for (const char *at = line->value; *(at += strspn(at, "; ")); at += strcspn(at, ";")) {
+        AUTO_FREE char *pair = xstrndup(at, strcspn(at, ";"));
+        if (!issued_find(inspection->issued, ISSUED_COOKIE, &inspection->record->target, pair))
+            return false;
+    }
+    return true;
+}
+
 void read_learn(const struct inspection *inspection, const struct head *request,
                 const struct head *response)
 {
@@ -112,6 +130,8 @@ void read_learn(const struct inspection *inspection, const struct head *request,
         else if (strcasecmp(name, "etag") == 0 || strcasecmp(name, "last-modified") == 0)
             issued_add(inspection->issued, ISSUED_VALIDATOR, &inspection->record->target, value,
                        "");
+        else if (strcasecmp(name, "set-cookie") == 0)
+            learn_cookie(inspection, value);
         else if (strcasecmp(name, "link") == 0) /* the next page of a list: RFC 8288 */
             for (const char *at = value; (at = strchr(at, '<')); at += strcspn(at, ">"))
                 learn_url(inspection, request, at + 1, strcspn(at + 1, ">"));

@@ -8,9 +8,12 @@
 
 enum reason read_request(struct inspection *inspection, struct head *request);
 
-/* Remembers the links and validators in a response. */
+/* Remembers the links, validators and cookies in a response. */
 void read_learn(const struct inspection *inspection, const struct head *request,
                 const struct head *response);
+
+/* Whether it holds only cookies that this host handed out. Clients return those unasked. */
+bool read_is_issued_cookie(const struct inspection *inspection, const struct field_line *line);
 
 /* Replaces the request's fields. */
 void read_rebuild_fields(const struct inspection *inspection, struct head *request);

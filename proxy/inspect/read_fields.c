@@ -43,8 +43,8 @@ static bool is_harmless(const struct field_line *line)
     static const char *const patterns[] = {
         /* Caching and transport */
         "accept", "accept-charset", "accept-encoding", "cache-control", "content-encoding",
-        "content-type", "expect", "if-modified-since", "if-none-match", "if-range", "pragma",
-        "priority", "te",
+        "content-type", "expect", "cache-store", "expires", "if-modified-since", "if-none-match",
+        "if-range", "pragma", "priority", "te",
         /* Browsers */
         "dnt", "origin", "referer", "sec-*", "upgrade-insecure-requests",
         /* Package managers and git */
@@ -67,6 +67,8 @@ static enum drop_cause cause_of(const struct inspection *inspection, const struc
     enum drop_cause cause = write_drop_cause(inspection, request, line);
     if (cause != DROP_NONE)
         return cause;
+    if (read_is_issued_cookie(inspection, line))
+        return DROP_HARMLESS;
     if (write_is_credential(line->name))
         return DROP_READ_LOGIN;
     return is_harmless(line) ? DROP_HARMLESS : DROP_READ;

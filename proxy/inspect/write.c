@@ -75,6 +75,8 @@ static enum drop_cause cause_under_credential(const struct inspection *inspectio
         return DROP_CREDENTIAL;
     if (!names_a_credential(inspection->record->rule, squeezed))
         return DROP_NONE;
+    if (read_is_issued_cookie(inspection, line))
+        return DROP_HARMLESS;
     if (!strstr(line->value, SECRET_PLACEHOLDER))
         return DROP_CREDENTIAL;
     return inspection->secure ? DROP_HARMLESS : DROP_PLAIN_HTTP;

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from product import REPOSITORY
 from test_downloads import URL, origin, publish_npm_package, publish_wheel, succeed  # noqa: F401
 from web import ask
 
@@ -46,6 +47,19 @@ def test_each_kind_of_drop_is_named(user, site, secure_site, rule, flags, words)
     assert result.returncode == 0 and words in result.stderr
 
 
+def test_the_summary_comes_after_an_image_too(anyone, image, site):
+    result = anyone.run("egress", "run", "--image", image("busybox"), "--read", "ok.example.com",
+                        "--", "wget", "-qO-", "--header", "X-Key: 1", "http://ok.example.com/")
+    assert succeed(result) == "hello\n" and "ok.example.com:80: x-key\n" in result.stderr
+
+
+def test_a_stored_log_with_dropped_headers_is_read(user):
+    sample = user.write("log", (REPOSITORY / "tests/samples/audit-1-dropped.jsonl").read_text())
+    succeed(user.run("egress", "log", "--verify", sample))
+    records = succeed(user.run("egress", "log", "--records", sample)).splitlines()
+    assert dropped(map(json.loads, records)) == [["cache-control", "authorization"]]
+
+
 def test_the_list_is_bounded_and_keeps_what_matters(up, secure_site):
     sandbox = up(RULE % "access: read")
     ask(sandbox.secure(), **{f"npm-{n}-{'x' * 200}": "1" for n in range(200)}, Authorization="a")
@@ -62,11 +76,13 @@ def test_ordinary_clients_end_with_no_word(user, front, origin):  # noqa: F811
     publish_wheel(front)
     publish_npm_package(front)
     user.write("package.json", "{}")
+    front.app.routes["/app/go"] = lambda h: h.reply(b"", 302, Location="/demo.tgz",
+                                                    Set_Cookie="edge=1; Path=/")
     result = user.confined(f"""set -e; exec 2>&1; export LANG=de_DE.UTF-8
         /usr/bin/python3 -m pip --isolated install -t got -i {URL}/simple demo
         npm install --no-audit --registry {URL} @s/demo
         git clone {URL}/app/origin
-        curl -fs --compressed -o /dev/null {URL}/demo.tgz
+        curl -fsL --compressed -c jar -o /dev/null {URL}/app/go
         curl -fs -o /dev/null -H "x-key: $KEY" https://other.example.com/demo.tgz""", "-p",
                            user.write("p.yaml", """allow:
         - {host: ok.example.com, access: read, protocol: git-fetch}

@@ -162,8 +162,8 @@ def test_curl_resumes_under_a_credential(user, front, version):
     front()
     user.write("file", data[:1_000_000])
     resume = f"curl -sS {version} -C - -o file https://ok.example.com/file"
-    result = user.confined(f"{resume} && {resume}", "-p", user.write("p.yaml", KEYED % ("read", "")),
-                           env={"KEY": USUAL})
+    policy = user.write("p.yaml", KEYED % ("read", ""))
+    result = user.confined(f"{resume} && {resume}", "-p", policy, env={"KEY": USUAL})
     assert (result.returncode, result.stderr) == (0, "")
     assert (user.folder / "file").read_bytes() == data and " 206 " in front.log()[0]
 

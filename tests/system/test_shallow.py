@@ -45,7 +45,8 @@ def test_a_clone_from_elsewhere_deepens_as_it_does_directly(user, front, grow, n
     grow(news)
     direct = succeed(user.run("sh", "-c", f"cd a && {git} fetch -q {flag} && {{ {STATE}; }}"))
     front.app.requests.clear()
-    assert succeed(user.confined(f"cd b && git fetch -q {flag} && {{ {STATE}; }}", *FLAGS)) == direct
+    fetch = f"git -c http.version=HTTP/{2 if news % 2 else 1.1} fetch -q {flag}"
+    assert succeed(user.confined(f"cd b && {fetch} && {{ {STATE}; }}", *FLAGS)) == direct
     assert len(front.app.requests) < 50
 
 
