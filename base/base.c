@@ -14,8 +14,25 @@ enum {
     SMALL_BLOCK_MAX = 1024
 };
 
+static int exhausted_status = 2;
+
+void memory_set_exit_status(int status)
+{
+    exhausted_status = status;
+}
+
+void memory_exhausted(void)
+{
+    fprintf(stderr, "%s: out of memory. Give it more, or raise its limit: ulimit -v\n",
+            program_invocation_short_name);
+    _exit(exhausted_status);
+}
+
 void invariant_broken(const char *condition, const char *file, int line)
 {
+    /* Most calls that must not fail are a library's, and fail only for want of memory. */
+    if (errno == ENOMEM)
+        memory_exhausted();
     fprintf(stderr, "%s: internal error at %s:%d: %s\n", program_invocation_short_name, file, line,
             condition);
     abort();
@@ -23,10 +40,8 @@ void invariant_broken(const char *condition, const char *file, int line)
 
 void *allocated(void *memory)
 {
-    if (!memory) {
-        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-        abort();
-    }
+    if (!memory)
+        memory_exhausted();
     return memory;
 }
 

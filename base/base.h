@@ -16,6 +16,10 @@
     ((condition) ? (void)0 : invariant_broken(#condition, __FILE__, __LINE__))
 _Noreturn void invariant_broken(const char *condition, const char *file, int line);
 
+/* Says so, and ends the process with the status that its help gives for a failure of its own. */
+_Noreturn void memory_exhausted(void);
+void memory_set_exit_status(int status);
+
 /* These never return NULL: an enforcer that dies of memory leaves its sandbox with no network. */
 __attribute__((returns_nonnull)) void *allocated(void *memory); /* by a library */
 __attribute__((returns_nonnull)) void *xalloc(size_t size);     /* zeroed */

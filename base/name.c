@@ -46,3 +46,11 @@ bool name_equal(const struct name *a, const struct name *b)
 {
     return text_equal(a->text, b->text);
 }
+
+bool name_is_loopback(const char *name)
+{
+    static const char *const usual[] = {"localhost",  "localhost.localdomain", "localhost4",
+                                        "localhost6", "ip6-localhost",         "ip6-loopback",
+                                        NULL};
+    return text_listed(name, usual) || text_ends(name, ".localhost");
+}

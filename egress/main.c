@@ -1,5 +1,16 @@
 #include "base/subcommand.h"
+#include "base/text.h"
 #include "egress/commands.h"
+
+/* Where 1 is a verdict, or a workload may exit with 2, a failure of our own must not look like it.
+ */
+static int failure_status(const char *command)
+{
+    static const char *const confining[] = {"run", "learn", "up", "reload", "bind", "proxy", NULL};
+    if (text_listed(command, confining))
+        return EXIT_NOT_CONFINED;
+    return text_equal(command, "doctor") || text_equal(command, "down") ? 1 : EXIT_USAGE;
+}
 
 int main(int argc, char **argv)
 {
@@ -19,7 +30,7 @@ int main(int argc, char **argv)
         {"doctor", "check that this machine has what is needed", doctor_help, doctor_main},
         {"proxy", "run the proxy alone, for a fence of your own", proxy_help, proxy_main},
     };
-    (void)argc;
+    memory_set_exit_status(failure_status(argc > 1 ? argv[1] : ""));
     return subcommand_dispatch("egress",
                                "Confines a workload's network to the hosts that a policy allows.",
                                table, COUNT(table), argv, EXIT_USAGE);

@@ -10,8 +10,9 @@
 struct image {
     char *source; /* with its skopeo transport */
     char digest[DIGEST_SIZE];
-    char *rootfs; /* in the cache, and never to be changed */
-    char *layout; /* the same image in an OCI layout, with the tag "image" */
+    char *rootfs;       /* in the cache, and never to be changed */
+    char *layout;       /* the same image in an OCI layout, with the tag "image" */
+    size_t layer_count; /* 0 if the digest is that of an index */
     uid_t uid;
     gid_t gid;
     struct strings environment;

@@ -1,6 +1,7 @@
 #include "images/source.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/process.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -12,7 +13,8 @@
 
 enum {
     INSPECT_SECONDS = 600,
-    COPY_SECONDS = 3600
+    COPY_SECONDS = 3600,
+    LAYERS_MAX = 256
 };
 
 static bool has_transport(const char *reference)
@@ -52,15 +54,29 @@ static bool run(const struct skopeo *skopeo, const char *const *arguments, int s
     return false;
 }
 
-static bool read_digest(const struct skopeo *skopeo, const char *source, char digest[DIGEST_SIZE],
-                        struct error *error)
+/* Sets the image's digest and, unless that is an index's, the number of its layers. */
+static bool read_manifest(const struct skopeo *skopeo, struct image *image, struct error *error)
 {
     AUTO_BUFFER struct buffer manifest = {0};
-    if (!run(skopeo, (const char *const[]){"inspect", "--raw", "--", source, NULL}, INSPECT_SECONDS,
-             &manifest, error))
+    if (!run(skopeo, (const char *const[]){"inspect", "--raw", "--", image->source, NULL},
+             INSPECT_SECONDS, &manifest, error))
         return false;
-    text_copy(digest, DIGEST_SIZE, digest_of(manifest.data, manifest.length).text);
+    text_copy(image->digest, DIGEST_SIZE, digest_of(manifest.data, manifest.length).text);
+    AUTO_JSON json_t *parsed = json_loads(buffer_text(&manifest), 0, NULL);
+    image->layer_count = json_array_size(json_object_get(parsed, "layers"));
     return true;
+}
+
+/* skopeo chooses this machine's image from an index. If it cannot, the copy will say why. */
+static size_t count_layers(const struct skopeo *skopeo, const struct image *image)
+{
+    const char *const arguments[] = {"inspect", "--config", "--", image->source, NULL};
+    AUTO_BUFFER struct buffer text = {0};
+    struct error ignored;
+    if (image->layer_count || !run(skopeo, arguments, INSPECT_SECONDS, &text, &ignored))
+        return image->layer_count;
+    AUTO_JSON json_t *config = json_loads(buffer_text(&text), 0, NULL);
+    return json_array_size(json_object_get(json_object_get(config, "rootfs"), "diff_ids"));
 }
 
 static bool try_source(const struct skopeo *skopeo, const char *transport, const char *reference,
@@ -68,7 +84,7 @@ static bool try_source(const struct skopeo *skopeo, const char *transport, const
 {
     free(image->source);
     image->source = xformat("%s%s", transport, reference);
-    return !interrupts_pending() && read_digest(skopeo, image->source, image->digest, error);
+    return !interrupts_pending() && read_manifest(skopeo, image, error);
 }
 
 bool source_find(const struct skopeo *skopeo, const char *reference, struct image *image,
@@ -103,17 +119,23 @@ bool source_find(const struct skopeo *skopeo, const char *reference, struct imag
 bool source_copy(const struct skopeo *skopeo, const struct image *image, const char *destination,
                  struct error *error)
 {
-    char digest[DIGEST_SIZE];
+    struct image again = {.source = image->source};
+    size_t layers = count_layers(skopeo, image);
+    if (layers > LAYERS_MAX)
+        return fail(error,
+                    "%s has %zu layers, and an image may have %d at most. Build it with fewer, or "
+                    "squash it",
+                    image->source, layers, LAYERS_MAX);
     /* umoci reads no zstd, so such layers are compressed afresh. */
     const char *const arguments[] = {"copy",      "--dest-compress-format=gzip",
                                      "--quiet",   "--remove-signatures",
                                      "--",        image->source,
                                      destination, NULL};
     if (!run(skopeo, arguments, COPY_SECONDS, NULL, error) ||
-        !read_digest(skopeo, image->source, digest, error)) {
+        !read_manifest(skopeo, &again, error)) {
         error_prefix(error, "cannot fetch %s", image->source);
         return fail_remedy(error, "Check that the image is whole, and that the disk has room");
     }
-    return text_equal(digest, image->digest) ||
+    return text_equal(again.digest, image->digest) ||
            fail(error, "%s changed while it was being fetched. Run this again", image->source);
 }

@@ -49,6 +49,8 @@ static bool fail_syntax(const struct parser *parser, struct error *error)
     const yaml_parser_t *yaml = &parser->yaml;
     struct node place = node_at(parser, yaml->problem_mark);
     const char *problem = yaml->problem ? yaml->problem : "unreadable";
+    if (yaml->error == YAML_MEMORY_ERROR)
+        memory_exhausted();
     if (yaml->error == YAML_READER_ERROR) {
         for (size_t i = 0; i < size_min(yaml->problem_offset, parser->size); i++) {
             place.line += parser->text[i] == '\n';
@@ -122,6 +124,7 @@ static bool read_scalar(const yaml_event_t *event, struct node *node, struct err
         !text_listed(value, nulls)) {
         node->kind = NODE_TEXT;
         node->text = xstrdup(value);
+        node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     }
     return true;
 }

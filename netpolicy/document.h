@@ -16,6 +16,7 @@ enum node_kind {
 
 struct node {
     enum node_kind kind;
+    bool quoted;
     char *text;
     struct node *items; /* a map's are key, value, key, value... */
     size_t count;

@@ -80,6 +80,21 @@ bool rule_read_query(void *into, const struct node *value, struct error *error)
     return node_read_texts(value, "query", add_query_key, into, error);
 }
 
+/* Takes the error, which says what the value is likely to have been meant as. */
+static void note_mistake(struct rule *rule, const struct node *value, struct error *error)
+{
+    AUTO_FREE char *place = node_place(value);
+    strings_adopt(&rule->mistakes, xformat("%s: %s", place, error->text));
+}
+
+/* As in Mb and Kib. A unit that is all in lower case shows no such care, and is read as bytes. */
+static bool is_in_bits(const char *unit)
+{
+    unit += strspn(unit, " ");
+    size_t length = strcspn(unit, " /");
+    return length > 1 && isupper((uint8_t)unit[0]) && unit[length - 1] == 'b';
+}
+
 struct unit {
     const char *name;
     uint64_t value;
@@ -115,10 +130,18 @@ bool rule_read_max_sent(void *into, const struct node *value, struct error *erro
     /* The bound is on the bytes, because an export gives the amount in those. */
     if (!size || !text_number(text, (size_t)(unit - text), INT64_MAX / 2 / size, &number) ||
         !number || (slash && !seconds))
-        return fail_at(error, value,
-                       "\"%s\" is not an amount. Write a whole number above 0 and a unit, such "
-                       "as 2MiB in all, or 2MiB/min",
-                       text);
+        return fail_at(
+            error, value,
+            "\"%s\" is not an amount. Write a whole number above 0 and a unit of bytes, such "
+            "as 2MiB in all, or 2MiB/min",
+            text);
+    if (is_in_bits(unit)) {
+        error_set(error,
+                  "\"%s\" is in bits, and max_sent counts bytes. Divide it by 8 if bits were "
+                  "meant, and write the unit with a capital B",
+                  text);
+        note_mistake(rule, value, error);
+    }
     rule->max_sent = number * size;
     rule->max_sent_seconds = (uint32_t)seconds;
     return true;
@@ -172,6 +195,23 @@ static bool read_prefix(void *into, const struct node *value, struct error *erro
             fail_at(error, value, "prefix takes plain text, such as \"Bearer \""));
 }
 
+/* Whether the prefix is the name of a scheme, which a space must part from the secret. */
+static bool lacks_space(const struct node *prefix, const char *header)
+{
+    static const char lower[] = "abcdefghijklmnopqrstuvwxyz";
+    const char *text = prefix->text;
+    if (!made_of(text, "-_") || !isalnum((uint8_t)text[strlen(text) - 1]))
+        return false;
+    if (strcasecmp(text, "bearer") == 0 || strcasecmp(text, "basic") == 0)
+        return true;
+    if (strcasecmp(header, "authorization") == 0)
+        return !prefix->quoted || strcasecmp(text, "token") == 0;
+    if (prefix->quoted)
+        return false;
+    bool word = isupper((uint8_t)text[0]) && strspn(text + 1, lower) > 0;
+    return word || text_equal(text, "token");
+}
+
 bool rule_read_credential(void *into, const struct node *value, struct error *error)
 {
     static const struct field fields[] = {
@@ -184,6 +224,14 @@ bool rule_read_credential(void *into, const struct node *value, struct error *er
                        "a credential takes its secret from env or from file. Give one of them");
     if (!credential->header)
         credential->header = xstrdup("Authorization");
+    const struct node *prefix = node_get(value, "prefix");
+    if (prefix && lacks_space(prefix, credential->header)) {
+        error_set(error,
+                  "the secret would follow \"%s\" with no space, and YAML drops one that is "
+                  "not in quotes. Write prefix: \"%s \"",
+                  prefix->text, prefix->text);
+        note_mistake(into, prefix, error);
+    }
     return true;
 }
 

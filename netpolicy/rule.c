@@ -36,6 +36,11 @@ static bool check_openable(const struct cidr *cidr, struct error *error)
     enum scope scope = scope_of_range(cidr);
     if (scope == SCOPE_PUBLIC || scope == SCOPE_PRIVATE)
         return true;
+    if (scope == SCOPE_LOOPBACK)
+        return fail(error,
+                    "no rule can open %s: it is loopback, and the sandbox has its own. For a port "
+                    "of the host's, write host_port: PORT under allow in a policy file",
+                    cidr_format(cidr).text);
     return fail(error, "no rule can open %s: %s. Remove it", cidr_format(cidr).text,
                 reason_meaning(scope_reason(scope)));
 }
@@ -95,6 +100,13 @@ bool rule_finish(struct rule *rule, struct error *error)
     return check_openable(&rule->pattern.cidr, error);
 }
 
+bool rule_names_loopback(const struct rule *rule)
+{
+    if (rule->pattern.kind == PATTERN_CIDR || rule->resolves_to_count)
+        return false;
+    return name_is_loopback(rule->pattern.name);
+}
+
 const char *access_name(enum access access)
 {
     static const char *const names[] = {[ACCESS_TUNNEL] = "tunnel",
@@ -112,6 +124,7 @@ void rule_free(struct rule *rule)
     strings_free(&rule->methods);
     strings_free(&rule->paths);
     strings_free(&rule->query);
+    strings_free(&rule->mistakes);
     free(rule->credential.env);
     free(rule->credential.file);
     free(rule->credential.header);

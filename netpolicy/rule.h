@@ -38,6 +38,9 @@ struct rule {
     uint32_t max_sent_seconds; /* 0: for the whole execution */
     struct acceptance accept;
 
+    /* Values that parse, but not as they were meant. Nothing is enforced under such a rule. */
+    struct strings mistakes;
+
     size_t index; /* in its policy */
     bool from_preset;
     bool learns;       /* see learning.h. Under tcp it has every port */
@@ -58,6 +61,9 @@ static inline bool rule_is_inspected(const struct rule *rule)
 {
     return rule->access == ACCESS_READ || rule->access == ACCESS_WRITE;
 }
+
+/* Whether it is for a name such as localhost, which a client never takes out of its sandbox. */
+bool rule_names_loopback(const struct rule *rule);
 
 bool rule_allows_method(const struct rule *rule, const char *method);
 

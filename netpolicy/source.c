@@ -48,7 +48,8 @@ static bool add_hosts(struct policy *policy, const struct strings *hosts, bool r
     return true;
 }
 
-bool policy_source_load(struct policy_source *source, struct policy *policy, struct error *error)
+bool policy_source_load_stored(struct policy_source *source, struct policy *policy,
+                               struct error *error)
 {
     if ((source->file && !load_file(source, policy, error)) ||
         !add_hosts(policy, &source->allow, false, error) ||
@@ -59,11 +60,39 @@ bool policy_source_load(struct policy_source *source, struct policy *policy, str
         if (!preset_add(policy, source->presets.items[i], origin, error))
             return false;
     }
-    for (size_t i = 0; i < policy->notices.count; i++) {
-        AUTO_FREE char *notice = text_printable(policy->notices.items[i]);
-        fprintf(stderr, "%s: %s\n", program_invocation_short_name, notice);
-    }
     return presets_settle(policy, error);
+}
+
+static void notify(const char *text)
+{
+    AUTO_FREE char *notice = text_printable(text);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, notice);
+}
+
+static void notify_loopback(const struct rule *rule)
+{
+    AUTO_FREE char *port = rule->port_count == 1 ? xformat("%u", rule->ports[0]) : xstrdup("PORT");
+    AUTO_FREE char *text = xformat(
+        "%s: the rule for %s allows nothing, because that name is the sandbox's own "
+        "loopback. For a port of the host's, write host_port: %s under allow in a policy file",
+        rule->origin, rule->pattern.text, port);
+    notify(text);
+}
+
+bool policy_source_load(struct policy_source *source, struct policy *policy, struct error *error)
+{
+    if (!policy_source_load_stored(source, policy, error))
+        return false;
+    for (size_t i = 0; i < policy->notices.count; i++)
+        notify(policy->notices.items[i]);
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct rule *rule = policy->rules[i];
+        if (rule->mistakes.count)
+            return fail(error, "%s", rule->mistakes.items[0]);
+        if (rule_names_loopback(rule))
+            notify_loopback(rule);
+    }
+    return true;
 }
 
 static void repeat(const char *flag, const struct strings *values, struct strings *argv)

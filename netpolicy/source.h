@@ -36,4 +36,8 @@ MUST_CHECK bool policy_source_load(struct policy_source *source, struct policy *
 void policy_source_repeat(const struct policy_source *source, const char *copy,
                           struct strings *argv);
 
+/* Loads a policy that is only to be compared with a report's, and so may hold a rule's mistakes. */
+MUST_CHECK bool policy_source_load_stored(struct policy_source *source, struct policy *policy,
+                                          struct error *error);
+
 void policy_source_free(struct policy_source *source);

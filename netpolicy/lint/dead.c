@@ -1,7 +1,6 @@
 /* Entries that can never decide anything, whatever the workload does. */
 #include "netpolicy/lint/checks.h"
 
-#include "base/text.h"
 #include "netpolicy/lint/coverage.h"
 
 #include <string.h>
@@ -35,7 +34,7 @@ static const char *find_obstacle(const struct coverage *coverage, const struct r
         return "deny covers it, and always wins. Remove the rule, or narrow deny";
     if (all_are_denied(coverage, rule->resolves_to, rule->resolves_to_count))
         return "deny covers all of its resolves_to. Remove the rule, or narrow deny";
-    if (text_equal(pattern->text, "localhost"))
+    if (rule_names_loopback(rule))
         return "that name is the sandbox's own loopback. For the host's, write host_port: PORT";
     return NULL;
 }

@@ -26,6 +26,9 @@ static void check_expiry(const struct acceptance *accept, const char *origin,
 
 void lint_rules(const struct policy *policy, struct findings *findings)
 {
+    for (size_t i = 0; i < policy->rule_count; i++)
+        for (size_t j = 0; j < policy->rules[i]->mistakes.count; j++)
+            findings_add(findings, SEVERITY_ERROR, "%s", policy->rules[i]->mistakes.items[j]);
     lint_public_suffixes(policy, findings);
     lint_known_hosts(policy, findings);
     lint_ranges(policy, findings);

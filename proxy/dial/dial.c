@@ -172,7 +172,7 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
     if (!target_is_name(target)) {
         vet(dial, &target->address);
         proceed(dial);
-    } else if (dial->record.upstream &&
+    } else if (dial->record.upstream && !name_is_loopback(target->name.text) &&
                upstream_may_resolve(proxy->upstream, proxy->policy, decision.rule)) {
         dial->record.delegated = true;
         dial->chain = chain_start(proxy, target, on_chained, dial);

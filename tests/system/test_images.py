@@ -81,6 +81,19 @@ def test_zstd_layers(user, image):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.parametrize("in_index", [False, True])
+def test_too_many_layers_are_refused_before_any_is_fetched(user, in_index):
+    layout = Layout(user)
+    others = [layout.image({}, architecture="s390x")] * in_index
+    reference = layout.tag(*others, layout.image(*({f"file{n}": ""} for n in range(1200))))
+    for blob in (user.folder / "image/blobs/sha256").iterdir():
+        if not blob.read_bytes().startswith(b"{"):
+            blob.unlink()
+    results = quick(user, reference), user.run("egress", "run", "--image", reference, "--", "true")
+    assert [result.returncode for result in results] == [2, 125]
+    assert all("1200 layers, and an image may have 256" in result.stderr for result in results)
+
+
 def test_another_architecture_is_refused(user):
     layout = Layout(user)
     result = quick(user, layout.tag(layout.image({"file": ""}, architecture="s390x")))

@@ -69,6 +69,15 @@ def who_calls(sandbox, name="ok.example.com"):
         return ""
 
 
+def test_a_name_for_loopback_is_never_left_to_the_upstream_proxy(up, serve):
+    upstream = serve(read_until, 3129, SQUID)
+    sandbox = up("allow: ['localhost:7000', 'ok.example.com:7000']",
+                 "--upstream-proxy", f"http://{SQUID}:3129")
+    for name in "localhost", "ok.example.com":
+        assert sandbox.tunnel(f"{name}:7000")[1] != 200
+    assert upstream.result().startswith(b"CONNECT ok.example.com:7000") and upstream.accepted == 1
+
+
 def reached_by_host(capture, protocols=(socket.IPPROTO_TCP, socket.IPPROTO_UDP)):
     return {socket.inet_ntoa(packet[16:20]) for packet in capture.settle()
             if packet[12:16] == socket.inet_aton(HOST) and packet[9] in protocols}
