@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -78,11 +79,21 @@ void outcome_send(int socket, const struct error *failure, const int *fds, size_
     message_send(socket, &outcome, sizeof outcome, fds, failure ? 0 : count);
 }
 
+/* A process that has given up its standard error cannot say that its memory ran out. */
+static bool fail_ended(const char *who, struct error *error)
+{
+    struct rlimit limit;
+    error_set(error, "%s ended unexpectedly", who);
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        error_append(error, "It may be out of memory. Raise its limit: ulimit -v");
+    return false;
+}
+
 bool outcome_receive(int socket, const char *who, int *fds, size_t count, struct error *error)
 {
     struct outcome outcome;
     if (!message_receive(socket, &outcome, sizeof outcome, fds, count))
-        return fail(error, "%s ended unexpectedly", who);
+        return fail_ended(who, error);
     if (outcome.worked != 1)
         *error = outcome.error;
     error->text[sizeof error->text - 1] = '\0';
