@@ -68,6 +68,21 @@ def test_add_check_and_del(containerd, cni):
     assert cni("DEL", CNI_NETNS="") == cni("DEL", CNI_NETNS="") == (0, {})
 
 
+@pytest.mark.parametrize("uid", [0, 1000])
+def test_the_guard_passes_only_behind_the_fence_alone(containerd, cni, uid):
+    def guard():
+        result = containerd.run("nsenter", "--net=/run/netns/pod", f"--setuid={uid}",
+                                "egress-guard", "pod")
+        assert result.returncode == bool(result.stderr)
+        return result.stderr
+
+    assert "no link to a fence" in guard()
+    assert cni("ADD")[0] == 0 and guard() == ""
+    sh("ip", "-n", "pod", "link", "add", "net1", "type", "bridge")
+    assert "its link net1 is not the fence's" in guard()
+    assert cni("DEL") == (0, {})
+
+
 @pytest.mark.parametrize("change, env, code, cause", [
     ({"polcy": "tunnel"}, {}, 7, 'unknown key "polcy"'),
     ({"flags": "--log=x"}, {}, 7, "a list of strings"),
