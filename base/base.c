@@ -15,9 +15,11 @@ enum {
 };
 
 static int exhausted_status = 2;
+static void (*before_exhausted_exit)(void);
 
-void memory_set_exit_status(int status)
+void memory_set_exit(int status, void (*before)(void))
 {
+    before_exhausted_exit = before;
     exhausted_status = status;
 }
 
@@ -25,6 +27,8 @@ void memory_exhausted(void)
 {
     fprintf(stderr, "%s: out of memory. Give it more, or raise its limit: ulimit -v\n",
             program_invocation_short_name);
+    if (before_exhausted_exit)
+        before_exhausted_exit();
     _exit(exhausted_status);
 }
 

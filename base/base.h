@@ -18,7 +18,7 @@ _Noreturn void invariant_broken(const char *condition, const char *file, int lin
 
 /* Says so, and ends the process with the status that its help gives for a failure of its own. */
 _Noreturn void memory_exhausted(void);
-void memory_set_exit_status(int status);
+void memory_set_exit(int status, void (*before)(void)); /* which must allocate nothing */
 
 /* These never return NULL: an enforcer that dies of memory leaves its sandbox with no network. */
 __attribute__((returns_nonnull)) void *allocated(void *memory); /* by a library */

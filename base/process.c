@@ -219,3 +219,14 @@ void stdio_ensure(void)
         if (fcntl(fd, F_GETFD) < 0)
             REQUIRE(open("/dev/null", O_RDWR) == fd);
 }
+
+void process_hang_up(void)
+{
+    enum {
+        HANG_UP_MS = 3000
+    };
+    int64_t deadline = clock_ms() + HANG_UP_MS;
+    close_range(STDERR_FILENO + 1, ~0u, 0);
+    while (waitpid(-1, NULL, WNOHANG) >= 0 && clock_ms() < deadline)
+        clock_sleep(1);
+}

@@ -66,3 +66,9 @@ size_t descriptor_limit_raise(void);
 
 /* Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file lands there. */
 void stdio_ensure(void);
+
+/*
+ * Before a sudden exit: closes every descriptor above standard error, and gives the children a
+ * moment to end. A bubblewrap that is killed while it starts leaves its own child waiting for ever.
+ */
+void process_hang_up(void);

@@ -1,3 +1,4 @@
+#include "base/process.h"
 #include "base/subcommand.h"
 #include "base/text.h"
 #include "egress/commands.h"
@@ -30,7 +31,7 @@ int main(int argc, char **argv)
         {"doctor", "check that this machine has what is needed", doctor_help, doctor_main},
         {"proxy", "run the proxy alone, for a fence of your own", proxy_help, proxy_main},
     };
-    memory_set_exit_status(failure_status(argc > 1 ? argv[1] : ""));
+    memory_set_exit(failure_status(argc > 1 ? argv[1] : ""), process_hang_up);
     return subcommand_dispatch("egress",
                                "Confines a workload's network to the hosts that a policy allows.",
                                table, COUNT(table), argv, EXIT_USAGE);
