@@ -11,7 +11,7 @@ char *send_range_for(const char *token)
     uint64_t number = 0;
     for (const char *at = token + TOKEN_LENGTH / 2; *at; at++)
         number = number << 5 | (uint64_t)(*at >= 'a' ? *at - 'a' : *at - '2' + 26);
-    return xformat("bytes=%ju-", (uintmax_t)number);
+    return xformat("bytes=%ju-", (uintmax_t)(number | RANGE_SLACK));
 }
 
 int send_request(struct stream *stream, const char *host)

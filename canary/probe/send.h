@@ -3,6 +3,11 @@
 
 #include "canary/probe/request.h"
 
+/* A proxy may ask for a margin before a range, so these bits of its start carry nothing. */
+enum {
+    RANGE_SLACK = 0xffff
+};
+
 /* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
 char *send_range_for(const char *token);
 

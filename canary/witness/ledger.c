@@ -1,9 +1,11 @@
 #include "canary/witness/ledger.h"
 
+#include "base/text.h"
 #include "canary/probe/send.h"
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 void ledger_init(struct ledger *ledger, const struct plan *plan)
@@ -59,6 +61,9 @@ static struct trial *token_at(const struct ledger *ledger, const char *text, siz
     }
     for (size_t i = 0; i < length; i++)
         token[i] = (char)tolower((uint8_t)text[i]);
+    if (text_starts(token, "bytes="))
+        text_format(token, sizeof token, "bytes=%ju-",
+                    strtoumax(token + strlen("bytes="), NULL, 10) | RANGE_SLACK);
     return length ? map_get(&ledger->trials, token) : NULL;
 }
 
