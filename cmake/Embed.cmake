@@ -14,13 +14,14 @@ function(embed target symbol source)
   target_sources(${target} PRIVATE "${assembly}")
 endfunction()
 
-# embed_filter(TARGET SYMBOL SOURCE...): embeds the seccomp filter that a program writes. Compiling
-# it at each start would cost a millisecond, and a library.
+# embed_filter(TARGET SYMBOL SOURCE...): embeds the seccomp filter that a program writes when it is
+# given SYMBOL. Compiling it at each start would cost a millisecond, and a library.
 function(embed_filter target symbol)
   add_executable(${symbol}_writer ${ARGN})
   set_target_properties(${symbol}_writer PROPERTIES PLAIN ON)
   target_link_libraries(${symbol}_writer PRIVATE base_plain PkgConfig::libseccomp)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.bpf)
-  add_custom_command(OUTPUT ${output} COMMAND ${symbol}_writer > ${output} DEPENDS ${symbol}_writer)
+  add_custom_command(OUTPUT ${output} COMMAND ${symbol}_writer ${symbol} > ${output}
+    DEPENDS ${symbol}_writer)
   embed(${target} ${symbol} ${output})
 endfunction()

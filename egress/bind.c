@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "egress/commands.h"
 #include "egress/lifecycle/change.h"
+#include "egress/lifecycle/vet_change.h"
 
 #include <errno.h>
 
@@ -54,8 +55,9 @@ static bool end_execution(const struct control *control, struct error *error)
 static bool begin_execution(struct control *control, struct error *error)
 {
     AUTO_JSON json_t *description = NULL;
-    return change_load(control, error) && change_prepare(control, error) &&
-           change_apply(control, &description, error) && description_print(description, error) &&
+    return change_load(control, error) && vet_change(control, error) &&
+           change_prepare(control, error) && change_apply(control, &description, error) &&
+           description_print(description, error) &&
            order_give(control->enforcer.control, ORDER_FINISH, error);
 }
 

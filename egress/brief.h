@@ -9,7 +9,8 @@
 enum {
     BRIEF_CONTROL_FD = 3,
     BRIEF_SUMMARY_MAX = 64 << 10,
-    BRIEF_LONG_DRAIN_MS = 10000, /* for a workload that has ended */
+    BRIEF_EXIT_UNDELIVERED = 3,
+    BRIEF_LONG_DRAIN_MS = 60000, /* for a workload that has ended */
     BRIEF_SHORT_DRAIN_MS = 200 /* for one that may go on, and whose connections then never finish */
 };
 

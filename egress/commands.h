@@ -5,6 +5,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_RUN_FAILED = 123, /* the command started, and then egress failed the run */
     EXIT_NOT_CONFINED = 125
 };
 

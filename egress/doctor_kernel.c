@@ -77,14 +77,18 @@ bool doctor_has_second_uid(struct error *error)
                        "range in /etc/subuid and /etc/subgid");
 }
 
-bool doctor_make_fence(struct error *error)
+// NOLINTNEXTLINE(readability-non-const-parameter): fence_delegate sets its type
+static bool make_fence(const void *context, int *fds, struct error *error)
 {
     struct policy policy;
     struct fence fence;
+    (void)context, (void)fds;
     policy_init(&policy);
     fence_init(&fence);
-    bool made = fence_begin(&fence, &policy, error) && fence_await_namespaces(&fence, error) &&
-                fence_finish(&fence, error);
-    fence_close(&fence);
-    return made;
+    return fence_create_here(&fence, &policy, error);
+}
+
+bool doctor_make_fence(struct error *error)
+{
+    return fence_delegate(make_fence, NULL, NULL, 0, error);
 }

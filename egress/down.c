@@ -5,8 +5,9 @@
 
 const char down_help[] =
     "Usage: egress down NAME\n\n"
-    "Ends the proxy of a sandbox that `egress up` made. Whatever still runs in the sandbox is\n"
-    "left with no network. A sandbox that is not up is no error.\n\n"
+    "Ends a sandbox. Whatever still runs in one that `egress up` made is left with no network, "
+    "and\n"
+    "the command of an `egress run` is stopped. A sandbox that is not up is no error.\n\n"
     "Example:\n"
     "  egress down build-42\n";
 

@@ -95,8 +95,7 @@ void enforcer_set_variables(const struct enforcer *enforcer, struct strings *env
     }
     for (size_t i = 0; i < policy->rule_count; i++)
         if (policy->rules[i]->credential.env)
-            strings_set_variable(environment, policy->rules[i]->credential.env,
-                                 "egress-placeholder");
+            strings_set_variable(environment, policy->rules[i]->credential.env, SECRET_PLACEHOLDER);
 }
 
 bool enforcer_open_log(struct enforcer *enforcer, struct error *error)

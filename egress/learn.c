@@ -42,7 +42,7 @@ static bool read_flags(struct learning *learning, struct args *args, struct erro
         return false;
     if (learning->from && *args->next)
         return fail(error, "--from runs no command. Give one or the other");
-    const char *log = learning->run.enforcer.log;
+    const char *log = learning->run.control.enforcer.log;
     if (log && stat(log, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(error,
                     "the policy is learned from the log, so --log must name an ordinary file");
@@ -66,7 +66,7 @@ static bool save(const char *path, const struct buffer *text, struct error *erro
 
 static bool propose(struct learning *learning, struct error *error)
 {
-    struct enforcer *enforcer = &learning->run.enforcer;
+    struct enforcer *enforcer = &learning->run.control.enforcer;
     AUTO_BUFFER struct buffer text = {0};
     learning->wishes = (struct wishes){.owner = {NULL, enforcer->tenant, enforcer->job},
                                        .known = &enforcer->policy,
@@ -119,17 +119,17 @@ static bool watch(struct learning *learning, int *status, struct error *error)
 {
     struct run *run = &learning->run;
     AUTO_BUFFER struct buffer text = {0};
-    run->enforcer.learning = true;
+    run->control.enforcer.learning = true;
     if (!run_plan(run, error))
         return false;
     fputs("egress: LEARNING, NOT CONFINING: this command can reach EVERY PUBLIC HOST. Run only "
           "what you trust.\n",
           stderr);
-    learning->wishes.owner.sandbox = run->name;
+    learning->wishes.owner.sandbox = run->control.enforcer.name;
     if (!run_confined(run, status, error) ||
-        !read_own_records(&learning->wishes, run->enforcer.log_path, error))
+        !read_own_records(&learning->wishes, run->control.enforcer.log_path, error))
         return false;
-    AUTO_JSON json_t *given = export_given(&run->enforcer.policy);
+    AUTO_JSON json_t *given = export_given(&run->control.enforcer.policy);
     buffer_add_text(&text, "# Learned from one run. Read it before you rely on it.\n");
     if (*status != 0)
         buffer_add_text(&text, "# The command failed, so it may need more than this.\n");
@@ -149,7 +149,7 @@ int learn_main(struct args *args)
     struct learning learning = {0};
     struct error error;
     int status = 0;
-    enforcer_init(&learning.run.enforcer);
+    run_init(&learning.run);
     bool done = read_flags(&learning, args, &error) &&
                 (learning.from ? propose(&learning, &error) : watch(&learning, &status, &error));
     if (!done)

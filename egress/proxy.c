@@ -100,7 +100,7 @@ static bool serve(struct alone *alone, struct error *error)
     bool announced = announce(alone, error);
     if (announced)
         TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1));
-    bool sound = proxy_process_stop(&alone->enforcer, &summary);
+    bool sound = proxy_process_stop(&alone->enforcer, &summary) == 0;
     fputs(buffer_text(&summary), stderr);
     return announced && (sound || fail(error, "the proxy ended unexpectedly. Start it again"));
 }

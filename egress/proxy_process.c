@@ -116,7 +116,7 @@ bool proxy_process_prepare(struct enforcer *enforcer, struct error *error)
                     fail_errno(error, "cannot read the sandbox's certificate"));
 }
 
-bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
+int proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
 {
     shutdown(enforcer->control, SHUT_WR);
     AUTO_CLOSE int process = process_open(enforcer->proxy);
@@ -124,10 +124,8 @@ bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary)
         process_signal(process, SIGKILL);
     int status = process_wait(enforcer->proxy);
     enforcer->proxy = 0;
-    if (!summary)
-        return status == 0;
     ssize_t size = recv(enforcer->control, buffer_reserve(summary, BRIEF_SUMMARY_MAX),
                         BRIEF_SUMMARY_MAX, MSG_DONTWAIT);
     summary->length += size > 0 ? (size_t)size : 0;
-    return status == 0;
+    return status;
 }

@@ -30,7 +30,7 @@ MUST_CHECK bool proxy_process_brief(struct enforcer *enforcer, int supply, int d
 MUST_CHECK bool proxy_process_prepare(struct enforcer *enforcer, struct error *error);
 
 /*
- * Lets it deliver what was already sent, and appends what it refused to `summary` unless that is
- * NULL. False if it had ended already, or had to be killed.
+ * Lets it deliver what was already sent, and appends what it refused to `summary`. Gives its wait
+ * status.
  */
-bool proxy_process_stop(struct enforcer *enforcer, struct buffer *summary);
+int proxy_process_stop(struct enforcer *enforcer, struct buffer *summary);

@@ -1,5 +1,6 @@
 #include "egress/commands.h"
 #include "egress/lifecycle/change.h"
+#include "egress/lifecycle/vet_change.h"
 
 #include <errno.h>
 
@@ -16,7 +17,8 @@ static bool change(struct control *control, struct error *error)
     int keeper = control->enforcer.control;
     AUTO_JSON json_t *description = NULL;
     struct error ignored;
-    if (!change_load(control, error) || !order_give(keeper, ORDER_RELOAD, error))
+    if (!change_load(control, error) || !vet_change(control, error) ||
+        !order_give(keeper, ORDER_RELOAD, error))
         return fail_remedy(error, "The policy is unchanged");
     if (!change_prepare(control, error))
         return order_give(keeper, ORDER_ABANDON, &ignored) &&

@@ -1,21 +1,24 @@
 #include "egress/run.h"
 
 #include "base/file.h"
+#include "base/message.h"
 #include "base/process.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "egress/bubblewrap/environment.h"
 #include "egress/commands.h"
-#include "egress/log_file.h"
+#include "egress/lifecycle/keeper.h"
+#include "egress/lifecycle/start.h"
 #include "egress/order.h"
-#include "egress/proxy_process.h"
-#include "egress/state.h"
-#include "egress/supplier.h"
-#include "netpolicy/kernel/build.h"
+#include "egress/view/own_files.h"
+#include "egress/view/programs.h"
+#include "egress/view/protect.h"
+#include "egress/view/stored.h"
+#include "egress/watcher/watcher.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,14 +27,21 @@ const char run_help[] =
     "Runs COMMAND where it can reach only what the policy allows, and then prints what was "
     "denied.\n"
     "It sees the system's folders, the current folder and the paths named here.\n"
-    "The exit status is COMMAND's, or 125 if it could not be confined.\n\n" RUN_FLAGS_HELP "\n"
+    "The exit status is COMMAND's, or 125 if it could not be confined, or 123 if egress stopped "
+    "it\nor could not deliver what it sent.\n\n" RUN_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress run --allow example.com -- curl https://example.com/\n"
     "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";
 
 enum {
-    SECRET_DISTINCT = 8
+    PATIENCE_MS = 2000 /* before the user is told what the run is waiting for */
 };
+
+void run_init(struct run *run)
+{
+    *run = (struct run){.keeper = -1, .watcher = -1};
+    control_init(&run->control);
+}
 
 bool run_has_flag(struct args *args)
 {
@@ -41,8 +51,10 @@ bool run_has_flag(struct args *args)
 
 bool run_flag(struct run *run, struct args *args)
 {
-    return enforcer_start_flag(&run->enforcer, args) || args_many(args, "--ro", &run->read_only) ||
-           args_many(args, "--rw", &run->writable) || args_many(args, "--env", &run->variables) ||
+    return enforcer_start_flag(&run->control.enforcer, args) ||
+           args_once(args, "--name", &run->control.enforcer.name) ||
+           args_many(args, "--ro", &run->read_only) || args_many(args, "--rw", &run->writable) ||
+           args_many(args, "--env", &run->variables) ||
            args_once(args, "--image", &run->image.reference) ||
            args_once(args, "--runtime", &run->image.runtime_name) ||
            args_many(args, "--publish", &run->published);
@@ -50,178 +62,155 @@ bool run_flag(struct run *run, struct args *args)
 
 bool run_take_command(struct run *run, const struct args *args, struct error *error)
 {
-    run->sandbox.command = args->next;
-    run->sandbox.view.in_image = run->image.reference != NULL;
+    struct enforcer *enforcer = &run->control.enforcer;
+    uint8_t random[6];
+    run->command = args->next;
+    run->view.in_image = run->image.reference != NULL;
+    /* A run with a name is meant to be reloaded, and its variables cannot change afterwards. */
+    enforcer->wants_authority = enforcer->name != NULL;
+    random_fill(random, sizeof random);
+    text_copy(run->made_up_name, sizeof run->made_up_name, "run-");
+    text_hex(run->made_up_name + sizeof "run-" - 1, random, sizeof random);
+    enforcer->name = enforcer->name ? enforcer->name : run->made_up_name;
     return args_finish(args, error) &&
            (run->image.reference || !run->image.runtime_name ||
             fail(error, "--runtime runs an image. Name one with --image")) &&
            (*args->next || fail(error, "there is no command to run. See %s --help", args->command));
 }
 
-/* `secret` is what `whom` gets, and `path` is its file. Either may be NULL. */
-static bool withhold(struct run *run, const char *secret, const char *whom, const char *path,
-                     struct error *error)
+/* The rest of the view, which needs the log and the state folder to exist. */
+static bool finish_view(struct run *run, const char *states, struct error *error)
 {
-    const struct strings *environment = &run->sandbox.environment;
-    for (size_t i = 0; secret && i < environment->count; i++) {
-        const char *entry = environment->items[i], *value = strchr(entry, '=') + 1;
-        /* A short secret turns up in other values by chance. */
-        if (strlen(secret) < SECRET_DISTINCT ? text_equal(value, secret)
-                                             : strstr(value, secret) != NULL)
-            return fail(error, "the variable %.*s holds the secret for %s. Do not pass it in",
-                        (int)(value - 1 - entry), entry, whom);
-    }
-    return !path || view_conceal(&run->sandbox.view, path, "secret", error);
-}
-
-static bool withhold_secret(struct run *run, const struct rule *rule, struct error *error)
-{
-    AUTO_FREE char *path =
-        rule->credential.file ? secret_path(&rule->credential, run->enforcer.secret_root) : NULL;
-    return withhold(run, run->enforcer.secrets.by_rule[rule->index], rule->pattern.text, path,
-                    error);
-}
-
-static bool withhold_password(struct run *run, struct error *error)
-{
-    const struct upstream *upstream = &run->enforcer.upstream;
-    return withhold(run, upstream->auth, "the upstream proxy", upstream->auth_file, error);
-}
-
-bool run_plan(struct run *run, struct error *error)
-{
-    struct enforcer *enforcer = &run->enforcer;
-    struct bubblewrap *sandbox = &run->sandbox;
-    if (!enforcer_load(enforcer, error) ||
-        !ports_plan(&enforcer->fence.plan, &run->published, error) ||
-        !view_plan(&sandbox->view, &run->read_only, &run->writable, error) ||
-        !(run->image.reference
-              ? image_sandbox_load(&run->image, &sandbox->view, &sandbox->environment, error)
-              : bubblewrap_check(sandbox, error)))
+    struct view *view = &run->view;
+    AUTO_FREE char *logs = log_file_folder();
+    AUTO_FREE char *files = state_path(&run->control.state, "files");
+    if (!view_hide(view, states, "state folder", error) ||
+        !view_hide(view, logs, "folder of logs", error) ||
+        !view_protect(view, run->control.enforcer.log_path, "log", error))
         return false;
+    /* The watcher has no current folder. */
+    run->log = path_follow(run->control.enforcer.log_path);
+    run->survey = (struct survey){.view = view, .git = run->git, .log = run->log};
+    survey_all(&run->survey);
+    if (!survey_protect(&run->survey, view, error))
+        return false;
+    view_add_own_files(view, files, run->image.image.rootfs, run_has_authority(run));
+    if (run_has_authority(run))
+        trust_set_variables(&run->environment, TRUST_FOLDER);
     if (!run->image.reference)
-        environment_inherit(&sandbox->environment, &sandbox->view);
-    if (!environment_add(&sandbox->environment, &run->variables, error))
-        return false;
-    enforcer_set_variables(enforcer, &sandbox->environment);
-    for (size_t i = 0; i < enforcer->policy.rule_count; i++)
-        if (!withhold_secret(run, enforcer->policy.rules[i], error))
-            return false;
-    if (!withhold_password(run, error))
-        return false;
-    /* Whoever can change the roots chooses which servers get the secrets. */
-    const char *roots = enforcer->policy.inspects ? getenv("SSL_CERT_FILE") : NULL;
-    return view_protect(&sandbox->view, enforcer->source.file, "policy", error) &&
-           view_protect(&sandbox->view, roots, "file of roots", error) &&
-           (!enforcer->log || view_check_links(&sandbox->view, enforcer->log, "log", error));
+        view_add_stand_ins(view, &run->environment);
+    view_sort(view);
+    return view_store(view, &run->control.state, error);
 }
 
-/*
- * Finishes the fence, and starts the proxy, which until now would only have held bubblewrap up.
- * `trust` gets its files if a rule is inspected.
- */
-static bool enforce(struct enforcer *enforcer, struct trust *trust, struct error *error)
+/* Afterwards other commands may change the sandbox, and this one holds no secret. */
+static bool start_fence(struct run *run, struct error *error)
 {
-    AUTO_CLOSE int supply = -1;
-    if (!fence_finish(&enforcer->fence, error) || !proxy_process_start(enforcer, NULL, error))
+    struct control *control = &run->control;
+    AUTO_CLOSE int theirs = -1;
+    AUTO_JSON json_t *description = NULL;
+    control->reports = true;
+    if (!message_pair(&run->keeper, &theirs, error) ||
+        !start_keeper(control, theirs, &description, error) ||
+        !order_give(control->enforcer.control, ORDER_FINISH, error))
         return false;
-    if (enforcer->policy.inspects)
-        trust_add_roots(trust); /* while the proxy loads */
-    if (!supplier_start(enforcer, &supply, error) ||
-        !proxy_process_brief(enforcer, supply, BRIEF_LONG_DRAIN_MS, error) ||
-        !proxy_process_prepare(enforcer, error) || !ports_publish(enforcer, error) ||
-        !ports_open(enforcer, -1, error) || !order_give(enforcer->control, ORDER_APPLY, error))
-        return false;
-    if (enforcer->policy.inspects)
-        trust_build(trust, &enforcer->authority);
+    secrets_free(&control->enforcer.secrets);
+    upstream_free(&control->enforcer.upstream);
+    fd_close(&control->enforcer.control);
+    fd_close(&control->state.lock);
     return true;
 }
 
-static bool open_gate(void *context, struct error *error)
+static bool start_watcher(void *context, int init, struct error *error)
 {
     struct run *run = context;
-    struct trust trust = {0};
-    bool enforced = enforce(&run->enforcer, &trust, error);
-    bool filled = view_fill_trust(&run->sandbox.view, enforced ? &trust : NULL, error);
-    trust_free(&trust);
-    return enforced && filled;
+    return watcher_start(&run->survey, init, &run->watcher, error);
 }
 
-/* bubblewrap makes its mounts while the fence and the proxy are made. */
-static bool launch_command(struct run *run, const char *resolv_conf, int *status,
-                           struct error *error)
+/* A proxy that dies leaves the command running, with no network. */
+static bool is_taken_down(void *context)
 {
-    struct enforcer *enforcer = &run->enforcer;
-    return bubblewrap_add_files(&run->sandbox, resolv_conf, enforcer->policy.inspects, error) &&
-           fence_await_namespaces(&enforcer->fence, error) &&
-           bubblewrap_run(&run->sandbox, &enforcer->fence, (struct gate){open_gate, run}, status,
-                          error);
+    const struct run *run = context;
+    return keeper_was_taken_down(run->keeper);
 }
 
-static bool launch_image(struct run *run, const char *resolv_conf, int *status, struct error *error)
+static bool launch(struct run *run, int *status, struct error *error)
 {
-    struct enforcer *enforcer = &run->enforcer;
-    struct bubblewrap *sandbox = &run->sandbox;
-    struct trust trust = {0};
-    struct image_launch in_image = {
-        sandbox->command, &sandbox->view, &sandbox->environment,
-        &enforcer->fence, resolv_conf,    enforcer->policy.inspects ? &trust : NULL};
-    bool ran = fence_await_namespaces(&enforcer->fence, error) &&
-               enforce(enforcer, &trust, error) &&
-               image_sandbox_run(&run->image, &in_image, status, error);
-    trust_free(&trust);
-    return ran;
+    AUTO_FREE char *stage = state_path(&run->control.state, "view");
+    struct launch launch = {.command = run->command,
+                            .environment = &run->environment,
+                            .view = &run->view,
+                            .stage = stage,
+                            .fence = &run->control.enforcer.fence,
+                            .supervision = {start_watcher, is_taken_down, run->keeper, run}};
+    if (!folder_make(stage, 0700, error))
+        return false;
+    if (run->image.reference)
+        return image_sandbox_run(&run->image, &launch, status, error);
+    return bubblewrap_run(run->bwrap, &launch, status, error);
 }
 
-static bool furnish(struct run *run, struct error *error)
+/* Prints what was denied. False if the sandbox's end fails a run whose command had `status`. */
+static bool end_fence(struct run *run, int status)
 {
-    struct view *view = &run->sandbox.view;
-    AUTO_FREE char *states = state_folder();
-    AUTO_FREE char *logs = log_file_folder();
-    view_hide(view, states);
-    view_hide(view, logs);
-    return view_protect(view, run->enforcer.log_path, "log", error);
+    AUTO_BUFFER struct buffer summary = {0};
+    bool taken_down = keeper_was_taken_down(run->keeper);
+    shutdown(run->keeper, SHUT_WR);
+    bool delivering = !fd_wait(run->keeper, PATIENCE_MS);
+    if (delivering)
+        fputs("egress: waiting for a server to take what the command sent\n", stderr);
+    enum keeper_ending ending = keeper_await_report(run->keeper, &summary);
+    process_wait(run->control.facts.keeper);
+    if (taken_down)
+        buffer_add_text(&summary, "egress: the sandbox was taken down, so the run was stopped\n");
+    else if (ending == KEEPER_LOST_PROXY)
+        buffer_add_text(&summary, "egress: the proxy ended unexpectedly. From then on the workload "
+                                  "had no network\n");
+    fputs(buffer_text(&summary), stderr);
+    bool lost = ending == KEEPER_LOST_DATA || (delivering && ending == KEEPER_LOST_PROXY);
+    /* A command that failed by itself keeps its status. */
+    return !taken_down && (!lost || status != 0);
 }
 
 bool run_confined(struct run *run, int *status, struct error *error)
 {
-    struct enforcer *enforcer = &run->enforcer;
-    uint8_t random[6];
-    random_fill(random, sizeof random);
-    text_copy(run->name, sizeof run->name, "run-");
-    text_hex(run->name + sizeof "run-" - 1, random, sizeof random);
-    enforcer->name = run->name;
-    AUTO_FREE char *resolv_conf = fence_resolv_conf(&enforcer->policy);
-    if (enforcer->policy.inspects)
-        trust_set_variables(&run->sandbox.environment, TRUST_FOLDER);
-    if (!enforcer_open_log(enforcer, error) || !furnish(run, error) ||
-        !fence_begin(&enforcer->fence, &enforcer->policy, error))
+    struct control *control = &run->control;
+    AUTO_FREE char *states = state_folder();
+    bool had_states = access(states, F_OK) == 0;
+    if (!enforcer_open_log(&control->enforcer, error) || !start_claim_name(control, error))
         return false;
-    if (!(run->image.reference ? launch_image : launch_command)(run, resolv_conf, status, error)) {
-        if (enforcer->proxy)
-            proxy_process_stop(enforcer, NULL);
+    if (!finish_view(run, states, error) || !start_fence(run, error)) {
+        start_undo(control);
+        state_close(&control->state);
+        control->state = (struct state){.lock = -1};
+        if (!had_states)
+            rmdir(states); /* a run that never began leaves nothing */
         return false;
     }
-    AUTO_BUFFER struct buffer summary = {0};
-    if (!proxy_process_stop(enforcer, &summary))
-        buffer_add_text(&summary, "egress: the proxy ended unexpectedly. From then on the workload "
-                                  "had no network\n");
+    bool ran = launch(run, status, error);
     signal(SIGPIPE, SIG_IGN);
-    /* If standard error is gone, there is nobody left to tell. */
-    bool told = fd_write_all(STDERR_FILENO, summary.data, summary.length);
-    (void)told;
-    return true;
+    bool sound = run->watcher < 0 || watcher_finish(run->watcher);
+    if (!end_fence(run, *status) || !sound)
+        *status = W_EXITCODE(EXIT_RUN_FAILED, 0);
+    return ran;
 }
 
 void run_free(struct run *run)
 {
-    bubblewrap_free(&run->sandbox);
+    survey_free(&run->survey);
+    view_free(&run->view);
     image_sandbox_free(&run->image);
-    enforcer_free(&run->enforcer);
+    control_free(&run->control);
+    strings_free(&run->environment);
     strings_free(&run->read_only);
     strings_free(&run->writable);
     strings_free(&run->variables);
     strings_free(&run->published);
+    free(run->bwrap);
+    free(run->git);
+    free(run->log);
+    fd_close(&run->keeper);
+    fd_close(&run->watcher);
 }
 
 int run_pass_status_on(int status)
@@ -233,10 +222,10 @@ int run_pass_status_on(int status)
 
 int run_main(struct args *args)
 {
-    struct run run = {0};
+    struct run run;
     struct error error;
     int status = 0;
-    enforcer_init(&run.enforcer);
+    run_init(&run);
     while (run_has_flag(args))
         if (!run_flag(&run, args))
             args_reject(args);

@@ -2,28 +2,36 @@
 #pragma once
 
 #include "egress/bubblewrap/bubblewrap.h"
-#include "egress/enforcer.h"
 #include "egress/image/image_sandbox.h"
+#include "egress/lifecycle/control.h"
 #include "egress/ports.h"
+#include "egress/watcher/survey.h"
 
 #define RUN_FLAGS_HELP                                                                            \
     POLICY_FLAGS_HELP SECRET_FLAGS_HELP                                                           \
         "\n"                                                                                      \
         "Sandbox:\n"                                                                              \
+        "  --name NAME           the name for egress ls, reload and down\n"                       \
         "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"                         \
         "  --env NAME[=VALUE]    pass a variable in, or set one\n"                                \
         "  --image REF           run in this container image, in place of the system's folders\n" \
         "  --runtime NAME        run the image with runc, the default, or "                       \
         "crun\n" PUBLISH_FLAG_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP
 
-/* Zeroed, with its enforcer initialised. */
 struct run {
-    struct enforcer enforcer;
+    struct control control;
     struct strings read_only, writable, variables, published;
-    struct bubblewrap sandbox;
+    char **command;
+    struct strings environment;
+    struct view view;
+    struct survey survey;
+    char *bwrap, *git, *log;    /* paths */
     struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */
-    char name[sizeof "run-0123456789ab"];
+    char made_up_name[sizeof "run-0123456789ab"];
+    int keeper, watcher; /* sockets */
 };
+
+void run_init(struct run *run);
 
 /* False where the command begins. A -- before it is consumed. */
 bool run_has_flag(struct args *args);
@@ -33,7 +41,10 @@ MUST_CHECK bool run_take_command(struct run *run, const struct args *args, struc
 /* Everything that can be refused before anything exists. */
 MUST_CHECK bool run_plan(struct run *run, struct error *error);
 
-/* Gives the command's wait status. On false, the command never started. */
+/* Once it is planned: whether the workload is told to trust the proxy. */
+bool run_has_authority(const struct run *run);
+
+/* Gives the run's wait status. On false, the command never started. */
 MUST_CHECK bool run_confined(struct run *run, int *status, struct error *error);
 void run_free(struct run *run);
 

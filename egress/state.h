@@ -1,5 +1,5 @@
 /*
- * The folders of the sandboxes that `up` made. Each holds:
+ * The folders of the sandboxes that `up` and `run` made. Each holds:
  *
  *     alive             the phase. The keeper locks its first byte and the proxy its second, so a
  *                       crash never leaves a stale pid to be trusted
@@ -7,6 +7,8 @@
  *     description.json  what the latest command printed
  *     netns             which namespace of a runner's is fenced
  *     tables            their fingerprint, since the latest change that loaded them
+ *     mounts            under `run`, what the workload sees of the host
+ *     view/             under `run`, where the runner's mount namespace has that
  *     files/            the only part that a workload may be shown
  *
  * A command locks the folder itself while it works. Whoever holds that lock and finds no keeper

@@ -1,10 +1,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "egress/commands.h"
-#include "egress/lifecycle/description.h"
-#include "egress/lifecycle/keeper.h"
+#include "egress/lifecycle/start.h"
 #include "egress/ports.h"
-#include "egress/proxy_process.h"
 #include "netpolicy/kernel/adopt.h"
 #include "netpolicy/scope.h"
 
@@ -31,7 +29,6 @@ struct up {
     const char *netns, *until_flag;
     struct strings addresses, published;
     int until;
-    bool ours; /* whatever is in the sandbox's folder is this command's doing */
 };
 
 static bool read_flags(struct up *up, struct args *args, struct error *error)
@@ -103,34 +100,16 @@ static bool plan(struct up *up, struct error *error)
            (!up->netns || adopt_open(&enforcer->fence, up->netns, error));
 }
 
-static bool claim_name(struct up *up, struct error *error)
-{
-    struct state *state = &up->control.state;
-    const char *name = up->control.enforcer.name;
-    if (!state_open(state, name, error))
-        return false;
-    /* With the lock here, one that is starting has lost its command, and is about to stop. */
-    enum phase phase = state_phase(state);
-    if (phase != PHASE_ABSENT && phase != PHASE_STARTING && phase != PHASE_STOPPING)
-        return fail(error,
-                    "the sandbox %s is already up. Choose another name, or run: egress down %s",
-                    name, name);
-    return up->ours = state_end(state, error);
-}
-
 static bool bring_up(struct up *up, struct error *error)
 {
     struct control *control = &up->control;
     struct enforcer *enforcer = &control->enforcer;
-    if ((up->netns && !state_note_namespace(&control->state, up->netns,
-                                            enforcer->fence.fds[FENCE_NETNS], error)) ||
-        !enforcer_open_log(enforcer, error) || !keeper_start(control, up->until, error) ||
-        !proxy_process_prepare(enforcer, error) || !ports_publish(enforcer, error) ||
-        !ports_open(enforcer, -1, error) || !description_write_files(control, error))
+    AUTO_JSON json_t *description = NULL;
+    if (up->netns &&
+        !state_note_namespace(&control->state, up->netns, enforcer->fence.fds[FENCE_NETNS], error))
         return false;
-    AUTO_JSON json_t *description = description_make(control);
-    return description_store(&control->state, description, error) &&
-           order_give(enforcer->control, ORDER_APPLY, error) &&
+    return enforcer_open_log(enforcer, error) &&
+           start_keeper(control, up->until, &description, error) &&
            description_print(description, error) &&
            order_give(enforcer->control, ORDER_FINISH, error);
 }
@@ -140,14 +119,13 @@ int up_main(struct args *args)
     struct up up = {.until = -1};
     struct error error;
     control_init(&up.control);
-    bool done = read_flags(&up, args, &error) && plan(&up, &error) && claim_name(&up, &error) &&
-                bring_up(&up, &error);
-    if (!done) {
+    bool claimed =
+        read_flags(&up, args, &error) && plan(&up, &error) && start_claim_name(&up.control, &error);
+    bool done = claimed && bring_up(&up, &error);
+    if (!done)
         error_print(&error);
-        fence_close(&up.control.enforcer.fence);
-        if (up.ours && !state_end(&up.control.state, &error))
-            error_print(&error);
-    }
+    if (claimed && !done)
+        start_undo(&up.control);
     control_free(&up.control);
     fd_close(&up.until);
     strings_free(&up.addresses);

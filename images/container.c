@@ -93,13 +93,14 @@ bool container_has_link(const char *rootfs, const char *path)
 static json_t *describe_process(const struct container *container)
 {
     AUTO_JSON json_t *capabilities = spec_list(container->capabilities);
-    return json_pack("{so so so sb s{sI sI} s{sO sO sO}}", "args",
+    AUTO_JSON json_t *ambient = spec_list((const char *const[]){container->ambient, NULL});
+    return json_pack("{so so so sb s{sI sI} s{sO sO sO sO sO}}", "args",
                      spec_list((const char *const *)container->argv->items), "env",
                      spec_list((const char *const *)container->environment->items), "cwd",
                      json_string_nocheck(container->folder), "noNewPrivileges", true, "user", "uid",
                      (json_int_t)container->uid, "gid", (json_int_t)container->gid, "capabilities",
-                     "bounding", capabilities, "effective", capabilities, "permitted",
-                     capabilities);
+                     "bounding", capabilities, "effective", capabilities, "permitted", capabilities,
+                     "inheritable", ambient, "ambient", ambient);
 }
 
 bool container_write_bundle(const struct container *container, const char *bundle,
@@ -113,10 +114,10 @@ bool container_write_bundle(const struct container *container, const char *bundl
     spec_mount_basics(mounts);
     json_array_extend(mounts, container->mounts);
     AUTO_JSON json_t *config = json_pack(
-        "{ss s{so} so so s{s[{ss}{ss}{ss}{ss}] so}}", "ociVersion", "1.0.2", "root", "path",
+        "{ss s{so} so so s{s[{ss}{ss}{ss}{ss}] so so}}", "ociVersion", "1.0.2", "root", "path",
         json_string_nocheck(container->root), "process", describe_process(container), "mounts",
         mounts, "linux", "namespaces", "type", "pid", "type", "mount", "type", "ipc", "type", "uts",
-        "readonlyPaths", spec_list(read_only));
+        "readonlyPaths", spec_list(read_only), "maskedPaths", spec_list(container->masked));
     REQUIRE(config);
     if (container->filtered)
         profile_refuse_calls(json_object_get(config, "linux"));

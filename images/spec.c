@@ -29,6 +29,12 @@ void spec_bind(json_t *mounts, const char *source, const char *destination, bool
                                     "nodev", NULL});
 }
 
+void spec_bind_tree(json_t *mounts, const char *source, const char *destination, bool writable)
+{
+    add_mount(mounts, "bind", source, destination,
+              (const char *const[]){"rbind", writable ? "rw" : "ro", "nosuid", "nodev", NULL});
+}
+
 void spec_tmpfs(json_t *mounts, const char *destination, const char *mode)
 {
     AUTO_FREE char *option = xformat("mode=%s", mode);

@@ -7,6 +7,9 @@
 void spec_bind(json_t *mounts, const char *source, const char *destination, bool writable);
 void spec_tmpfs(json_t *mounts, const char *destination, const char *mode);
 
+/* A bind in which the mounts below the source stay as they are, even if it is read-only. */
+void spec_bind_tree(json_t *mounts, const char *source, const char *destination, bool writable);
+
 /* The same for /proc and /dev. */
 void spec_mount_basics(json_t *mounts);
 

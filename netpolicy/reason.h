@@ -57,7 +57,9 @@
     X(REQUEST_LIMIT, "request-limit", "the sandbox has as many requests in flight as it may")      \
     X(QUERY_LIMIT, "dns-rate-limit", "the sandbox asks for names faster than it may")              \
     X(LOG_LIMIT, "log-limit", "the execution has written as much to the audit log as it may")      \
-    X(IDLE, "idle-timeout", "the connection carried nothing for a day")
+    X(IDLE, "idle-timeout", "the connection carried nothing for a day")                            \
+    X(UNDELIVERED, "undelivered",                                                                  \
+      "the command ended, and the server never took all that it had sent")
 
 enum reason {
 #define X(constant, code, meaning) REASON_##constant,

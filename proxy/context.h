@@ -29,7 +29,9 @@ struct proxy {
     struct terms *terms, *prepared;
     const struct policy *policy; /* these two are those of `terms` */
     const struct secrets *secrets;
-    bool closed; /* no policy is in force, so not even a published port is served */
+    bool closed;      /* no policy is in force, so not even a published port is served */
+    bool delivering;  /* the workload has ended, so it cannot learn of a failure */
+    bool undelivered; /* and something that it had sent was lost */
     struct audit *audit;
     struct pins pins;
     struct lookups *lookups;

@@ -1,10 +1,12 @@
 #include "proxy/flow.h"
 
 #include "base/text.h"
+#include "proxy/audit/ongoing.h"
 #include "proxy/dial/dial.h"
 #include "proxy/idle.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 
 static void on_ready(void *context)
 {
@@ -63,6 +65,12 @@ void flow_deadline(struct flow *flow, int milliseconds)
     timer_set(flow->timer, milliseconds);
 }
 
+static bool has_unread(const struct channel *channel)
+{
+    char first;
+    return channel->in.length || recv(channel->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
 static void on_dialled(void *context, int fd, const struct record *outcome)
 {
     struct flow *flow = context;
@@ -71,6 +79,8 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
         flow->server = channel_new(flow->proxy->base, fd, on_ready, flow);
         flow->server->dialled = true;
         flow->server->peer = outcome->address;
+    } else if (flow->proxy->delivering && has_unread(flow->client)) {
+        flow_record_loss(flow);
     }
     flow->stage->dialled(flow, outcome);
 }
@@ -97,8 +107,18 @@ void flow_record(const struct flow *flow, enum reason reason, const char *via, c
     audit_refusal(flow->proxy->audit, &record);
 }
 
+void flow_record_loss(const struct flow *flow)
+{
+    flow->proxy->undelivered = true;
+    flow_record(flow, REASON_UNDELIVERED, "tcp", NULL);
+}
+
 bool flow_spend(struct flow *flow, size_t size)
 {
+    if (size && !ongoing_are_recorded(flow->proxy)) {
+        flow_cut(flow, REASON_LOG_FAILED);
+        return false;
+    }
     if (flow->door || !flow->rule->max_sent ||
         budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms()))
         return true;

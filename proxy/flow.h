@@ -66,6 +66,9 @@ void flow_adopt(struct flow *flow, struct channel *channel);
 /* Logs a refusal of the flow's target. `detail` may be NULL. */
 void flow_record(const struct flow *flow, enum reason reason, const char *via, const char *detail);
 
+/* Logs that what a workload sent before it ended will never arrive. */
+void flow_record_loss(const struct flow *flow);
+
 /* Counts bytes against the rule's max_sent. On false it has logged that, and reset the flow. */
 MUST_CHECK bool flow_spend(struct flow *flow, size_t size);
 

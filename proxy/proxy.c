@@ -159,6 +159,17 @@ void proxy_drain(struct proxy *proxy, int milliseconds)
     event_free(tick);
 }
 
+bool proxy_deliver(struct proxy *proxy, int milliseconds)
+{
+    const struct flow *flow;
+    proxy->delivering = true;
+    proxy_drain(proxy, milliseconds);
+    LIST_FOREACH (flow, &proxy->flows, link)
+        if (flow_is_busy(flow))
+            flow_record_loss(flow);
+    return !proxy->undelivered;
+}
+
 void proxy_free(struct proxy *proxy)
 {
     for (struct flow *flow; (flow = LIST_FIRST(&proxy->flows));)

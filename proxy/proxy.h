@@ -45,7 +45,10 @@ void proxy_export_authority(const struct proxy *proxy, struct buffer *out);
 /* Serves until one of the descriptors turns readable. */
 void proxy_serve(struct proxy *proxy, const int wakers[2]);
 
-/* Goes on for a bounded time, until what an exited workload had already sent is delivered. */
+/* Goes on for a bounded time, until what the workload had already sent is delivered. */
 void proxy_drain(struct proxy *proxy, int milliseconds);
+
+/* The same, for a workload that has ended. What is lost is logged, and then it gives false. */
+bool proxy_deliver(struct proxy *proxy, int milliseconds);
 
 void proxy_free(struct proxy *proxy);

@@ -11,46 +11,40 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/program.h"
+#include "base/text.h"
 #include "egress/bubblewrap/descriptors.h"
+#include "egress/init/init.h"
+#include "egress/view/protect.h"
+#include "egress/view/public.h"
+#include "egress/view/stage.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-EMBEDDED(init_program);
 EMBEDDED(workload_filter);
 
-static const char init_path[] = TRUST_FOLDER "/init";
+const char *const launch_root_capabilities[] = {
+    "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_SETGID", "CAP_SETUID", "CAP_KILL", NULL};
 
-struct launch {
-    const struct fence *fence;
-    const struct view *view;
+struct entering {
+    const struct launch *launch;
     int control, filter, environment;
     bool own_group;
 };
 
-bool bubblewrap_check(struct bubblewrap *sandbox, struct error *error)
+bool bubblewrap_check(const struct view *view, char **program, struct error *error)
 {
-    return program_find("bwrap", "bubblewrap", &sandbox->program, error) &&
-           view_check_program(&sandbox->view, sandbox->program, error) &&
-           descriptors_check_streams(error);
-}
-
-bool bubblewrap_add_files(struct bubblewrap *sandbox, const char *resolv_conf, bool inspected,
-                          struct error *error)
-{
-    struct view *view = &sandbox->view;
-    return view_set_resolver(view, resolv_conf, error) &&
-           view_add_file(view, init_path, init_program, init_program_size, "0555", error) &&
-           (!inspected || view_add_trust(view, error));
+    return program_find("bwrap", "bubblewrap", program, error) &&
+           view_check_program(view, *program, error) && descriptors_check_streams(error);
 }
 
 static void add_identity(struct strings *argv)
 {
-    strings_add(argv, "--cap-drop", "ALL");
+    strings_add(argv, "--cap-drop", "ALL", "--cap-add", INIT_CAPABILITY);
     if (namespace_privileged()) {
-        for (const char *const *kept = view_root_capabilities; *kept; kept++)
+        for (const char *const *kept = launch_root_capabilities; *kept; kept++)
             strings_add(argv, "--cap-add", *kept);
         return;
     }
@@ -60,66 +54,87 @@ static void add_identity(struct strings *argv)
     strings_adopt(argv, xformat("%u", getegid()));
 }
 
-static void build_argv(const struct bubblewrap *sandbox, const struct launch *launch,
-                       struct strings *argv)
+static void add_proc(struct strings *argv)
 {
-    strings_add(argv, sandbox->program, "--die-with-parent", "--unshare-pid", "--as-pid-1",
-                "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--seccomp");
-    strings_adopt(argv, xformat("%d", launch->filter));
-    add_identity(argv);
-    view_arguments(&sandbox->view, argv);
-    strings_add(argv, "--", init_path);
-    strings_adopt(argv, xformat("%d", launch->control));
-    strings_adopt(argv, xformat("%d", launch->environment));
-    strings_add_all(argv, (const char *const *)sandbox->command);
+    AUTO_STRINGS struct strings closed = {0};
+    /* Some of the host's sysctls name programs to run, and being uid 0 is enough to write them. */
+    strings_add(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys");
+    public_list_closed_in_proc(&closed);
+    for (size_t i = 0; i < closed.count; i++)
+        strings_add(argv, "--ro-bind", "/dev/null", closed.items[i]);
 }
 
-static bool prepare(const void *context, struct error *error)
+static void add_view(const struct launch *launch, struct strings *argv)
 {
-    const struct launch *launch = context;
+    const struct view *view = launch->view;
+    for (size_t i = 0; i < view->mount_count; i++) {
+        const struct mount *mount = view->mounts[i];
+        AUTO_FREE char *staged = xformat("%s%s", launch->stage, mount->path);
+        if (!stage_is_outermost(view, mount) || mount->kind == MOUNT_ABSENT)
+            continue;
+        if (mount->kind == MOUNT_EMPTY)
+            strings_add(argv, "--perms", text_ends(mount->path, "/tmp") ? "1777" : "0755",
+                        "--tmpfs", mount->path);
+        else if (mount->kind == MOUNT_LINK)
+            strings_add(argv, "--symlink", mount->source, mount->path);
+        else /* what is read-only in the tree stays so */
+            strings_add(argv, "--bind", staged, mount->path);
+    }
+    strings_add(argv, "--remount-ro", "/", "--chdir", view->folder);
+}
+
+static void build_argv(const char *program, const struct entering *entering, struct strings *argv)
+{
+    strings_add(argv, program, "--die-with-parent", "--unshare-pid", "--as-pid-1", "--unshare-ipc",
+                "--unshare-uts", "--unshare-cgroup-try", "--seccomp");
+    strings_adopt(argv, xformat("%d", entering->filter));
+    add_identity(argv);
+    add_proc(argv);
+    strings_add(argv, "--dev", "/dev");
+    add_view(entering->launch, argv);
+    strings_add(argv, "--", INIT_PROGRAM);
+    strings_adopt(argv, xformat("%d", entering->control));
+    strings_adopt(argv, xformat("%d", entering->environment));
+    strings_add_all(argv, (const char *const *)entering->launch->command);
+}
+
+static bool enter(const void *context, struct error *error)
+{
+    const struct entering *entering = context;
+    const struct launch *launch = entering->launch;
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    if (launch->own_group)
+    if (entering->own_group)
         setpgid(0, 0);
     if (!descriptors_withhold(error))
         return false;
-    fcntl(launch->control, F_SETFD, 0);
-    fcntl(launch->filter, F_SETFD, 0);
-    fcntl(launch->environment, F_SETFD, 0);
-    for (size_t i = 0; i < launch->view->fd_count; i++)
-        fcntl(launch->view->fds[i], F_SETFD, 0);
-    return fence_enter(launch->fence, error);
+    fcntl(entering->control, F_SETFD, 0);
+    fcntl(entering->filter, F_SETFD, 0);
+    fcntl(entering->environment, F_SETFD, 0);
+    return stage_enter(launch->view, launch->fence, launch->stage, error);
 }
 
-bool bubblewrap_run(struct bubblewrap *sandbox, const struct fence *fence, struct gate gate,
-                    int *status, struct error *error)
+bool bubblewrap_run(const char *program, const struct launch *launch, int *status,
+                    struct error *error)
 {
     AUTO_CLOSE int filter = -1;
     AUTO_STRINGS struct strings argv = {0};
     struct supervisor supervisor;
     if (!file_in_memory(workload_filter, workload_filter_size, &filter, error) ||
-        !supervisor_begin(&supervisor, &sandbox->environment, error))
+        !supervisor_begin(&supervisor, launch->environment, launch->supervision, error))
         return false;
-    struct launch launch = {fence,  &sandbox->view,         supervisor.theirs,
-                            filter, supervisor.environment, supervisor.terminal < 0};
-    build_argv(sandbox, &launch, &argv);
+    struct entering entering = {launch, supervisor.theirs, filter, supervisor.environment,
+                                supervisor.terminal < 0};
+    build_argv(program, &entering, &argv);
     struct command command = {.argv = &argv,
                               .environment = (char *const[]){NULL},
                               /* bwrap names the terminal inside after its standard output. */
                               .output = isatty(STDOUT_FILENO) ? COMMAND_INHERIT : 0,
                               .errors = COMMAND_INHERIT,
-                              .prepare = prepare,
-                              .context = &launch};
+                              .prepare = enter,
+                              .context = &entering};
     bool started;
-    supervisor.gate = gate;
     return supervisor_run(&supervisor, &command, &started, status, error) &&
            (started || fail(error, "bubblewrap could not set up the sandbox, so nothing was run"));
-}
-
-void bubblewrap_free(struct bubblewrap *sandbox)
-{
-    view_free(&sandbox->view);
-    strings_free(&sandbox->environment);
-    free(sandbox->program);
 }

@@ -1,7 +1,7 @@
 /* The workload's variables: a short list of the caller's, and those that --env names. */
 #pragma once
 
-#include "egress/bubblewrap/view.h"
+#include "egress/view/view.h"
 
 void environment_inherit(struct strings *environment, const struct view *view);
 

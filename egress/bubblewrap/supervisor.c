@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "base/signals.h"
 #include "egress/bubblewrap/descriptors.h"
+#include "egress/init/init.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,10 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+
+enum {
+    GRACE_MS = 1000 /* between SIGTERM and SIGKILL */
+};
 
 /* Through a file, so that no value is ever on a command line or has an effect on bwrap. */
 static bool pack_environment(const struct strings *environment, int *fd, struct error *error)
@@ -22,7 +27,7 @@ static bool pack_environment(const struct strings *environment, int *fd, struct 
 }
 
 bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,
-                      struct error *error)
+                      struct supervision supervision, struct error *error)
 {
     static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                     SIGUSR2, SIGALRM, SIGCONT, SIGWINCH};
@@ -30,7 +35,8 @@ bool supervisor_begin(struct supervisor *supervisor, const struct strings *envir
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT(passed_on); i++)
         sigaddset(&set, passed_on[i]);
-    *supervisor = (struct supervisor){.signals = signalfd(-1, &set, SFD_CLOEXEC)};
+    *supervisor = (struct supervisor){
+        .signals = signalfd(-1, &set, SFD_CLOEXEC), .supervision = supervision, .init = -1};
     if (supervisor->signals < 0)
         return fail_errno(error, "cannot watch signals");
     if (!message_pair(&supervisor->control, &supervisor->theirs, error) ||
@@ -56,15 +62,30 @@ static void pass_signal(const struct supervisor *supervisor, bool started)
         message_send(supervisor->control, &number, sizeof number, NULL, 0);
 }
 
+static void stop_workload(const struct supervisor *supervisor)
+{
+    int number = SIGTERM;
+    message_send(supervisor->control, &number, sizeof number, NULL, 0);
+    if (!fd_wait(supervisor->init, GRACE_MS))
+        process_signal(supervisor->init, SIGKILL);
+}
+
 static bool watch(struct supervisor *supervisor, pid_t runner, int *status)
 {
-    struct pollfd watched[] = {{supervisor->signals, POLLIN, 0}, {supervisor->control, POLLIN, 0}};
+    const struct supervision *supervision = &supervisor->supervision;
+    struct pollfd watched[] = {{supervisor->signals, POLLIN, 0},
+                               {supervisor->control, POLLIN, 0},
+                               {supervision->notice, POLLIN, 0}};
     int messages = 0;
     while (messages < 2) {
         if (poll(watched, COUNT(watched), -1) < 0) {
             REQUIRE(errno == EINTR);
         } else if (watched[0].revents) {
             pass_signal(supervisor, messages > 0);
+        } else if (watched[2].revents) {
+            watched[2].fd = -1;
+            if (supervision->must_stop(supervision->context))
+                stop_workload(supervisor);
         } else if (message_receive(supervisor->control, status, sizeof *status, NULL, 0)) {
             messages++;
         } else {
@@ -92,18 +113,28 @@ static void end(struct supervisor *supervisor)
     fd_close(&supervisor->terminal);
     fd_close(&supervisor->signals);
     fd_close(&supervisor->control);
+    fd_close(&supervisor->init);
     sigprocmask(SIG_SETMASK, &supervisor->mask, NULL);
 }
 
 /* If the runner has ended already, its own status says why. */
-static bool release(const struct supervisor *supervisor, struct error *error)
+static bool release(struct supervisor *supervisor, struct error *error)
 {
-    const struct gate *gate = &supervisor->gate;
-    return (!gate->open || gate->open(gate->context, error)) &&
-           (!interrupts_pending() || fail(error, "interrupted before the command started")) &&
-           (message_send(supervisor->control, &supervisor->mask, sizeof supervisor->mask,
-                         (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3) ||
-            errno == EPIPE || fail_errno(error, "cannot pass the workload its input and output"));
+    const struct supervision *supervision = &supervisor->supervision;
+    struct init_start start;
+    int ready;
+    if (!message_receive(supervisor->control, &ready, sizeof ready, &supervisor->init, 1))
+        return true;
+    if (!supervision->before_start(supervision->context, supervisor->init, error))
+        return false;
+    if (interrupts_pending())
+        return fail(error, "interrupted before the command started");
+    memset(&start, 0, sizeof start); /* its padding is sent too */
+    start.mask = supervisor->mask;
+    start.as_root = geteuid() == 0;
+    return message_send(supervisor->control, &start, sizeof start,
+                        (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3) ||
+           errno == EPIPE || fail_errno(error, "cannot pass the workload its input and output");
 }
 
 bool supervisor_run(struct supervisor *supervisor, const struct command *command, bool *started,

@@ -1,10 +1,6 @@
 /*
  * Makes signals and the terminal behave as if the workload were the caller's own child.
- *
- * To init go the caller's signal mask with the standard streams, which bwrap or a runtime would
- * keep open after the workload has closed them; and then the number of each signal to deliver,
- * negative for the whole group. From init come a zero once it runs, and then the workload's wait
- * status.
+ * egress/init/init.h describes the messages.
  */
 #pragma once
 
@@ -13,9 +9,13 @@
 #include <signal.h>
 #include <sys/types.h>
 
-/* Work that goes on while the runner starts. init starts no workload unless `open` returns true. */
-struct gate {
-    bool (*open)(void *context, struct error *error); /* or NULL */
+/* What the command does while the supervisor has control. */
+struct supervision {
+    /* Gets a pidfd of init, which starts no workload unless this returns true. */
+    bool (*before_start)(void *context, int init, struct error *error);
+    /* Is called once, when `notice` turns readable. True ends the workload. */
+    bool (*must_stop)(void *context);
+    int notice;
     void *context;
 };
 
@@ -30,12 +30,13 @@ struct supervisor {
      */
     int terminal;
     bool foreground;
-    sigset_t mask;    /* the caller's */
-    struct gate gate; /* may be set after supervisor_begin */
+    sigset_t mask; /* the caller's */
+    struct supervision supervision;
+    int init;
 };
 
 MUST_CHECK bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,
-                                 struct error *error);
+                                 struct supervision supervision, struct error *error);
 
 /* Runs the command that starts init, and ends the supervisor. If init never ran, *status is the
  * command's own. */

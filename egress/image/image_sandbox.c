@@ -5,15 +5,16 @@
  */
 #include "egress/image/image_sandbox.h"
 
-#include "base/embed.h"
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/program.h"
-#include "base/roots.h"
 #include "base/text.h"
 #include "egress/bubblewrap/descriptors.h"
 #include "egress/bubblewrap/environment.h"
-#include "egress/bubblewrap/supervisor.h"
+#include "egress/init/init.h"
+#include "egress/view/protect.h"
+#include "egress/view/public.h"
+#include "egress/view/stage.h"
 #include "images/container.h"
 #include "images/tool_error.h"
 
@@ -21,10 +22,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-EMBEDDED(init_program);
 
 enum {
     CONTROL_FD = 3,
@@ -70,60 +68,26 @@ bool image_sandbox_load(struct image_sandbox *sandbox, struct view *view,
         !cache_open(&sandbox->cache, error) || !check_mount_point(&sandbox->image, "/dev", error) ||
         !check_mount_point(&sandbox->image, "/proc", error))
         return false;
-    view_hide(view, sandbox->cache.folder);
+    if (!view_hide(view, sandbox->cache.folder, "cache of images", error))
+        return false;
     for (size_t i = 0; i < view->mount_count; i++)
-        if (view_showing(view, view->mounts[i].path) &&
-            !check_mount_point(&sandbox->image, view->mounts[i].path, error))
+        if (mount_is_hosts(view->mounts[i]) &&
+            !check_mount_point(&sandbox->image, view->mounts[i]->path, error))
             return false;
     strings_add_all(environment, (const char *const *)sandbox->image.environment.items);
     environment_inherit_terminal(environment, view);
     return true;
 }
 
-static bool write_own_files(const char *folder, const struct image_launch *launch,
-                            struct error *error)
-{
-    AUTO_FREE char *init = xformat("%s/init", folder);
-    AUTO_FREE char *resolv_conf = xformat("%s/resolv.conf", folder);
-    AUTO_FREE char *hosts = xformat("%s/hosts", folder);
-    AUTO_FREE char *names = view_hosts_file();
-    mode_t mask = umask(022);
-    bool written = folder_make(folder, 0755, error) &&
-                   file_write(init, init_program, init_program_size, 0555, error) &&
-                   file_write_text(resolv_conf, launch->resolv_conf, error) &&
-                   file_write_text(hosts, names, error);
-    for (size_t i = 0; written && launch->trust && i < TRUST_FILES; i++) {
-        AUTO_FREE char *path = xformat("%s/%s", folder, trust_file_names[i]);
-        written = file_write(path, launch->trust->files[i].data, launch->trust->files[i].length,
-                             0644, error);
-    }
-    umask(mask);
-    return written;
-}
-
-static json_t *describe_mounts(const struct image_sandbox *sandbox,
-                               const struct image_launch *launch, const char *files)
+static json_t *describe_mounts(const struct launch *launch)
 {
     const struct view *view = launch->view;
-    AUTO_FREE char *resolv_conf = xformat("%s/resolv.conf", files);
-    AUTO_FREE char *hosts = xformat("%s/hosts", files);
-    AUTO_FREE char *bundle = xformat("%s/%s", files, trust_file_names[TRUST_BUNDLE]);
     json_t *mounts = json_array();
-    spec_bind(mounts, files, TRUST_FOLDER, false);
-    spec_bind(mounts, resolv_conf, "/etc/resolv.conf", false);
-    spec_bind(mounts, hosts, "/etc/hosts", false);
-    for (const char *const *path = roots_system_bundles; launch->trust && *path; path++)
-        if (container_has_file(sandbox->image.rootfs, *path))
-            spec_bind(mounts, bundle, *path, false);
     for (size_t i = 0; i < view->mount_count; i++) {
-        const struct mount *mount = &view->mounts[i];
-        AUTO_FREE char *parent = path_parent(mount->path);
-        if (mount->kind == MOUNT_MASK)
-            spec_bind(mounts, "/dev/null", mount->path, false);
-        else if (mount->kind != MOUNT_EMPTY)
-            spec_bind(mounts, mount->path, mount->path, mount->kind == MOUNT_WRITABLE);
-        else if (view_showing(view, parent))
-            spec_tmpfs(mounts, mount->path, "755");
+        const struct mount *mount = view->mounts[i];
+        AUTO_FREE char *staged = xformat("%s%s", launch->stage, mount->path);
+        if (stage_holds(view, mount) && stage_is_outermost(view, mount))
+            spec_bind_tree(mounts, staged, mount->path, mount->kind == MOUNT_WRITABLE);
     }
     return mounts;
 }
@@ -131,18 +95,18 @@ static json_t *describe_mounts(const struct image_sandbox *sandbox,
 /*
  * An ordinary user has one uid to give, so init takes the image's in a user namespace of its own.
  */
-static bool write_bundle(const struct image_sandbox *sandbox, const struct image_launch *launch,
+static bool write_bundle(const struct image_sandbox *sandbox, const struct launch *launch,
                          struct error *error)
 {
-    static const char *const to_become[] = {"CAP_SETFCAP", NULL};
     const struct image *image = &sandbox->image;
     bool become =
         (image->uid || image->gid) && !(namespace_privileged() && namespace_has_uid(image->uid));
-    AUTO_FREE char *files = xformat("%s/files", sandbox->cache.scratch);
-    AUTO_JSON json_t *mounts = describe_mounts(sandbox, launch, files);
+    AUTO_JSON json_t *mounts = describe_mounts(launch);
+    AUTO_STRINGS struct strings capabilities = {0};
+    AUTO_STRINGS struct strings masked = {0};
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
-    strings_add(&argv, (TRUST_FOLDER "/init"));
+    strings_add(&argv, (INIT_PROGRAM));
     strings_adopt(&argv, xformat("%d", CONTROL_FD));
     strings_adopt(&argv, xformat("%d", ENVIRONMENT_FD));
     strings_add_all(&argv, (const char *const *)launch->command);
@@ -151,24 +115,29 @@ static bool write_bundle(const struct image_sandbox *sandbox, const struct image
         strings_adopt(&environment, xformat("UID=%u", image->uid));
         strings_adopt(&environment, xformat("GID=%u", image->gid));
     }
+    strings_add(&capabilities, INIT_CAPABILITY);
+    if (become)
+        strings_add(&capabilities, "CAP_SETFCAP");
+    else if (image->uid == 0)
+        strings_add_all(&capabilities, launch_root_capabilities);
+    public_list_closed_in_proc(&masked);
     struct container container = {.root = "root",
                                   .folder = launch->view->folder,
                                   .argv = &argv,
                                   .environment = &environment,
                                   .uid = become ? 0 : image->uid,
                                   .gid = become ? 0 : image->gid,
-                                  .capabilities = become       ? to_become
-                                                  : image->uid ? NULL
-                                                               : view_root_capabilities,
+                                  .capabilities = (const char *const *)capabilities.items,
+                                  .ambient = INIT_CAPABILITY,
+                                  .masked = (const char *const *)masked.items,
                                   .mounts = mounts,
                                   .filtered = true};
-    return write_own_files(files, launch, error) &&
-           container_write_bundle(&container, sandbox->cache.scratch, error);
+    return container_write_bundle(&container, sandbox->cache.scratch, error);
 }
 
 struct entering {
     const struct image_sandbox *sandbox;
-    const struct fence *fence;
+    const struct launch *launch;
     const struct supervisor *supervisor;
 };
 
@@ -176,11 +145,13 @@ static bool enter(const void *context, struct error *error)
 {
     const struct entering *entering = context;
     const struct image_sandbox *sandbox = entering->sandbox;
+    const struct launch *launch = entering->launch;
     setpgid(0, 0);
     /* An overlay's options cannot spell every path, so the image is named through a link. */
     if (chdir(sandbox->cache.scratch) < 0 || symlink(sandbox->image.rootfs, "image") < 0)
         return fail_errno(error, "cannot use %s", sandbox->cache.scratch);
-    if (!descriptors_withhold(error) || !fence_enter(entering->fence, error) ||
+    if (!descriptors_withhold(error) ||
+        !stage_enter(launch->view, launch->fence, launch->stage, error) ||
         !namespace_unshare(CLONE_NEWNS, error) || !container_isolate_mounts(error) ||
         !container_copy_files("image", ".", error))
         return false;
@@ -190,18 +161,18 @@ static bool enter(const void *context, struct error *error)
            fail_errno(error, "cannot pass on a descriptor");
 }
 
-bool image_sandbox_run(const struct image_sandbox *sandbox, const struct image_launch *launch,
+bool image_sandbox_run(const struct image_sandbox *sandbox, const struct launch *launch,
                        int *status, struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};
     AUTO_CLOSE int errors = -1;
     struct supervisor supervisor;
     if (!write_bundle(sandbox, launch, error) || !file_in_memory("", 0, &errors, error) ||
-        !supervisor_begin(&supervisor, launch->environment, error))
+        !supervisor_begin(&supervisor, launch->environment, launch->supervision, error))
         return false;
     supervisor.apart = true;
     runtime_command(&sandbox->runtime, "runtime", "workload", 2, &argv);
-    struct entering entering = {sandbox, launch->fence, &supervisor};
+    struct entering entering = {sandbox, launch, &supervisor};
     struct command command = {
         &argv,    (char *const[]){"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL}, 0, 0, errors, enter,
         &entering};

@@ -31,6 +31,7 @@ struct control {
     struct facts facts;
     struct trust trust; /* while its files are being made */
     bool tables_are_current;
+    bool reports; /* for keeper_start: the keeper delivers what was sent, and says how it ended */
     int host;
 };
 

@@ -21,11 +21,14 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     HIGH_FD = 512,
-    HIGH_FD_SPREAD = 480
+    HIGH_FD_SPREAD = 480,
+    REPORT_ENDING = 1,
+    REPORT_HEAD = 2
 };
 
 struct keeper {
@@ -36,6 +39,7 @@ struct keeper {
     int shared[CONTROL_FDS];
     struct log_supply log; /* the execution's: the enforcer's file, or else `bound` */
     struct log_file bound;
+    bool reports;
     int alive, listener, client, supply;
     int until, proxy, signal; /* each turns readable when the sandbox is to end */
 };
@@ -212,7 +216,8 @@ static bool start_sandbox(struct keeper *keeper, struct error *error)
         !fence_join(enforcer->fence.fds[FENCE_GATEWAY_NETNS], error) ||
         !message_pair(&keeper->supply, &theirs, error) ||
         !supplier_open_log(&keeper->log, &enforcer->log_fd, error) ||
-        !proxy_process_brief(enforcer, theirs, BRIEF_SHORT_DRAIN_MS, error))
+        !proxy_process_brief(enforcer, theirs,
+                             keeper->reports ? BRIEF_LONG_DRAIN_MS : BRIEF_SHORT_DRAIN_MS, error))
         return false;
     fcntl(keeper->supply, F_SETFL, O_NONBLOCK);
     keeper->proxy = process_open(enforcer->proxy);
@@ -241,18 +246,69 @@ static bool gather_facts(struct keeper *keeper, struct error *error)
     return true;
 }
 
+/* Its last lookups and records need their files. False if it takes too long. */
+static bool supply_until_ended(struct keeper *keeper)
+{
+    int64_t deadline = clock_ms() + keeper->enforcer->drain_ms + PROXY_EXIT_MS;
+    for (int64_t left; (left = deadline - clock_ms()) > 0;) {
+        struct pollfd watched[] = {{keeper->proxy, POLLIN, 0},
+                                   {keeper->supply, POLLIN, 0},
+                                   {keeper->log.socket, POLLIN, 0}};
+        poll(watched, COUNT(watched), (int)left);
+        if (watched[0].revents)
+            return true;
+        if (watched[1].revents && !supplier_answer(keeper->supply, true))
+            fd_close(&keeper->supply);
+        if (watched[2].revents)
+            supplier_answer_log(&keeper->log);
+    }
+    return false;
+}
+
+/* A report is whether the sandbox was taken down, a keeper_ending, and the proxy's summary. */
+static void stop_proxy(struct keeper *keeper)
+{
+    struct enforcer *enforcer = keeper->enforcer;
+    AUTO_BUFFER struct buffer report = {0};
+    bool taken_down = fd_wait(keeper->signal, 0);
+    buffer_add(&report, (uint8_t[]){taken_down, KEEPER_LOST_PROXY}, REPORT_HEAD);
+    /* The workload may still be running, and its connections would never finish. */
+    if (taken_down)
+        process_signal(keeper->proxy, SIGTERM);
+    shutdown(enforcer->control, SHUT_WR);
+    if (!supply_until_ended(keeper))
+        process_signal(keeper->proxy, SIGKILL);
+    int status = proxy_process_stop(enforcer, &report);
+    if (status == 0)
+        report.data[REPORT_ENDING] = KEEPER_ENDED_WELL;
+    if (status == W_EXITCODE(BRIEF_EXIT_UNDELIVERED, 0))
+        report.data[REPORT_ENDING] = KEEPER_LOST_DATA;
+    if (keeper->reports)
+        message_send(keeper->until, report.data, report.length, NULL, 0);
+}
+
+bool keeper_was_taken_down(int socket)
+{
+    uint8_t taken_down = 0;
+    return recv(socket, &taken_down, 1, MSG_PEEK | MSG_DONTWAIT) == 1 && taken_down;
+}
+
+enum keeper_ending keeper_await_report(int socket, struct buffer *summary)
+{
+    AUTO_FREE uint8_t *report = xalloc(REPORT_HEAD + BRIEF_SUMMARY_MAX);
+    ssize_t size = TEMP_FAILURE_RETRY(recv(socket, report, REPORT_HEAD + BRIEF_SUMMARY_MAX, 0));
+    if (size < REPORT_HEAD)
+        return KEEPER_LOST_PROXY;
+    buffer_add(summary, report + REPORT_HEAD, (size_t)size - REPORT_HEAD);
+    return report[REPORT_ENDING];
+}
+
 static void take_down(struct keeper *keeper)
 {
     enter(keeper, PHASE_STOPPING);
     fd_close(&keeper->listener);
     fd_close(&keeper->client);
-    fd_close(&keeper->supply);
-    /* Its last records need the log. */
-    shutdown(keeper->enforcer->control, SHUT_WR);
-    if (!supplier_await(keeper->proxy, keeper->enforcer->drain_ms + PROXY_EXIT_MS, &keeper->log,
-                        NULL))
-        process_signal(keeper->proxy, SIGKILL);
-    proxy_process_stop(keeper->enforcer, NULL);
+    stop_proxy(keeper);
     if (keeper->facts.plan.adopted) {
         AUTO_FREE char *note = state_path(keeper->state, "netns");
         adopt_release(keeper->shared[FENCE_NETNS]);
@@ -291,6 +347,7 @@ bool keeper_start(struct control *control, int until, struct error *error)
                                 .state = &control->state,
                                 .phase = PHASE_STARTING,
                                 .log = {&enforcer->log_file, -1},
+                                .reports = control->reports,
                                 .client = theirs,
                                 .until = until};
         log_file_init(&keeper.bound);

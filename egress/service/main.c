@@ -94,15 +94,19 @@ static void serve_until_woken(struct proxy *proxy, const int wakers[2])
         fd_close(&spares[i]);
 }
 
-/* True if a signal ended it. */
-static bool serve(struct service *service, int signals)
+/* Gives the exit status. */
+static int serve(struct service *service, int signals)
 {
     AUTO_BUFFER struct buffer summary = {0};
     bool signalled;
     do
         serve_until_woken(service->proxy, (const int[]){BRIEF_CONTROL_FD, signals});
     while (!(signalled = fd_wait(signals, 0)) && service_obey(service));
-    proxy_drain(service->proxy, signalled ? BRIEF_SHORT_DRAIN_MS : service->brief.drain_ms);
+    int status = signalled;
+    if (signalled || service->brief.drain_ms != BRIEF_LONG_DRAIN_MS)
+        proxy_drain(service->proxy, signalled ? BRIEF_SHORT_DRAIN_MS : service->brief.drain_ms);
+    else if (!proxy_deliver(service->proxy, BRIEF_LONG_DRAIN_MS))
+        status = BRIEF_EXIT_UNDELIVERED;
     proxy_free(service->proxy);
     service->proxy = NULL;
     if (service->begun)
@@ -110,7 +114,7 @@ static bool serve(struct service *service, int signals)
     denials_format(&service->audit.denials, &summary);
     message_send(BRIEF_CONTROL_FD, summary.data, size_min(summary.length, BRIEF_SUMMARY_MAX), NULL,
                  0);
-    return signalled;
+    return status;
 }
 
 static bool read_flags(struct args *args, bool *trust, struct error *error)
@@ -144,7 +148,7 @@ static int serve_main(struct args *args)
                  settle_in(&service, authority, &error) && lose_terminal(&error) &&
                  confine_self(service.brief.leave_root, &error);
     outcome_send(BRIEF_CONTROL_FD, ready ? NULL : &error, NULL, 0);
-    int status = !ready || serve(&service, signals);
+    int status = ready ? serve(&service, signals) : 1;
     if (service.proxy)
         proxy_free(service.proxy);
     audit_free(&service.audit);

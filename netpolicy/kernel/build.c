@@ -1,9 +1,7 @@
 #include "netpolicy/kernel/build.h"
 
 #include "base/file.h"
-#include "base/message.h"
 #include "base/namespace.h"
-#include "base/process.h"
 #include "netpolicy/kernel/adopt.h"
 #include "netpolicy/kernel/listen.h"
 #include "netpolicy/kernel/netlink.h"
@@ -69,37 +67,4 @@ static bool wire(struct fence *fence, const struct policy *policy, struct error 
 bool fence_create_here(struct fence *fence, const struct policy *policy, struct error *error)
 {
     return (fence->plan.adopted || make_sandbox(fence->fds, error)) && wire(fence, policy, error);
-}
-
-static _Noreturn void build(struct fence *fence, const struct policy *policy, int parent)
-{
-    struct error error;
-    bool begun = make_sandbox(fence->fds, &error);
-    outcome_send(parent, begun ? NULL : &error, fence->fds, FENCE_GATEWAY_NETNS);
-    if (begun)
-        outcome_send(parent, wire(fence, policy, &error) ? NULL : &error,
-                     fence->fds + FENCE_GATEWAY_NETNS, FENCE_PARTS - FENCE_GATEWAY_NETNS);
-    _exit(0);
-}
-
-bool fence_begin(struct fence *fence, const struct policy *policy, struct error *error)
-{
-    AUTO_CLOSE int theirs = -1;
-    REQUIRE(!fence->plan.adopted);
-    if (!message_pair(&fence->building, &theirs, error) || !process_fork(&fence->builder, error))
-        return false;
-    if (fence->builder == 0)
-        build(fence, policy, theirs);
-    return true;
-}
-
-bool fence_await_namespaces(struct fence *fence, struct error *error)
-{
-    return outcome_receive(fence->building, FENCE_BUILDER, fence->fds, FENCE_GATEWAY_NETNS, error);
-}
-
-bool fence_finish(struct fence *fence, struct error *error)
-{
-    return outcome_receive(fence->building, FENCE_BUILDER, fence->fds + FENCE_GATEWAY_NETNS,
-                           FENCE_PARTS - FENCE_GATEWAY_NETNS, error);
 }

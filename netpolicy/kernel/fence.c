@@ -11,7 +11,7 @@
 
 void fence_init(struct fence *fence)
 {
-    *fence = (struct fence){.building = -1};
+    *fence = (struct fence){0};
     for (size_t i = 0; i < FENCE_PARTS; i++)
         fence->fds[i] = -1;
 }
@@ -61,8 +61,6 @@ void fence_close(struct fence *fence)
 {
     for (size_t i = 0; i < FENCE_PARTS; i++)
         fd_close(&fence->fds[i]);
-    fd_close(&fence->building);
-    process_kill(&fence->builder);
 }
 
 char *fence_resolv_conf(const struct policy *policy)

@@ -64,8 +64,6 @@ struct fence_plan {
 struct fence {
     struct fence_plan plan;
     int fds[FENCE_PARTS];
-    pid_t builder; /* these two are for fence_begin */
-    int building;
 };
 
 void fence_init(struct fence *fence);

@@ -28,7 +28,6 @@ enum {
 struct search {
     struct log_parts *parts;
     struct map seen; /* by device and inode */
-    regex_t suffix;
     bool has_stream; /* which can be read only once, and so not be put in order */
 };
 
@@ -65,8 +64,10 @@ static bool add(struct search *search, const char *path, int flags, struct error
     return lseek(part->fd, 0, SEEK_SET) == 0 || fail_errno(error, "cannot read %s again", path);
 }
 
-static void list_rotated(const struct search *search, const char *log, struct strings *paths)
+void log_parts_list(const char *log, struct strings *paths)
 {
+    regex_t suffix;
+    REQUIRE(regcomp(&suffix, SUFFIX, REG_EXTENDED | REG_NOSUB) == 0);
     AUTO_FREE char *real = path_follow(log);
     AUTO_FREE char *folder = path_parent(real);
     const char *name = basename(real);
@@ -76,12 +77,13 @@ static void list_rotated(const struct search *search, const char *log, struct st
     for (int i = count - 1; i >= 0; i--) {
         const char *other = entries[i]->d_name;
         if (text_starts(other, name) && !text_equal(other, name) &&
-            regexec(&search->suffix, other + strlen(name), 0, NULL, 0) == 0)
+            regexec(&suffix, other + strlen(name), 0, NULL, 0) == 0)
             strings_adopt(paths, xformat("%s/%s", folder, other));
         free(entries[i]);
     }
     if (count >= 0)
         free(entries);
+    regfree(&suffix);
 }
 
 static bool may_be_part(const char *path, const char *log)
@@ -99,7 +101,7 @@ static bool may_be_part(const char *path, const char *log)
 static bool add_log(struct search *search, const char *log, struct error *error)
 {
     AUTO_STRINGS struct strings rotated = {0};
-    list_rotated(search, log, &rotated);
+    log_parts_list(log, &rotated);
     for (size_t i = 0; i < rotated.count; i++)
         if (may_be_part(rotated.items[i], log) &&
             !add(search, rotated.items[i], O_NOFOLLOW | O_NONBLOCK, error))
@@ -165,10 +167,8 @@ bool log_parts_open(struct log_parts *parts, const struct strings *paths, struct
     struct search search = {.parts = parts};
     bool opened = true;
     descriptor_limit_raise();
-    REQUIRE(regcomp(&search.suffix, SUFFIX, REG_EXTENDED | REG_NOSUB) == 0);
     for (size_t i = 0; opened && i < paths->count; i++)
         opened = add_log(&search, paths->items[i], error);
-    regfree(&search.suffix);
     map_free(&search.seen, free);
     drop_copies(parts);
     if (parts->count && !search.has_stream)

@@ -20,3 +20,6 @@ struct log_parts {
 MUST_CHECK bool log_parts_open(struct log_parts *parts, const struct strings *paths,
                                struct error *error);
 void log_parts_free(struct log_parts *parts);
+
+/* Adds the paths beside `log` that are named as its rotated parts are. */
+void log_parts_list(const char *log, struct strings *paths);

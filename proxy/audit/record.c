@@ -10,7 +10,7 @@ bool record_is_failure(const struct record *record)
     return record->reason == REASON_RESOLVE_FAILED || record->reason == REASON_CONNECT_FAILED ||
            record->reason == REASON_BAD_RESPONSE || record->reason == REASON_SERVER_TLS ||
            record->reason == REASON_SERVER_CERTIFICATE || record->reason == REASON_ENCODED ||
-           record->reason == REASON_UPSTREAM;
+           record->reason == REASON_UPSTREAM || record->reason == REASON_UNDELIVERED;
 }
 
 char *record_explain(const struct record *record)
@@ -170,6 +170,8 @@ static char *advise(const struct record *record)
     case REASON_REQUEST_LIMIT:
     case REASON_QUERY_LIMIT:
         return xstrdup("make fewer at a time, or spread the work over more sandboxes");
+    case REASON_UNDELIVERED:
+        return xstrdup("that data is lost. Have the command wait for the server before it exits");
     case REASON_IDLE:
         return xstrdup("connect again, or send something at least once a day");
     case REASON_LOG_LIMIT:

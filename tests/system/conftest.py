@@ -10,7 +10,7 @@ import pytest
 import daemons
 import shim as shims
 import world
-from product import REPOSITORY, USERS, Sandbox, User
+from product import REPOSITORY, USERS, Runs, Sandbox, User
 from web import Authority, Site
 from world import OK, sh
 
@@ -235,6 +235,14 @@ def image(scratch):
         return f"oci:{layout}:latest"
 
     return build
+
+
+@pytest.fixture(params=["host", "image"])
+def sandboxed(request, anyone):
+    """`egress run` by each user, on the system's folders and in an image."""
+    in_image = request.param == "image"
+    return Runs(anyone, ["--image", request.getfixturevalue("image")("busybox")]
+                if in_image else [])
 
 
 @pytest.fixture

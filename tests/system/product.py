@@ -34,7 +34,7 @@ class User:
         path.chmod(mode)
         for owned in path, path.parent:
             os.chown(owned, self.uid, self.uid)
-        return path
+        return Path(os.path.normpath(path))
 
     def start(self, *argv, env=None, **options):
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -53,6 +53,33 @@ class User:
 
     def confined(self, script, *flags, **options):
         return self.run("egress", "run", *flags, "--", "bash", "-c", script, **options)
+
+
+class Runs:
+    """Scripts under `egress run`. In one that is `held`, `pause` waits for the test."""
+
+    def __init__(self, user, flags=(), wrapper=()):
+        self.user, self.flags, self.wrapper = user, list(flags), list(wrapper)
+
+    def argv(self, script, flags):
+        return [*self.wrapper, "egress", "run", *self.flags, *flags, "--", "sh", "-c",
+                "pause() { echo paused; read line; }\n" + script]
+
+    def run(self, script, *flags, **options):
+        return self.user.run(*self.argv(script, flags), **options)
+
+    def held(self, script, meanwhile, *flags, **options):
+        with self.user.start(*self.argv(script, flags), **options) as process:
+            try:
+                before = ""
+                while (line := process.stdout.readline()) != "paused\n":
+                    assert line, process.stderr.read()
+                    before += line
+                meanwhile(process)
+                stdout, stderr = process.communicate("\n", timeout=120)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(script, process.returncode, before + stdout, stderr)
 
 
 class Sandbox:

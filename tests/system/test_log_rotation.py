@@ -151,7 +151,7 @@ def test_an_open_tunnel_gets_a_record_in_the_new_file(anyone, serve, site, comma
         tunnel = sandbox.connect(port=7000)
         assert echoes(tunnel)
         assert anyone.run("sh", "-c", command, cwd=anyone.base).returncode == 0
-        wait_for(lambda: '"event":"open"' in text_of(log), "the tunnel's record")
+        assert echoes(tunnel) and '"event":"open"' in text_of(log)
         assert echoes(tunnel) and ask(sandbox.connect()).status == 200
         found = records(anyone, log)
     assert ("open", "ok.example.com", 7000) in [

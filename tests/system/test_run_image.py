@@ -38,16 +38,17 @@ def test_writes_reach_the_current_folder_and_never_the_cache(anyone, image):
 
 
 def test_the_policy_log_secret_and_cache_are_out_of_reach(anyone, image):
-    anyone.write("deep/key", "a-long-secret")
-    text = "allow: [{host: a.test, access: write, credential: {file: deep/key}}]"
+    key = anyone.write("../shown/key", "a-long-secret")
+    text = "allow: [{host: a.test, access: write, credential: {file: %s}}]" % key
     anyone.write("policy.yaml", text)
-    result = in_image(anyone, image("busybox"), """cat policy.yaml; echo; cat deep/key; ls cache/*
-        echo x >policy.yaml; echo x >log; mv deep gone; echo done >own""",
-                      "-p", "policy.yaml", "--log", "log",
+    result = in_image(anyone, image("busybox"), """cat policy.yaml; echo; cat ../shown/*
+        ls cache/*
+        echo x >policy.yaml; echo x >log; echo done >own""",
+                      "-p", "policy.yaml", "--log", "log", "--ro", "../shown",
                       env={"XDG_CACHE_HOME": str(anyone.folder / "cache")})
     assert result.stdout == text + "\n" and (anyone.folder / "policy.yaml").read_text() == text
     assert "x\n" not in (anyone.folder / "log").read_text()
-    assert sorted(os.listdir(anyone.folder)) == ["cache", "deep", "log", "own", "policy.yaml"]
+    assert sorted(os.listdir(anyone.folder)) == ["cache", "log", "own", "policy.yaml"]
 
 
 def test_an_image_cannot_move_a_mount_with_a_link(user):

@@ -61,7 +61,9 @@ def test_nothing_outlives_the_run(anyone, number):
 def test_an_interrupt_during_the_start_means_that_nothing_runs(user, prefix, flag, name, status):
     before = processes()
     egress = user.write("bin/egress", (prefix / "bin/egress").read_bytes(), 0o755)
-    user.write("bin/egress-proxy", f'#!/bin/sh\nkill -{name} $PPID; exec egress-proxy "$@"', 0o755)
+    # The proxy's parent is the keeper, whose parent is the command.
+    user.write("bin/egress-proxy", f'''#!/bin/sh
+        kill -{name} $(cut -d " " -f 4 /proc/$PPID/stat); exec egress-proxy "$@" ''', 0o755)
     result = user.run(egress, "run", flag, "ok.example.com", "--", "touch", "ran")
     assert (result.returncode, (user.folder / "ran").exists()) == (status, status == 0)
     wait_for(lambda: processes() <= before, "every process to end")

@@ -90,8 +90,9 @@ def dialled(sandbox):
 def test_every_kind_of_access_goes_through_it(squid, user, site, secure_site, capture):
     result = user.confined(
         "curl -sS http://inside.example.com/ https://ok.example.com/; curl -s https://no.test/;"
-        "cat auth /proc/*/environ /proc/*/cmdline", "--allow", "inside.example.com", "--read",
-        "ok.example.com", *VIA, "--upstream-auth", user.write("auth", LOGIN + "\n"), "--log", "log")
+        "cat ../shown/* /proc/*/environ /proc/*/cmdline", "--allow", "inside.example.com", "--read",
+        "ok.example.com", *VIA, "--upstream-auth", user.write("../shown/auth", LOGIN + "\n"),
+        "--ro", "../shown", "--log", "log")
     assert result.stdout.startswith("hello\n" * 2) and "no.test: no rule" in result.stderr
     seen = result.stdout + result.stderr + (user.folder / "log").read_text()
     assert "pass word" not in seen and base64.b64encode(LOGIN.encode()).decode() not in seen

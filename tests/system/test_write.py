@@ -97,14 +97,15 @@ def test_websocket_works_and_hides_the_secret(up, serve, authority):
 
 @pytest.mark.parametrize("source", ["env: KEY", "file: secrets/key"])
 def test_the_secret_exists_nowhere_inside(anyone, secure_site, source):
-    anyone.write("secrets/key", SECRET + "\n" if "file" in source else "")
+    anyone.write("../shown/secrets/key", SECRET + "\n" if "file" in source else "")
     secure_site.routes["/"] = lambda h: h.reply(h.headers["Authorization"].encode())
     policy = anyone.write("p.yaml", WRITE % f", credential: {{{source}}}")
     flags = ["--env", "KEY"] if "env" in source else []
     result = anyone.confined(
-        "curl -s https://ok.example.com/; echo; echo $KEY; mv secrets moved; "
-        "cat */key /proc/*/environ /proc/*/cmdline /dev/.egress/*.pem log | tr -d '\\0'",
-        "-p", policy, "--log", "log", *flags, env=ENV)
+        "curl -s https://ok.example.com/; echo; echo $KEY; "
+        "cat ../shown/*/key /proc/*/environ /proc/*/cmdline /dev/.egress/*.pem log | tr -d '\\0'",
+        "-p", policy, "--log", "log", "--ro", "../shown", "--secret-root", anyone.base / "shown",
+        *flags, env=ENV)
     assert secure_site.saw(SECRET) and result.stdout.startswith("*" * len(SECRET))
     assert SECRET not in result.stdout + result.stderr and "PRIVATE KEY" not in result.stdout
     assert ("egress-placeholder" in result.stdout) == ("env" in source)

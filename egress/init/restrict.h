@@ -1,0 +1,25 @@
+/*
+ * What namespaces and mounts cannot keep from a workload:
+ *
+ *  - A Unix socket in a visible folder leads to whatever listens on the host, even on a read-only
+ *    mount, and one may appear at any time.
+ *  - A set-id program that root leaves in a shared folder works on the host.
+ *
+ * From Linux 7.1, Landlock refuses the first. All else goes through the broker.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct restrictions {
+    int ruleset; /* Landlock's, or -1 if the broker makes the connections */
+    bool set_id;
+};
+
+/* In init, before the workload is forked. */
+MUST_CHECK bool restrict_prepare(struct restrictions *restrictions, bool as_root,
+                                 struct error *error);
+
+/* In the fork. *listener is for broker_answer, or -1. */
+MUST_CHECK bool restrict_self(const struct restrictions *restrictions, int *listener,
+                              struct error *error);

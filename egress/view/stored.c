@@ -1,0 +1,40 @@
+/* The file holds a mount after the other: its kind, whether it is derived, and its path. */
+#include "egress/view/stored.h"
+
+#include "base/file.h"
+#include "base/packed.h"
+
+#include <errno.h>
+
+enum {
+    STORED_MAX = 64 << 20
+};
+
+bool view_store(const struct view *view, const struct state *state, struct error *error)
+{
+    AUTO_FREE char *path = state_path(state, "mounts");
+    AUTO_BUFFER struct buffer packed = {0};
+    for (size_t i = 0; i < view->mount_count; i++) {
+        buffer_add_number(&packed, 1, view->mounts[i]->kind);
+        buffer_add_number(&packed, 1, view->mounts[i]->derived);
+        packed_add_text(&packed, view->mounts[i]->path);
+    }
+    return file_write(path, packed.data, packed.length, 0600, error);
+}
+
+bool view_load(struct view *view, const struct state *state, struct error *error)
+{
+    AUTO_FREE char *path = state_path(state, "mounts");
+    AUTO_BUFFER struct buffer packed = {0};
+    if (!file_read(path, &packed, STORED_MAX, error))
+        return error->code == ENOENT;
+    for (struct reader reader = reader_over(packed.data, packed.length); reader.left;) {
+        enum mount_kind kind = reader_number(&reader, 1);
+        bool derived = reader_number(&reader, 1);
+        AUTO_FREE char *place = packed_take_text(&reader);
+        if (!place)
+            return fail(error, "%s is damaged. Start the sandbox again", path);
+        view_mount(view, place, kind)->derived = derived;
+    }
+    return true;
+}

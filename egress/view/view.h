@@ -1,0 +1,84 @@
+/*
+ * The files that a workload of `egress run` sees, as a list of mounts. docs/run.md states the
+ * contract.
+ *
+ * When the host replaces a file, the kernel drops every mount on it. So nothing is hidden by a
+ * mount: the read-only folders on the way to it are built afresh without it (stage.h). In a
+ * writable folder that is impossible. There a secret is refused, and whatever else rests on a mount
+ * is guarded: the watcher ends the run if it is replaced.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/map.h"
+
+enum mount_kind {
+    /* The host's own. */
+    MOUNT_SYSTEM, /* read-only, with no more access than any user has */
+    MOUNT_READ_ONLY,
+    MOUNT_WRITABLE,
+    /* The sandbox's own. */
+    MOUNT_ABSENT,
+    MOUNT_EMPTY,  /* a writable folder */
+    MOUNT_FOLDER, /* a read-only one */
+    MOUNT_LINK,   /* to `source` */
+    MOUNT_FILE    /* read-only: the file `source`, or else `contents` */
+};
+
+struct mount {
+    char *path; /* canonical, and the same inside as outside */
+    enum mount_kind kind;
+    bool derived; /* it protects a part of a writable folder, and grants nothing */
+    bool named;   /* by --ro or --rw */
+    char *source;
+    struct buffer contents;
+    bool executable;
+};
+
+struct guard {
+    char *path;
+    const char *what;
+    int fd;         /* the file that the mount is on */
+    uint64_t names; /* how many hard links it had */
+};
+
+struct view {
+    bool in_image; /* an image stands in for the system's folders */
+    char *folder, *home;
+    struct mount **mounts; /* the deepest one over a path decides it */
+    size_t mount_count;
+    struct map by_path;
+    struct guard *guards;
+    size_t guard_count;
+};
+
+/* Adds a mount, or changes the kind of the one that is there. */
+struct mount *view_mount(struct view *view, const char *path, enum mount_kind kind);
+
+/* Adds a link to where `target` leads on the host. */
+void view_link(struct view *view, const char *path, const char *target);
+
+/* Puts each mount before those inside it. */
+void view_sort(struct view *view);
+void view_free(struct view *view);
+
+bool mount_is_hosts(const struct mount *mount);
+
+/* The deepest mount at or above `path`; and the deepest above it. NULL if there is none. */
+const struct mount *view_deciding(const struct view *view, const char *path);
+const struct mount *view_enclosing(const struct view *view, const char *path);
+
+/* The mount through which the host's `path` is visible, or NULL. */
+const struct mount *view_showing(const struct view *view, const char *path);
+bool view_is_writable(const struct view *view, const char *path);
+
+/* The writable folder that holds `path`, as it was before any part of it was protected; or NULL. */
+const struct mount *view_granting(const struct view *view, const char *path);
+
+/*
+ * Where `path` leads, on the heap, whether or not it exists. Each link on the way is added to
+ * `links`. A relative path starts at the current folder.
+ */
+char *view_trace(const char *path, struct strings *links);

@@ -1,0 +1,215 @@
+#include "egress/watcher/git_config.h"
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    SETTINGS_MAX = 4 << 20,
+    PARSE_SECONDS = 30
+};
+
+struct parsed {
+    struct digest digest;
+    struct strings entries;
+};
+
+void git_config_free(void *parsed)
+{
+    strings_free(&((struct parsed *)parsed)->entries);
+    free(parsed);
+}
+
+/* git must find no repository, since the workload may have written that one's settings. */
+static bool leave_project(const void *context, struct error *error)
+{
+    (void)context;
+    return chdir("/") == 0 || fail_errno(error, "cannot enter /");
+}
+
+static bool parse(const char *git, const struct buffer *text, struct strings *entries)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    AUTO_CLOSE int input = -1;
+    struct error ignored;
+    if (!file_in_memory(text->data, text->length, &input, &ignored))
+        return false;
+    strings_add(&argv, git, "config", "--file", "-", "--no-includes", "--null", "--list");
+    struct command command = {
+        .argv = &argv,
+        .environment = (char *const[]){"GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=/dev/null", NULL},
+        .input = input,
+        .prepare = leave_project};
+    if (!process_run(&command, PARSE_SECONDS, &output, &ignored))
+        return false;
+    const char *all = buffer_text(&output);
+    for (size_t at = 0; at < output.length; at += strlen(all + at) + 1)
+        strings_add(entries, all + at);
+    return true;
+}
+
+static bool read_text(const char *path, struct buffer *text)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    if (!S_ISREG(status.st_mode))
+        return !S_ISFIFO(status.st_mode);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd_read_all(fd, text, SETTINGS_MAX);
+}
+
+const struct strings *git_config_read(struct survey *survey, const char *path)
+{
+    static const struct strings none;
+    static char *mark[] = {GIT_CONFIG_UNREADABLE, NULL};
+    static const struct strings unreadable = {mark, 1};
+    AUTO_BUFFER struct buffer text = {0};
+    if (!survey->git)
+        return &none;
+    if (!read_text(path, &text))
+        return &unreadable;
+    if (!text.length)
+        return &none;
+    struct digest digest = digest_of(text.data, text.length);
+    struct parsed *parsed = map_get(&survey->parsed, digest.text);
+    if (!parsed && survey->first)
+        parsed = map_get(&survey->first->parsed, digest.text);
+    if (parsed)
+        return &parsed->entries;
+    parsed = xalloc(sizeof *parsed);
+    parsed->digest = digest;
+    map_put(&survey->parsed, parsed->digest.text, parsed);
+    if (!parse(survey->git, &text, &parsed->entries))
+        strings_add(&parsed->entries, GIT_CONFIG_UNREADABLE);
+    return &parsed->entries;
+}
+
+bool git_config_matches(const char *entry, const char *key_pattern)
+{
+    AUTO_FREE char *key = xstrndup(entry, strcspn(entry, "\n"));
+    return fnmatch(key_pattern, key, 0) == 0;
+}
+
+const char *git_config_value(const char *entry)
+{
+    const char *end = strchr(entry, '\n');
+    return end ? end + 1 : "true";
+}
+
+static bool matches_any(const char *entry, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (git_config_matches(entry, *patterns))
+            return true;
+    return false;
+}
+
+/* New releases add keys that name programs, so it is the harmless ones that are listed. */
+bool git_config_is_inert(const char *entry)
+{
+    static const char *const paths[] = {"core.hookspath", "core.worktree", "include*", NULL};
+    static const char *const switches[] = {"true", "false", "yes", "no", "on", "off", "auto", NULL};
+    static const char *const harmless[] = {"advice.*",
+                                           "author.*",
+                                           "blame.*",
+                                           "branch.*",
+                                           "color.*",
+                                           "column.*",
+                                           "commit.cleanup",
+                                           "commit.template",
+                                           "committer.*",
+                                           "core.attributesfile",
+                                           "core.autocrlf",
+                                           "core.commentchar",
+                                           "core.eol",
+                                           "core.excludesfile",
+                                           "core.logallrefupdates",
+                                           "core.safecrlf",
+                                           "core.sharedrepository",
+                                           "core.untrackedcache",
+                                           "core.whitespace",
+                                           "diff.algorithm",
+                                           "diff.renames",
+                                           "diff.submodule",
+                                           "extensions.*",
+                                           "fetch.recursesubmodules",
+                                           "gc.*expire*",
+                                           "gpg.format",
+                                           "gui.*geometry",
+                                           "gui.wmstate",
+                                           "http.extraheader",
+                                           "http.*.extraheader",
+                                           "i18n.*",
+                                           "init.defaultbranch",
+                                           "lfs.*.access",
+                                           "log.*",
+                                           "maintenance.strategy",
+                                           "merge.conflictstyle",
+                                           "pull.ff",
+                                           "pull.rebase",
+                                           "push.default",
+                                           "receive.deny*",
+                                           "remote.pushdefault",
+                                           "remote.*.fetch",
+                                           "remote.*.gh-resolved",
+                                           "remote.*.partialclonefilter",
+                                           "remote.*.push",
+                                           "remote.*.pushurl",
+                                           "remote.*.tagopt",
+                                           "remote.*.url",
+                                           "status.*",
+                                           "submodule.active",
+                                           "submodule.*.branch",
+                                           "submodule.*.ignore",
+                                           "submodule.*.url",
+                                           "tag.sort",
+                                           "user.*",
+                                           NULL};
+    const char *value = git_config_value(entry);
+    if (text_equal(entry, GIT_CONFIG_UNREADABLE) || matches_any(entry, paths))
+        return false;
+    bool is_number = value[strspn(value, "0123456789")] == '\0';
+    return is_number || text_listed(value, switches) || matches_any(entry, harmless);
+}
+
+static void add_quoted(struct buffer *out, const char *text, size_t length)
+{
+    buffer_add_text(out, "\"");
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '"' || text[i] == '\\' || text[i] == '\n')
+            buffer_add_text(out, "\\");
+        buffer_add(out, text[i] == '\n' ? "n" : text + i, 1);
+    }
+    buffer_add_text(out, "\"");
+}
+
+void git_config_write(const struct strings *entries, struct buffer *out)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *entry = entries->items[i], *end = entry + strcspn(entry, "\n");
+        const char *first = strchr(entry, '.'), *last = memrchr(entry, '.', (size_t)(end - entry));
+        if (!last)
+            continue;
+        buffer_format(out, "[%.*s", (int)(first - entry), entry);
+        if (last > first) {
+            buffer_add_text(out, " ");
+            add_quoted(out, first + 1, (size_t)(last - first - 1));
+        }
+        buffer_format(out, "]\n\t%.*s", (int)(end - last - 1), last + 1);
+        if (*end) {
+            buffer_add_text(out, " = ");
+            add_quoted(out, end + 1, strlen(end + 1));
+        }
+        buffer_add_text(out, "\n");
+    }
+}
