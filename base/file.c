@@ -173,6 +173,12 @@ char *path_parent(const char *path)
     return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
 }
 
+char *path_absolute(const char *path)
+{
+    AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    return here ? xformat("%s/%s", here, path) : xstrdup(path);
+}
+
 char *path_follow_until(const char *path, const char *folder)
 {
     char resolved[PATH_MAX], link[PATH_MAX];

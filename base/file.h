@@ -45,6 +45,9 @@ bool path_within(const char *path, const char *folder);
 /* The folder that holds `path`, on the heap. */
 char *path_parent(const char *path);
 
+/* The same file from any folder, on the heap. No link is followed. */
+char *path_absolute(const char *path);
+
 /* Where an absolute `path` leads, on the heap. Unlike realpath, a last link may dangle. */
 char *path_follow(const char *path);
 

@@ -85,7 +85,7 @@ static bool find_policy(struct policy_source *source, struct digest *digest, str
         return true;
     struct policy policy;
     policy_init(&policy);
-    bool loaded = policy_source_load(source, &policy, error);
+    bool loaded = policy_source_load_stored(source, &policy, error);
     if (loaded)
         *digest = policy_digest(&policy);
     policy_free(&policy);

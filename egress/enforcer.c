@@ -70,9 +70,9 @@ static bool check_roots(const struct enforcer *enforcer, struct error *error)
 
 bool enforcer_load(struct enforcer *enforcer, struct error *error)
 {
-    /* Later commands read the roots too, and from other folders. */
+    /* Later commands read the roots too, from other folders, and after a link may have changed. */
     const char *roots = getenv("SSL_CERT_FILE");
-    AUTO_FREE char *full = roots && *roots ? path_follow(roots) : NULL;
+    AUTO_FREE char *full = roots && *roots ? path_absolute(roots) : NULL;
     if (full)
         setenv("SSL_CERT_FILE", full, 1);
     return policy_source_load(&enforcer->source, &enforcer->policy, error) &&

@@ -41,6 +41,7 @@ struct proxy {
     size_t held_size;            /* of the request bodies that are being collected */
     struct authority *authority; /* NULL until some rule is inspected */
     struct verifier *verifier;   /* NULL until some server is verified */
+    bool roots_changed;          /* by the latest change of terms */
     int route;                   /* netlink, on the host's side */
     LIST_HEAD(, flow) flows;
     LIST_HEAD(, origin) origins;

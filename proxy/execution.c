@@ -7,7 +7,7 @@
 #include "proxy/packets.h"
 #include "proxy/review.h"
 #include "proxy/tls/authority.h"
-#include "proxy/tls/recheck.h"
+#include "proxy/tls/verifier.h"
 
 #include <string.h>
 
@@ -66,8 +66,9 @@ static void change_terms(struct proxy *proxy)
     /* Other hosts could issue URLs for a host while it was sent no secret. */
     if (gains_credential(&old->policy, proxy->policy))
         issued_free(&proxy->issued);
+    proxy->roots_changed = proxy->verifier && proxy->policy->inspects &&
+                           verifier_take_roots(proxy->verifier, proxy->terms->roots);
     review_connections(proxy, old);
-    recheck_servers(proxy);
     doors_settle(proxy);
     terms_free(&old);
 }

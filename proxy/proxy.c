@@ -102,7 +102,7 @@ bool proxy_create(struct proxy **out, const struct proxy_setup *setup, struct er
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     json_object_seed(0);                         /* which opens /dev/urandom */
-    json_set_alloc_funcs(malloc, memory_forget); /* a registry's token comes as JSON */
+    json_set_alloc_funcs(xalloc, memory_forget); /* a registry's token comes as JSON */
     pins_init(&proxy->pins, proxy->policy);
     budgets_init(&proxy->budgets, proxy->policy);
     if (!netlink_open(NETLINK_ROUTE, &proxy->route, error) ||

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "proxy/dial/dial.h"
 #include "proxy/http/origin.h"
+#include "proxy/tls/verifier.h"
 
 static const struct rule *rule_for(const struct proxy *proxy, const struct target *target)
 {
@@ -25,7 +26,13 @@ static const struct rule *successor(const struct proxy *proxy, const struct term
 static bool may_stay(const struct proxy *proxy, const struct rule *rule,
                      const struct channel *channel)
 {
-    return !channel || !channel->dialled || dial_still_allows(proxy, rule, &channel->peer);
+    if (!channel || !channel->dialled)
+        return true;
+    if (!dial_still_allows(proxy, rule, &channel->peer))
+        return false;
+    if (!proxy->roots_changed || !channel->tls)
+        return true;
+    return verifier_still_trusts(proxy->verifier, channel->tls);
 }
 
 static bool review_flow(struct flow *flow, const struct terms *old)

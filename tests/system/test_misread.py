@@ -1,6 +1,8 @@
 """Values that YAML or a unit's spelling would turn into something that was not meant."""
 import pytest
 
+from product import REPOSITORY
+
 RULE = "allow:\n- host: ok.example.com\n  access: write\n  %s\n"
 PREFIX = "credential:\n    env: KEY\n    header: %s\n    prefix: %s"
 
@@ -30,3 +32,12 @@ def test_a_rule_for_loopback_names_host_port(anyone, host, status):
     result = anyone.confined("true", "--allow", f"{host}:3002")
     assert result.returncode == status
     assert "loopback" in result.stderr and "host_port" in result.stderr
+
+
+def test_a_stored_report_is_compared_with_a_policy_that_holds_a_mistake(user):
+    samples = REPOSITORY / "tests/samples"
+    for path in [*(samples / "signed-1").iterdir(), samples / "key-1.pub"]:
+        user.write(path.relative_to(samples), path.read_bytes())
+    results = [user.run("canary", "verify", "signed-1", "--key", "key-1.pub", "-p",
+                        user.write("p.yaml", RULE % f"max_sent: 8{unit}")) for unit in ("Mb", "MB")]
+    assert results[0].stdout == results[1].stdout and results[0].returncode == 1

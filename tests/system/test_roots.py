@@ -93,8 +93,13 @@ def rename(user, text):
     return user.write("draft.pem", text).replace(user.folder / "bundle.pem")
 
 
+def relink(user, text):
+    (user.folder / "link").symlink_to(user.write(f"{hash(text)}.pem", text))
+    return (user.folder / "link").replace(user.folder / "bundle.pem")
+
+
 @pytest.mark.parametrize("command", ["reload", "bind"])
-@pytest.mark.parametrize("put", [rewrite, rename])
+@pytest.mark.parametrize("put", [rewrite, rename, relink])
 def test_a_change_takes_up_the_bundle_as_it_is(up, user, sites, command, put):
     def trusted():
         bundle = Path(sandbox.info["folder"], "ca-bundle.pem").read_text()
