@@ -136,7 +136,8 @@ static bool is_taken_down(void *context)
 
 static bool launch(struct run *run, int *status, struct error *error)
 {
-    AUTO_FREE char *stage = state_path(&run->control.state, "view");
+    AUTO_FREE char *place = state_path(&run->control.state, "view");
+    AUTO_FREE char *stage = path_follow(place);
     struct launch launch = {.command = run->command,
                             .environment = &run->environment,
                             .view = &run->view,

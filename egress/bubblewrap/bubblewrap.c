@@ -15,8 +15,8 @@
 #include "egress/bubblewrap/descriptors.h"
 #include "egress/init/init.h"
 #include "egress/view/protect.h"
-#include "egress/view/public.h"
 #include "egress/view/stage.h"
+#include "egress/view/system.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -59,7 +59,7 @@ static void add_proc(struct strings *argv)
     AUTO_STRINGS struct strings closed = {0};
     /* Some of the host's sysctls name programs to run, and being uid 0 is enough to write them. */
     strings_add(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys");
-    public_list_closed_in_proc(&closed);
+    system_list_closed_in_proc(&closed);
     for (size_t i = 0; i < closed.count; i++)
         strings_add(argv, "--ro-bind", "/dev/null", closed.items[i]);
 }

@@ -13,8 +13,8 @@
 #include "egress/bubblewrap/environment.h"
 #include "egress/init/init.h"
 #include "egress/view/protect.h"
-#include "egress/view/public.h"
 #include "egress/view/stage.h"
+#include "egress/view/system.h"
 #include "images/container.h"
 #include "images/tool_error.h"
 
@@ -120,7 +120,7 @@ static bool write_bundle(const struct image_sandbox *sandbox, const struct launc
         strings_add(&capabilities, "CAP_SETFCAP");
     else if (image->uid == 0)
         strings_add_all(&capabilities, launch_root_capabilities);
-    public_list_closed_in_proc(&masked);
+    system_list_closed_in_proc(&masked);
     struct container container = {.root = "root",
                                   .folder = launch->view->folder,
                                   .argv = &argv,

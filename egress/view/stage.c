@@ -4,7 +4,7 @@
 #include "base/namespace.h"
 #include "base/text.h"
 #include "egress/view/mounts.h"
-#include "egress/view/public.h"
+#include "egress/view/system.h"
 #include "images/container.h"
 
 #include <dirent.h>
@@ -48,7 +48,7 @@ bool stage_holds(const struct view *view, const struct mount *mount)
 static void mark_rebuilt(struct stage *stage, const struct mount *mount)
 {
     const struct mount *outer = view_enclosing(stage->view, mount->path);
-    if (!mount_is_hosts(outer) || outer->kind == MOUNT_WRITABLE)
+    if (!mount_is_hosts(outer) || outer->kind == MOUNT_WRITABLE || mount->has_place)
         return;
     /* A system folder may be closed on the way to one that was named. */
     if (mount_is_hosts(mount) && outer->kind != MOUNT_SYSTEM)
@@ -169,7 +169,7 @@ static bool place_file(struct stage *stage, const struct mount *mount)
     }
     /* Mounts are most of the work, so in a folder of ours the file is simply written. */
     const struct mount *outer = view_enclosing(stage->view, mount->path);
-    bool in_ours = outer && (outer->kind == MOUNT_FOLDER || outer->kind == MOUNT_SYSTEM);
+    bool in_ours = outer && outer->kind == MOUNT_FOLDER;
     AUTO_CLOSE int parent = in_ours ? open_parent(stage, mount->path) : dup(stage->tree);
     AUTO_FREE char *name =
         in_ours ? xstrdup(basename(mount->path)) : xformat(".file-%zu", stage->entries++);
@@ -238,7 +238,7 @@ static bool build(struct view *view, const char *folder, bool as_root, struct er
     AUTO_CLOSE int tree = open(folder, O_PATH | O_CLOEXEC);
     struct stage stage = {.view = view, .tree = tree};
     mode_t mask = umask(022);
-    bool built = !as_root || public_limit_system(view, folder, error);
+    bool built = system_overlay(view, folder, as_root, error);
     view_sort(view);
     built = built && place_all(&stage, error);
     umask(mask);

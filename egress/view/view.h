@@ -35,6 +35,7 @@ struct mount {
     char *source;
     struct buffer contents;
     bool executable;
+    bool has_place; /* in an overlay, where the host cannot replace what it is mounted on */
 };
 
 struct guard {
