@@ -5,6 +5,16 @@
 
 #include <string.h>
 
+static void *allocate(size_t size)
+{
+    return xresize(NULL, size, 1);
+}
+
+void json_guard_memory(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
 enum {
     DOCUMENT_MAX = 16 << 20
 };

@@ -8,6 +8,9 @@
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
+/* Has Jansson end the process when memory runs out, and not report it as bad input. */
+void json_guard_memory(void);
+
 /* Sets a string member, escaped as text_printable does. A NULL or empty text sets nothing. */
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, int64_t number);

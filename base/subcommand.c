@@ -1,6 +1,6 @@
 #include "base/subcommand.h"
 
-#include "base/library_memory.h"
+#include "base/json.h"
 #include "base/process.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -99,7 +99,7 @@ int subcommand_dispatch(const char *program, const char *purpose, const struct s
                         size_t count, char **argv, int usage_status)
 {
     const char *word = argv[0] ? argv[1] : NULL;
-    library_memory_guard();
+    json_guard_memory();
     stdio_ensure();
     /* An ignored SIGCHLD is inherited, and would hide every child's status. */
     signal(SIGCHLD, SIG_DFL);

@@ -1,3 +1,4 @@
+#include "base/openssl_memory.h"
 #include "base/subcommand.h"
 #include "canary/commands.h"
 
@@ -12,6 +13,7 @@ int main(int argc, char **argv)
         {"diff", "show what opened and closed between two reports", diff_help, diff_main},
     };
     (void)argc;
+    openssl_memory_guard();
     return subcommand_dispatch("canary", "Tests whether a sandbox's network confinement holds.",
                                table, COUNT(table), argv, EXIT_BAD_INPUT);
 }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/message.h"
+#include "base/openssl_memory.h"
 #include "base/packed.h"
 #include "base/process.h"
 #include "base/signals.h"
@@ -162,6 +163,7 @@ int main(int argc, char **argv)
     static const struct subcommand table[] = {
         {"serve", "be the proxy of one sandbox", serve_help, serve_main}};
     (void)argc;
+    openssl_memory_guard();
     return subcommand_dispatch(PROXY_PROGRAM, "The proxy that egress starts for each sandbox.",
                                table, COUNT(table), argv, EXIT_USAGE);
 }

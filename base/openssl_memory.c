@@ -1,15 +1,9 @@
-#include "base/library_memory.h"
+#include "base/openssl_memory.h"
 
 #include "base/base.h"
 
-#include <jansson.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
-
-static void *allocate(size_t size)
-{
-    return xresize(NULL, size, 1);
-}
 
 static void *openssl_resize(void *memory, size_t size, const char *file, int line)
 {
@@ -31,8 +25,7 @@ static void openssl_free(void *memory, const char *file, int line)
     free(memory);
 }
 
-void library_memory_guard(void)
+void openssl_memory_guard(void)
 {
-    json_set_alloc_funcs(allocate, free);
     CRYPTO_set_mem_functions(openssl_allocate, openssl_resize, openssl_free);
 }
