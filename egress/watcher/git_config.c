@@ -80,6 +80,9 @@ const struct strings *git_config_read(struct survey *survey, const char *path)
         return &unreadable;
     if (!text.length)
         return &none;
+    /* git cuts a key short there, and what is left could not be written back as one. */
+    if (memchr(text.data, '\0', text.length))
+        return &unreadable;
     struct digest digest = digest_of(text.data, text.length);
     struct parsed *parsed = map_get(&survey->parsed, digest.text);
     if (!parsed && survey->first)
