@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(egress-canary VERSION 0.3.0 LANGUAGES C ASM)
+project(egress-canary VERSION 0.4.0 LANGUAGES C ASM)
 
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(COVERAGE "Build for scripts/coverage" OFF)

@@ -67,6 +67,11 @@ ELSEWHERE = {
     "runners/oci.md: egress-runtime": f"runners/test_oci.py::{FENCED}",
     'runners/oci.md: {"hooks"': f"runners/test_oci.py::{FENCED}",
     "runners/podman.md: podman": f"runners/test_podman.py::{FENCED}",
+    "audit-log.md: /var/log": "system/test_log_rotation.py::test_records_follow_logrotate",
+    "inspection.md: egress: allowed":
+        "system/test_dropped.py::test_the_summary_gives_a_fix_that_works",
+    "run.md: egress: git would": "system/test_examples.py::test_the_report_of_what_was_left",
+    "run.md: egress: cannot run": "system/test_examples.py::test_the_message_of_a_stand_in",
     "run.md: egress: denied": "system/test_examples.py::test_the_summary_of_denials",
 }
 
@@ -219,6 +224,18 @@ def test_an_example_runs(stage, key):
 def test_the_summary_of_denials(user):
     result = user.confined("getent ahostsv4 files.example.org.; getent ahostsv4 files.example.org.")
     assert result.stderr == block("run.md: egress: denied").text
+
+
+def test_the_report_of_what_was_left(user):
+    result = user.confined("git init -q app; git -C app config core.fsmonitor ./x; touch .envrc")
+    assert result.stderr.startswith(block("run.md: egress: git would").text)
+
+
+def test_the_message_of_a_stand_in(user, prefix):
+    shims = user.write("../home/.pyenv/shims/python3", "", 0o755).parent
+    result = user.confined("python3", env={"PATH": f"{shims}:/usr/bin:{prefix}/bin"})
+    assert result.stderr.replace(str(user.home), "/home/me").split() == block(
+        "run.md: egress: cannot run").text.split()
 
 
 def test_the_demo(user, prefix, image):
