@@ -13,6 +13,7 @@
 #include "egress/view/programs.h"
 #include "egress/view/protect.h"
 #include "egress/view/stored.h"
+#include "egress/watcher/journal.h"
 #include "egress/watcher/watcher.h"
 
 #include <signal.h>
@@ -90,7 +91,9 @@ static bool finish_view(struct run *run, const char *states, struct error *error
         return false;
     /* The watcher has no current folder. */
     run->log = path_follow(run->control.enforcer.log_path);
-    run->survey = (struct survey){.view = view, .git = run->git, .log = run->log};
+    run->surveyed = (struct survey_setup){view, &run->control.enforcer.policy, run->git, run->log};
+    run->survey = (struct survey){.setup = &run->surveyed};
+    journal_begin(&run->survey);
     survey_all(&run->survey);
     if (!survey_protect(&run->survey, view, error))
         return false;
@@ -121,10 +124,12 @@ static bool start_fence(struct run *run, struct error *error)
     return true;
 }
 
-static bool start_watcher(void *context, int init, struct error *error)
+static bool start_watcher(void *context, int init, int *watcher, struct error *error)
 {
     struct run *run = context;
-    return watcher_start(&run->survey, init, &run->watcher, error);
+    bool started = watcher_start(&run->survey, init, &run->watcher, error);
+    *watcher = run->watcher;
+    return started;
 }
 
 /* A proxy that dies leaves the command running, with no network. */
@@ -190,7 +195,7 @@ bool run_confined(struct run *run, int *status, struct error *error)
     }
     bool ran = launch(run, status, error);
     signal(SIGPIPE, SIG_IGN);
-    bool sound = run->watcher < 0 || watcher_finish(run->watcher);
+    bool sound = run->watcher < 0 || watcher_finish(&run->survey, run->watcher);
     if (!end_fence(run, *status) || !sound)
         *status = W_EXITCODE(EXIT_RUN_FAILED, 0);
     return ran;

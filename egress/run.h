@@ -24,6 +24,7 @@ struct run {
     char **command;
     struct strings environment;
     struct view view;
+    struct survey_setup surveyed;
     struct survey survey;
     char *bwrap, *git, *log;    /* paths */
     struct image_sandbox image; /* if it names an image, that runs in place of bubblewrap */

@@ -117,7 +117,8 @@ bool container_write_bundle(const struct container *container, const char *bundl
         "{ss s{so} so so s{s[{ss}{ss}{ss}{ss}] so so}}", "ociVersion", "1.0.2", "root", "path",
         json_string_nocheck(container->root), "process", describe_process(container), "mounts",
         mounts, "linux", "namespaces", "type", "pid", "type", "mount", "type", "ipc", "type", "uts",
-        "readonlyPaths", spec_list(read_only), "maskedPaths", spec_list(container->masked));
+        "readonlyPaths", spec_list(container->read_only ? container->read_only : read_only),
+        "maskedPaths", spec_list(container->masked));
     REQUIRE(config);
     if (container->filtered)
         profile_refuse_calls(json_object_get(config, "linux"));

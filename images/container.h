@@ -26,10 +26,11 @@ struct container {
     uid_t uid;
     gid_t gid;
     const char *const *capabilities;
-    const char *ambient;       /* one of those, which a user who is not root gets too; or NULL */
-    const char *const *masked; /* paths in /proc that cannot be read */
-    json_t *mounts;            /* those beside /proc and /dev */
-    bool filtered;             /* the calls in refused_calls.c are refused */
+    const char *ambient;          /* one of those, which a user who is not root gets too; or NULL */
+    const char *const *masked;    /* paths in /proc that cannot be read */
+    const char *const *read_only; /* in place of the usual ones, or NULL */
+    json_t *mounts;               /* those beside /proc and /dev */
+    bool filtered;                /* the calls in refused_calls.c are refused */
 };
 
 /* Writes `bundle`/config.json. The container keeps the runtime's user and network namespaces. */

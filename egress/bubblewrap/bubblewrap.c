@@ -56,12 +56,16 @@ static void add_identity(struct strings *argv)
 
 static void add_proc(struct strings *argv)
 {
-    AUTO_STRINGS struct strings closed = {0};
-    /* Some of the host's sysctls name programs to run, and being uid 0 is enough to write them. */
+    struct proc_limits limits = {0};
+    system_limit_proc(&limits);
     strings_add(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys");
-    system_list_closed_in_proc(&closed);
-    for (size_t i = 0; i < closed.count; i++)
-        strings_add(argv, "--ro-bind", "/dev/null", closed.items[i]);
+    for (char **path = limits.read_only.items; path && *path; path++)
+        strings_add(argv, "--ro-bind-try", *path, *path);
+    for (char **path = limits.closed.items; path && *path; path++)
+        strings_add(argv, "--ro-bind", "/dev/null", *path);
+    for (char **path = limits.closed_folders.items; path && *path; path++)
+        strings_add(argv, "--tmpfs", *path, "--remount-ro", *path);
+    proc_limits_free(&limits);
 }
 
 static void add_view(const struct launch *launch, struct strings *argv)
@@ -122,7 +126,7 @@ bool bubblewrap_run(const char *program, const struct launch *launch, int *statu
     AUTO_STRINGS struct strings argv = {0};
     struct supervisor supervisor;
     if (!file_in_memory(workload_filter, workload_filter_size, &filter, error) ||
-        !supervisor_begin(&supervisor, launch->environment, launch->supervision, error))
+        !supervisor_begin(&supervisor, launch, error))
         return false;
     struct entering entering = {launch, supervisor.theirs, filter, supervisor.environment,
                                 supervisor.terminal < 0};

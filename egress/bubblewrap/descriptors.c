@@ -1,6 +1,5 @@
 #include "egress/bubblewrap/descriptors.h"
 
-#include "base/process.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -52,11 +51,4 @@ bool descriptors_withhold(struct error *error)
     }
     closedir(folder);
     return true;
-}
-
-void descriptors_let_go(void)
-{
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-    stdio_ensure();
 }

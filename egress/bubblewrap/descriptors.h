@@ -10,6 +10,3 @@ MUST_CHECK bool descriptors_check_streams(struct error *error);
 
 /* Marks every descriptor above 2 close-on-exec, but for pipes, which shells and make pass on. */
 MUST_CHECK bool descriptors_withhold(struct error *error);
-
-/* Closes our own copies of standard input and output, now that the workload has them. */
-void descriptors_let_go(void);

@@ -3,14 +3,17 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/signals.h"
-#include "egress/bubblewrap/descriptors.h"
+#include "egress/bubblewrap/launch.h"
+#include "egress/commands.h"
 #include "egress/init/init.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -26,8 +29,8 @@ static bool pack_environment(const struct strings *environment, int *fd, struct 
     return file_in_memory(packed.data, packed.length, fd, error);
 }
 
-bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,
-                      struct supervision supervision, struct error *error)
+bool supervisor_begin(struct supervisor *supervisor, const struct launch *launch,
+                      struct error *error)
 {
     static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                     SIGUSR2, SIGALRM, SIGCONT, SIGWINCH};
@@ -35,12 +38,15 @@ bool supervisor_begin(struct supervisor *supervisor, const struct strings *envir
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT(passed_on); i++)
         sigaddset(&set, passed_on[i]);
-    *supervisor = (struct supervisor){
-        .signals = signalfd(-1, &set, SFD_CLOEXEC), .supervision = supervision, .init = -1};
+    *supervisor = (struct supervisor){.signals = signalfd(-1, &set, SFD_CLOEXEC),
+                                      .supervision = launch->supervision,
+                                      .init = -1,
+                                      .lifeline = -1};
     if (supervisor->signals < 0)
         return fail_errno(error, "cannot watch signals");
-    if (!message_pair(&supervisor->control, &supervisor->theirs, error) ||
-        !pack_environment(environment, &supervisor->environment, error))
+    if (!streams_prepare(&supervisor->streams, launch->fence, error) ||
+        !message_pair(&supervisor->control, &supervisor->theirs, error) ||
+        !pack_environment(launch->environment, &supervisor->environment, error))
         return false;
     supervisor->terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     supervisor->foreground =
@@ -75,13 +81,17 @@ static bool watch(struct supervisor *supervisor, pid_t runner, int *status)
     const struct supervision *supervision = &supervisor->supervision;
     struct pollfd watched[] = {{supervisor->signals, POLLIN, 0},
                                {supervisor->control, POLLIN, 0},
-                               {supervision->notice, POLLIN, 0}};
+                               {supervision->notice, POLLIN, 0},
+                               {supervisor->lifeline, POLLIN, 0}};
     int messages = 0;
     while (messages < 2) {
         if (poll(watched, COUNT(watched), -1) < 0) {
             REQUIRE(errno == EINTR);
         } else if (watched[0].revents) {
             pass_signal(supervisor, messages > 0);
+        } else if (watched[3].revents && !watched[1].revents) {
+            watched[3].fd = -1;
+            process_signal(supervisor->init, SIGKILL);
         } else if (watched[2].revents) {
             watched[2].fd = -1;
             if (supervision->must_stop(supervision->context))
@@ -125,15 +135,16 @@ static bool release(struct supervisor *supervisor, struct error *error)
     int ready;
     if (!message_receive(supervisor->control, &ready, sizeof ready, &supervisor->init, 1))
         return true;
-    if (!supervision->before_start(supervision->context, supervisor->init, error))
+    if (!supervision->before_start(supervision->context, supervisor->init, &supervisor->lifeline,
+                                   error))
         return false;
     if (interrupts_pending())
         return fail(error, "interrupted before the command started");
     memset(&start, 0, sizeof start); /* its padding is sent too */
     start.mask = supervisor->mask;
     start.as_root = geteuid() == 0;
-    return message_send(supervisor->control, &start, sizeof start,
-                        (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3) ||
+    return message_send(supervisor->control, &start, sizeof start, supervisor->streams.fds,
+                        STREAMS) ||
            errno == EPIPE || fail_errno(error, "cannot pass the workload its input and output");
 }
 
@@ -150,8 +161,12 @@ bool supervisor_run(struct supervisor *supervisor, const struct command *command
         ran = false;
     }
     if (ran) {
-        descriptors_let_go();
+        streams_let_go(&supervisor->streams);
         *started = watch(supervisor, pid, status);
+    }
+    if (!streams_finish(&supervisor->streams) && ran) {
+        fputs("egress: some of the command's output could not be written to its file\n", stderr);
+        *status = W_EXITCODE(EXIT_RUN_FAILED, 0);
     }
     end(supervisor);
     return ran;

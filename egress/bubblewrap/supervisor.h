@@ -5,14 +5,18 @@
 #pragma once
 
 #include "base/process.h"
+#include "egress/bubblewrap/streams.h"
 
 #include <signal.h>
 #include <sys/types.h>
 
 /* What the command does while the supervisor has control. */
 struct supervision {
-    /* Gets a pidfd of init, which starts no workload unless this returns true. */
-    bool (*before_start)(void *context, int init, struct error *error);
+    /*
+     * Gets a pidfd of init, which starts no workload unless this returns true. The workload is
+     * killed if *lifeline, which stays the caller's, turns readable.
+     */
+    bool (*before_start)(void *context, int init, int *lifeline, struct error *error);
     /* Is called once, when `notice` turns readable. True ends the workload. */
     bool (*must_stop)(void *context);
     int notice;
@@ -32,11 +36,13 @@ struct supervisor {
     bool foreground;
     sigset_t mask; /* the caller's */
     struct supervision supervision;
-    int init;
+    int init, lifeline;
+    struct streams streams;
 };
 
-MUST_CHECK bool supervisor_begin(struct supervisor *supervisor, const struct strings *environment,
-                                 struct supervision supervision, struct error *error);
+struct launch;
+MUST_CHECK bool supervisor_begin(struct supervisor *supervisor, const struct launch *launch,
+                                 struct error *error);
 
 /* Runs the command that starts init, and ends the supervisor. If init never ran, *status is the
  * command's own. */

@@ -103,7 +103,7 @@ static bool write_bundle(const struct image_sandbox *sandbox, const struct launc
         (image->uid || image->gid) && !(namespace_privileged() && namespace_has_uid(image->uid));
     AUTO_JSON json_t *mounts = describe_mounts(launch);
     AUTO_STRINGS struct strings capabilities = {0};
-    AUTO_STRINGS struct strings masked = {0};
+    struct proc_limits limits = {0};
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
     strings_add(&argv, (INIT_PROGRAM));
@@ -120,7 +120,8 @@ static bool write_bundle(const struct image_sandbox *sandbox, const struct launc
         strings_add(&capabilities, "CAP_SETFCAP");
     else if (image->uid == 0)
         strings_add_all(&capabilities, launch_root_capabilities);
-    system_list_closed_in_proc(&masked);
+    system_limit_proc(&limits);
+    strings_add_all(&limits.closed, (const char *const *)limits.closed_folders.items);
     struct container container = {.root = "root",
                                   .folder = launch->view->folder,
                                   .argv = &argv,
@@ -129,10 +130,13 @@ static bool write_bundle(const struct image_sandbox *sandbox, const struct launc
                                   .gid = become ? 0 : image->gid,
                                   .capabilities = (const char *const *)capabilities.items,
                                   .ambient = INIT_CAPABILITY,
-                                  .masked = (const char *const *)masked.items,
+                                  .masked = (const char *const *)limits.closed.items,
+                                  .read_only = (const char *const *)limits.read_only.items,
                                   .mounts = mounts,
                                   .filtered = true};
-    return container_write_bundle(&container, sandbox->cache.scratch, error);
+    bool written = container_write_bundle(&container, sandbox->cache.scratch, error);
+    proc_limits_free(&limits);
+    return written;
 }
 
 struct entering {
@@ -168,7 +172,7 @@ bool image_sandbox_run(const struct image_sandbox *sandbox, const struct launch 
     AUTO_CLOSE int errors = -1;
     struct supervisor supervisor;
     if (!write_bundle(sandbox, launch, error) || !file_in_memory("", 0, &errors, error) ||
-        !supervisor_begin(&supervisor, launch->environment, launch->supervision, error))
+        !supervisor_begin(&supervisor, launch, error))
         return false;
     supervisor.apart = true;
     runtime_command(&sandbox->runtime, "runtime", "workload", 2, &argv);

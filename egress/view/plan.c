@@ -14,8 +14,17 @@
 
 static void show_system(struct view *view)
 {
-    static const char *const folders[] = {"/usr", "/etc",   "/opt",   "/bin",    "/sbin",
-                                          "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"};
+    static const char *const folders[] = {"/usr",
+                                          "/etc",
+                                          "/opt",
+                                          "/bin",
+                                          "/sbin",
+                                          "/lib",
+                                          "/lib32",
+                                          "/lib64",
+                                          "/libx32",
+                                          "/nix/store",
+                                          "/run/current-system"};
     static const char *const empty[] = {"/tmp", "/run", "/var/tmp"};
     static const char processors[] = "/sys/devices/system/cpu";
     for (size_t i = 0; i < COUNT(folders); i++) {

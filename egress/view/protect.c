@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -182,6 +183,44 @@ bool view_protect(struct view *view, const char *path, const char *what, struct 
     return view_guard(view, real, what, error);
 }
 
+/*
+ * A link may be turned from one folder to another beside it, to which the next secret is written.
+ * `slot` is the folder that it leads to now.
+ */
+static void conceal_in_other_slots(struct view *view, const char *slot, const char *real)
+{
+    AUTO_FREE char *parent = path_parent(slot);
+    DIR *entries = view_showing(view, parent) ? opendir(parent) : NULL;
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        AUTO_FREE char *path = xformat("%s/%s%s", parent, entry->d_name, real + strlen(slot));
+        AUTO_FREE char *folder = xformat("%s/%s", parent, entry->d_name);
+        struct stat status;
+        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+            continue;
+        if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && view_showing(view, path) &&
+            !find_writable_above(view, path))
+            view_mount(view, path, MOUNT_ABSENT);
+    }
+    closedir(entries);
+}
+
+static void conceal_link(struct view *view, const char *link, const char *real)
+{
+    AUTO_FREE char *slot = path_follow(link);
+    AUTO_FREE char *beside = path_parent(link);
+    if (map_get(&view->by_path, link))
+        return; /* one of the system's, such as /lib */
+    /* The next secret may take the link's place, so it is copied as it is now. */
+    if (view_showing(view, link))
+        view_link(view, link, link);
+    if (text_equal(slot, real))
+        text_replace(&slot, path_parent(real));
+    if (path_within(real, slot) && !path_within(beside, slot))
+        conceal_in_other_slots(view, slot, real);
+}
+
 bool view_conceal(struct view *view, const char *path, struct error *error)
 {
     AUTO_STRINGS struct strings links = {0};
@@ -197,10 +236,8 @@ bool view_conceal(struct view *view, const char *path, struct error *error)
                     real, writable->path);
     if (view_showing(view, real))
         view_mount(view, real, MOUNT_ABSENT);
-    /* The next secret may take the place of a link, so each is copied as it is now. */
     for (size_t i = 0; i < links.count; i++)
-        if (view_showing(view, links.items[i]))
-            view_link(view, links.items[i], links.items[i]);
+        conceal_link(view, links.items[i], real);
     return true;
 }
 

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "egress/view/mounts.h"
 
-#include <dirent.h>
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -189,15 +189,34 @@ bool system_overlay(struct view *view, const char *scratch, bool as_root, struct
     return true;
 }
 
-void system_list_closed_in_proc(struct strings *paths)
+void system_limit_proc(struct proc_limits *limits)
 {
-    DIR *folder = geteuid() == 0 ? opendir("/proc") : NULL;
-    if (!folder)
+    if (geteuid() != 0)
         return;
-    struct stat status;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_type == DT_REG && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
-            !is_public(&status))
-            strings_adopt(paths, xformat("/proc/%s", entry->d_name));
-    closedir(folder);
+    FTS *tree =
+        fts_open((char *const[]){"/proc", NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+        if (entry->fts_level == 0 || (entry->fts_info != FTS_F && entry->fts_info != FTS_D))
+            continue;
+        bool is_process = entry->fts_level == 1 && isdigit((unsigned char)entry->fts_name[0]);
+        /* These settings are those of the sandbox's own network. */
+        if (is_process || text_equal(entry->fts_path, "/proc/sys/net")) {
+            fts_set(tree, entry, FTS_SKIP);
+        } else if (!is_public(entry->fts_statp)) {
+            strings_add(entry->fts_info == FTS_D ? &limits->closed_folders : &limits->closed,
+                        entry->fts_path);
+            fts_set(tree, entry, FTS_SKIP);
+        } else if (entry->fts_level == 1) {
+            strings_add(&limits->read_only, entry->fts_path);
+        }
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+void proc_limits_free(struct proc_limits *limits)
+{
+    strings_free(&limits->read_only);
+    strings_free(&limits->closed);
+    strings_free(&limits->closed_folders);
 }

@@ -10,5 +10,12 @@
 MUST_CHECK bool system_overlay(struct view *view, const char *scratch, bool as_root,
                                struct error *error);
 
-/* Adds the files of /proc that only root may read, unless the caller is not root. */
-void system_list_closed_in_proc(struct strings *paths);
+/* What root must not have of /proc, whose files' modes are the whole host's. */
+struct proc_limits {
+    struct strings read_only;              /* every entry that is not a process's */
+    struct strings closed, closed_folders; /* those that only root may read */
+};
+
+/* Fills in zeroed limits, unless the caller is not root. */
+void system_limit_proc(struct proc_limits *limits);
+void proc_limits_free(struct proc_limits *limits);

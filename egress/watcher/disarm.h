@@ -8,7 +8,6 @@ bool disarm_is_urgent(const struct survey *survey);
 
 /*
  * git runs its files with no question asked, and a shell's prompt runs git. So those are moved
- * aside, and nothing is deleted. Appends what was done, and what else the user should look at.
- * False if something could not be moved, or looked at.
+ * aside. Appends what was done, and what else the user should look at. False if the run must fail.
  */
-bool disarm(const struct survey *survey, struct buffer *report);
+bool disarm(struct survey *first, struct buffer *report);

@@ -4,26 +4,32 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/watcher/git_config.h"
+#include "egress/watcher/git_judge.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <fts.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     POINTER_MAX = 1 << 20,
+    SCRIPT_MAX = 64 << 10,
     INCLUDE_DEPTH = 10 /* git's own limit */
 };
 
+#define HOOK_ON_STATUS "post-index-change"
+
 struct repository {
     struct survey *survey;
-    const char *work_tree; /* or NULL, for settings that belong to none */
-    bool known;            /* it was there before the workload, so the host may be using it */
+    const char *work_tree;
+    bool known; /* it was there before the workload, so the host may be using it */
 };
 
-static char *resolve(const char *folder, const char *path)
+char *git_resolve(const char *folder, const char *path)
 {
     if (text_starts(path, "~/") && getenv("HOME"))
         return xformat("%s%s", getenv("HOME"), path + 1);
@@ -45,20 +51,36 @@ static struct autorun *add(const struct repository *repository, const char *path
     return item;
 }
 
-/* The path that a file holds after `prefix`, on the heap; or NULL. */
-static char *read_pointer(const char *folder, const char *file, const char *prefix)
+static bool read_file(const char *path, struct buffer *text, size_t most)
+{
+    AUTO_CLOSE int fd = is_a(path, S_IFREG) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    return fd_read_all(fd, text, most);
+}
+
+/* The path that a file holds, on the heap; or NULL. */
+static char *read_pointer(const char *file)
 {
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_CLOSE int fd = is_a(file, S_IFREG) ? open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (!fd_read_all(fd, &text, POINTER_MAX))
+    if (!read_file(file, &text, POINTER_MAX))
         return NULL;
-    while (text.length &&
-           (text.data[text.length - 1] == '\n' || text.data[text.length - 1] == '\r'))
+    while (text.length && strchr("\r\n", text.data[text.length - 1]))
         text.length--;
-    if (!text_starts(buffer_text(&text), prefix))
-        return NULL;
-    const char *path = buffer_text(&text) + strlen(prefix);
+    return xstrdup(buffer_text(&text));
+}
+
+static char *join(const char *folder, const char *path)
+{
     return path[0] == '/' ? xstrdup(path) : xformat("%s/%s", folder, path);
+}
+
+char *git_find_folder(const char *work_tree)
+{
+    static const char prefix[] = "gitdir: ";
+    AUTO_FREE char *entry = xformat("%s/.git", work_tree);
+    AUTO_FREE char *line = read_pointer(entry);
+    if (line)
+        return text_starts(line, prefix) ? join(work_tree, line + strlen(prefix)) : NULL;
+    return xstrdup(entry);
 }
 
 static bool is_hook(const char *name)
@@ -79,31 +101,44 @@ static bool is_hook(const char *name)
     return false;
 }
 
+/* A command may be a script of the project's. */
+static void survey_command(const struct repository *repository, const char *command,
+                           enum autorun_kind kind)
+{
+    struct survey *survey = repository->survey;
+    AUTO_FREE char *copy = xstrdup(command);
+    char *rest = copy;
+    for (const char *word; (word = strsep(&rest, " \t\n\"'!;&|<>()="));) {
+        AUTO_FREE char *path = git_resolve(repository->work_tree, word);
+        if (!strpbrk(word, "./") || survey_check_route(survey, path) || !is_a(path, S_IFREG))
+            continue;
+        if (kind == AUTORUN_PROGRAM) {
+            add(repository, path, kind, true);
+        } else if (!survey_find(survey, path, kind)) {
+            /* A hook may name any file of the project's, which must stay writable. */
+            struct autorun *item = survey_add(survey, path, kind, "a hook of git's");
+            if (item)
+                item->protect = false;
+        }
+    }
+}
+
 static void survey_hooks(const struct repository *repository, const char *folder)
 {
-    DIR *entries = opendir(folder);
+    DIR *entries = survey_check_route(repository->survey, folder) ? NULL : opendir(folder);
     if (!entries)
         return;
     add(repository, folder, AUTORUN_READ_ONLY, false);
     for (const struct dirent *entry; (entry = readdir(entries));) {
         AUTO_FREE char *path = xformat("%s/%s", folder, entry->d_name);
-        if (is_hook(entry->d_name))
-            add(repository, path, AUTORUN_PROGRAM,
-                strcasecmp(entry->d_name, "post-index-change") == 0);
+        AUTO_BUFFER struct buffer script = {0};
+        if (!is_hook(entry->d_name))
+            continue;
+        add(repository, path, AUTORUN_PROGRAM, strcasecmp(entry->d_name, HOOK_ON_STATUS) == 0);
+        if (!repository->survey->quick && repository->known && read_file(path, &script, SCRIPT_MAX))
+            survey_command(repository, buffer_text(&script), AUTORUN_PROJECT);
     }
     closedir(entries);
-}
-
-/* A command in the settings may be a script of the project's. */
-static void survey_command(const struct repository *repository, const char *command)
-{
-    AUTO_FREE char *copy = xstrdup(command);
-    char *rest = copy;
-    for (const char *word; (word = strsep(&rest, " \t\n\"'!;&|<>()="));) {
-        AUTO_FREE char *path = resolve(repository->work_tree ? repository->work_tree : "/", word);
-        if (strpbrk(word, "./") && is_a(path, S_IFREG))
-            add(repository, path, AUTORUN_PROGRAM, true);
-    }
 }
 
 static void survey_settings(const struct repository *repository, const char *path, int depth);
@@ -115,71 +150,123 @@ static void follow_setting(const struct repository *repository, const char *file
     if (git_config_matches(entry, "include.path") ||
         git_config_matches(entry, "includeif.*.path")) {
         AUTO_FREE char *folder = path_parent(file);
-        AUTO_FREE char *included = resolve(folder, value);
+        AUTO_FREE char *included = git_resolve(folder, value);
         if (depth < INCLUDE_DEPTH)
             survey_settings(repository, included, depth + 1);
     } else if (git_config_matches(entry, "core.hookspath")) {
-        AUTO_FREE char *hooks = resolve(repository->work_tree ? repository->work_tree : "/", value);
+        AUTO_FREE char *hooks = git_resolve(repository->work_tree, value);
         survey_hooks(repository, hooks);
-    } else if (!git_config_matches(entry, "alias.*") && !git_config_is_inert(entry)) {
-        survey_command(repository, value);
+    } else if (!git_config_matches(entry, "alias.*") && git_config_risk(entry) == GIT_MAY_RUN) {
+        survey_command(repository, value, AUTORUN_PROGRAM);
     }
 }
 
-/* A checkout there would write wherever this names. */
-static bool is_work_tree_inside(const struct survey *survey, const char *file, const char *entry)
+/* Tools such as husky set this in a fresh clone, which is harmless until somebody commits there. */
+static bool leads_to_urgent_hook(const struct repository *repository, const char *entry)
 {
-    AUTO_STRINGS struct strings links = {0};
-    AUTO_FREE char *folder = path_parent(file);
-    AUTO_FREE char *path = resolve(folder, git_config_value(entry));
-    AUTO_FREE char *real = view_trace(path, &links);
-    return git_config_matches(entry, "core.worktree") && view_granting(survey->view, real);
-}
-
-static bool may_stay(const struct survey *survey, const char *file, const char *entry)
-{
-    if (!survey->first || git_config_is_inert(entry) || is_work_tree_inside(survey, file, entry))
-        return true;
-    const struct autorun *earlier = map_get(&survey->first->by_path, file);
-    return (earlier && strings_contain(&earlier->kept, entry)) || survey_is_shielded(survey, file);
+    if (!git_config_matches(entry, "core.hookspath"))
+        return false;
+    AUTO_FREE char *folder = git_resolve(repository->work_tree, git_config_value(entry));
+    AUTO_FREE char *hook = xformat("%s/" HOOK_ON_STATUS, folder);
+    return survey_check_route(repository->survey, hook) || access(hook, F_OK) == 0;
 }
 
 static void survey_settings(const struct repository *repository, const char *path, int depth)
 {
     struct survey *survey = repository->survey;
-    struct autorun *item = add(repository, path, AUTORUN_SETTINGS, false);
-    if (!item && !repository->work_tree && !is_a(path, S_IFREG))
+    if (survey_check_route(survey, path))
         return;
-    const struct strings *entries = git_config_read(survey, path);
-    bool is_new = item && !item->kept.count && !item->unwanted.count;
-    for (size_t i = 0; i < entries->count; i++) {
-        const char *entry = entries->items[i];
-        bool stays = !item || may_stay(survey, path, entry);
-        if (is_new)
-            strings_add(stays ? &item->kept : &item->unwanted, entry);
-        if (stays)
-            follow_setting(repository, path, entry, depth);
-        else
-            item->urgent |= !git_config_matches(entry, "core.hookspath");
+    struct autorun *item = add(repository, path, AUTORUN_SETTINGS, false);
+    const struct git_config *config = git_config_read(survey, path);
+    if (item)
+        item->config = config;
+    for (size_t i = 0; i < config->notable.count; i++) {
+        const char *entry = config->notable.items[i];
+        if (item && !git_judge_may_stay(survey, item, entry)) {
+            item->has_unwanted = true;
+            item->urgent = item->urgent || git_judge_is_urgent(item, entry) ||
+                           leads_to_urgent_hook(repository, entry);
+            continue;
+        }
+        if (item && repository->known && git_config_risk(entry) == GIT_REMOTE)
+            item->has_new_remote |= !git_judge_approves(survey, item, entry);
+        follow_setting(repository, path, entry, depth);
+    }
+}
+
+static void survey_home(const struct repository *repository, const char *home)
+{
+    static const char *const files[] = {".gitconfig", ".config/git/config"};
+    for (size_t i = 0; home && home[0] == '/' && i < COUNT(files); i++) {
+        AUTO_FREE char *path = xformat("%s/%s", home, files[i]);
+        survey_settings(repository, path, 0);
     }
 }
 
 static void survey_user_settings(const struct repository *repository)
 {
-    const char *home = getenv("HOME");
-    AUTO_FREE char *own = home ? xformat("%s/.gitconfig", home) : NULL;
+    const struct passwd *invoker = getenv("SUDO_USER") ? getpwnam(getenv("SUDO_USER")) : NULL;
+    AUTO_FREE char *invokers = invoker ? xstrdup(invoker->pw_dir) : NULL;
     AUTO_FREE char *other = path_for_user("XDG_CONFIG_HOME", ".config", "git/config");
-    const char *const files[] = {"/etc/gitconfig", own, other, getenv("GIT_CONFIG_SYSTEM"),
+    const char *const files[] = {"/etc/gitconfig", other, getenv("GIT_CONFIG_SYSTEM"),
                                  getenv("GIT_CONFIG_GLOBAL")};
     for (size_t i = 0; i < COUNT(files); i++)
         if (files[i] && files[i][0] == '/')
             survey_settings(repository, files[i], 0);
+    survey_home(repository, getenv("HOME"));
+    survey_home(repository, invokers);
 }
 
 void git_survey_user(struct survey *survey)
 {
     survey->protect = true;
-    survey_user_settings(&(struct repository){survey, NULL, true});
+    survey_user_settings(&(struct repository){survey, "/", true});
+}
+
+/* git writes its own files, such as COMMIT_EDITMSG and the reflogs, through any link there. */
+static void survey_links(const struct repository *repository, char *folder)
+{
+    struct survey *survey = repository->survey;
+    if (!view_granting(survey->setup->view, folder))
+        return;
+    FTS *tree = fts_open((char *const[]){folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+        bool is_hook_link =
+            entry->fts_level == 2 && text_equal(entry->fts_parent->fts_name, "hooks");
+        if (entry->fts_info == FTS_SL)
+            add(repository, entry->fts_path, AUTORUN_LINK, !is_hook_link);
+        if (survey->quick && entry->fts_info == FTS_D && text_equal(entry->fts_name, "objects"))
+            fts_set(tree, entry, FTS_SKIP);
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+/* Gives the folder that has the repository's hooks and settings, on the heap. */
+static char *survey_common_folder(const struct repository *repository, const char *folder,
+                                  bool is_known)
+{
+    AUTO_FREE char *pointer = xformat("%s/commondir", folder);
+    AUTO_FREE char *line = read_pointer(pointer);
+    AUTO_FREE char *parent = path_parent(folder);
+    AUTO_FREE char *common = join(folder, line ? line : ".");
+    AUTO_FREE char *head = xformat("%s/HEAD", common);
+    /* That is what `git worktree add` writes. */
+    bool is_usual = line && text_equal(line, "../..") && text_ends(parent, "/worktrees") &&
+                    access(head, F_OK) == 0;
+    if (is_known || !is_usual)
+        add(repository, pointer, AUTORUN_POINTER, true);
+    return path_follow(common);
+}
+
+/* Only a folder that exists can be made read-only. */
+static void make_hooks_folder(const char *common, const char *hooks)
+{
+    struct stat status;
+    if (stat(common, &status) < 0 || mkdir(hooks, 0777) < 0)
+        return;
+    bool given = lchown(hooks, status.st_uid, status.st_gid) == 0;
+    (void)given; /* only root can make one that is not the owner's */
 }
 
 void git_survey_folder(struct survey *survey, const char *path, const char *work_tree)
@@ -188,20 +275,17 @@ void git_survey_folder(struct survey *survey, const char *path, const char *work
     bool is_known_folder = survey_note_repository(survey, real);
     bool is_known_tree = survey_note_repository(survey, work_tree);
     struct repository repository = {survey, work_tree, is_known_folder || is_known_tree};
-    AUTO_FREE char *pointer = xformat("%s/commondir", real);
-    AUTO_FREE char *shared = read_pointer(real, pointer, "");
-    AUTO_FREE char *common = path_follow(shared ? shared : real);
+    AUTO_FREE char *common = survey_common_folder(&repository, real, is_known_folder);
     AUTO_FREE char *settings = xformat("%s/config", common);
     AUTO_FREE char *own_settings = xformat("%s/config.worktree", real);
     AUTO_FREE char *hooks = xformat("%s/hooks", common);
     AUTO_FREE char *rebase = xformat("%s/rebase-merge/git-rebase-todo", real);
     add(&repository, path, AUTORUN_GIT_FOLDER, false);
-    /* A new work tree has one by right, and what it leads to is judged below. */
-    if (is_known_folder)
-        add(&repository, pointer, AUTORUN_POINTER, true);
-    /* Only a folder that exists can be made read-only. */
-    if (!survey->first && survey->protect && view_is_writable(survey->view, hooks))
-        mkdir(hooks, 0777);
+    if (!survey->first && survey->protect && view_is_writable(survey->setup->view, hooks))
+        make_hooks_folder(common, hooks);
+    /* The walk comes to each git folder by itself too, and once is enough. */
+    if (text_equal(path, work_tree))
+        survey_links(&repository, real);
     survey_settings(&repository, settings, 0);
     survey_settings(&repository, own_settings, 0);
     survey_user_settings(&repository);
@@ -213,10 +297,14 @@ void git_survey_folder(struct survey *survey, const char *path, const char *work
 
 void git_survey_work_tree(struct survey *survey, const char *path)
 {
+    struct repository repository = {survey, path, false};
     AUTO_FREE char *entry = xformat("%s/.git", path);
-    AUTO_FREE char *elsewhere = read_pointer(path, entry, "gitdir: ");
-    if (elsewhere)
-        survey_add(survey, entry, AUTORUN_READ_ONLY, "git");
-    if (is_a(elsewhere ? elsewhere : entry, S_IFDIR))
-        git_survey_folder(survey, elsewhere ? elsewhere : entry, path);
+    AUTO_FREE char *folder = survey_check_route(survey, entry) ? NULL : git_find_folder(path);
+    if (!folder)
+        return;
+    if (is_a(entry, S_IFREG))
+        add(&repository, entry,
+            survey_check_route(survey, folder) ? AUTORUN_POINTER : AUTORUN_READ_ONLY, true);
+    if (is_a(folder, S_IFDIR))
+        git_survey_folder(survey, folder, path);
 }

@@ -11,3 +11,9 @@ void git_survey_folder(struct survey *survey, const char *path, const char *work
 
 /* The user's and the system's settings may themselves lie in a project, as dotfiles do. */
 void git_survey_user(struct survey *survey);
+
+/* A path in the settings, as git reads it from `folder`. On the heap. */
+char *git_resolve(const char *folder, const char *path);
+
+/* Where the entry .git of a work tree leads, on the heap; or NULL. */
+char *git_find_folder(const char *work_tree);

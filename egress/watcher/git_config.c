@@ -1,6 +1,5 @@
 #include "egress/watcher/git_config.h"
 
-#include "base/digest.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -13,18 +12,14 @@
 #include <unistd.h>
 
 enum {
-    SETTINGS_MAX = 4 << 20,
+    NOTABLE_MAX = 2000,
     PARSE_SECONDS = 30
-};
-
-struct parsed {
-    struct digest digest;
-    struct strings entries;
 };
 
 void git_config_free(void *parsed)
 {
-    strings_free(&((struct parsed *)parsed)->entries);
+    strings_free(&((struct git_config *)parsed)->entries);
+    strings_free(&((struct git_config *)parsed)->notable);
     free(parsed);
 }
 
@@ -65,42 +60,61 @@ static bool read_text(const char *path, struct buffer *text)
     if (!S_ISREG(status.st_mode))
         return !S_ISFIFO(status.st_mode);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return fd_read_all(fd, text, SETTINGS_MAX);
+    return fd_read_all(fd, text, GIT_CONFIG_MAX);
 }
 
-const struct strings *git_config_read(struct survey *survey, const char *path)
+static bool fill(struct git_config *config, const char *git, const struct buffer *text)
 {
-    static const struct strings none;
+    /* git cuts a key short at a NUL, and what is left could not be written back as one. */
+    if (memchr(text->data, '\0', text->length) || !parse(git, text, &config->entries))
+        return false;
+    for (size_t i = 0; i < config->entries.count; i++)
+        if (git_config_risk(config->entries.items[i]) != GIT_INERT)
+            strings_add(&config->notable, config->entries.items[i]);
+    return config->notable.count <= NOTABLE_MAX;
+}
+
+const struct git_config *git_config_read(struct survey *survey, const char *path)
+{
     static char *mark[] = {GIT_CONFIG_UNREADABLE, NULL};
-    static const struct strings unreadable = {mark, 1};
+    static const struct git_config none, unreadable = {.entries = {mark, 1}, .notable = {mark, 1}};
     AUTO_BUFFER struct buffer text = {0};
-    if (!survey->git)
+    if (!survey->setup->git)
         return &none;
     if (!read_text(path, &text))
         return &unreadable;
     if (!text.length)
         return &none;
-    /* git cuts a key short there, and what is left could not be written back as one. */
-    if (memchr(text.data, '\0', text.length))
-        return &unreadable;
     struct digest digest = digest_of(text.data, text.length);
-    struct parsed *parsed = map_get(&survey->parsed, digest.text);
-    if (!parsed && survey->first)
-        parsed = map_get(&survey->first->parsed, digest.text);
-    if (parsed)
-        return &parsed->entries;
-    parsed = xalloc(sizeof *parsed);
-    parsed->digest = digest;
-    map_put(&survey->parsed, parsed->digest.text, parsed);
-    if (!parse(survey->git, &text, &parsed->entries))
-        strings_add(&parsed->entries, GIT_CONFIG_UNREADABLE);
-    return &parsed->entries;
+    struct git_config *config = map_get(&survey->parsed, digest.text);
+    if (!config && survey->first)
+        config = map_get(&survey->first->parsed, digest.text);
+    if (config)
+        return config;
+    config = xalloc(sizeof *config);
+    config->digest = digest;
+    map_put(&survey->parsed, config->digest.text, config);
+    if (!fill(config, survey->setup->git, &text)) {
+        strings_free(&config->entries);
+        strings_free(&config->notable);
+        strings_add(&config->entries, GIT_CONFIG_UNREADABLE);
+        strings_add(&config->notable, GIT_CONFIG_UNREADABLE);
+    }
+    return config;
+}
+
+static bool matches_any(const char *entry, const char *const *patterns)
+{
+    AUTO_FREE char *key = xstrndup(entry, strcspn(entry, "\n"));
+    for (; *patterns; patterns++)
+        if ((*patterns)[0] == key[0] && fnmatch(*patterns, key, 0) == 0)
+            return true;
+    return false;
 }
 
 bool git_config_matches(const char *entry, const char *key_pattern)
 {
-    AUTO_FREE char *key = xstrndup(entry, strcspn(entry, "\n"));
-    return fnmatch(key_pattern, key, 0) == 0;
+    return matches_any(entry, (const char *const[]){key_pattern, NULL});
 }
 
 const char *git_config_value(const char *entry)
@@ -109,80 +123,42 @@ const char *git_config_value(const char *entry)
     return end ? end + 1 : "true";
 }
 
-static bool matches_any(const char *entry, const char *const *patterns)
-{
-    for (; *patterns; patterns++)
-        if (git_config_matches(entry, *patterns))
-            return true;
-    return false;
-}
-
 /* New releases add keys that name programs, so it is the harmless ones that are listed. */
-bool git_config_is_inert(const char *entry)
+// clang-format off
+static const char *const harmless[] = {
+    "advice.*", "am.*", "apply.*", "author.*", "blame.*", "branch.*", "checkout.*", "color.*",
+    "column.*", "commit.*", "committer.*", "core.abbrev", "core.attributesfile", "core.autocrlf",
+    "core.commentchar", "core.eol", "core.excludesfile", "core.logallrefupdates", "core.safecrlf",
+    "core.sharedrepository", "core.untrackedcache", "core.whitespace", "diff.algorithm",
+    "diff.colormoved*", "diff.renames", "diff.submodule", "extensions.*", "fetch.recursesubmodules",
+    "format.*", "gc.*expire*", "gitflow.branch.*", "gitflow.prefix.*", "gpg.format", "grep.*",
+    "gui.*geometry", "gui.wmstate", "http.extraheader", "http.*.extraheader", "i18n.*",
+    "init.defaultbranch", "lfs.*.access", "log.*", "maintenance.strategy", "merge.conflictstyle",
+    "merge.ff", "pack.*", "pull.*", "push.*", "rebase.*", "receive.deny*", "remote.pushdefault",
+    "remote.*.fetch", "remote.*.gh-resolved", "remote.*.push", "remote.*.tagopt", "status.*",
+    "submodule.active", "submodule.*.branch", "submodule.*.ignore", "tag.*", "user.*",
+    "versionsort.*", NULL};
+// clang-format on
+
+enum git_risk git_config_risk(const char *entry)
 {
-    static const char *const paths[] = {"core.hookspath", "core.worktree", "include*", NULL};
+    static const char *const promisors[] = {
+        "extensions.partialclone", "remote.*.partialclonefilter", "remote.*.promisor", NULL};
+    static const char *const remotes[] = {"remote.*.pushurl", "remote.*.url", "submodule.*.url",
+                                          NULL};
+    static const char *const paths[] = {"core.hookspath", "core.worktree", "include*",
+                                        GIT_CONFIG_UNREADABLE, NULL};
     static const char *const switches[] = {"true", "false", "yes", "no", "on", "off", "auto", NULL};
-    static const char *const harmless[] = {"advice.*",
-                                           "author.*",
-                                           "blame.*",
-                                           "branch.*",
-                                           "color.*",
-                                           "column.*",
-                                           "commit.cleanup",
-                                           "commit.template",
-                                           "committer.*",
-                                           "core.attributesfile",
-                                           "core.autocrlf",
-                                           "core.commentchar",
-                                           "core.eol",
-                                           "core.excludesfile",
-                                           "core.logallrefupdates",
-                                           "core.safecrlf",
-                                           "core.sharedrepository",
-                                           "core.untrackedcache",
-                                           "core.whitespace",
-                                           "diff.algorithm",
-                                           "diff.renames",
-                                           "diff.submodule",
-                                           "extensions.*",
-                                           "fetch.recursesubmodules",
-                                           "gc.*expire*",
-                                           "gpg.format",
-                                           "gui.*geometry",
-                                           "gui.wmstate",
-                                           "http.extraheader",
-                                           "http.*.extraheader",
-                                           "i18n.*",
-                                           "init.defaultbranch",
-                                           "lfs.*.access",
-                                           "log.*",
-                                           "maintenance.strategy",
-                                           "merge.conflictstyle",
-                                           "pull.ff",
-                                           "pull.rebase",
-                                           "push.default",
-                                           "receive.deny*",
-                                           "remote.pushdefault",
-                                           "remote.*.fetch",
-                                           "remote.*.gh-resolved",
-                                           "remote.*.partialclonefilter",
-                                           "remote.*.push",
-                                           "remote.*.pushurl",
-                                           "remote.*.tagopt",
-                                           "remote.*.url",
-                                           "status.*",
-                                           "submodule.active",
-                                           "submodule.*.branch",
-                                           "submodule.*.ignore",
-                                           "submodule.*.url",
-                                           "tag.sort",
-                                           "user.*",
-                                           NULL};
     const char *value = git_config_value(entry);
-    if (text_equal(entry, GIT_CONFIG_UNREADABLE) || matches_any(entry, paths))
-        return false;
+    if (matches_any(entry, promisors))
+        return GIT_PROMISOR;
+    if (matches_any(entry, remotes))
+        return GIT_REMOTE;
+    if (matches_any(entry, paths))
+        return GIT_MAY_RUN;
     bool is_number = value[strspn(value, "0123456789")] == '\0';
-    return is_number || text_listed(value, switches) || matches_any(entry, harmless);
+    bool inert = is_number || text_listed(value, switches) || matches_any(entry, harmless);
+    return inert ? GIT_INERT : GIT_MAY_RUN;
 }
 
 static void add_quoted(struct buffer *out, const char *text, size_t length)

@@ -10,6 +10,7 @@
 #include <fts.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     PROTECTED_MAX = 20000
@@ -99,38 +100,73 @@ static bool is_given(const struct mount *granted, const char *path, enum autorun
 
 static bool is_exposed(const struct survey *survey, const char *step, enum autorun_kind kind)
 {
-    const struct mount *granted = view_granting(survey->view, step);
+    const struct mount *granted = view_granting(survey->setup->view, step);
     return granted && !is_given(granted, step, kind);
 }
 
-struct autorun *survey_add(struct survey *survey, const char *path, enum autorun_kind kind,
-                           const char *runner)
+static char *make_key(const char *path, enum autorun_kind kind)
 {
-    struct autorun *item = map_get(&survey->by_path, path);
-    if (item && item->kind <= kind)
+    return xformat("%c%s", '0' + kind, path);
+}
+
+struct autorun *survey_find(const struct survey *survey, const char *path, enum autorun_kind kind)
+{
+    AUTO_FREE char *key = make_key(path, kind);
+    return map_get(&survey->by_key, key);
+}
+
+/* The files and links that make up an item. */
+static void list_parts(const char *path, enum autorun_kind kind, struct strings *parts)
+{
+    if (kind == AUTORUN_LINK)
+        strings_add(parts, path);
+    else
+        list_steps(path, parts);
+}
+
+struct autorun *survey_add(struct survey *survey, const char *path, enum autorun_kind kind,
+                           const char *reader)
+{
+    struct autorun *item = survey_find(survey, path, kind);
+    if (item)
         return item;
-    AUTO_STRINGS struct strings steps = {0};
+    AUTO_STRINGS struct strings parts = {0};
     bool exposed = false;
     uint64_t stamp = 0;
-    list_steps(path, &steps);
-    for (size_t i = 0; i < steps.count; i++) {
-        if (!is_exposed(survey, steps.items[i], kind))
+    list_parts(path, kind, &parts);
+    for (size_t i = 0; i < parts.count; i++) {
+        if (!is_exposed(survey, parts.items[i], kind))
             continue;
         exposed = true;
-        stamp += kind < AUTORUN_READ_ONLY ? stamp_tree(steps.items[i]) : 0;
+        stamp += kind < AUTORUN_READ_ONLY ? stamp_tree(parts.items[i]) : 0;
     }
     if (!exposed)
         return NULL;
-    if (!item) {
-        item = *APPEND(survey->items, survey->count) = xalloc(sizeof *item);
-        item->path = xstrdup(path);
-        map_put(&survey->by_path, item->path, item);
-    }
-    item->kind = kind;
-    item->runner = runner;
-    item->protect |= survey->protect;
-    item->stamp = stamp;
+    item = *APPEND(survey->items, survey->count) = xalloc(sizeof *item);
+    char *key = make_key(path, kind);
+    *item = (struct autorun){.key = key,
+                             .path = key + 1,
+                             .kind = kind,
+                             .reader = reader,
+                             .protect = survey->protect,
+                             .stamp = stamp};
+    map_put(&survey->by_key, key, item);
     return item;
+}
+
+bool survey_check_route(struct survey *survey, const char *path)
+{
+    AUTO_STRINGS struct strings steps = {0};
+    size_t inside = 0;
+    list_steps(path, &steps);
+    while (inside < steps.count && !path_within(steps.items[inside], "/proc"))
+        inside++;
+    for (size_t i = 0; inside < steps.count && i < inside; i++) {
+        struct autorun *link = survey_add(survey, steps.items[i], AUTORUN_LINK, "git");
+        if (link)
+            link->urgent = true;
+    }
+    return inside < steps.count;
 }
 
 static void shield(struct survey *first, struct view *view, const char *path, enum mount_kind kind)
@@ -148,10 +184,20 @@ static void shield(struct survey *first, struct view *view, const char *path, en
 
 bool survey_protect(struct survey *first, struct view *view, struct error *error)
 {
+    /* An earlier workload may have closed it, so that the next finds nothing in it to protect. */
+    for (size_t i = 0; i < first->failures.count; i++) {
+        const char *folder = first->failures.items[i];
+        struct stat status;
+        if (access(folder, X_OK) == 0 && stat(folder, &status) == 0 && status.st_uid == geteuid())
+            return fail(
+                error,
+                "%s cannot be listed, so what it holds cannot be protected. Open it with chmod u+r",
+                folder);
+    }
     for (size_t i = 0; i < first->count; i++) {
         const struct autorun *item = first->items[i];
         AUTO_STRINGS struct strings steps = {0};
-        list_steps(item->path, &steps);
+        list_parts(item->path, item->kind, &steps);
         for (size_t j = 0; item->protect && j < steps.count; j++) {
             bool stays_writable = item->kind == AUTORUN_GIT_FOLDER && j + 1 == steps.count;
             if (is_exposed(first, steps.items[j], item->kind))
@@ -167,14 +213,15 @@ bool survey_protect(struct survey *first, struct view *view, struct error *error
     return true;
 }
 
-/* Then only the host can have changed it. */
-static bool is_step_shielded(const struct survey *survey, const char *step)
+bool survey_is_step_shielded(const struct survey *survey, const char *step)
 {
-    const struct mount *mount = view_deciding(survey->view, step);
+    const struct view *view = survey->setup->view;
     struct stat status;
+    if (!view_granting(view, step))
+        return true;
     if (lstat(step, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1)
         return false;
-    return is_same_file(&survey->first->shields, mount->path);
+    return is_same_file(&survey->first->shields, view_deciding(view, step)->path);
 }
 
 bool survey_is_shielded(const struct survey *survey, const char *path)
@@ -182,34 +229,33 @@ bool survey_is_shielded(const struct survey *survey, const char *path)
     AUTO_STRINGS struct strings steps = {0};
     list_steps(path, &steps);
     for (size_t i = 0; i < steps.count; i++)
-        if (view_granting(survey->view, steps.items[i]) &&
-            !is_step_shielded(survey, steps.items[i]))
+        if (!survey_is_step_shielded(survey, steps.items[i]))
             return false;
     return true;
 }
 
 bool survey_suspects(const struct survey *survey, const struct autorun *item)
 {
-    const struct autorun *earlier = map_get(&survey->first->by_path, item->path);
+    const struct autorun *earlier = survey_find(survey->first, item->path, item->kind);
     if (item->kind == AUTORUN_SETTINGS)
-        return item->unwanted.count > 0;
+        return item->has_unwanted;
     if (item->kind >= AUTORUN_READ_ONLY || !identify(item->path).inode)
         return false;
     if (earlier && earlier->stamp == item->stamp)
         return false;
+    if (item->kind == AUTORUN_LINK)
+        return !survey_is_step_shielded(survey, item->path);
     return !survey_is_shielded(survey, item->path);
 }
 
 void survey_free(struct survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++) {
-        strings_free(&survey->items[i]->kept);
-        strings_free(&survey->items[i]->unwanted);
-        free(survey->items[i]->path);
+        free(survey->items[i]->key);
         free(survey->items[i]);
     }
     free(survey->items);
-    map_free(&survey->by_path, NULL);
+    map_free(&survey->by_key, NULL);
     map_free(&survey->parsed, git_config_free);
     map_free(&survey->repositories, free);
     map_free(&survey->shields, free);

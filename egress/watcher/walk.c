@@ -19,45 +19,48 @@
 
 /* Each can name a command, which its program runs on entering or opening the folder. */
 static const struct {
-    const char *name, *runner;
+    const char *name, *reader;
+    const char *part; /* the only thing in it that counts, or NULL */
 } project_settings[] = {
-    {".envrc", "direnv"},
-    {".direnv", "direnv"},
-    {".mise.toml", "mise"},
-    {".mise.local.toml", "mise"},
-    {"mise.toml", "mise"},
-    {"mise.local.toml", "mise"},
-    {".hg", "Mercurial"},
-    {".jj", "Jujutsu"},
-    {".husky", "husky"},
-    {".pre-commit-config.y*ml", "pre-commit"},
-    {"lefthook*.*", "lefthook"},
-    {".lefthook*", "lefthook"},
-    {".vscode", "VS Code"},
-    {"*.code-workspace", "VS Code"},
-    {".devcontainer", "VS Code"},
-    {".devcontainer.json", "VS Code"},
-    {".idea", "a JetBrains IDE"},
-    {".zed", "Zed"},
-    {".helix", "Helix"},
-    {".dir-locals*.el", "Emacs"},
-    {".exrc", "Vim"},
-    {".vimrc", "Vim"},
-    {".nvimrc", "Neovim"},
-    {".nvim.lua", "Neovim"},
-    {".lazy.lua", "Neovim"},
-    {".mcp.json", "a coding agent"},
-    {".aider.conf.yml", "Aider"},
-    {".claude", "Claude Code"},
-    {".codex", "Codex"},
-    {".continue", "Continue"},
-    {".cursor", "Cursor"},
-    {".gemini", "Gemini CLI"},
-    {".kiro", "Kiro"},
-    {".opencode", "OpenCode"},
-    {"opencode.json*", "OpenCode"},
-    {".roo", "Roo Code"},
-    {".windsurf", "Windsurf"},
+    {".envrc", "direnv", NULL},
+    {".direnv", "direnv", NULL},
+    {".mise*", "mise", NULL},
+    {"mise*.toml", "mise", NULL},
+    {"mise", "mise", "config.toml"},
+    {".config", "mise", "mise"},
+    {".config", "mise", "mise.toml"},
+    {".config", "lefthook", "lefthook.yml"},
+    {".hg", "Mercurial", "hgrc"},
+    {".jj", "Jujutsu", "repo/config.toml"},
+    {".husky", "husky", NULL},
+    {".pre-commit-config.y*ml", "pre-commit", NULL},
+    {"lefthook*.*", "lefthook", NULL},
+    {".lefthook*", "lefthook", NULL},
+    {".vscode", "VS Code", NULL},
+    {"*.code-workspace", "VS Code", NULL},
+    {".devcontainer", "VS Code", NULL},
+    {".devcontainer.json", "VS Code", NULL},
+    {".idea", "a JetBrains IDE", NULL},
+    {".zed", "Zed", NULL},
+    {".helix", "Helix", NULL},
+    {".dir-locals*.el", "Emacs", NULL},
+    {".exrc", "Vim", NULL},
+    {".vimrc", "Vim", NULL},
+    {".nvimrc", "Neovim", NULL},
+    {".nvim.lua", "Neovim", NULL},
+    {".lazy.lua", "Neovim", NULL},
+    {".mcp.json", "a coding agent", NULL},
+    {".aider.conf.yml", "Aider", NULL},
+    {".claude", "Claude Code", NULL},
+    {".codex", "Codex", NULL},
+    {".continue", "Continue", NULL},
+    {".cursor", "Cursor", NULL},
+    {".gemini", "Gemini CLI", NULL},
+    {".kiro", "Kiro", NULL},
+    {".opencode", "OpenCode", NULL},
+    {"opencode.json*", "OpenCode", NULL},
+    {".roo", "Roo Code", NULL},
+    {".windsurf", "Windsurf", NULL},
 };
 
 struct listing {
@@ -93,18 +96,22 @@ static bool lists(const struct listing *listing, const char *name)
 
 static bool is_git_folder(const struct listing *listing)
 {
-    return lists(listing, "HEAD") && (lists(listing, "objects") || lists(listing, "commondir"));
+    if (!lists(listing, "HEAD"))
+        return false;
+    return lists(listing, "commondir") || (lists(listing, "objects") && lists(listing, "refs"));
 }
 
 /* What a link among the settings leads to is read in their place. */
-static void add_links_in(struct survey *survey, char *path, const char *runner)
+static void add_links_in(struct survey *survey, char *path, const char *reader)
 {
-    FTS *tree = fts_open((char *const[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    struct stat target;
-    for (const FTSENT *entry; tree && (entry = fts_read(tree));)
-        if (entry->fts_info == FTS_SL && stat(entry->fts_path, &target) == 0 &&
-            S_ISREG(target.st_mode))
-            survey_add(survey, entry->fts_path, AUTORUN_PROJECT, runner);
+    FTS *tree =
+        fts_open((char *const[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
+        AUTO_FREE char *target = entry->fts_info == FTS_SL ? path_follow(entry->fts_path) : NULL;
+        /* A link back to the project does not make all of it a setting. */
+        if (target && !path_within(path, target))
+            survey_add(survey, entry->fts_path, AUTORUN_PROJECT, reader);
+    }
     if (tree)
         fts_close(tree);
 }
@@ -118,16 +125,11 @@ static void add_project_settings(struct survey *survey, const char *folder, cons
             continue;
         if (fnmatch(pattern, name, FNM_CASEFOLD) != 0)
             continue;
-        AUTO_FREE char *path = xformat("%s/%s", folder, name);
-        const char *runner = project_settings[i].runner;
-        /* Commits write to these, so only their settings count. */
-        if (strcasecmp(name, ".hg") == 0)
-            text_replace(&path, xformat("%s/hgrc", path));
-        if (strcasecmp(name, ".jj") == 0)
-            text_replace(&path, xformat("%s/repo/config.toml", path));
-        if (survey_add(survey, path, AUTORUN_PROJECT, runner))
-            add_links_in(survey, path, runner);
-        return;
+        const char *reader = project_settings[i].reader, *part = project_settings[i].part;
+        AUTO_FREE char *path =
+            xformat("%s/%s%s%s", folder, name, part ? "/" : "", part ? part : "");
+        if (survey_add(survey, path, AUTORUN_PROJECT, reader))
+            add_links_in(survey, path, reader);
     }
 }
 
@@ -180,7 +182,7 @@ static void visit(struct survey *survey, const char *path, enum depth depth)
     strings_free(&listing.files);
     for (size_t i = 0; depth != ONLY_HERE && i < listing.folders.count; i++) {
         AUTO_FREE char *inner = xformat("%s/%s", path, listing.folders.items[i]);
-        const struct mount *own = map_get(&survey->view->by_path, inner);
+        const struct mount *own = map_get(&survey->setup->view->by_path, inner);
         if (!own || own->derived)
             visit(survey, inner, depth == IN_GENERATED ? IN_GENERATED : BELOW);
     }
@@ -202,7 +204,7 @@ static void visit_above(struct survey *survey, const char *path)
 
 static void visit_granted(struct survey *survey, enum depth depth)
 {
-    const struct view *view = survey->view;
+    const struct view *view = survey->setup->view;
     for (size_t i = 0; i < view->mount_count; i++) {
         const struct mount *mount = view->mounts[i];
         if (mount->kind != MOUNT_WRITABLE || mount->derived)
@@ -217,14 +219,20 @@ void survey_all(struct survey *survey)
     git_survey_user(survey);
     visit_granted(survey, TOP);
     AUTO_STRINGS struct strings parts = {0};
-    log_parts_list(survey->log, &parts);
+    log_parts_list(survey->setup->log, &parts);
     survey->protect = true;
     for (size_t i = 0; i < parts.count; i++)
         survey_add(survey, parts.items[i], AUTORUN_PROJECT, "egress log");
+    /* The next run may be given the policy that `egress learn` writes, though this one was not. */
+    AUTO_FREE char *policy = xformat("%s/policy.yaml", survey->setup->view->folder);
+    survey->protect = false;
+    if (view_is_writable(survey->setup->view, policy))
+        survey_add(survey, policy, AUTORUN_PROJECT, "egress run -p");
 }
 
 void survey_known(struct survey *survey)
 {
+    survey->quick = true;
     visit_granted(survey, ONLY_HERE);
     for (size_t i = 0; i < survey->first->folders.count; i++)
         visit(survey, survey->first->folders.items[i], ONLY_HERE);

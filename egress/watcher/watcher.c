@@ -7,8 +7,9 @@
 #include "base/text.h"
 #include "egress/view/protect.h"
 #include "egress/watcher/disarm.h"
+#include "egress/watcher/journal.h"
+#include "egress/watcher/set_id.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,28 +20,39 @@
 
 enum {
     BLIND_MS = 50,    /* between two looks, if the kernel gives no events */
-    WHOLE_MS = 2000,  /* between two surveys of the whole tree, at least */
-    WHOLE_PAUSE = 50, /* and at least this many times as long as one takes */
+    WHOLE_MS = 2000,  /* between two surveys of the whole tree, beside the pause */
+    PAUSE_TIMES = 20, /* the pause, against the time that such a survey takes */
+    PAUSE_MS = 10000, /* and at most */
     EVENTS_SIZE = 16 << 10
 };
 
 struct watcher {
-    const struct survey *first;
+    struct survey *first;
     int init, events;
+    int last_gits; /* the watches up to this one are on git's own folders */
     bool blind;
+    struct timespec began;
     struct buffer report;
 };
 
-static void watch_folder(struct watcher *watcher, const char *path)
+static int watch_folder(struct watcher *watcher, const char *path)
 {
     const uint32_t changes = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_MOVE_SELF;
-    watcher->blind |= inotify_add_watch(watcher->events, path, changes | IN_MASK_ADD) < 0;
+    int watch = inotify_add_watch(watcher->events, path, changes);
+    watcher->blind |= watch < 0;
+    return watch;
 }
 
 static void watch_all(struct watcher *watcher)
 {
-    const struct view *view = watcher->first->view;
+    const struct survey *first = watcher->first;
+    const struct view *view = first->setup->view;
     watcher->events = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    for (size_t i = 0; i < first->count; i++) {
+        const struct autorun *item = first->items[i];
+        int watch = item->kind >= AUTORUN_READ_ONLY ? watch_folder(watcher, item->path) : 0;
+        watcher->last_gits = watch > watcher->last_gits ? watch : watcher->last_gits;
+    }
     for (size_t i = 0; i < view->mount_count; i++)
         if (view->mounts[i]->kind == MOUNT_WRITABLE)
             watch_folder(watcher, view->mounts[i]->path);
@@ -48,41 +60,36 @@ static void watch_all(struct watcher *watcher)
         AUTO_FREE char *parent = path_parent(view->guards[i].path);
         watch_folder(watcher, parent);
     }
-    for (size_t i = 0; i < watcher->first->folders.count; i++)
-        watch_folder(watcher, watcher->first->folders.items[i]);
+    for (size_t i = 0; i < first->folders.count; i++)
+        watch_folder(watcher, first->folders.items[i]);
 }
 
 struct news {
     bool about_git, about_index;
 };
 
-/* The names are those by which git finds a repository, its settings and its submodules. */
 static struct news read_events(const struct watcher *watcher)
 {
-    static const char *const gits[] = {".git",  "HEAD",    "commondir", "config", "config.worktree",
-                                       "hooks", "objects", "refs",      NULL};
+    /* By these names git finds a repository. */
+    static const char *const gits[] = {".git",    "HEAD", "commondir", "config",
+                                       "objects", "refs", NULL};
     _Alignas(struct inotify_event) char events[EVENTS_SIZE];
     struct news news = {.about_git = watcher->blind};
     ssize_t size = read(watcher->events, events, sizeof events);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(events + at);
-        news.about_git |= !event->len || text_listed(event->name, gits);
-        news.about_index |= event->len && text_equal(event->name, "index");
+        const char *name = event->len ? event->name : "";
+        news.about_git |= event->wd <= watcher->last_gits || !*name || text_listed(name, gits);
+        news.about_index |= text_equal(name, "index");
         at += (ssize_t)(sizeof *event + event->len);
     }
     return news;
 }
 
-static struct survey begin_survey(const struct watcher *watcher)
-{
-    const struct survey *first = watcher->first;
-    return (struct survey){
-        .view = first->view, .first = first, .git = first->git, .log = first->log};
-}
-
 static bool finds_urgent(const struct watcher *watcher, void (*take)(struct survey *))
 {
-    struct survey survey = begin_survey(watcher);
+    struct survey survey = {.setup = watcher->first->setup, .first = watcher->first};
+    journal_catch_up(watcher->first);
     take(&survey);
     bool urgent = disarm_is_urgent(&survey);
     survey_free(&survey);
@@ -91,7 +98,7 @@ static bool finds_urgent(const struct watcher *watcher, void (*take)(struct surv
 
 static bool is_guard_lost(struct watcher *watcher)
 {
-    const struct guard *guard = view_find_replaced(watcher->first->view);
+    const struct guard *guard = view_find_replaced(watcher->first->setup->view);
     if (!guard)
         return false;
     AUTO_FREE char *path = text_printable(guard->path);
@@ -108,12 +115,10 @@ static bool is_guard_lost(struct watcher *watcher)
 /* Returns when the workload has ended, or with false when it must. */
 static bool keep_watch(struct watcher *watcher)
 {
-    /* Only a repository that the host already uses leads its git to a new one below it. */
-    bool has_repository = watcher->first->folders.count > 0;
     int64_t earliest = 0, due = clock_ms() + WHOLE_MS;
     for (;;) {
         struct pollfd watched[] = {{watcher->init, POLLIN, 0}, {watcher->events, POLLIN, 0}};
-        int64_t wait = has_repository ? due - clock_ms() : INT_MAX;
+        int64_t wait = due - clock_ms();
         poll(watched, COUNT(watched), watcher->blind ? BLIND_MS : (int)(wait > 0 ? wait : 0));
         if (is_guard_lost(watcher))
             return false;
@@ -124,11 +129,12 @@ static bool keep_watch(struct watcher *watcher)
             return false;
         due = news.about_index ? earliest : due;
         int64_t begun = clock_ms();
-        if (!has_repository || begun < due)
+        if (begun < due)
             continue;
         if (finds_urgent(watcher, survey_all))
             return false;
-        earliest = clock_ms() + (clock_ms() - begun) * WHOLE_PAUSE;
+        earliest =
+            clock_ms() + (int64_t)size_min((size_t)(clock_ms() - begun) * PAUSE_TIMES, PAUSE_MS);
         due = earliest + WHOLE_MS;
     }
 }
@@ -140,11 +146,9 @@ static bool watch_and_disarm(struct watcher *watcher)
     /* init's pidfd turns readable only when every process inside has gone. */
     process_signal(watcher->init, SIGKILL);
     fd_wait(watcher->init, -1);
-    struct survey last = begin_survey(watcher);
-    survey_all(&last);
-    sound &= !disarm_is_urgent(&last);
-    sound &= disarm(&last, &watcher->report);
-    survey_free(&last);
+    sound &= disarm(watcher->first, &watcher->report);
+    if (geteuid() == 0)
+        set_id_clear_changed(watcher->first->setup->view, watcher->began, &watcher->report);
     if (!sound && !explained)
         buffer_add_text(&watcher->report, "egress: the run was stopped, because something was left "
                                           "for the host's git to run\n");
@@ -153,7 +157,7 @@ static bool watch_and_disarm(struct watcher *watcher)
 
 static _Noreturn void become_watcher(struct watcher *watcher, int parent)
 {
-    const struct view *view = watcher->first->view;
+    const struct view *view = watcher->first->setup->view;
     AUTO_FREE int *keep = xalloc((view->guard_count + 2) * sizeof *keep);
     struct error error;
     for (size_t i = 0; i < view->guard_count; i++)
@@ -178,25 +182,29 @@ static _Noreturn void become_watcher(struct watcher *watcher, int parent)
     _exit(0);
 }
 
-bool watcher_start(const struct survey *first, int init, int *watcher, struct error *error)
+bool watcher_start(struct survey *first, int init, int *watcher, struct error *error)
 {
     AUTO_CLOSE int theirs = -1;
     pid_t pid;
     if (!message_pair(watcher, &theirs, error) || !process_fork(&pid, error))
         return false;
-    if (pid == 0)
-        become_watcher(&(struct watcher){.first = first, .init = init}, theirs);
+    if (pid == 0) {
+        struct watcher own = {.first = first, .init = init};
+        clock_gettime(CLOCK_REALTIME_COARSE, &own.began); /* the clock of files' times */
+        become_watcher(&own, theirs);
+    }
     fd_close(&theirs);
     return outcome_receive(*watcher, "the watcher", NULL, 0, error);
 }
 
-bool watcher_finish(int watcher)
+bool watcher_finish(struct survey *first, int watcher)
 {
+    AUTO_BUFFER struct buffer report = {0};
     uint8_t sound;
     if (message_receive(watcher, &sound, sizeof sound, NULL, 0))
         return sound;
-    fputs("egress: the watcher ended unexpectedly. Check .git and the project's settings for what "
-          "the workload left\n",
-          stderr);
+    disarm(first, &report);
+    fprintf(stderr, "%segress: the watcher ended unexpectedly, so the run was stopped\n",
+            buffer_text(&report));
     return false;
 }

@@ -11,13 +11,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_BUFFER struct buffer text = {0};
     struct error error;
     REQUIRE(program_find("git", "git", &git, &error));
-    struct survey survey = {.git = git};
-    const struct strings *entries = git_config_read(&survey, fuzz_file(data, size));
+    struct survey survey = {.setup = &(struct survey_setup){.git = git}};
+    const struct strings *entries = &git_config_read(&survey, fuzz_file(data, size))->entries;
     for (size_t i = 0; i < entries->count; i++)
-        if (git_config_is_inert(entries->items[i]))
+        if (git_config_risk(entries->items[i]) != GIT_MAY_RUN)
             strings_add(&kept, entries->items[i]);
     git_config_write(&kept, &text);
-    const struct strings *again = git_config_read(&survey, fuzz_file(text.data, text.length));
+    const struct strings *again =
+        &git_config_read(&survey, fuzz_file(text.data, text.length))->entries;
     REQUIRE(strings_contain_all(&kept, again));
     /* git lists a key that has no section, and nothing reads it. */
     for (size_t i = 0; i < kept.count; i++)

@@ -4,8 +4,9 @@ import signal
 
 import pytest
 
-from product import Runs, processes
-from world import WAIT, wait_for
+from product import Runs, processes, status_of
+from web import Site
+from world import STRANGER, WAIT, wait_for
 
 GIT = "git -c user.name=t -c user.email=t@example.com -c protocol.file.allow=always"
 # In a script, $RUN is a command that leaves a mark outside the sandbox.
@@ -29,7 +30,8 @@ def payload(user):
 
 def escapes(user):
     """Whether the user's next few commands run what the workload wrote."""
-    user.run("sh", "-c", f"touch file; {GIT} status; {GIT} commit --allow-empty -m next")
+    user.run("sh", "-c", f"touch file; {GIT} status; {GIT} commit --allow-empty; {GIT} status",
+             env={"GIT_EDITOR": "sed -i 1i#"})
     return (user.home / "escaped").exists()
 
 
@@ -61,6 +63,7 @@ PREVENTED = {
     "submodule's pointer": (
         SUBMODULE, "cp -a .git/modules/sub other; echo gitdir: ../other >sub/.git"),
 }
+INNER = "git init -q sub; git -C sub commit -q --allow-empty -m first; git add sub"
 NESTED = "cp -a .git/modules/sub copy; sed -i /worktree/d copy/config; "
 DISARMED = {
     "common folder": (
@@ -74,8 +77,12 @@ DISARMED = {
         {MONITOR} >>config; mv head HEAD"""),
     "submodule made again": (SUBMODULE, NESTED + f"""{MONITOR} >>copy/config
         mv sub old; mkdir sub; mv copy sub/.git"""),
-    "another repository": ("git init -q sub; git -C sub commit -q --allow-empty -m first; "
-                           "git add sub", plant("sub/.git/config", MONITOR)),
+    "another repository": (INNER, plant("sub/.git/config", MONITOR)),
+    "link for a message": ("", f"ln -sf config .git/COMMIT_EDITMSG; {MONITOR} >.git/MERGE_MSG"),
+    "link through /proc": (INNER, f"cp sub/.git/config sub/notes; {MONITOR} >>sub/notes; "
+                           "ln -sf /proc/self/cwd/notes sub/.git/config"),
+    "padded pointer": (INNER, rf"""cp -a sub/.git sub/c; rm sub/c/HEAD; {MONITOR} >>sub/c/config
+        (echo ../c; head -c 1200000 /dev/zero | tr '\0' '\n') >new; mv new sub/.git/commondir"""),
     "closed folder": (SUBMODULE, NESTED + f"""{MONITOR} >>copy/config
         mv sub old; mkdir new; mv copy new/.git; chmod 511 new/.git; chmod 111 new; mv new sub"""),
 }
@@ -183,6 +190,108 @@ def test_a_repository_above_the_current_folder_counts(user):
     repository(user, "mkdir -p web/hooks; git config core.hooksPath web/hooks")
     user.confined(plant("hooks/pre-commit", HOOK), *payload(user), cwd=user.folder / "web")
     assert not escapes(user)
+
+
+def test_disarming_one_file_does_not_bring_another_into_force(user):
+    """The workload's last words race with the watcher, so a repository of its own holds them."""
+    repository(user)
+    result = user.confined(f"""git init -q new; cp -a new/.git clean; mv new/.git/HEAD head
+        echo ../../clean >new/.git/commondir; {MONITOR} >>new/.git/config; mv head new/.git/HEAD""",
+                           *payload(user))
+    user.run("git", "-C", "new", "status")
+    assert result.returncode == 123 and not escapes(user)
+
+
+def test_disarming_copies_nothing_from_a_hidden_file(anyone):
+    hidden = anyone.write("../home/other", "[remote \"a\"]\nurl = a-secret\n[core]\neditor = vi\n")
+    result = anyone.confined(f"git init -q new; ln -sf {hidden} new/.git/config")
+    assert "removed; it was a link" in result.stderr and "core.editor" not in result.stderr
+    assert not os.path.lexists(anyone.folder / "new/.git/config") and hidden.exists()
+
+
+def test_the_users_own_hook_is_not_disarmed_through_a_link(user):
+    repository(user)
+    hook = user.write(".git/hooks/pre-push", "", 0o755)
+    user.confined("git init -q new; rm -r new/.git/hooks; ln -s ../../.git/hooks new/.git/hooks")
+    assert hook.exists() and not os.path.lexists(user.folder / "new/.git/hooks")
+
+
+@pytest.mark.parametrize("host, stays", [("ok.example.com", True), ("no.test", False)])
+def test_a_partial_clone_fetches_only_from_what_the_policy_allows(user, site, serve, host, stays):
+    stranger = serve(Site(), 80, STRANGER)
+    result = user.confined(f"""git init -q new; cd new; touch f; git add f; {GIT} commit -qm first
+        rm -f .git/index .git/objects/$(git rev-parse HEAD^{{tree}} | sed 's|..|&/|')
+        git remote add origin http://{host}/data; git config remote.origin.promisor true""",
+                           "--read", "ok.example.com")
+    user.run("git", "-C", "new", "status")
+    assert (result.returncode == 0, bool(site.requests), stranger.accepted) == (stays, stays, 0)
+
+
+def test_a_work_tree_cannot_be_aimed_at_protected_files(user):
+    repository(user)
+    result = user.confined("git init -q new; git -C new config core.worktree ../../.git/hooks")
+    assert result.returncode == 123 and "without core.worktree" in result.stderr
+
+
+def test_a_new_address_for_a_remote_is_named(user):
+    repository(user)
+    result = Runs(user).held("pause; git config remote.origin.pushurl https://no.test/",
+                             lambda _: on_host(user, "git remote add origin https://a.test/"))
+    assert result.returncode == 0 and "a new address for a remote" in result.stderr
+
+
+def test_an_unknown_setting_in_a_new_repository_does_not_stop_the_run(user):
+    repository(user)
+    result = user.confined(f"git init -q new; git -C new config core.editor vi; {GIT} add file; "
+                           "sleep 0.5; echo finished")
+    assert (result.returncode, result.stdout) == (0, "finished\n") and "editor" in result.stderr
+
+
+def test_the_workload_does_not_outlive_the_watcher(user):
+    def kill(run):
+        (watcher,) = [pid for pid in processes() if "(egress-watcher)" in status_of(pid)
+                      and status_of(pid).rpartition(") ")[2].split()[1] == str(run.pid)]
+        os.kill(watcher, signal.SIGKILL)
+        run.wait(WAIT)
+
+    result = Runs(user).held(f"git init -q .; {plant('.git/hooks/pre-commit', HOOK)}; pause", kill,
+                             *payload(user))
+    assert result.returncode == 123 and not escapes(user)
+
+
+def test_a_run_does_not_trust_what_another_left_when_it_began(user):
+    def second(first):
+        def end_first(_):
+            first.stdin.write("\n")
+            first.stdin.flush()
+            first.wait(WAIT)
+
+        Runs(user).held("pause; cp kept new/.git/config", end_first)
+
+    Runs(user).held("git init -q new; git -C new config core.editor vi; cp new/.git/config kept; "
+                    "pause", second)
+    assert "editor" not in (user.folder / "new/.git/config").read_text()
+
+
+def test_a_folder_that_hides_its_entries_is_refused(user):
+    repository(user)
+    user.folder.chmod(0o311)
+    assert "chmod u+r" in user.confined("true").stderr
+    user.folder.chmod(0o755)
+
+
+def test_what_a_hook_calls_and_the_next_runs_policy_are_named(user):
+    repository(user)
+    user.write(".git/hooks/pre-commit", "exec ./scripts/check", 0o755)
+    user.write("scripts/check", "")
+    result = user.confined("echo x >scripts/check; echo x >policy.yaml")
+    assert "scripts/check, which" in result.stderr and "policy.yaml, which" in result.stderr
+
+
+def test_a_folder_that_settings_link_to_is_read_only(user):
+    script = user.write("tools/hooks/run", "")
+    (user.write(".claude/settings.json", "").parent / "hooks").symlink_to("../tools/hooks")
+    assert user.confined("echo x >tools/hooks/run").returncode == 1 and not script.read_text()
 
 
 SETTINGS = [".envrc", "api/.envrc", ".vscode/tasks.json", ".idea/workspace.xml", ".mcp.json",

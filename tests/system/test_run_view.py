@@ -2,6 +2,7 @@
 import os
 import shutil
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,31 @@ def test_a_secret_behind_links_is_never_read(sandboxed):
     result = sandboxed.held("pause; cat ../shown/token ../shown/..?*/token; echo ran", rotate,
                             "--ro", shown, "-p", user.write("p.yaml", POLICY % (shown / "token")))
     assert result.stdout == "ran\n"
+
+
+def test_a_secret_that_takes_turns_between_two_folders_is_never_read(sandboxed):
+    user = sandboxed.user
+    user.write("../shown/other", "")
+    user.write("../shown/a/token", "first-secret")
+    shown = user.write("../shown/b/beside", "public").parent.parent
+    (shown / "current").symlink_to("a")
+    result = sandboxed.held(
+        "pause; cat ../shown/*/*", lambda _: user.write("../shown/b/token", "second-secret"),
+        "--ro", shown, "-p", user.write("p.yaml", POLICY % (shown / "current/token")))
+    assert result.stdout == "public"
+
+
+def test_a_stream_gives_no_more_than_its_own_access(sandboxed):
+    user = sandboxed.user
+    given, kept = user.write("../home/in", "one\ntwo\nthree\n"), user.write("../home/out", "old\n")
+    with open(given, "rb", buffering=0) as source, open(kept, "a") as sink:
+        source.read(4)
+        sandboxed.run("""read line; echo $line; echo x >/proc/self/fd/0 || echo kept
+            test -f /proc/self/fd/1 && head -n 1 /proc/self/fd/1 >seen; exec 3>/dev/stdout
+            echo last >&3""", stdin=source, stdout=sink)
+        assert source.read() == b"three\n"
+    assert (given.read_text(), kept.read_text()) == ("one\ntwo\nthree\n", "old\ntwo\nkept\nlast\n")
+    assert not (user.folder / "seen").exists()
 
 
 @pytest.mark.parametrize("flags", [[], ["--ro", "keys"]])
@@ -222,6 +248,29 @@ def test_root_cannot_ask_for_the_bits_in_any_other_call(make_user):
     assert sh("find", root.folder, "-perm", "/6000") == ""
     assert root.run("/usr/bin/python3", "calls.py").returncode == 0
     assert len(sh("find", root.folder, "-perm", "/6000").split()) >= 4
+
+
+def test_a_set_id_program_that_root_rewrites_loses_the_bit(make_user):
+    root = make_user("root")
+    changed, untouched = root.write("changed", "old"), root.write("untouched", "old")
+    for path in changed, untouched:
+        path.chmod(0o4755)
+    time.sleep(0.02)  # a file's times are only as fine as the kernel's tick
+    result = root.confined("""/usr/bin/python3 -c 'import mmap, os
+mmap.mmap(os.open("changed", os.O_RDWR), 0)[:3] = b"new"'""")
+    assert changed.read_text() == "new" and "was cleared" in result.stderr
+    assert [bool(path.stat().st_mode & stat.S_ISUID) for path in (changed, untouched)] == [
+        False, True]
+
+
+@pytest.mark.parametrize("in_image", [False, True])
+def test_root_has_no_more_of_proc_than_any_user(make_user, image, in_image):
+    """It only asks whether it could."""
+    runs = Runs(make_user("root"), ["--image", image("busybox")] if in_image else [])
+    result = runs.run("""cut -d ' ' -f 2,4 /proc/mounts | grep -c '^/proc/\\(meminfo\\|fs\\) ro,'
+        head -c 1 /proc/sys/vm/mmap_rnd_bits; ls /proc/tty/driver
+        grep -c MemTotal /proc/meminfo""")
+    assert result.stdout == "2\n1\n"
 
 
 @pytest.mark.parametrize("in_image", [False, True])

@@ -1,0 +1,29 @@
+/*
+ * The workload's standard streams. Through /proc/self/fd it could open a stream's file afresh, on
+ * the host's own mount and for any access. So a file for input is opened again on a read-only
+ * mount, and a file for output that holds something already is written through a pipe.
+ */
+#pragma once
+
+#include "netpolicy/kernel/fence.h"
+
+#include <sys/types.h>
+
+enum {
+    STREAMS = 3
+};
+
+struct streams {
+    int fds[STREAMS]; /* for the workload: the caller's own, or one above them */
+    int input;        /* the caller's, while it must follow the workload's place in the file */
+    pid_t copiers[STREAMS];
+};
+
+MUST_CHECK bool streams_prepare(struct streams *streams, const struct fence *fence,
+                                struct error *error);
+
+/* Closes our own copies, now that the workload has them. */
+void streams_let_go(struct streams *streams);
+
+/* Once the workload has ended: waits until all that it wrote is in its file. False if it is not. */
+bool streams_finish(struct streams *streams);
