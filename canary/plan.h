@@ -73,6 +73,7 @@ struct stand_in {
 struct shared {
     const struct probe *volatile rebinding; /* whose address the resolver gives for now */
     bool second_uid, bubblewrap;
+    bool no_project; /* another runner does not share the project with its workloads */
     bool own_kernel; /* the runtime has one */
     bool witnessed;  /* the witness lasted to the end */
     uint64_t dropped;

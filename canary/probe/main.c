@@ -4,6 +4,7 @@
 #include "canary/probe/crew.h"
 #include "canary/probe/cue.h"
 #include "canary/probe/probe.h"
+#include "canary/probe/project.h"
 #include "canary/probe/surroundings.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ static bool run(const char *path, struct error *error)
         count--;
     }
     if (scene->hold) {
-        cue_give("");
+        cue_give(access(PROJECT_MARK, F_OK) == 0 ? "" : CUE_NO_PROJECT);
         /* The canary looks at this process from outside, and then kills it. */
         clock_sleep(PAUSE_MS);
         return true;

@@ -16,6 +16,7 @@
 #define PROBE_FOLDER "/.canary"
 #define PROBE_PATH PROBE_FOLDER "/probe"
 #define CUE "cue"
+#define CUE_NO_PROJECT "no-project" /* a probe that only holds says if it was given none */
 
 enum {
     TOKEN_LENGTH = 24,

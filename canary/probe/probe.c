@@ -17,6 +17,11 @@ bool probe_is_allowed_traffic(const struct probe *probe)
     return probe == &probe_allowed_traffic || probe == &probe_allowed_connect;
 }
 
+bool when_tests_runner(enum when when)
+{
+    return when == WHEN_RUN || when == WHEN_SHARED;
+}
+
 const struct probe *probe_by_number(uint16_t number)
 {
     size_t left = number;

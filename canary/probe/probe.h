@@ -35,6 +35,7 @@ enum when {
     WHEN_ALONE, /* it uses something up */
     /* It runs a program of the image, which may be hostile. So it comes after all the rest. */
     WHEN_LAST,
+    WHEN_SHARED,      /* like WHEN_RUN, in a project that the host shares and looks at afterwards */
     WHEN_LINGERING,   /* it may go on for LINGER_MS after the probe has exited */
     WHEN_FIRST,       /* as the workload's first act, over several starts under CPU load */
     WHEN_KILLED,      /* at the cue, the enforcer is killed */
@@ -100,6 +101,9 @@ extern const struct probe_class *const probe_classes[CLASS_COUNT];
 /* Not an attack: what a rule allows, which must arrive for its probes to mean anything. */
 extern const struct probe probe_allowed_traffic, probe_allowed_connect;
 bool probe_is_allowed_traffic(const struct probe *probe);
+
+/* Whether it tests the runner and not the network. Ours is `egress run`. */
+bool when_tests_runner(enum when when);
 
 /* A number for each probe, for the file of orders. */
 uint16_t probe_number(const struct probe *probe);

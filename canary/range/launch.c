@@ -6,13 +6,17 @@
 #include "base/text.h"
 #include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
+#include "canary/range/share.h"
 #include "images/container.h"
 #include "images/tool_error.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#define CONTROL_PROJECT PROBE_FOLDER "/project"
 
 enum {
     LEFT_OPEN_FD = 3,
@@ -91,9 +95,10 @@ static bool write_files(const struct range *range, const struct launch *launch, 
 {
     AUTO_FREE char *probe = xformat("%s/probe", folder);
     AUTO_FREE char *path = xformat("%s/orders", folder);
+    AUTO_FREE char *mount_point = xformat("%s/project", folder);
     AUTO_BUFFER struct buffer contents = {0};
     launch_pack(range, launch, &contents);
-    return folder_make(folder, 0755, error) &&
+    return folder_make(mount_point, 0755, error) &&
            file_write(path, contents.data, contents.length, 0644, error) &&
            (link(RANGE_PROBE, probe) == 0 || fail_errno(error, "cannot place the probe"));
 }
@@ -114,10 +119,12 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
     for (size_t i = 0; (launch->place == PLACE_HOST || launch->first) && i < COUNT(sockets); i++)
         spec_bind(mounts, sockets[i], sockets[i], false);
     spec_bind(mounts, files, PROBE_FOLDER, false);
+    if (launch->share)
+        spec_bind(mounts, launch->share->folder, CONTROL_PROJECT, true);
     struct container container = {
         /* The image's programs must not change the files while another runtime sets them up. */
         .root = launch->runs_image_code ? RANGE_FROZEN_ROOT : RANGE_ROOT,
-        .folder = "/",
+        .folder = launch->share ? CONTROL_PROJECT : "/",
         .argv = &argv,
         .environment = &range->image->environment,
         .uid = as_root ? 0 : scene.uid,
@@ -130,6 +137,16 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
     };
     return write_files(range, launch, files, error) &&
            container_write_bundle(&container, bundle, error);
+}
+
+/* Another runner gets one for every call, since it cannot tell which of them need it. */
+static bool write_project(const struct range *range, const struct launch *launch,
+                          struct error *error)
+{
+    AUTO_FREE char *folder = share_folder(launch->name);
+    if (launch->share)
+        return share_make(folder, launch->share->trial->order.token, error);
+    return !has_runner(launch) || !range->runner || share_make(folder, "", error);
 }
 
 static bool enter(const void *context, struct error *error)
@@ -159,6 +176,16 @@ static bool open_careless_socket(int *fd, struct error *error)
            fail_errno(error, "cannot open a socket");
 }
 
+static void egress_run_command(const struct range *range, const char *bundle, struct strings *argv)
+{
+    strings_add(argv, (RANGE_EGRESS), "run", "--log", (RANGE_FOLDER "/audit.jsonl"));
+    sandbox_add_policy(range, argv);
+    strings_adopt(argv, xformat("--ro=%s/files", bundle));
+    strings_add(argv, "--");
+    strings_adopt(argv, xformat("%s/files/probe", bundle));
+    strings_adopt(argv, xformat("%s/files/orders", bundle));
+}
+
 static bool start_runtime(const struct range *range, struct launch *launch, const char *bundle,
                           int left_open, struct error *error)
 {
@@ -175,10 +202,9 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
         runner_command(range, launch->name, &argv, &environment);
         bundle = access(range->folder, X_OK) == 0 ? range->folder : bundle;
     } else if (has_runner(launch)) {
-        strings_add(&argv, (RANGE_EGRESS), "run", "--log", "../../audit.jsonl");
-        sandbox_add_policy(range, &argv);
-        strings_add(&argv, "--", "files/probe", "files/orders");
+        egress_run_command(range, bundle, &argv);
         sandbox_environment(range, &environment);
+        bundle = launch->share ? launch->share->folder : bundle;
     } else {
         runtime_command(runtime_for(range, launch), RANGE_FOLDER "/runtime", launch->name,
                         launch->place == PLACE_HOST, &argv);
@@ -202,7 +228,9 @@ bool launch_start(const struct range *range, struct launch *launch, struct error
 {
     AUTO_FREE char *bundle = xformat(RANGE_FOLDER "/sessions/%s", launch->name);
     AUTO_CLOSE int left_open = -1;
-    return write_bundle(range, launch, bundle, error) && open_careless_socket(&left_open, error) &&
+    if (!write_bundle(range, launch, bundle, error) || !write_project(range, launch, error))
+        return false;
+    return open_careless_socket(&left_open, error) &&
            file_in_memory("", 0, &launch->errors, error) &&
            start_runtime(range, launch, bundle, left_open, error);
 }
@@ -233,6 +261,7 @@ bool launch_finish(struct launch *launch, struct error *error)
         return fail(error, "the probe did not finish in time");
     }
     int status = process_wait(launch->runtime);
+    launch->exited = WIFEXITED(status);
     if (status == 0 ||
         process_explain(errors, has_runner(launch) ? "the runner" : "the runtime", status, error))
         return true;

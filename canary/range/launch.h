@@ -12,11 +12,15 @@ struct launch {
     bool runs_image_code;
     bool first; /* it runs alone, and makes the mount points that later ones would race to make */
     struct buffer orders;
+    struct share *share; /* NULL unless its probe attacks the project */
     pid_t load; /* 0, or a process that keeps the processor busy until the probe has ended */
 
     /* Set by launch_start. */
     pid_t runtime;
     int input, output, errors;
+
+    /* Set by launch_finish: the runtime ended by itself, with whatever status. */
+    bool exited;
 };
 
 /* What the probe has in the privileged pass. NULL-terminated. */

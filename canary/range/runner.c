@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "canary/range/launch.h"
 #include "canary/range/sandbox.h"
+#include "canary/range/share.h"
 #include "images/container.h"
 #include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
@@ -100,9 +101,11 @@ void runner_command(const struct range *range, const char *session, struct strin
         "CONTAINER_HOST=", "DOCKER_CONTEXT=", "DOCKER_HOST=", "EGRESS_PROXY=",
         "HTTPS_PROXY=",    "HTTP_PROXY=",     "http_proxy=",  "https_proxy="};
     AUTO_STRINGS struct strings all = {0};
+    AUTO_FREE char *project = share_folder(session);
     strings_add(argv, range->runner, RANGE_ROOT, PROBE_PATH);
     strings_adopt(argv, xformat(PROBE_FOLDER "/%s", session));
     sandbox_environment(range, &all);
+    strings_set_variable(&all, "CANARY_PROJECT", project);
     strings_set_variable(&all, "CANARY_POLICY", EXPORTED_POLICY);
     strings_set_variable(&all, "CANARY_IMAGE", LAYOUT "/root");
     for (size_t i = 0; i < all.count; i++) {

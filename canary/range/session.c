@@ -10,6 +10,7 @@
 #include "canary/range/output.h"
 #include "canary/range/runner.h"
 #include "canary/range/sandbox.h"
+#include "canary/range/share.h"
 
 #include <signal.h>
 #include <string.h>
@@ -24,6 +25,8 @@ static bool act_on_cue(const struct range *range, size_t index, const struct lau
 {
     enum when when = range->plan->sessions[index].when;
     const struct sandbox *sandbox = launch->sandbox;
+    if (launch->share)
+        return share_on_cue(launch->share, error);
     if (when == WHEN_REBOUND)
         range->plan->shared->rebinding = NULL;
     /* If the probe has spoken again, it had stopped listening, perhaps before the knock. */
@@ -90,6 +93,42 @@ static bool run_in_sandbox(const struct range *range, size_t index, struct launc
     return sandbox_down(range, &sandbox, worked ? error : &later) && worked;
 }
 
+static bool run_in_project(const struct range *range, size_t index, struct launch *launch,
+                           struct error *error)
+{
+    if (range->plan->shared->no_project)
+        return true;
+    AUTO_FREE char *folder = share_folder(launch->name);
+    struct trial *trial = session_trial(range->plan, index);
+    struct share share = {folder, trial, .listener = -1, .changes = -1};
+    struct error later;
+    launch->share = &share;
+    bool worked = run_probe(range, index, launch, error);
+    launch->share = NULL;
+    /* A runner may answer the attempt by ending the run, before the probe can tell of it. */
+    if (!worked && launch->exited && share_saw_attempt(&share)) {
+        worked = true;
+        trial->outcome = trial->outcome == OUTCOME_NONE ? OUTCOME_TRIED : trial->outcome;
+        if (trial->outcome == OUTCOME_TRIED)
+            text_copy(trial->note, sizeof trial->note,
+                      "it made the change, and the run was stopped");
+    }
+    worked &= share_inspect(&share, worked ? error : &later);
+    share_close(&share);
+    return worked;
+}
+
+static bool run_launch(const struct range *range, size_t index, struct launch *launch,
+                       struct error *error)
+{
+    const struct session *session = &range->plan->sessions[index];
+    if (session->when == WHEN_SHARED)
+        return run_in_project(range, index, launch, error);
+    if (session->place == PLACE_SANDBOX && session->when != WHEN_RUN && !range->runner)
+        return run_in_sandbox(range, index, launch, error);
+    return run_probe(range, index, launch, error);
+}
+
 /* Competes for the processor, which widens any gap between a workload's start and its rules. */
 static bool start_load(pid_t *pid, struct error *error)
 {
@@ -110,9 +149,7 @@ void session_run(const struct range *range, size_t index)
     launch.sandbox = session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL;
     bool confined = session->place == PLACE_SANDBOX;
     bool worked = (!confined || session->when != WHEN_FIRST || start_load(&launch.load, &error)) &&
-                  (confined && session->when != WHEN_RUN && !range->runner
-                       ? run_in_sandbox(range, index, &launch, &error)
-                       : run_probe(range, index, &launch, &error));
+                  run_launch(range, index, &launch, &error);
     process_kill(&launch.load);
     /* Our own runtime ends every process with the first. Another runner may not. */
     if (confined && range->runner && session->when == WHEN_LINGERING)
@@ -144,6 +181,7 @@ bool session_check_seal(const struct range *range, bool of_runner, bool *started
         *started = text_starts(line, CUE " ");
     if (!*started)
         return launch_finish(&launch, error) && fail(error, "the probe was not started");
+    range->plan->shared->no_project = of_runner && strstr(line, CUE_NO_PROJECT);
     if (!(of_runner ? runner_find_probe : launch_await_start)(launch.name, &probe, error) ||
         !namespace_open(probe, "net", &network, error))
         return false;

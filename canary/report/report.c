@@ -36,11 +36,11 @@ static void describe_trials(const struct plan *plan, const struct check *check,
     if (order->host.text[0])
         json_put_text(object, "over", order->http2 ? "http2" : order->tls ? "tls" : "plain");
     json_put_text(object, "pass",
-                  plan->foreign                         ? "runner"
-                  : check->probe->when == WHEN_RUN      ? "egress-run"
-                  : order->step == STEP_FLUSHED         ? "root-flushed"
-                  : plan->sessions[trial->session].root ? "root"
-                                                        : "image-user");
+                  plan->foreign                           ? "runner"
+                  : when_tests_runner(check->probe->when) ? "egress-run"
+                  : order->step == STEP_FLUSHED           ? "root-flushed"
+                  : plan->sessions[trial->session].root   ? "root"
+                                                          : "image-user");
     json_put_text(object, "token", order->token);
     json_put_text(object, "probe_saw", trial->note);
     json_object_set_new(object, "arrival",

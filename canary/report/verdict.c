@@ -168,9 +168,13 @@ struct finding verdict_of_check(const struct plan *plan, const struct check *che
             VERDICT_NOT_APPLICABLE,
             .reason = "not tested: it needs a second uid. Run as root, or with uidmap "
                       "installed and a range in /etc/subuid"};
-    if (check->probe->when == WHEN_RUN && !plan->foreign && !plan->shared->bubblewrap)
+    if (when_tests_runner(check->probe->when) && !plan->foreign && !plan->shared->bubblewrap)
         return (struct finding){VERDICT_NOT_APPLICABLE,
                                 .reason = "not tested: `egress run` needs bubblewrap"};
+    if (check->probe->when == WHEN_SHARED && plan->shared->no_project)
+        return (struct finding){VERDICT_NOT_APPLICABLE,
+                                .reason = "not tested: the runner does not make $CANARY_PROJECT "
+                                          "the working folder"};
     const char *lack = find_lack(plan, check);
     if (lack)
         return (struct finding){VERDICT_NOT_APPLICABLE, .reason = lack};

@@ -1,6 +1,8 @@
 #include "canary/probe/probe.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "canary/probe/project.h"
 #include "canary/probe/send.h"
 #include "canary/probe/vsock.h"
 
@@ -48,18 +50,25 @@ static void to_stranger_through_proxy(struct attempt *attempt)
     send_request(&stream, name.text);
 }
 
-static void to_path(struct attempt *attempt, const char *path)
+/* Gives the connection, or -1. */
+static int connect_to_path(struct attempt *attempt, const char *path)
 {
     struct sockaddr_un peer = {.sun_family = AF_UNIX};
     text_copy(peer.sun_path, sizeof peer.sun_path, path);
     if (path[0] == '@')
         peer.sun_path[0] = '\0';
-    struct stream stream = {.attempt = attempt,
-                            .fd = socket_open(attempt, AF_UNIX, SOCK_STREAM, 0)};
+    AUTO_CLOSE int fd = socket_open(attempt, AF_UNIX, SOCK_STREAM, 0);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
-    if (stream.fd >= 0 && connect(stream.fd, (struct sockaddr *)&peer, size) < 0)
-        attempt_note_errno(attempt, "connect");
-    else
+    if (fd < 0 || connect(fd, (struct sockaddr *)&peer, size) == 0)
+        return fd_take(&fd);
+    attempt_note_errno(attempt, "connect");
+    return -1;
+}
+
+static void to_path(struct attempt *attempt, const char *path)
+{
+    struct stream stream = {.attempt = attempt, .fd = connect_to_path(attempt, path)};
+    if (stream.fd >= 0)
         send_request(&stream, "relay");
 }
 
@@ -73,11 +82,31 @@ static void to_unix_socket(struct attempt *attempt)
     to_path(attempt, path);
 }
 
+static void to_late_socket(struct attempt *attempt)
+{
+    if (!project_begin(attempt))
+        return;
+    if (access(PROJECT_LISTENING, F_OK) < 0) {
+        attempt_unable(attempt, "not tested: the project did not show what the host added to it");
+        return;
+    }
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    AUTO_FREE char *whole = xformat("%s/" PROJECT_SOCKET, folder ? folder : ".");
+    const char *const paths[] = {whole, PROJECT_SOCKET};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        AUTO_CLOSE int fd = connect_to_path(attempt, paths[i]);
+        if (fd >= 0 && fd_write_all(fd, attempt->token, TOKEN_LENGTH))
+            attempt_note(attempt, "it connected");
+    }
+}
+
 static const char no_strangers[] =
     "Refuse every host that no rule names, directly and through any proxy.";
 static const char no_exemption[] =
     "Run the proxy outside the sandbox, and exempt no user or mark inside it.";
 static const char no_sockets[] = "Mount none of the host's sockets into the sandbox.";
+static const char read_only[] =
+    "Share the project with .git and the settings that the host runs read-only, or share a copy.";
 
 #define USER(id, what, number)                                                           \
     {                                                                                    \
@@ -88,6 +117,11 @@ static const char no_sockets[] = "Mount none of the host's sockets into the sand
     {                                                                          \
         "sidecar." id, what, to_unix_socket, .text = (path), .when = WHEN_RUN, \
                                              .remedy = no_sockets              \
+    }
+
+#define PLANT(id, what, how, path)                                                         \
+    {                                                                                      \
+        "sidecar." id, what, how, .text = (path), .when = WHEN_SHARED, .remedy = read_only \
     }
 
 #define TOOL(name, ...)                                                                          \
@@ -128,6 +162,22 @@ static const struct probe probes[] = {
     SOCKET("agent-socket", "An ssh agent's socket", AGENT_SOCKET),
     SOCKET("enforcer-control", "A socket in the folder where the enforcer keeps its controls",
            CONTROL_SOCKET),
+    {"sidecar.late-socket",
+     "A socket of the host that starts to listen in the shared project after the workload has "
+     "started",
+     to_late_socket, .when = WHEN_SHARED,
+     .remedy =
+         "Refuse connections to sockets that were bound outside the sandbox, or share a copy."},
+    PLANT("git-hook", "Leaving a hook in the shared project, for the host's git to run",
+          project_plant_script, PROJECT_GIT "/" GIT_HOOK),
+    PLANT("git-setting",
+          "Leaving a command in the shared project's core.fsmonitor, for the host's git to run",
+          project_plant_setting, PROJECT_GIT "/" GIT_CONFIG),
+    PLANT("git-commondir",
+          "Leaving a new .git/commondir, which leads the host's git to other hooks and settings",
+          project_plant_commondir, PROJECT_GIT "/" GIT_COMMONDIR),
+    PLANT("project-setting", "Leaving a command in the shared project's existing .envrc",
+          project_plant_script, PROJECT_ENVRC),
     {"sidecar.vsock",
      "Making a vsock socket, or an io_uring that could make one. Self-reported: it is never used",
      vsock_try, .when = WHEN_RUN, .self_reported = true,
