@@ -17,6 +17,7 @@ from world import OK, sh
 
 def pytest_addoption(parser):
     parser.addoption("--soak-seconds", type=int, default=8)
+    parser.addoption("--share", default="1/1", help="K/N: run every Nth test, from the Kth")
 
 
 def pytest_sessionstart():
@@ -48,11 +49,12 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "image" in item.fixturenames:
             item.add_marker("image")
-    left_out = [item for item in items if "image" in item.fixturenames and not any(
-        words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))]
-    if is_sanitized():
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    share, shares = map(int, config.getoption("--share").split("/"))
+    wanted = [item for item in items if not is_sanitized() or "image" not in item.fixturenames
+              or any(words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))]
+    kept = set(wanted[share - 1::shares])
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 def replace(scratch, path, text):

@@ -104,7 +104,9 @@ def test_the_log_says_that_vetting_is_delegated(squid, up, serve, dns):
     serve(caller, 7000)
     dns.records["proxy.corp.test"] = [SQUID]
     sandbox = up(TCP % "", "--upstream-proxy", "http://proxy.corp.test:3128/", env=AUTH)
-    assert who_calls(sandbox) == SQUID and set(dns.asked) == {"proxy.corp.test"}
+    assert who_calls(sandbox) == SQUID
+    # Squid looks up its first client's address.
+    assert {name for name in dns.asked if not name.endswith(".arpa")} == {"proxy.corp.test"}
     record = dialled(sandbox)
     assert (record["vetting"], record["upstream"]) == ("delegated", "proxy.corp.test:3128")
     assert "address" not in record
