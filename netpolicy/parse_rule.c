@@ -74,9 +74,10 @@ static bool add_port(void *into, const char *text, struct error *error)
     uint16_t port;
     if (!policy_read_port(&port, text, error))
         return false;
-    if (isclr(list->seen, port))
+    uint8_t *seen = &list->seen[port / NBBY], bit = (uint8_t)(1U << port % NBBY);
+    if (!(*seen & bit))
         *APPEND(list->rule->ports, list->rule->port_count) = port;
-    setbit(list->seen, port);
+    *seen |= bit;
     return true;
 }
 
