@@ -4,7 +4,7 @@ add_executable(init ${files})
 set_target_properties(init PROPERTIES PLAIN ON POSITION_INDEPENDENT_CODE OFF)
 target_link_libraries(init PRIVATE base_plain)
 target_link_options(init PRIVATE -static -pthread -s LINKER:--wrap=getpwuid)
-foreach(filter connect_filter set_id_filter connect_set_id_filter)
+foreach(filter namespace_filter connect_filter set_id_filter connect_set_id_filter)
   embed_filter(init ${filter} init/filter.c ../images/refused_calls.c)
 endforeach()
 

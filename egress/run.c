@@ -12,8 +12,9 @@
 #include "egress/view/own_files.h"
 #include "egress/view/programs.h"
 #include "egress/view/protect.h"
+#include "egress/view/set_id.h"
 #include "egress/view/stored.h"
-#include "egress/watcher/journal.h"
+#include "egress/watcher/baseline.h"
 #include "egress/watcher/watcher.h"
 
 #include <signal.h>
@@ -79,6 +80,23 @@ bool run_take_command(struct run *run, const struct args *args, struct error *er
            (*args->next || fail(error, "there is no command to run. See %s --help", args->command));
 }
 
+static bool protect_autoruns(struct run *run, struct error *error)
+{
+    const struct enforcer *enforcer = &run->control.enforcer;
+    struct baselines others = {0};
+    /* The watcher has no current folder. */
+    run->log = path_follow(enforcer->log_path);
+    run->surveyed = (struct survey_setup){&run->view, &enforcer->policy, run->git, run->log};
+    run->survey = (struct survey){.setup = &run->surveyed};
+    /* Another run may end during the survey, or begin. */
+    baselines_load(&others, &run->control.state);
+    survey_all(&run->survey);
+    baselines_load(&others, &run->control.state);
+    bool settled = baseline_settle(&run->survey, &others, &run->control.state, error);
+    baselines_free(&others);
+    return settled && survey_protect(&run->survey, &run->view, error);
+}
+
 /* The rest of the view, which needs the log and the state folder to exist. */
 static bool finish_view(struct run *run, const char *states, struct error *error)
 {
@@ -89,19 +107,14 @@ static bool finish_view(struct run *run, const char *states, struct error *error
         !view_hide(view, logs, "folder of logs", error) ||
         !view_protect(view, run->control.enforcer.log_path, "log", error))
         return false;
-    /* The watcher has no current folder. */
-    run->log = path_follow(run->control.enforcer.log_path);
-    run->surveyed = (struct survey_setup){view, &run->control.enforcer.policy, run->git, run->log};
-    run->survey = (struct survey){.setup = &run->surveyed};
-    journal_begin(&run->survey);
-    survey_all(&run->survey);
-    if (!survey_protect(&run->survey, view, error))
+    if (!protect_autoruns(run, error) || (geteuid() == 0 && !view_protect_set_id(view, error)))
         return false;
     view_add_own_files(view, files, run->image.image.rootfs, run_has_authority(run));
     if (run_has_authority(run))
         trust_set_variables(&run->environment, TRUST_FOLDER);
     if (!run->image.reference)
         view_add_stand_ins(view, &run->environment);
+    view_note_variables(view, &run->environment);
     view_sort(view);
     return view_store(view, &run->control.state, error);
 }
@@ -127,7 +140,7 @@ static bool start_fence(struct run *run, struct error *error)
 static bool start_watcher(void *context, int init, int *watcher, struct error *error)
 {
     struct run *run = context;
-    bool started = watcher_start(&run->survey, init, &run->watcher, error);
+    bool started = watcher_start(&run->survey, init, run->keeper, &run->watcher, error);
     *watcher = run->watcher;
     return started;
 }

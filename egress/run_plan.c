@@ -1,8 +1,10 @@
 /* What a run shows its workload, and what it refuses before anything exists. */
 #include "egress/run.h"
 
+#include "base/file.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "egress/brief.h"
 #include "egress/bubblewrap/environment.h"
 #include "egress/view/plan.h"
 #include "egress/view/protect.h"
@@ -69,6 +71,19 @@ static bool find_git(struct run *run, struct error *error)
            view_check_program(&run->view, run->git, error);
 }
 
+/* The next run starts these outside the sandbox, and gives them the secrets. */
+static bool protect_own_programs(struct view *view, struct error *error)
+{
+    AUTO_FREE char *own = path_follow("/proc/self/exe");
+    AUTO_FREE char *beside = program_beside(PROXY_PROGRAM);
+    AUTO_FREE char *proxy = path_follow(beside);
+    if (!view_check_links(view, beside, "program", error))
+        return false;
+    if (view_is_writable(view, own) && !view_protect(view, own, "program", error))
+        return false;
+    return !view_is_writable(view, proxy) || view_protect(view, proxy, "program", error);
+}
+
 bool run_plan(struct run *run, struct error *error)
 {
     struct enforcer *enforcer = &run->control.enforcer;
@@ -77,6 +92,9 @@ bool run_plan(struct run *run, struct error *error)
         !ports_plan(&enforcer->fence.plan, &run->published, error) ||
         !view_plan(view, &run->read_only, &run->writable, error) || !find_runner(run, error) ||
         !find_git(run, error) || !environment_add(&run->environment, &run->variables, error))
+        return false;
+    AUTO_FREE char *cache = cache_folder();
+    if (!protect_own_programs(view, error) || !view_hide(view, cache, "cache of images", error))
         return false;
     enforcer_set_variables(enforcer, &run->environment);
     /* Whoever can change the roots chooses which servers get the secrets. */

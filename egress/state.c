@@ -210,8 +210,9 @@ static void release_namespace(const struct state *state)
 bool state_end(const struct state *state, struct error *error)
 {
     /* `alive` stays, as the mark of a folder that state_close may remove. */
-    static const char *const leaves[] = {"netns",       "control", "description.json", "files",
-                                         "resolv.conf", "tables",  "mounts",           "view"};
+    static const char *const leaves[] = {"netns",  "control",     "description.json",
+                                         "files",  "resolv.conf", "tables",
+                                         "mounts", "view",        "baseline"};
     if (!end_holder(state, KEEPER, error) || !end_holder(state, PROXY, error))
         return false;
     release_namespace(state);

@@ -34,10 +34,15 @@ static void sweep(const char *folder)
     closedir(entries);
 }
 
+char *cache_folder(void)
+{
+    return path_for_user("XDG_CACHE_HOME", ".cache", "egress-canary");
+}
+
 bool cache_open(struct cache *cache, struct error *error)
 {
     /* Private, because images hold set-uid programs and device nodes. */
-    *cache = (struct cache){path_for_user("XDG_CACHE_HOME", ".cache", "egress-canary"), NULL, -1};
+    *cache = (struct cache){cache_folder(), NULL, -1};
     if (!cache->folder || !folder_make_private(cache->folder, error)) {
         free(cache->folder);
         cache->folder = xformat("/var/tmp/egress-canary-%u", geteuid());

@@ -11,6 +11,9 @@ struct cache {
     int lock; /* on the scratch folder, while this process lives */
 };
 
+/* Where it is, on the heap; or NULL if this user has no home. */
+char *cache_folder(void);
+
 /* Makes a fresh scratch folder, and removes those of processes that were killed. */
 MUST_CHECK bool cache_open(struct cache *cache, struct error *error);
 void cache_close(struct cache *cache);

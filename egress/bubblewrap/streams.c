@@ -1,21 +1,22 @@
 #include "egress/bubblewrap/streams.h"
 
-#include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
+#include "egress/bubblewrap/copier.h"
 #include "egress/view/mounts.h"
 #include "images/container.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/major.h>
 #include <sched.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum {
-    COPY_SIZE = 64 << 10
+struct reopening {
+    const struct fence *fence;
+    int stream;
 };
 
 static bool is_same_file(int one, int other)
@@ -25,100 +26,141 @@ static bool is_same_file(int one, int other)
            a.st_ino == b.st_ino;
 }
 
-/* In a fork. */
-static bool open_read_only(const void *fence, int *fd, struct error *error)
+static int flags_of(int stream)
 {
+    return fcntl(stream, F_GETFL) & (O_ACCMODE | O_APPEND | O_NONBLOCK);
+}
+
+/* In a fork. A read-only mount lets a device be written, and keeps its mode and owner. */
+static bool open_frozen(const void *context, int *fd, struct error *error)
+{
+    const struct reopening *reopening = context;
+    int stream = reopening->stream;
     char path[PATH_MAX + 1] = "";
-    if (readlink("/proc/self/fd/0", path, PATH_MAX) < 0)
+    if (readlink(mounts_name(stream).text, path, PATH_MAX) < 0)
         return fail_errno(error, "cannot find its path");
-    if (!fence_enter(fence, error) || !namespace_unshare(CLONE_NEWNS, error) ||
+    if (!fence_enter(reopening->fence, error) || !namespace_unshare(CLONE_NEWNS, error) ||
         !container_isolate_mounts(error))
         return false;
     AUTO_CLOSE int file = mounts_open(AT_FDCWD, path);
     if (file < 0 || !mounts_bind(file, file))
         return fail_errno(error, "cannot mount %s", path);
     AUTO_CLOSE int bound = mounts_open(AT_FDCWD, path);
-    *fd = mounts_freeze(bound) ? open(mounts_name(bound).text, O_RDONLY | O_CLOEXEC) : -1;
-    return is_same_file(*fd, STDIN_FILENO) || fail(error, "cannot open %s again", path);
+    if (!mounts_freeze(bound))
+        return fail_errno(error, "cannot make %s read-only", path);
+    *fd = open(mounts_name(bound).text, flags_of(stream) | O_CLOEXEC | O_NOCTTY);
+    if (!is_same_file(*fd, stream))
+        return fail(error, "cannot open %s again", path);
+    /* A disk that was given for reading must not be opened for writing. */
+    struct stat status;
+    return fstat(*fd, &status) < 0 || !S_ISBLK(status.st_mode) || mounts_restrict(bound, false) ||
+           fail_errno(error, "cannot close %s", path);
 }
 
-static bool prepare_input(struct streams *streams, const struct fence *fence, struct error *error)
+static bool reopen(struct streams *streams, int stream, const struct fence *fence,
+                   struct error *error)
 {
-    struct stat status;
-    if (fstat(STDIN_FILENO, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0)
-        return true;
-    if ((fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY)
-        return true;
-    if (status.st_uid != geteuid() && access("/proc/self/fd/0", W_OK) < 0)
-        return true;
-    if (!fence_delegate(open_read_only, fence, &streams->fds[STDIN_FILENO], 1, error)) {
-        error_prefix(error, "the file on standard input cannot be kept from being written");
-        return fail_remedy(error, "Put a pipe in its place");
-    }
-    lseek(streams->fds[STDIN_FILENO], lseek(STDIN_FILENO, 0, SEEK_CUR), SEEK_SET);
-    streams->input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STREAMS);
+    if (!fence_delegate(open_frozen, &(struct reopening){fence, stream}, &streams->fds[stream], 1,
+                        error))
+        return false;
+    lseek(streams->fds[stream], lseek(stream, 0, SEEK_CUR), SEEK_SET);
+    if (stream == STDIN_FILENO)
+        streams->input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STREAMS);
     return true;
 }
 
-/* It ends when the workload's end of the pipe closes, and no signal is meant for it. */
-static _Noreturn void copy(int from, int to)
+static bool relay(struct streams *streams, int stream, struct error *error)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    prctl(PR_SET_PDEATHSIG, 0);
-    fds_close_except(&from, 1);
-    close(STDIN_FILENO);
-    close(to == STDOUT_FILENO ? STDERR_FILENO : STDOUT_FILENO);
-    char *bytes = xalloc(COPY_SIZE);
-    for (ssize_t count; (count = read(from, bytes, COPY_SIZE)) > 0;)
-        if (!fd_write_all(to, bytes, (size_t)count))
-            _exit(1);
-    _exit(0);
-}
-
-static bool prepare_output(struct streams *streams, int stream, struct error *error)
-{
-    struct stat status;
     int ends[2];
-    if (fstat(stream, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0)
-        return true;
-    if (status.st_size == 0 && !(fcntl(stream, F_GETFL) & O_APPEND))
-        return true;
-    /* One pipe keeps the two in order. */
-    if (stream == STDERR_FILENO && streams->copiers[STDOUT_FILENO] &&
-        is_same_file(STDOUT_FILENO, STDERR_FILENO)) {
-        streams->fds[stream] = fcntl(streams->fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, STREAMS);
-        return streams->fds[stream] >= 0 || fail_errno(error, "cannot copy a descriptor");
-    }
+    bool is_input = stream == STDIN_FILENO;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int from = ends[0];
-    streams->fds[stream] = ends[1];
+    AUTO_CLOSE int ours = ends[is_input];
+    streams->fds[stream] = ends[!is_input];
     if (!process_fork(&streams->copiers[stream], error))
         return false;
+    if (streams->copiers[stream] == 0 && is_input)
+        copier_feed(ours);
     if (streams->copiers[stream] == 0)
-        copy(from, stream);
+        copier_drain(ours, stream);
     return true;
+}
+
+/* Any other device may be a new one each time that it is opened. init sees to /dev/null. */
+static bool is_reopenable_device(const struct stat *status)
+{
+    unsigned kind = major(status->st_rdev);
+    if (!S_ISCHR(status->st_mode))
+        return S_ISBLK(status->st_mode);
+    if (kind == MEM_MAJOR)
+        return status->st_rdev != makedev(MEM_MAJOR, 3);
+    return kind >= UNIX98_PTY_SLAVE_MAJOR && kind < UNIX98_PTY_SLAVE_MAJOR + UNIX98_PTY_MAJOR_COUNT;
+}
+
+static bool prepare(struct streams *streams, int stream, const struct fence *fence,
+                    struct error *error)
+{
+    struct stat status;
+    struct error ignored;
+    int flags = flags_of(stream);
+    bool reads = (flags & O_ACCMODE) == O_RDONLY;
+    if (fstat(stream, &status) < 0)
+        return fail_errno(error, "cannot examine it");
+    if (S_ISFIFO(status.st_mode))
+        return reads != (stream == STDIN_FILENO) || relay(streams, stream, error);
+    bool is_ours = status.st_uid == geteuid() || geteuid() == 0;
+    /* A terminal from outside a container has no path in it, and must still work. */
+    if (is_ours && is_reopenable_device(&status))
+        return reopen(streams, stream, fence, isatty(stream) ? &ignored : error) || isatty(stream);
+    if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
+        return true;
+    if (reads && (is_ours || access(mounts_name(stream).text, W_OK) == 0))
+        return reopen(streams, stream, fence, error);
+    /* A file that was made for the command is its own, and it may need to seek. */
+    bool is_fresh = status.st_size == 0 && !(flags & O_APPEND);
+    return reads || is_fresh || stream == STDIN_FILENO || relay(streams, stream, error);
+}
+
+/* Streams that are one file stay so, which keeps output in order. */
+static int find_twin(const struct streams *streams, int stream)
+{
+    for (int other = STDIN_FILENO; other < stream; other++)
+        if (streams->fds[other] >= STREAMS && is_same_file(other, stream) &&
+            flags_of(other) == flags_of(stream))
+            return streams->fds[other];
+    return -1;
 }
 
 bool streams_prepare(struct streams *streams, const struct fence *fence, struct error *error)
 {
+    static const char *const names[STREAMS] = {"input", "output", "error"};
     *streams = (struct streams){{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, .input = -1};
-    return prepare_input(streams, fence, error) && prepare_output(streams, STDOUT_FILENO, error) &&
-           prepare_output(streams, STDERR_FILENO, error);
+    for (int stream = STDIN_FILENO; stream < STREAMS; stream++) {
+        int twin = find_twin(streams, stream);
+        if (twin >= 0) {
+            streams->fds[stream] = fcntl(twin, F_DUPFD_CLOEXEC, STREAMS);
+            if (streams->fds[stream] < 0)
+                return fail_errno(error, "cannot copy a descriptor");
+        } else if (!prepare(streams, stream, fence, error)) {
+            error_prefix(error, "standard %s cannot be kept to its own access", names[stream]);
+            return fail_remedy(error, "Put a pipe in its place");
+        }
+        if (streams->fds[stream] < 0)
+            streams->fds[stream] = stream; /* a terminal that could not be opened again */
+    }
+    return true;
 }
 
-static void close_pipes(struct streams *streams)
+static void close_own(struct streams *streams)
 {
-    for (int stream = STDOUT_FILENO; stream < STREAMS; stream++)
+    for (int stream = streams->input >= 0; stream < STREAMS; stream++)
         if (streams->fds[stream] >= STREAMS)
             fd_close(&streams->fds[stream]);
 }
 
 void streams_let_go(struct streams *streams)
 {
-    close_pipes(streams);
+    close_own(streams);
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     stdio_ensure();
@@ -127,8 +169,8 @@ void streams_let_go(struct streams *streams)
 bool streams_finish(struct streams *streams)
 {
     bool written = true;
-    close_pipes(streams);
-    for (int stream = STDOUT_FILENO; stream < STREAMS; stream++)
+    close_own(streams);
+    for (int stream = STDIN_FILENO; stream < STREAMS; stream++)
         if (streams->copiers[stream] && process_wait(streams->copiers[stream]) != 0)
             written = false;
     if (streams->input < 0)

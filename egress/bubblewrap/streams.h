@@ -1,7 +1,7 @@
 /*
- * The workload's standard streams. Through /proc/self/fd it could open a stream's file afresh, on
- * the host's own mount and for any access. So a file for input is opened again on a read-only
- * mount, and a file for output that holds something already is written through a pipe.
+ * The workload's standard streams. Through /proc/self/fd it could open a stream afresh for any
+ * access, and so write to the pipe that a shell reads its commands from. So it gets pipes of the
+ * run's own, and files and devices that are opened again on a read-only mount.
  */
 #pragma once
 

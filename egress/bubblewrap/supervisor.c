@@ -164,10 +164,10 @@ bool supervisor_run(struct supervisor *supervisor, const struct command *command
         streams_let_go(&supervisor->streams);
         *started = watch(supervisor, pid, status);
     }
+    end(supervisor);
     if (!streams_finish(&supervisor->streams) && ran) {
         fputs("egress: some of the command's output could not be written to its file\n", stderr);
         *status = W_EXITCODE(EXIT_RUN_FAILED, 0);
     }
-    end(supervisor);
     return ran;
 }

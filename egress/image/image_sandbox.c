@@ -68,8 +68,6 @@ bool image_sandbox_load(struct image_sandbox *sandbox, struct view *view,
         !cache_open(&sandbox->cache, error) || !check_mount_point(&sandbox->image, "/dev", error) ||
         !check_mount_point(&sandbox->image, "/proc", error))
         return false;
-    if (!view_hide(view, sandbox->cache.folder, "cache of images", error))
-        return false;
     for (size_t i = 0; i < view->mount_count; i++)
         if (mount_is_hosts(view->mounts[i]) &&
             !check_mount_point(&sandbox->image, view->mounts[i]->path, error))

@@ -68,18 +68,34 @@ bool caller_write(const struct caller *caller, uint64_t address, const void *byt
 
 int caller_descriptor(const struct caller *caller, int fd)
 {
-    AUTO_CLOSE int process = process_open((pid_t)strtol(field(caller, "\nTgid:"), NULL, 10));
+    /* From Linux 6.9 a pidfd can name a thread, which may have outlived its process's first. */
+    const int of_thread = O_EXCL;
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, caller->thread, of_thread);
+    if (process < 0)
+        process = process_open((pid_t)strtol(field(caller, "\nTgid:"), NULL, 10));
     return (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+}
+
+/* The rest of a path that goes through the caller's own folder in /proc, or NULL. */
+static const char *within_own_entry(const char *path)
+{
+    static const char *const entries[] = {"/proc/self/", "/proc/thread-self/"};
+    for (size_t i = 0; i < COUNT(entries); i++)
+        if (text_starts(path, entries[i]))
+            return path + strlen(entries[i]);
+    return text_starts(path, "/dev/fd/") ? path + strlen("/dev/") : NULL;
 }
 
 int caller_open(const struct caller *caller, int folder, const char *path)
 {
-    static const char itself[] = "/proc/self/";
     struct open_how how = {.flags = O_PATH | O_CLOEXEC};
     AUTO_FREE char *start = NULL;
-    if (text_starts(path, itself)) {
+    const char *own = within_own_entry(path);
+    if (own) {
         start = xformat("/proc/%d", caller->thread);
-        path += strlen(itself);
+        path = own;
+    } else if (text_starts(path, "/proc/")) {
+        start = xstrdup("/");
     } else if (path[0] == '/') {
         start = xformat("/proc/%d/root", caller->thread);
         how.resolve = RESOLVE_IN_ROOT;

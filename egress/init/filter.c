@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -53,6 +54,18 @@ static void add_connect(scmp_filter_ctx filter, uint32_t brokered)
     }
 }
 
+/*
+ * The kernel refuses to remove a mount point only in a namespace that has the mount. So from one of
+ * its own, without them, a workload could replace any protected file.
+ */
+static void add_namespaces(scmp_filter_ctx filter)
+{
+    const uint32_t empty = 0x100000; /* UNSHARE_EMPTY_MNTNS, or an invalid flag on older kernels */
+    add(filter, SCMP_ACT_ERRNO(EPERM), "clone", 1, has(0, CLONE_NEWNS, CLONE_NEWNS), none);
+    add(filter, SCMP_ACT_ERRNO(EPERM), "unshare", 1, has(0, CLONE_NEWNS, CLONE_NEWNS), none);
+    add(filter, SCMP_ACT_ERRNO(EPERM), "unshare", 1, has(0, empty, empty), none);
+}
+
 static void add_set_id(scmp_filter_ctx filter, uint32_t brokered, uint32_t bit)
 {
     static const uint32_t creating[] = {O_CREAT, O_TMPFILE & ~O_DIRECTORY};
@@ -81,6 +94,8 @@ static scmp_filter_ctx make(const char *name, uint32_t architecture)
                        seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) == 0));
     if (strstr(name, "workload"))
         add_refused_calls(filter);
+    if (strstr(name, "namespace"))
+        add_namespaces(filter);
     if (strstr(name, "connect"))
         add_connect(filter, brokered);
     if (strstr(name, "set_id")) {

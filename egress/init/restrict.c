@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+EMBEDDED(namespace_filter);
 EMBEDDED(connect_filter);
 EMBEDDED(set_id_filter);
 EMBEDDED(connect_set_id_filter);
@@ -23,8 +24,13 @@ enum {
     RIGHT_REFER = 1 << 13,
     RIGHT_RESOLVE_UNIX = 1 << 16,
     WAIT_KILLABLE = 1 << 5,
-    CALL_OPENAT2 = 437, /* these two have one number on every architecture */
-    CALL_FCHMODAT2 = 452
+    /* These have one number on every architecture. */
+    CALL_OPEN_TREE = 428,
+    CALL_FSMOUNT = 432,
+    CALL_CLONE3 = 435,
+    CALL_OPENAT2 = 437,
+    CALL_FCHMODAT2 = 452,
+    CALL_OPEN_TREE_ATTR = 467
 };
 
 static bool allow(int ruleset, int fd, uint64_t right)
@@ -78,17 +84,34 @@ static bool load_with_listener(const void *filter, size_t size, int *listener, s
     return false;
 }
 
-/* Both can set a mode out of a filter's sight. Libraries then use the calls that they replace. */
-static bool refuse_newer_calls(struct error *error)
+/*
+ * For calls that hide their flags from a filter, or that libseccomp may not know. Libraries then
+ * use the calls that those replace.
+ */
+static bool refuse_newer_calls(const uint32_t *calls, uint8_t count)
 {
-    const struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_OPENAT2, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_FCHMODAT2, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS)};
-    return load(filter, sizeof filter, 0) == 0 ||
-           fail_errno(error, "cannot load the workload's seccomp filter");
+    struct sock_filter filter[8] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    size_t length = 1;
+    REQUIRE(count + 3U <= COUNT(filter));
+    for (uint8_t i = 0; i < count; i++)
+        filter[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i],
+                                                        (uint8_t)(count - i), 0);
+    filter[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    filter[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS);
+    return load(filter, length * sizeof *filter, 0) == 0;
+}
+
+static bool load_plain_filters(bool set_id, struct error *error)
+{
+    static const uint32_t namespaces[] = {CALL_CLONE3, CALL_FSMOUNT, CALL_OPEN_TREE,
+                                          CALL_OPEN_TREE_ATTR};
+    static const uint32_t modes[] = {CALL_FCHMODAT2, CALL_OPENAT2};
+    if (load(namespace_filter, namespace_filter_size, 0) < 0 ||
+        !refuse_newer_calls(namespaces, COUNT(namespaces)) ||
+        (set_id && !refuse_newer_calls(modes, COUNT(modes))))
+        return fail_errno(error, "cannot load the workload's seccomp filter");
+    return true;
 }
 
 /* With no_new_privs, no program that it runs gets the capability back. */
@@ -111,15 +134,13 @@ bool restrict_self(const struct restrictions *restrictions, int *listener, struc
 {
     bool brokered = restrictions->ruleset < 0;
     *listener = -1;
-    if (!drop_tracing(error))
+    if (!drop_tracing(error) || !load_plain_filters(restrictions->set_id, error))
         return false;
     if (!brokered && syscall(SYS_landlock_restrict_self, restrictions->ruleset, 0) < 0)
         return fail_errno(error, "cannot enter a Landlock domain");
     if (!restrictions->set_id)
         return !brokered ||
                load_with_listener(connect_filter, connect_filter_size, listener, error);
-    if (!refuse_newer_calls(error))
-        return false;
     if (brokered)
         return load_with_listener(connect_set_id_filter, connect_set_id_filter_size, listener,
                                   error);

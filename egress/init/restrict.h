@@ -4,8 +4,9 @@
  *  - A Unix socket in a visible folder leads to whatever listens on the host, even on a read-only
  *    mount, and one may appear at any time.
  *  - A set-id program that root leaves in a shared folder works on the host.
+ *  - In a mount namespace of its own, it could replace the files that mounts protect.
  *
- * From Linux 7.1, Landlock refuses the first. All else goes through the broker.
+ * From Linux 7.1, Landlock refuses the first. Seccomp filters and the broker do the rest.
  */
 #pragma once
 

@@ -290,7 +290,8 @@ static void stop_proxy(struct keeper *keeper)
 bool keeper_was_taken_down(int socket)
 {
     uint8_t taken_down = 0;
-    return recv(socket, &taken_down, 1, MSG_PEEK | MSG_DONTWAIT) == 1 && taken_down;
+    ssize_t size = recv(socket, &taken_down, 1, MSG_PEEK | MSG_DONTWAIT);
+    return size == 0 || taken_down;
 }
 
 enum keeper_ending keeper_await_report(int socket, struct buffer *summary)

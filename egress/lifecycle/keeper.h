@@ -26,7 +26,7 @@ enum keeper_ending {
     KEEPER_ENDED_WELL
 };
 
-/* Whether the sandbox has ended, and by another command's doing. It does not wait. */
+/* Whether the sandbox has ended, by another command or with its keeper. It does not wait. */
 bool keeper_was_taken_down(int socket);
 
 /* Waits for the sandbox to end, and appends what the proxy refused. */

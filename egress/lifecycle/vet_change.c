@@ -12,6 +12,11 @@ static bool vet_secrets(const struct view *view, const struct enforcer *enforcer
             credential->file ? secret_path(credential, enforcer->secret_root) : NULL;
         if (path && !view_check_secret(view, path, error))
             return false;
+        const char *secret = enforcer->secrets.by_rule[i];
+        if (secret && view_has_value(view, secret))
+            return fail(error,
+                        "the workload has the secret for %s in a variable. Use another secret",
+                        enforcer->policy.rules[i]->pattern.text);
     }
     return true;
 }

@@ -168,6 +168,7 @@ bool view_plan(struct view *view, const struct strings *read_only, const struct 
     view->folder = getcwd(NULL, 0);
     if (!view->folder)
         return fail_errno(error, "cannot find the current folder");
+    view_note_streams(view);
     if (!view->in_image)
         show_system(view);
     if (!show_current_folder(view, error) || !show_named(view, writable, MOUNT_WRITABLE, error) ||

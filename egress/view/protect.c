@@ -47,21 +47,16 @@ bool view_guard(struct view *view, const char *real, const char *what, struct er
     return true;
 }
 
-const struct guard *view_find_replaced(const struct view *view)
+bool guard_is_lost(const struct guard *guard)
 {
-    for (const struct guard *guard = view->guards; guard < view->guards + view->guard_count;
-         guard++) {
-        /* The kernel gives the name that an open file has now, and marks one that is gone. */
-        AUTO_FREE char *link = xformat("/proc/self/fd/%d", guard->fd);
-        char name[PATH_MAX + 1] = "";
-        if (readlink(link, name, PATH_MAX) < 0 || !text_equal(name, guard->path))
-            return guard;
-        struct stat status;
-        if (fstat(guard->fd, &status) < 0 ||
-            (S_ISREG(status.st_mode) && status.st_nlink > guard->names))
-            return guard;
-    }
-    return NULL;
+    /* The kernel gives the name that an open file has now, and marks one that is gone. */
+    AUTO_FREE char *link = xformat("/proc/self/fd/%d", guard->fd);
+    char name[PATH_MAX + 1] = "";
+    struct stat status;
+    if (readlink(link, name, PATH_MAX) < 0 || !text_equal(name, guard->path))
+        return true;
+    return fstat(guard->fd, &status) < 0 ||
+           (S_ISREG(status.st_mode) && status.st_nlink > guard->names);
 }
 
 bool view_check_links(const struct view *view, const char *path, const char *what,
@@ -103,17 +98,6 @@ static bool may_have_alias(const struct view *view, const struct stat *file, boo
     return false;
 }
 
-/* Through /proc/self/fd, a stream's file can be opened afresh on the host's own mount. */
-static bool is_a_stream(const struct stat *file)
-{
-    struct stat stream;
-    for (int fd = STDIN_FILENO; S_ISREG(file->st_mode) && fd <= STDERR_FILENO; fd++)
-        if (fstat(fd, &stream) == 0 && stream.st_dev == file->st_dev &&
-            stream.st_ino == file->st_ino)
-            return true;
-    return false;
-}
-
 /* Refuses every way to the file but its own path. */
 static bool check_other_ways(const struct view *view, const char *path, const char *what,
                              bool secret, struct error *error)
@@ -123,7 +107,7 @@ static bool check_other_ways(const struct view *view, const char *path, const ch
         return false;
     if (stat(path, &file) < 0 || S_ISDIR(file.st_mode))
         return true;
-    if (is_a_stream(&file))
+    if (view_has_stream(view, &file))
         return fail(error,
                     "the %s %s is also one of the workload's standard streams. Use a file of its "
                     "own",
@@ -142,7 +126,7 @@ bool view_check_trusted(const struct view *view, const char *path, const char *w
     if (!path)
         return true;
     AUTO_FREE char *real = path_follow(path);
-    if (!view_check_links(view, path, what, error))
+    if (!check_other_ways(view, path, what, false, error))
         return false;
     return !view_is_writable(view, real) ||
            fail(error,
@@ -154,7 +138,7 @@ bool view_check_trusted(const struct view *view, const char *path, const char *w
 bool view_check_secret(const struct view *view, const char *path, struct error *error)
 {
     AUTO_FREE char *real = path_follow(path);
-    if (!view_check_links(view, path, "secret", error))
+    if (!check_other_ways(view, path, "secret", true, error))
         return false;
     return !view_showing(view, real) ||
            fail(error,
@@ -243,8 +227,15 @@ bool view_conceal(struct view *view, const char *path, struct error *error)
 
 bool view_hide(struct view *view, const char *path, const char *what, struct error *error)
 {
-    char real[PATH_MAX];
-    if (!path || !realpath(path, real) || !view_showing(view, real))
+    AUTO_STRINGS struct strings links = {0};
+    AUTO_FREE char *real = path ? view_trace(path, &links) : NULL;
+    if (!real || !view_showing(view, real))
+        return true;
+    /* Otherwise the workload would make it. */
+    if (view_is_writable(view, real) &&
+        (!view_check_links(view, path, what, error) || !folder_make(real, 0700, error)))
+        return false;
+    if (access(real, F_OK) < 0)
         return true;
     view_mount(view, real, MOUNT_EMPTY);
     return view_check_links(view, path, what, error) && view_guard(view, real, what, error);

@@ -24,7 +24,7 @@ MUST_CHECK bool view_protect(struct view *view, const char *path, const char *wh
 /* Leaves a secret's file out of the view, or refuses its place. */
 MUST_CHECK bool view_conceal(struct view *view, const char *path, struct error *error);
 
-/* Makes a folder of ours appear empty, if it exists and would be visible. NULL is allowed. */
+/* Makes a folder of ours appear empty, if it would be visible. NULL is allowed. */
 MUST_CHECK bool view_hide(struct view *view, const char *path, const char *what,
                           struct error *error);
 
@@ -35,5 +35,5 @@ void view_derive(struct view *view, const char *real, enum mount_kind kind);
 MUST_CHECK bool view_guard(struct view *view, const char *real, const char *what,
                            struct error *error);
 
-/* The first guarded file that is no longer the only one at its path, or NULL. */
-const struct guard *view_find_replaced(const struct view *view);
+/* Whether the file is no longer the one at its path, or has gained another name. */
+bool guard_is_lost(const struct guard *guard);

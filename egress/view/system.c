@@ -1,7 +1,7 @@
 /*
  * An overlay checks each access twice: as the caller, and as whoever mounted it. So through one
- * that `nobody` mounted, root reads only what `nobody` can, whatever the host adds or changes
- * later.
+ * that was mounted by an id that owns nothing, root reads only what any user can, whatever the host
+ * adds or changes later.
  *
  * Its upper layer holds a place for each file of the sandbox's own. That saves building /etc
  * afresh, whose mounts would triple the time of a start.
@@ -26,7 +26,8 @@
 #include <unistd.h>
 
 enum {
-    NOBODY = 65534
+    UNMAPPED = 65534, /* how the owner of a file shows in a namespace that lacks that id */
+    NO_ONE = 65535    /* reserved, so that no file has it */
 };
 
 static bool is_public(const struct stat *status)
@@ -40,19 +41,19 @@ struct copy {
     const char *folder;
     const char *place,
         *layers; /* where the copy goes; and the upper layers, each at its folder's path */
-    bool as_nobody;
+    bool as_no_one;
 };
 
-static bool mount_overlay(int upper, int source, int place, bool as_nobody)
+static bool mount_overlay(int upper, int source, int place, bool as_no_one)
 {
     AUTO_FREE char *layers =
         xformat("lowerdir=%s:%s", mounts_name(upper).text, mounts_name(source).text);
-    if (!as_nobody)
+    if (!as_no_one)
         return mount("overlay", mounts_name(place).text, "overlay", MS_RDONLY, layers) == 0;
-    gid_t group = (gid_t)setfsgid(NOBODY);
-    setfsuid(NOBODY);
+    gid_t group = (gid_t)setfsgid(NO_ONE);
+    setfsuid(NO_ONE);
     /* Neither call reports a failure, but each gives the id that was in force. */
-    bool mounted = setfsuid(NOBODY) == NOBODY && setfsgid(NOBODY) == NOBODY &&
+    bool mounted = setfsuid(NO_ONE) == NO_ONE && setfsgid(NO_ONE) == NO_ONE &&
                    mount_overlay(upper, source, place, false);
     setfsuid(0);
     setfsgid(group);
@@ -75,7 +76,7 @@ static bool copy_mount(const struct copy *copy, const char *path)
     if (!folder_make(layer, 0755, &ignored))
         return false;
     AUTO_CLOSE int upper = open(layer, O_PATH | O_CLOEXEC);
-    return mount_overlay(upper, source, place, copy->as_nobody);
+    return mount_overlay(upper, source, place, copy->as_no_one);
 }
 
 static int by_text(const void *one, const void *other)
@@ -158,11 +159,11 @@ static bool overlay_folder(struct view *view, struct mount *folder, const struct
     size_t files = 0;
     if (!make_places(view, folder, copy->layers, &files, error))
         return false;
-    if (!copy->as_nobody && !files)
+    if (!copy->as_no_one && !files)
         return true;
-    bool has_no_groups = !copy->as_nobody || setgroups(0, NULL) == 0 || getgroups(0, NULL) == 0;
+    bool has_no_groups = !copy->as_no_one || setgroups(0, NULL) == 0 || getgroups(0, NULL) == 0;
     if (!has_no_groups || !copy_folder(copy, points))
-        return !copy->as_nobody || omit_closed(view, folder->path, error);
+        return !copy->as_no_one || omit_closed(view, folder->path, error);
     folder->source = xstrdup(copy->place);
     for (size_t i = 0; i < view->mount_count; i++)
         view->mounts[i]->has_place |= is_file_in(view, view->mounts[i], folder);
@@ -182,7 +183,8 @@ bool system_overlay(struct view *view, const char *scratch, bool as_root, struct
             continue;
         AUTO_FREE char *place = xformat("%s/.system-%zu", scratch, i);
         /* The root of a user namespace does not own the system's folders. */
-        struct copy copy = {view, folder->path, place, layers, as_root && status.st_uid != NOBODY};
+        struct copy copy = {view, folder->path, place, layers,
+                            as_root && status.st_uid != UNMAPPED};
         if (!overlay_folder(view, folder, &copy, &points, error))
             return false;
     }

@@ -1,5 +1,6 @@
 #include "egress/view/view.h"
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -55,8 +56,44 @@ void view_free(struct view *view)
     map_free(&view->by_path, NULL);
     free(view->mounts);
     free(view->guards);
+    strings_free(&view->given);
     free(view->folder);
     free(view->home);
+}
+
+static char *mark_file(const struct stat *file)
+{
+    return xformat("%ju:%ju", (uintmax_t)file->st_dev, (uintmax_t)file->st_ino);
+}
+
+void view_note_streams(struct view *view)
+{
+    struct stat stream;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &stream) == 0 && S_ISREG(stream.st_mode))
+            strings_adopt(&view->given, mark_file(&stream));
+}
+
+void view_note_variables(struct view *view, const struct strings *environment)
+{
+    for (size_t i = 0; i < environment->count; i++) {
+        const char *value = strchr(environment->items[i], '=');
+        if (!value)
+            continue;
+        struct digest digest = digest_of(value + 1, strlen(value + 1));
+        strings_add(&view->given, digest.text);
+    }
+}
+
+bool view_has_stream(const struct view *view, const struct stat *file)
+{
+    AUTO_FREE char *mark = mark_file(file);
+    return strings_contain(&view->given, mark);
+}
+
+bool view_has_value(const struct view *view, const char *value)
+{
+    return strings_contain(&view->given, digest_of(value, strlen(value)).text);
 }
 
 bool mount_is_hosts(const struct mount *mount)

@@ -14,6 +14,8 @@
 #include "base/list.h"
 #include "base/map.h"
 
+#include <sys/stat.h>
+
 enum mount_kind {
     /* The host's own. */
     MOUNT_SYSTEM, /* read-only, with no more access than any user has */
@@ -53,6 +55,7 @@ struct view {
     struct map by_path;
     struct guard *guards;
     size_t guard_count;
+    struct strings given; /* a mark of each stream and variable that the workload has */
 };
 
 /* Adds a mount, or changes the kind of the one that is there. */
@@ -64,6 +67,12 @@ void view_link(struct view *view, const char *path, const char *target);
 /* Puts each mount before those inside it. */
 void view_sort(struct view *view);
 void view_free(struct view *view);
+
+/* Notes the caller's standard streams and these variables, which the workload is to have. */
+void view_note_streams(struct view *view);
+void view_note_variables(struct view *view, const struct strings *environment);
+bool view_has_stream(const struct view *view, const struct stat *file);
+bool view_has_value(const struct view *view, const char *value);
 
 bool mount_is_hosts(const struct mount *mount);
 

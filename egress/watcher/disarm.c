@@ -5,7 +5,6 @@
 #include "egress/view/mounts.h"
 #include "egress/watcher/git_config.h"
 #include "egress/watcher/git_judge.h"
-#include "egress/watcher/journal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -146,7 +145,6 @@ static bool disarm_one(const struct survey *survey, const struct autorun *item,
         buffer_format(&done, "COULD NOT BE MOVED (%s). Remove it before you run git",
                       strerror(errno));
     buffer_format(report, "  %s: %s\n", shown, buffer_text(&done));
-    journal_add(item->path);
     return disarmed;
 }
 
@@ -218,7 +216,6 @@ static void disarm_all(struct survey *first, void (*take)(struct survey *), stru
 bool disarm(struct survey *first, struct buffer *report)
 {
     struct outcome outcome = {0};
-    journal_catch_up(first);
     /* The workload decides how long the whole tree takes, so the user's repositories go first. */
     disarm_all(first, survey_known, &outcome);
     disarm_all(first, survey_all, &outcome);

@@ -126,18 +126,21 @@ const char *git_config_value(const char *entry)
 /* New releases add keys that name programs, so it is the harmless ones that are listed. */
 // clang-format off
 static const char *const harmless[] = {
-    "advice.*", "am.*", "apply.*", "author.*", "blame.*", "branch.*", "checkout.*", "color.*",
-    "column.*", "commit.*", "committer.*", "core.abbrev", "core.attributesfile", "core.autocrlf",
-    "core.commentchar", "core.eol", "core.excludesfile", "core.logallrefupdates", "core.safecrlf",
+    "advice.*", "am.threeway", "apply.whitespace", "author.*", "blame.date", "blame.ignorerevsfile",
+    "branch.autosetup*", "branch.sort", "branch.*.description", "branch.*.gh-merge-base",
+    "branch.*.github-pr-*", "branch.*.merge", "branch.*.rebase", "branch.*.vscode-merge-base",
+    "color.*", "column.*", "commit.cleanup", "committer.*", "core.abbrev", "core.autocrlf",
+    "core.commentchar", "core.eol", "core.logallrefupdates", "core.safecrlf",
     "core.sharedrepository", "core.untrackedcache", "core.whitespace", "diff.algorithm",
-    "diff.colormoved*", "diff.renames", "diff.submodule", "extensions.*", "fetch.recursesubmodules",
-    "format.*", "gc.*expire*", "gitflow.branch.*", "gitflow.prefix.*", "gpg.format", "grep.*",
-    "gui.*geometry", "gui.wmstate", "http.extraheader", "http.*.extraheader", "i18n.*",
-    "init.defaultbranch", "lfs.*.access", "log.*", "maintenance.strategy", "merge.conflictstyle",
-    "merge.ff", "pack.*", "pull.*", "push.*", "rebase.*", "receive.deny*", "remote.pushdefault",
-    "remote.*.fetch", "remote.*.gh-resolved", "remote.*.push", "remote.*.tagopt", "status.*",
-    "submodule.active", "submodule.*.branch", "submodule.*.ignore", "tag.*", "user.*",
-    "versionsort.*", NULL};
+    "diff.colormoved*", "diff.renames", "diff.submodule", "extensions.objectformat",
+    "extensions.refstorage", "fetch.recursesubmodules", "gc.*expire*", "gitflow.branch.*",
+    "gitflow.prefix.*", "gpg.format", "grep.patterntype", "gui.*geometry", "gui.wmstate",
+    "http.extraheader", "http.*.extraheader", "init.defaultbranch", "lfs.*.access", "log.date",
+    "log.decorate", "maintenance.strategy", "merge.conflictstyle", "merge.ff", "pull.ff",
+    "pull.rebase", "push.default", "receive.deny*", "remote.*.fetch", "remote.*.gh-resolved",
+    "remote.*.push", "remote.*.tagopt", "status.showuntrackedfiles", "submodule.active",
+    "submodule.*.branch", "submodule.*.ignore", "tag.sort", "user.email", "user.name",
+    "user.signingkey", "versionsort.suffix", NULL};
 // clang-format on
 
 enum git_risk git_config_risk(const char *entry)
@@ -148,12 +151,17 @@ enum git_risk git_config_risk(const char *entry)
                                           NULL};
     static const char *const paths[] = {"core.hookspath", "core.worktree", "include*",
                                         GIT_CONFIG_UNREADABLE, NULL};
+    static const char *const choices[] = {"branch.*.pushremote", "branch.*.remote",
+                                          "remote.pushdefault", NULL};
     static const char *const switches[] = {"true", "false", "yes", "no", "on", "off", "auto", NULL};
     const char *value = git_config_value(entry);
     if (matches_any(entry, promisors))
         return GIT_PROMISOR;
     if (matches_any(entry, remotes))
         return GIT_REMOTE;
+    /* These take the name of a remote, or an address in its place. */
+    if (matches_any(entry, choices))
+        return strpbrk(value, ":/") ? GIT_REMOTE : GIT_INERT;
     if (matches_any(entry, paths))
         return GIT_MAY_RUN;
     bool is_number = value[strspn(value, "0123456789")] == '\0';

@@ -13,7 +13,7 @@ bool git_judge_approves(const struct survey *survey, const struct autorun *file,
     if (!survey->first)
         return true;
     const struct autorun *earlier = survey_find(survey->first, file->path, AUTORUN_SETTINGS);
-    if (earlier && earlier->config && strings_contain(&earlier->config->notable, entry))
+    if (earlier && strings_contain(&earlier->approved, entry))
         return true;
     return survey_is_shielded(survey, file->path);
 }

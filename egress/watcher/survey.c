@@ -79,6 +79,11 @@ bool survey_note_repository(struct survey *survey, const char *path)
     return true;
 }
 
+void survey_disown_repository(struct survey *first, const char *path)
+{
+    ((struct identity *)map_get(&first->repositories, path))->inode = 0;
+}
+
 /* Each link on the way to `path`, and then where it leads. */
 static void list_steps(const char *path, struct strings *steps)
 {
@@ -251,6 +256,7 @@ bool survey_suspects(const struct survey *survey, const struct autorun *item)
 void survey_free(struct survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++) {
+        strings_free(&survey->items[i]->approved);
         free(survey->items[i]->key);
         free(survey->items[i]);
     }

@@ -33,6 +33,7 @@ struct autorun {
     uint64_t stamp;     /* it changes whenever the file does */
     /* Of settings. */
     const struct git_config *config;
+    struct strings approved; /* in the first survey, its notable entries that are the user's */
     bool has_unwanted, has_new_remote;
 };
 
@@ -59,7 +60,6 @@ struct survey {
     struct map repositories; /* from the path of each work tree and git folder to which it was */
     struct strings folders;  /* those paths */
     struct map shields;      /* from each read-only mount's path to the file that it was made on */
-    size_t journal_read;     /* for journal.c */
 };
 
 /* Looks through every writable folder. */
@@ -95,3 +95,6 @@ bool survey_is_shielded(const struct survey *survey, const char *path);
 
 /* Takes a work tree or a git folder, and says whether it was there before the workload. */
 bool survey_note_repository(struct survey *survey, const char *path);
+
+/* Says that one which the first survey found may be a workload's. */
+void survey_disown_repository(struct survey *first, const char *path);

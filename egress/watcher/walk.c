@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "egress/view/mounts.h"
 #include "egress/watcher/git.h"
+#include "egress/watcher/programs.h"
 #include "netpolicy/log/parts.h"
 
 #include <ctype.h>
@@ -216,6 +217,7 @@ static void visit_granted(struct survey *survey, enum depth depth)
 
 void survey_all(struct survey *survey)
 {
+    programs_survey(survey);
     git_survey_user(survey);
     visit_granted(survey, TOP);
     AUTO_STRINGS struct strings parts = {0};

@@ -5,10 +5,9 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "egress/lifecycle/keeper.h"
 #include "egress/view/protect.h"
 #include "egress/watcher/disarm.h"
-#include "egress/watcher/journal.h"
-#include "egress/watcher/set_id.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -23,15 +22,15 @@ enum {
     WHOLE_MS = 2000,  /* between two surveys of the whole tree, beside the pause */
     PAUSE_TIMES = 20, /* the pause, against the time that such a survey takes */
     PAUSE_MS = 10000, /* and at most */
+    DOWN_MS = 1500,   /* for the supervisor to stop a run that was taken down, if it can */
     EVENTS_SIZE = 16 << 10
 };
 
 struct watcher {
     struct survey *first;
-    int init, events;
+    int init, keeper, events;
     int last_gits; /* the watches up to this one are on git's own folders */
     bool blind;
-    struct timespec began;
     struct buffer report;
 };
 
@@ -89,27 +88,41 @@ static struct news read_events(const struct watcher *watcher)
 static bool finds_urgent(const struct watcher *watcher, void (*take)(struct survey *))
 {
     struct survey survey = {.setup = watcher->first->setup, .first = watcher->first};
-    journal_catch_up(watcher->first);
     take(&survey);
     bool urgent = disarm_is_urgent(&survey);
     survey_free(&survey);
     return urgent;
 }
 
-static bool is_guard_lost(struct watcher *watcher)
+static bool is_guard_lost(const struct view *view)
 {
-    const struct guard *guard = view_find_replaced(watcher->first->setup->view);
-    if (!guard)
-        return false;
-    AUTO_FREE char *path = text_printable(guard->path);
-    buffer_format(
-        &watcher->report,
-        "egress: the %s %s was replaced, moved or linked during the run, and no kernel protects "
-        "it after that. So the run was stopped. The workload may have changed what is "
-        "there now: check it. To change it during a run, keep it outside the writable "
-        "folders\n",
-        guard->what, path);
-    return true;
+    for (size_t i = 0; i < view->guard_count; i++)
+        if (guard_is_lost(&view->guards[i]))
+            return true;
+    return false;
+}
+
+static void name_lost_guards(const struct view *view, struct buffer *report)
+{
+    for (size_t i = 0; i < view->guard_count; i++) {
+        AUTO_FREE char *path = text_printable(view->guards[i].path);
+        if (guard_is_lost(&view->guards[i]))
+            buffer_format(
+                report,
+                "egress: the %s %s was replaced, moved or linked during the run, and no "
+                "kernel protects it after that. The workload may have changed what is there "
+                "now: check it. To change it during a run, keep it outside the writable "
+                "folders\n",
+                view->guards[i].what, path);
+    }
+}
+
+/* Once the workload has ended. False if the run must fail. */
+static bool finish(struct survey *first, struct buffer *report)
+{
+    name_lost_guards(first->setup->view, report);
+    bool has_guards = report->length == 0;
+    return disarm(first, report) && has_guards;
 }
 
 /* Returns when the workload has ended, or with false when it must. */
@@ -117,11 +130,18 @@ static bool keep_watch(struct watcher *watcher)
 {
     int64_t earliest = 0, due = clock_ms() + WHOLE_MS;
     for (;;) {
-        struct pollfd watched[] = {{watcher->init, POLLIN, 0}, {watcher->events, POLLIN, 0}};
+        struct pollfd watched[] = {
+            {watcher->init, POLLIN, 0}, {watcher->events, POLLIN, 0}, {watcher->keeper, POLLIN, 0}};
         int64_t wait = due - clock_ms();
         poll(watched, COUNT(watched), watcher->blind ? BLIND_MS : (int)(wait > 0 ? wait : 0));
-        if (is_guard_lost(watcher))
+        if (is_guard_lost(watcher->first->setup->view))
             return false;
+        if (watched[2].revents && keeper_was_taken_down(watcher->keeper)) {
+            fd_wait(watcher->init, DOWN_MS);
+            return true;
+        }
+        if (watched[2].revents)
+            watcher->keeper = -1;
         if (watched[0].revents)
             return true;
         struct news news = read_events(watcher);
@@ -142,30 +162,27 @@ static bool keep_watch(struct watcher *watcher)
 static bool watch_and_disarm(struct watcher *watcher)
 {
     bool sound = keep_watch(watcher);
-    bool explained = watcher->report.length > 0;
     /* init's pidfd turns readable only when every process inside has gone. */
     process_signal(watcher->init, SIGKILL);
     fd_wait(watcher->init, -1);
-    sound &= disarm(watcher->first, &watcher->report);
-    if (geteuid() == 0)
-        set_id_clear_changed(watcher->first->setup->view, watcher->began, &watcher->report);
-    if (!sound && !explained)
-        buffer_add_text(&watcher->report, "egress: the run was stopped, because something was left "
-                                          "for the host's git to run\n");
+    sound &= finish(watcher->first, &watcher->report);
+    if (!sound)
+        buffer_add_text(&watcher->report, "egress: so the run was stopped, and has failed\n");
     return sound;
 }
 
 static _Noreturn void become_watcher(struct watcher *watcher, int parent)
 {
     const struct view *view = watcher->first->setup->view;
-    AUTO_FREE int *keep = xalloc((view->guard_count + 2) * sizeof *keep);
+    AUTO_FREE int *keep = xalloc((view->guard_count + 3) * sizeof *keep);
     struct error error;
     for (size_t i = 0; i < view->guard_count; i++)
         keep[i] = view->guards[i].fd;
     keep[view->guard_count] = watcher->init;
     keep[view->guard_count + 1] = parent;
+    keep[view->guard_count + 2] = watcher->keeper;
     /* A namespace of its own lets it into the user's folders, whatever modes the workload set. */
-    bool ready = process_detach("egress-watcher", keep, view->guard_count + 2, true, &error) &&
+    bool ready = process_detach("egress-watcher", keep, view->guard_count + 3, true, &error) &&
                  (geteuid() == 0 || namespace_become(geteuid(), getegid(), &error));
     prctl(PR_SET_PDEATHSIG, 0);
     signal(SIGPIPE, SIG_IGN);
@@ -182,17 +199,14 @@ static _Noreturn void become_watcher(struct watcher *watcher, int parent)
     _exit(0);
 }
 
-bool watcher_start(struct survey *first, int init, int *watcher, struct error *error)
+bool watcher_start(struct survey *first, int init, int keeper, int *watcher, struct error *error)
 {
     AUTO_CLOSE int theirs = -1;
     pid_t pid;
     if (!message_pair(watcher, &theirs, error) || !process_fork(&pid, error))
         return false;
-    if (pid == 0) {
-        struct watcher own = {.first = first, .init = init};
-        clock_gettime(CLOCK_REALTIME_COARSE, &own.began); /* the clock of files' times */
-        become_watcher(&own, theirs);
-    }
+    if (pid == 0)
+        become_watcher(&(struct watcher){.first = first, .init = init, .keeper = keeper}, theirs);
     fd_close(&theirs);
     return outcome_receive(*watcher, "the watcher", NULL, 0, error);
 }
@@ -203,7 +217,7 @@ bool watcher_finish(struct survey *first, int watcher)
     uint8_t sound;
     if (message_receive(watcher, &sound, sizeof sound, NULL, 0))
         return sound;
-    disarm(first, &report);
+    finish(first, &report);
     fprintf(stderr, "%segress: the watcher ended unexpectedly, so the run was stopped\n",
             buffer_text(&report));
     return false;

@@ -8,10 +8,12 @@
 #include "egress/watcher/survey.h"
 
 /*
- * `init` is a pidfd of the sandbox's first process. *watcher is a socket, which turns readable when
- * the watcher has ended. A workload must not outlive it.
+ * `init` is a pidfd of the sandbox's first process, and `keeper` takes the keeper's report.
+ * *watcher is a socket, which turns readable when the watcher has ended. A workload must not
+ * outlive it.
  */
-MUST_CHECK bool watcher_start(struct survey *first, int init, int *watcher, struct error *error);
+MUST_CHECK bool watcher_start(struct survey *first, int init, int keeper, int *watcher,
+                              struct error *error);
 
 /* Once the workload has ended: waits for the watcher's report. False if the run must fail. */
 bool watcher_finish(struct survey *first, int watcher);

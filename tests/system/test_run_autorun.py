@@ -259,18 +259,40 @@ def test_the_workload_does_not_outlive_the_watcher(user):
     assert result.returncode == 123 and not escapes(user)
 
 
-def test_a_run_does_not_trust_what_another_left_when_it_began(user):
+@pytest.mark.parametrize("meanwhile", ["true", "git -C new config --unset core.editor"])
+def test_a_run_does_not_trust_what_another_left_when_it_began(user, meanwhile):
     def second(first):
         def end_first(_):
             first.stdin.write("\n")
             first.stdin.flush()
             first.wait(WAIT)
 
-        Runs(user).held("pause; cp kept new/.git/config", end_first)
+        Runs(user).held(f"{meanwhile}; pause; cp kept new/.git/config", end_first)
 
     Runs(user).held("git init -q new; git -C new config core.editor vi; cp new/.git/config kept; "
                     "pause", second)
     assert "editor" not in (user.folder / "new/.git/config").read_text()
+
+
+def test_two_runs_at_once_leave_the_users_own_settings_alone(user):
+    repository(user, "git config core.editor vi; git init -q new; git -C new config core.editor vi")
+    results = []
+    results.append(Runs(user).held("pause", lambda _: results.append(user.confined("true"))))
+    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 2
+
+
+@pytest.mark.parametrize("key", ["rebase.instructionFormat", "format.outputDirectory"])
+def test_a_setting_is_harmless_only_if_its_key_is_known(user, key):
+    result = user.confined(f"git init -q new; git -C new config {key} x")
+    assert f"without {key.lower()}" in result.stderr
+
+
+def test_a_program_that_comes_first_on_the_users_path_is_disarmed_or_named(user):
+    path = {"PATH": f"{user.folder}/venv:{user.environment['PATH']}"}
+    result = user.confined("mkdir new; install /dev/null new/ls; cp new/ls new/own; "
+                           "cp new/ls new/git; mv new venv", env=path)
+    assert "venv/ls, which your shell" in result.stderr and "own" not in result.stderr
+    assert result.returncode == 123 and not (user.folder / "venv/git").exists()
 
 
 def test_a_folder_that_hides_its_entries_is_refused(user):

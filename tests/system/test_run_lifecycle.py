@@ -1,9 +1,11 @@
 """`egress run` is a sandbox like the others: it is listed, reloaded and taken down."""
 import json
+import os
+import signal
 
 import pytest
 
-from product import Runs, processes
+from product import Runs, processes, status_of
 from world import WAIT, wait_for
 
 FETCH = "busybox wget -qO- http://ok.example.com/ || echo refused"
@@ -62,10 +64,17 @@ def test_a_reload_takes_nothing_that_the_workload_can_reach(user):
         assert "may have changed it" in reload(user.write("new.yaml", "allow: []")).stderr
         shown = user.write("../home/a.yaml", rule % user.write("key", "a-secret"))
         assert "the workload can read" in reload(shown).stderr
+        os.link(user.write("../home/linked", "a-secret"), user.folder / "alias")
+        linked = user.write("../home/c.yaml", rule % (user.home / "linked"))
+        assert "hard link" in reload(linked).stderr
+        in_variable = user.write("../home/d.yaml", rule.replace("file: %s", "env: GIVEN"))
+        assert "in a variable" in reload(in_variable).stderr
         hidden = user.write("../home/b.yaml", rule % user.write("../home/key", "a-secret"))
         assert (reload(hidden).returncode, reload(own).returncode) == (0, 0)
 
-    assert Runs(user).held("pause", try_each, "--name", "job", "-p", own).returncode == 0
+    user.environment["GIVEN"] = "given-secret"
+    result = Runs(user).held("pause", try_each, "--name", "job", "-p", own, "--env", "GIVEN")
+    assert result.returncode == 0
 
 
 def test_a_run_with_no_trust_is_not_given_an_inspected_rule(user):
@@ -84,3 +93,24 @@ def test_a_name_is_taken_until_the_run_ends(user):
 
     assert Runs(user).held("pause; echo first", second, "--name", "job").stdout == "first\n"
     assert user.confined("echo ran", "--name", "job").stdout == "ran\n"
+
+
+def test_a_run_does_not_outlive_its_keeper(user):
+    def kill(run):
+        (sandbox,) = json.loads(user.run("egress", "ls", "--json").stdout)
+        os.kill(sandbox["keeper"], signal.SIGKILL)
+        run.wait(WAIT)
+
+    assert Runs(user).held("pause", kill).returncode == 123
+
+
+def test_down_ends_the_workload_of_a_run_that_is_stopped(user):
+    def stop_and_down(run):
+        run.send_signal(signal.SIGSTOP)
+        assert user.run("egress", "down", "job").returncode == 0
+        wait_for(lambda: not any("(sh)" in status_of(pid) for pid in processes() - before),
+                 "the workload to end")
+        run.send_signal(signal.SIGCONT)
+
+    before = processes()
+    assert Runs(user).held("pause", stop_and_down, "--name", "job").returncode == 123

@@ -89,10 +89,11 @@ def test_the_workloads_own_sockets_and_a_named_one_work(runs):
     with Listeners() as listeners:
         listeners.start(runs.user.folder / "agent.sock")
         result = runs.run("""./peer own own.sock; ./peer own /dev/shm/own.sock; mkdir -p /tmp
-            ./peer own /tmp/own.sock; ./peer own /proc/self/cwd/long.sock; ./peer connect agent.sock
+            ./peer own /tmp/own.sock; ./peer own /proc/self/cwd/long.sock
+            ./peer own /proc/$$/cwd/other.sock; ./peer connect agent.sock
             mkdir a b; touch a/file; ln a/file b/file && echo linked; grep CapEff /proc/self/status
             """, "--rw", "agent.sock")
-        assert result.stdout.startswith("own worked\n" * 4 + "connect worked\nlinked\n"), result
+        assert result.stdout.startswith("own worked\n" * 5 + "connect worked\nlinked\n"), result
         assert listeners.reached() == 1
     assert not int(result.stdout.split()[-1], 16) & 1 << 19  # CAP_SYS_PTRACE
 

@@ -1,13 +1,14 @@
 """What `egress run` hides stays hidden while the host changes it, and root sees what users see."""
 import os
+import shlex
 import shutil
 import stat
-import time
 from pathlib import Path
 
 import pytest
 
 from product import Runs
+from test_run_sockets import as_on_older_kernels
 from world import WAIT, sh
 
 POLICY = "allow: [{host: ok.example.com, access: write, credential: {file: %s}}]"
@@ -104,6 +105,40 @@ def test_a_stream_gives_no_more_than_its_own_access(sandboxed):
     assert not (user.folder / "seen").exists()
 
 
+def test_a_pipe_on_standard_input_leads_no_command_back_to_the_shell(sandboxed):
+    """The shell reads its next line from the pipe that the command was given."""
+    line = shlex.join(["egress", "run", *sandboxed.flags, "--", "sh", "-c",
+                       "read line; echo $line; echo 'echo planted' >/proc/self/fd/0 & sleep 0.1"])
+    with sandboxed.user.start("bash") as shell:
+        print(f"{line}\ntaken\necho next", file=shell.stdin, flush=True)
+        assert [shell.stdout.readline(), shell.stdout.readline()] == ["taken\n", "next\n"]
+        assert shell.communicate(timeout=WAIT)[0] == ""
+
+
+def test_large_streams_pass_whole(user):
+    data = os.urandom(5_000_000)
+    assert user.run("egress", "run", "--", "cat", input=data, text=False).stdout == data
+
+
+@pytest.mark.parametrize("landlock", [True, False])
+def test_the_workload_has_no_mount_namespace_of_its_own(sandboxed, landlock):
+    """In one that lacks the mounts, the kernel would let it replace what they protect."""
+    if not landlock:
+        sandboxed.wrapper = as_on_older_kernels(sandboxed.user)
+    result = sandboxed.run("busybox unshare -U echo user; busybox unshare -Um echo mount")
+    assert result.stdout == "user\n"
+
+
+def test_the_programs_and_images_of_the_next_run_are_protected(user, prefix):
+    for name in "egress", "egress-proxy":
+        user.write(f"bin/{name}", (prefix / "bin" / name).read_bytes(), 0o755)
+    result = user.run("bin/egress", "run", "--", "sh", "-c",
+                      "rm bin/*; ls bin; touch cache/egress-canary/planted",
+                      env={"XDG_CACHE_HOME": str(user.folder / "cache")})
+    assert result.stdout == "egress\negress-proxy\n"
+    assert os.listdir(user.folder / "cache/egress-canary") == []
+
+
 @pytest.mark.parametrize("flags", [[], ["--ro", "keys"]])
 def test_a_secret_in_a_writable_folder_is_refused(sandboxed, flags):
     user = sandboxed.user
@@ -177,6 +212,7 @@ def test_root_reads_only_what_any_user_can(make_user, system, overlays):
     for name, mode in files.items():
         (system / name).write_text(f"{name}\n")
         (system / name).chmod(mode)
+    os.chown("/opt/key", 0, 65534)
     # With one uid, it cannot mount as another.
     runs = Runs(root, wrapper=[] if overlays else ["unshare", "--map-root-user"])
     script = "cat " + " ".join(f"/{name}" for name in files) + "; head -c 1 /proc/kpageflags"
@@ -250,17 +286,13 @@ def test_root_cannot_ask_for_the_bits_in_any_other_call(make_user):
     assert len(sh("find", root.folder, "-perm", "/6000").split()) >= 4
 
 
-def test_a_set_id_program_that_root_rewrites_loses_the_bit(make_user):
+def test_root_cannot_rewrite_a_set_id_program(make_user):
     root = make_user("root")
-    changed, untouched = root.write("changed", "old"), root.write("untouched", "old")
-    for path in changed, untouched:
-        path.chmod(0o4755)
-    time.sleep(0.02)  # a file's times are only as fine as the kernel's tick
-    result = root.confined("""/usr/bin/python3 -c 'import mmap, os
-mmap.mmap(os.open("changed", os.O_RDWR), 0)[:3] = b"new"'""")
-    assert changed.read_text() == "new" and "was cleared" in result.stderr
-    assert [bool(path.stat().st_mode & stat.S_ISUID) for path in (changed, untouched)] == [
-        False, True]
+    paths = [root.write("plain", "old"), root.write("marked", "old", 0o4755)]
+    paths[1].chmod(0o4755)
+    root.confined("""for name in plain marked; do /usr/bin/python3 -c 'import mmap, os, sys
+mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)[:3] = b"new"' $name; done""")
+    assert [path.read_text() for path in paths] == ["new", "old"]
 
 
 @pytest.mark.parametrize("in_image", [False, True])
