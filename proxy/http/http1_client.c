@@ -10,6 +10,10 @@
 #include "proxy/http/origin.h"
 #include "proxy/relay.h"
 
+enum {
+    ARRIVAL_POLL_MS = 20
+};
+
 struct http1_client {
     struct exchange *exchange;
     struct http1_body body;
@@ -191,6 +195,13 @@ static void finish(struct flow *flow)
     channel_wake(flow->client);
 }
 
+/* If the server said anything after a close, the kernel would drop what it has yet to send. */
+static bool has_arrived(const struct exchange *exchange)
+{
+    const struct channel *server = exchange->origin ? exchange->origin->channel : NULL;
+    return exchange->delivered && (!server || channel_is_settled(server));
+}
+
 static void step(struct flow *flow)
 {
     struct http1_client *http = flow->state;
@@ -210,7 +221,10 @@ static void step(struct flow *flow)
         progress |= write_response(flow);
     }
     progress |= channel_flush(client);
-    if (client->unwritable || (client->reset && (!exchange || exchange->delivered)))
+    /* No event says that the last byte was acknowledged. */
+    if (client->reset && exchange && exchange->delivered)
+        flow_deadline(flow, ARRIVAL_POLL_MS);
+    if (client->unwritable || (client->reset && (!exchange || has_arrived(exchange))))
         flow_reset(flow);
     else if (exchange && exchange->answered && !exchange->response.body.length &&
              (exchange->response.ended || exchange->broken))
@@ -225,14 +239,18 @@ static void step(struct flow *flow)
 
 static void expire(struct flow *flow)
 {
-    refuse_stream(flow, REASON_CLIENT_TIMEOUT);
+    const struct http1_client *http = flow->state;
+    if (flow->client->reset && http->exchange)
+        step(flow);
+    else
+        refuse_stream(flow, REASON_CLIENT_TIMEOUT);
 }
 
 static bool is_busy(const struct flow *flow)
 {
     const struct http1_client *http = flow->state;
     const struct exchange *exchange = http->exchange;
-    return !flow->client->ended || (exchange && exchange->origin && !exchange->delivered);
+    return !flow->client->ended || (exchange && exchange->origin && !has_arrived(exchange));
 }
 
 static bool is_resting(const struct flow *flow)

@@ -26,6 +26,8 @@ def test_a_server_that_reads_late_gets_everything(make_user, serve, authority, i
         if connection.getsockname()[1] == 443:
             connection = context.wrap_socket(connection, server_side=True)
         late.wait(3 * WAIT)
+        if connection.getsockname()[1] == 80:  # a word from the server must lose nothing
+            connection.sendall(b"HTTP/1.1")
         read_until(connection)
         return len(read_all(connection))
 
