@@ -21,7 +21,7 @@ static bool is_in_any(const struct strings *folders, size_t from, const char *na
 static void survey_folder(struct survey *survey, const struct strings *folders, size_t index)
 {
     /* A prompt runs the first, and the others are trusted to confine the next run. */
-    static const char *const unasked[] = {"git", "bwrap", "egress", NULL};
+    static const char *const unasked[] = {"git", "bwrap", "egress", "newgidmap", "newuidmap", NULL};
     const struct view *view = survey->setup->view;
     const char *folder = folders->items[index];
     AUTO_FREE char *real = path_follow(folder);
