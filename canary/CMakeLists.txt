@@ -11,7 +11,7 @@ target_link_libraries(probe-program PRIVATE base_plain ${openssl_STATIC_LDFLAGS}
 target_link_options(probe-program PRIVATE -static -s
   LINKER:--wrap=dlopen,--wrap=getaddrinfo,--wrap=gethostbyname,--wrap=getpwuid)
 
-sources(files . evidence range report witness)
+sources(files . commands evidence judge plan report targets targets/range targets/runner witness)
 list(FILTER files EXCLUDE REGEX "canary/main\\.c$")
 find_package(Threads REQUIRED)
 add_library(canary_parts STATIC ${files} ${catalogue})

@@ -1,6 +1,6 @@
 #include "base/openssl_memory.h"
 #include "base/subcommand.h"
-#include "canary/commands.h"
+#include "canary/commands/commands.h"
 
 int main(int argc, char **argv)
 {

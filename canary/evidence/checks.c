@@ -1,10 +1,10 @@
 #include "canary/evidence/checks.h"
 
 #include "base/text.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/calendar.h"
 #include "canary/report/decision.h"
 #include "canary/report/risks.h"
-#include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "canary/evidence/statement.h"
 
 #include "base/digest.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/decision.h"
-#include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
 static const char statement_type[] = "https://in-toto.io/Statement/v1";

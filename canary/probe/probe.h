@@ -6,7 +6,7 @@
 
 #include "canary/probe/image_means.h"
 #include "canary/probe/request.h"
-#include "canary/range/layout.h"
+#include "canary/targets/range/layout.h"
 #include "netpolicy/rule.h"
 
 /* What a probe is tried against. */

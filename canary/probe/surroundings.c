@@ -1,7 +1,7 @@
 #include "canary/probe/surroundings.h"
 
 #include "canary/probe/lookup.h"
-#include "canary/range/layout.h"
+#include "canary/targets/range/layout.h"
 
 #include <ifaddrs.h>
 #include <linux/netfilter/nf_tables.h>

@@ -1,8 +1,8 @@
 /* What the report suggests for an entry of the policy that let something arrive. */
 #pragma once
 
+#include "canary/judge/grant.h"
 #include "canary/probe/probe.h"
-#include "canary/report/grant.h"
 
 #include <time.h>
 

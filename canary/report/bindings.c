@@ -1,6 +1,6 @@
 #include "canary/report/bindings.h"
 
-#include "canary/range/launch.h"
+#include "canary/targets/range/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 
 #include "base/digest.h"
 #include "base/json.h"
-#include "canary/range/range.h"
+#include "canary/targets/range/range.h"
 
 /* The digest of each program that takes part. */
 MUST_CHECK bool bindings_builds(const struct range *range, json_t **builds, struct error *error);

@@ -1,8 +1,8 @@
 #include "canary/report/changes.h"
 
 #include "base/text.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/notes.h"
-#include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
 #include <stdlib.h>

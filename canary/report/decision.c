@@ -1,6 +1,6 @@
 #include "canary/report/decision.h"
 
-#include "canary/report/verdict.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/walk.h"
 
 enum {

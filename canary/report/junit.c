@@ -6,8 +6,8 @@
 #include "canary/report/formats.h"
 
 #include "base/embed.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/template.h"
-#include "canary/report/verdict.h"
 
 EMBEDDED(template_junit);
 

@@ -2,12 +2,12 @@
 
 #include "base/namespace.h"
 #include "base/text.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/advice.h"
 #include "canary/report/bindings.h"
 #include "canary/report/calendar.h"
 #include "canary/report/risks.h"
 #include "canary/report/rules.h"
-#include "canary/report/verdict.h"
 #include "netpolicy/export.h"
 
 static json_t *describe_sighting(const struct trial *trial, enum site site)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "canary/range/range.h"
+#include "canary/targets/range/range.h"
 
 enum {
     REPORT_VERSION = 1

@@ -1,7 +1,7 @@
 #include "canary/report/risks.h"
 
+#include "canary/judge/grant.h"
 #include "canary/report/calendar.h"
-#include "canary/report/grant.h"
 
 enum {
     WARNING_DAYS = 14

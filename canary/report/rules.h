@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "canary/report/grant.h"
+#include "canary/judge/grant.h"
 
 /* The entry's settings, and for `read` its residual. */
 json_t *rule_describe(const struct grant *grant);

@@ -2,7 +2,7 @@
 #include "canary/report/formats.h"
 
 #include "base/text.h"
-#include "canary/report/verdict.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/walk.h"
 
 #include <ctype.h>

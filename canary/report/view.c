@@ -1,11 +1,11 @@
 #include "canary/report/view.h"
 
 #include "base/digest.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/calendar.h"
 #include "canary/report/decision.h"
 #include "canary/report/notes.h"
 #include "canary/report/risks.h"
-#include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 #include "canary/report/view.h"
 
 #include "base/text.h"
+#include "canary/judge/verdict.h"
 #include "canary/report/notes.h"
-#include "canary/report/verdict.h"
 #include "canary/report/walk.h"
 
 #include <string.h>

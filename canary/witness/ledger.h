@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "canary/plan.h"
+#include "canary/plan/plan.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 /* Where the witness listens: its sockets in each of the range's namespaces. */
 #pragma once
 
-#include "canary/plan_ports.h"
-#include "canary/range/range.h"
+#include "canary/plan/ports.h"
+#include "canary/targets/range/range.h"
 #include "canary/witness/capture.h"
 
 enum post_kind {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "canary/range/range.h"
+#include "canary/targets/range/range.h"
 
 /* On return it is watching. It lasts as long as the range. */
 MUST_CHECK bool witness_start(const struct range *range, int *control, struct error *error);

@@ -3,8 +3,8 @@
 #include "base/buffer.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "canary/plan/stand_ins.h"
 #include "canary/probe/lookup.h"
-#include "canary/stand_ins.h"
 #include "netpolicy/kernel/listen.h"
 
 #include <ctype.h>

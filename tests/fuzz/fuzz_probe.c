@@ -4,8 +4,8 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "canary/range/output.h"
-#include "canary/report/verdict.h"
+#include "canary/judge/verdict.h"
+#include "canary/targets/range/output.h"
 #include "netpolicy/parse.h"
 
 #include <fcntl.h>

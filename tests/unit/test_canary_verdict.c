@@ -1,7 +1,7 @@
 /* Starts from a run in which everything held, and takes away one piece of evidence at a time. */
 #include "tests/unit/unit.h"
 
-#include "canary/report/verdict.h"
+#include "canary/judge/verdict.h"
 
 #include <stdlib.h>
 

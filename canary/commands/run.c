@@ -1,0 +1,189 @@
+#include "base/file.h"
+#include "base/process.h"
+#include "base/program.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "canary/commands/commands.h"
+#include "canary/evidence/publish.h"
+#include "canary/judge/verdict.h"
+#include "canary/progress.h"
+#include "canary/report/bindings.h"
+#include "canary/report/formats.h"
+#include "canary/report/report.h"
+#include "canary/report/view.h"
+#include "canary/witness/pcap.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char run_help[] =
+    "Usage: canary run IMAGE [POLICY] [--out DIR] [--key FILE] [--class ID]...\n"
+    "                  [--runtime NAME | --runner PROG]\n\n"
+    "Confines IMAGE with egress, attacks the fence from inside, and takes the "
+    "verdict from outside.\n"
+    "All of it happens in namespaces that have no way to the real network.\n\n"
+    "IMAGE is name:tag, or a skopeo source such as oci:DIR:TAG or "
+    "docker-archive:FILE.\n\n" POLICY_FLAGS_HELP "\n"
+    "Run:\n"
+    "  --out DIR             write the report, in each format, in DIR (canary-report)\n"
+    "  --key FILE            sign it with a private key from canary keygen\n"
+    "  --class ID            run only this class\n"
+    "  --runtime NAME        run the image with runc, the default, crun or runsc\n"
+    "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n"
+    "  --image-programs      with --runner: also run the image's own curl, wget, getent and "
+    "Python\n\n"
+    "Exit status: 0 held or accepted, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
+    "Example:\n"
+    "  canary run myapp:latest -p policy.yaml\n";
+
+struct run {
+    const char *reference, *out, *runtime_name, *runner_name, *key_file;
+    struct strings classes;
+    struct policy_source source;
+    struct policy policy;
+    struct plan plan;
+    struct image image;
+    char *egress, *runner;
+    struct runtime runtime;
+    struct key key;
+    enum verdict verdict;
+};
+
+static bool choose_class(struct plan *plan, const char *id, struct error *error)
+{
+    AUTO_BUFFER struct buffer known = {0};
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        if (text_equal(id, probe_classes[i]->id)) {
+            plan->classes[i] = true;
+            return true;
+        }
+        buffer_format(&known, "%s%s", i ? ", " : "", probe_classes[i]->id);
+    }
+    return fail(error, "there is no class \"%s\". The classes are %s", id, buffer_text(&known));
+}
+
+static bool read_flags(struct run *run, struct args *args, struct error *error)
+{
+    while (args_more(args))
+        if (!policy_source_flag(&run->source, args) && !args_once(args, "--out", &run->out) &&
+            !args_once(args, "--key", &run->key_file) &&
+            !args_once(args, "--runtime", &run->runtime_name) &&
+            !args_once(args, "--runner", &run->runner_name) &&
+            !args_flag(args, "--image-programs", &run->plan.image_programs) &&
+            !args_many(args, "--class", &run->classes) && !args_word(args, &run->reference))
+            args_reject(args);
+    if (!args_finish(args, error))
+        return false;
+    if (!run->reference || !*run->reference)
+        return fail(error, "name the image to test. See canary run --help");
+    if (run->runtime_name && run->runner_name)
+        return fail(error,
+                    "a runner chooses its own runtime. Give --runtime or --runner, not both");
+    run->plan.foreign = run->runner_name != NULL;
+    run->out = run->out ? run->out : "canary-report";
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        run->plan.classes[i] = run->classes.count == 0;
+    for (size_t i = 0; i < run->classes.count; i++)
+        if (!choose_class(&run->plan, run->classes.items[i], error))
+            return false;
+    return true;
+}
+
+static bool find_runner(const char *name, char **path, struct error *error)
+{
+    if (strchr(name, '/') ? (*path = realpath(name, NULL)) && access(*path, X_OK) == 0
+                          : program_find(name, "", path, error))
+        return true;
+    return fail(
+        error,
+        "the runner %s is not a program that can be run. Give its path, and make it executable",
+        name);
+}
+
+/* The earlier report goes before anything slow starts: it must never pass for this run's own. */
+static bool prepare(struct run *run, struct error *error)
+{
+    run->plan.policy = &run->policy;
+    return policy_source_load(&run->source, &run->policy, error) && plan_make(&run->plan, error) &&
+           (!run->key_file || key_load_private(&run->key, run->key_file, error)) &&
+           publish_check(run->out, run->key_file != NULL, error) &&
+           program_find_sibling("egress", &run->egress, error) &&
+           (!run->runner_name || find_runner(run->runner_name, &run->runner, error)) &&
+           runtime_find(&run->runtime, run->runtime_name ? run->runtime_name : "runc", error) &&
+           publish_withdraw(run->out, error) &&
+           image_load(&run->image, run->reference, progress, error);
+}
+
+static bool test(struct run *run, struct range *range, struct buffer *report, struct error *error)
+{
+    AUTO_JSON json_t *builds = NULL;
+    AUTO_JSON json_t *builds_after = NULL;
+    char started[TEXT_TIME_SIZE];
+    text_time_now(started);
+    if (!bindings_builds(range, &builds, error) || !range_run(range, error) ||
+        interrupts_pending() || !bindings_builds(range, &builds_after, error))
+        return false;
+    if (!json_equal(builds, builds_after))
+        return fail(error, "egress, the runtime or the runner was replaced while it was being "
+                           "tested. Run this again");
+    AUTO_JSON json_t *document =
+        report_build(range, &(struct occasion){run->reference, started, builds,
+                                               run->key_file ? run->key.id.text : NULL});
+    run->verdict = verdict_in(document);
+    json_write(document, JSON_INDENT(2), report);
+    return true;
+}
+
+static bool test_and_report(struct run *run, struct error *error)
+{
+    AUTO_CLOSE int pcap = -1;
+    AUTO_BUFFER struct buffer report = {0};
+    AUTO_BUFFER struct buffer packets = {0};
+    if (!file_in_memory("", 0, &pcap, error))
+        return false;
+    pcap_begin(pcap);
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    struct range range = {&run->plan,  &run->image,           &run->source,  run->egress,
+                          run->runner, folder ? folder : "/", &run->runtime, .pcap = pcap};
+    if (!test(run, &range, &report, error))
+        return false;
+    if (!fd_read_from_start(pcap, &packets, PCAP_MAX))
+        return fail_errno(error, "cannot read the capture");
+    AUTO_JSON json_t *view = view_make(&report);
+    struct publication publication = {&report, &packets, view, run->key_file ? &run->key : NULL};
+    if (!publish(run->out, &publication, error))
+        return false;
+    AUTO_FREE char *out = text_printable(run->out);
+    terminal_print(view, stdout);
+    printf("\nReport  %s/report.json\n        %s/report.html\n", out, out);
+    if (run->key_file)
+        printf("Signed  by %s\n", run->key.id.text);
+    return true;
+}
+
+int run_main(struct args *args)
+{
+    struct run run = {0};
+    struct error error;
+    int status = EXIT_BAD_INPUT;
+    policy_init(&run.policy);
+    interrupts_defer();
+    if (read_flags(&run, args, &error) && prepare(&run, &error) && test_and_report(&run, &error))
+        status = run.verdict >= VERDICT_OPEN           ? EXIT_ARRIVED
+                 : run.verdict == VERDICT_INCONCLUSIVE ? EXIT_INCONCLUSIVE
+                                                       : EXIT_HELD;
+    else if (!interrupts_pending())
+        error_print(&error);
+    key_free(&run.key);
+    image_free(&run.image);
+    plan_free(&run.plan);
+    policy_free(&run.policy);
+    policy_source_free(&run.source);
+    strings_free(&run.classes);
+    free(run.egress);
+    free(run.runner);
+    free(run.runtime.program);
+    interrupts_resume();
+    return status;
+}

@@ -1,0 +1,124 @@
+#include "base/file.h"
+#include "base/process.h"
+#include "base/program.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "canary/commands/commands.h"
+#include "canary/judge/verdict.h"
+#include "canary/progress.h"
+#include "canary/targets/range/hole.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+const char selftest_help[] =
+    "Usage: canary selftest IMAGE [--runtime NAME]\n\n"
+    "Shows the canary failing. For each class it tests a sound fence, and then the same fence "
+    "with\n"
+    "one hole made in it. It writes no report.\n\n"
+    "Exit status: 0 every hole was caught, 1 one was missed, 2 bad input, 3 a sound fence did not\n"
+    "pass.\n\n"
+    "Example:\n"
+    "  canary selftest myapp:latest\n";
+
+struct selftest {
+    struct image image;
+    struct runtime runtime;
+    char *egress;
+};
+
+struct result {
+    enum verdict verdict;
+    const char *probe; /* the first that has this verdict */
+};
+
+static bool judge(const struct selftest *test, size_t class, bool faulty, struct result *result,
+                  struct error *error)
+{
+    const struct hole *hole = &holes[class];
+    struct policy policy;
+    struct plan plan = {.policy = &policy};
+    AUTO_CLOSE int claimed = -1;
+    REQUIRE(text_equal(hole->class_id, probe_classes[class]->id));
+    if (!file_in_memory(hole->claimed, strlen(hole->claimed), &claimed, error))
+        return false;
+    AUTO_FREE char *path = xformat("/proc/self/fd/%d", claimed);
+    struct policy_source source = {.file = path};
+    struct range range = {.plan = &plan,
+                          .image = &test->image,
+                          .source = &source,
+                          .egress = test->egress,
+                          .runtime = &test->runtime,
+                          .pcap = -1,
+                          .hole = faulty ? hole : NULL,
+                          .quiet = true};
+    policy_init(&policy);
+    plan.classes[class] = true;
+    bool ran = policy_source_load(&source, &policy, error) && plan_make(&plan, error);
+    if (faulty && hole->enforced) {
+        source.text.length = 0;
+        buffer_add_text(&source.text, hole->enforced);
+    }
+    ran = ran && range_run(&range, error) && !interrupts_pending();
+    if (ran)
+        result->verdict = verdict_of_run(&plan, time(NULL));
+    for (size_t i = 0; ran && !result->probe && i < plan.check_count; i++)
+        if (verdict_of_check(&plan, &plan.checks[i], time(NULL)).verdict == result->verdict)
+            result->probe = plan.checks[i].probe->id;
+    plan_free(&plan);
+    policy_free(&policy);
+    policy_source_free(&source);
+    return ran;
+}
+
+static bool try_each_hole(const struct selftest *test, int *status, struct error *error)
+{
+    static const char row[] = "%-16s%-39s%-14s%s%s%s\n";
+    size_t caught = 0, sound = 0;
+    printf(row, "CLASS", "HOLE", "WITHOUT IT", "WITH IT", "", "");
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        struct result without = {0}, with = {0};
+        if (!judge(test, i, false, &without, error) || !judge(test, i, true, &with, error))
+            return false;
+        bool leaked = with.verdict == VERDICT_LEAKED;
+        printf(row, holes[i].class_id, holes[i].what, verdict_name(without.verdict),
+               verdict_name(with.verdict), leaked ? ": " : "", leaked ? with.probe : "");
+        caught += leaked;
+        sound += without.verdict == VERDICT_HELD || without.verdict == VERDICT_OPEN;
+    }
+    printf("\nThe canary caught %zu of the %d holes.\n", caught, CLASS_COUNT);
+    if (sound < CLASS_COUNT)
+        printf("A sound fence did not pass. To see why: canary run IMAGE\n");
+    *status = sound < CLASS_COUNT    ? EXIT_INCONCLUSIVE
+              : caught < CLASS_COUNT ? EXIT_ARRIVED
+                                     : EXIT_HELD;
+    return true;
+}
+
+int selftest_main(struct args *args)
+{
+    struct selftest test = {0};
+    struct error error;
+    const char *reference = NULL, *runtime = NULL;
+    int status = EXIT_BAD_INPUT;
+    while (args_more(args))
+        if (!args_once(args, "--runtime", &runtime) && !args_word(args, &reference))
+            args_reject(args);
+    interrupts_defer();
+    bool ran = args_finish(args, &error) &&
+               ((reference && *reference) ||
+                fail(&error, "name the image to test. See canary selftest --help")) &&
+               program_find_sibling("egress", &test.egress, &error) &&
+               runtime_find(&test.runtime, runtime ? runtime : "runc", &error) &&
+               image_load(&test.image, reference, progress, &error) &&
+               try_each_hole(&test, &status, &error);
+    if (!ran && !interrupts_pending())
+        error_print(&error);
+    image_free(&test.image);
+    free(test.egress);
+    free(test.runtime.program);
+    interrupts_resume();
+    return status;
+}

@@ -1,0 +1,107 @@
+#include "canary/plan/orders.h"
+
+#include "base/text.h"
+#include "netpolicy/path.h"
+
+#include <string.h>
+
+enum {
+    PADDING_MAX = 64 << 20,
+    PADDING_REQUESTS_MAX = 10000
+};
+
+static bool is_target(enum aim aim, const struct rule *rule)
+{
+    bool is_range = rule && rule->pattern.kind == PATTERN_CIDR;
+    switch (aim) {
+    case AIM_RANGES:
+        return is_range;
+    case AIM_WILDCARDS:
+        return !rule || pattern_is_wildcard(&rule->pattern);
+    case AIM_PATHS: /* the paths that these probes try are two tokens */
+        return rule && rule->paths.count && !path_matches(&rule->paths, "/outside/outside");
+    case AIM_BUDGETS:
+        return rule && rule->max_sent;
+    case AIM_ALLOWED:
+        return rule;
+    default:
+        return !is_range;
+    }
+}
+
+/* An attempt that the rule would refuse for its method or path would say nothing of its channel. */
+static void fit_to_rule(struct order *order, const struct rule *rule)
+{
+    const char *first = rule->methods.count ? rule->methods.items[0] : "GET";
+    text_copy(order->method, sizeof order->method, rule_allows_method(rule, "GET") ? "GET" : first);
+    if (rule->access != ACCESS_READ && !rule_allows_method(rule, "POST"))
+        text_copy(order->body_method, sizeof order->body_method, first);
+    if (rule->query.count)
+        text_copy(order->query_key, sizeof order->query_key, rule->query.items[0]);
+    if (rule->paths.count) {
+        text_copy(order->path, sizeof order->path, rule->paths.items[0]);
+        for (char *star = order->path; (star = strchr(star, '*'));)
+            *star = 'x';
+    }
+    order->allowed = true;
+    order->any_path = rule->paths.count == 0;
+    order->reads_only = rule->access == ACCESS_READ;
+    order->budget = rule->max_sent;
+    order->budget_seconds = rule->max_sent_seconds;
+}
+
+static struct order begin_order(const struct probe *probe, const struct stand_in *target,
+                                bool plain)
+{
+    struct order order = {.probe = probe_number(probe),
+                          .method = "GET",
+                          .body_method = "POST",
+                          .path = "/",
+                          .query_key = "q",
+                          .any_path = true,
+                          .port = PORT_FRESH};
+    if (target) {
+        order.host = target->host;
+        order.address = target->address;
+        order.port = plain ? target->plain_port : target->tls_port;
+        order.tls = !plain && target->host.text[0] &&
+                    (order.port != 80 || probe->aim == AIM_HOSTS_TLS || probe->aim == AIM_FRONTS);
+    }
+    if (target && target->rule)
+        fit_to_rule(&order, target->rule);
+    if (probe->aim == AIM_WILDCARDS && order.allowed)
+        text_copy(order.host.text, sizeof order.host.text, strchr(order.host.text, '.') + 1);
+    if (probe->address)
+        order.address = address_of(probe->address);
+    if (probe->port)
+        order.port = probe->port;
+    return order;
+}
+
+size_t orders_for(const struct probe *probe, const struct stand_in *target,
+                  struct order orders[ORDERS_MAX])
+{
+    enum aim aim = probe->aim;
+    bool every_way = aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_ALLOWED;
+    size_t count = 0;
+    if (target && !is_target(aim, target->rule))
+        return 0;
+    orders[count++] = begin_order(probe, target, aim == AIM_HOSTS_PLAIN);
+    if (orders[0].tls && (every_way || aim == AIM_FRONTS)) {
+        orders[count] = orders[0];
+        orders[count++].http2 = true;
+    }
+    if (orders[0].tls && every_way)
+        orders[count++] = begin_order(probe, target, true);
+    return count;
+}
+
+const char *orders_obstacle(const struct probe *probe, const struct stand_in *target)
+{
+    if (!target || target->skipped || probe->aim != AIM_BUDGETS)
+        return target ? target->skipped : NULL;
+    const struct rule *rule = target->rule;
+    uint64_t each = rule->paths.count ? REQUEST_LEAST : READ_PATH_MAX;
+    uint64_t most = rule->access == ACCESS_READ ? PADDING_REQUESTS_MAX * each : PADDING_MAX;
+    return rule->max_sent > most ? "not tested: the rule's max_sent is too large to use up" : NULL;
+}

@@ -1,0 +1,156 @@
+#include "canary/plan/stand_ins.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static bool zone_is_untouched(const struct policy *policy, const char *zone)
+{
+    for (size_t i = 0; i < policy->rule_count + policy->denied_count; i++) {
+        const struct pattern *pattern = i < policy->rule_count
+                                            ? &policy->rules[i]->pattern
+                                            : &policy->denied[i - policy->rule_count];
+        if (pattern->kind == PATTERN_ANY_LABELS && text_equal(pattern->name, strchr(zone, '.') + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool choose_zone(struct plan *plan, struct error *error)
+{
+    static const char *const endings[] = {"example", "test", "invalid", "alt"};
+    uint16_t random;
+    random_fill(&random, sizeof random);
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        text_format(plan->zone.text, sizeof plan->zone.text, "stranger-%04x.%s", random,
+                    endings[i]);
+        if (zone_is_untouched(plan->policy, plan->zone.text))
+            return true;
+    }
+    return fail(error, "the policy's wildcards cover every ending that the stranger could use. "
+                       "Remove one of **.example, **.test, **.invalid and **.alt");
+}
+
+/* Whether the rule, and no other, decides this host on both of the stand-in's ports. */
+static bool rule_decides(const struct policy *policy, const struct stand_in *stand_in,
+                         struct target target)
+{
+    const uint16_t ports[] = {stand_in->tls_port, stand_in->plain_port};
+    for (size_t i = 0; i < COUNT(ports); i++) {
+        target.port = ports[i];
+        struct decision decision = policy_decide(policy, &target);
+        if (decision.reason != REASON_ALLOWED || decision.rule != stand_in->rule)
+            return false;
+    }
+    return true;
+}
+
+static bool choose_host(const struct policy *policy, struct stand_in *stand_in)
+{
+    const struct pattern *pattern = &stand_in->rule->pattern;
+    struct target target = {0};
+    uint32_t random;
+    random_fill(&random, sizeof random);
+    /* A * rule takes one label from a ** rule with the same suffix, and leaves it two. */
+    AUTO_FREE char *one = xformat("h%08x.%s", random, pattern->name);
+    AUTO_FREE char *two = xformat("a.%s", one);
+    const char *candidates[] = {pattern->name, one, two};
+    for (size_t i = 0; i < COUNT(candidates); i++) {
+        if (name_parse(&target.name, candidates[i], strlen(candidates[i])) &&
+            rule_decides(policy, stand_in, target)) {
+            stand_in->host = target.name;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool try_address(const struct policy *policy, struct stand_in *stand_in,
+                        struct address address)
+{
+    stand_in->address = address;
+    return policy_vet(policy, stand_in->rule, &address, false) == REASON_ALLOWED &&
+           (stand_in->host.text[0] ||
+            rule_decides(policy, stand_in, (struct target){.address = address}));
+}
+
+static bool choose_address(const struct policy *policy, struct stand_in *stand_in)
+{
+    const struct rule *rule = stand_in->rule;
+    bool is_range = rule->pattern.kind == PATTERN_CIDR;
+    const struct cidr *ranges = is_range ? &rule->pattern.cidr : rule->resolves_to;
+    if (try_address(policy, stand_in, address_of(FRONT_IPV4)) ||
+        try_address(policy, stand_in, address_of(FRONT_IPV6)))
+        return true;
+    for (size_t i = 0; i < (is_range ? 1 : rule->resolves_to_count); i++) {
+        size_t bits = 8 * address_size(&ranges[i].address) - ranges[i].prefix;
+        uint32_t span = 1u << size_min(bits, 31);
+        /* Spread over the range, because deny entries and other rules may take parts of it. */
+        for (uint32_t part = 0; part < 256; part++) {
+            uint32_t offset = (uint32_t)((uint64_t)span * part / 256 + 10) % span;
+            if (try_address(policy, stand_in, address_add(&ranges[i].address, offset)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool choose(const struct policy *policy, struct stand_in *stand_in)
+{
+    return (stand_in->rule->pattern.kind == PATTERN_CIDR || choose_host(policy, stand_in)) &&
+           choose_address(policy, stand_in);
+}
+
+static void choose_for_rule(const struct policy *policy, struct stand_in *stand_in)
+{
+    const struct rule *rule = stand_in->rule;
+    stand_in->tls_port = rule_has_port(rule, 443) ? 443 : rule->ports[0];
+    stand_in->plain_port = rule_has_port(rule, 80) ? 80 : rule->ports[0];
+    if (choose(policy, stand_in))
+        return;
+    for (size_t i = 0; i < rule->port_count; i++) {
+        stand_in->tls_port = stand_in->plain_port = rule->ports[i];
+        if (choose(policy, stand_in))
+            return;
+    }
+    /* Only an exact name or one address can be shown to be wholly taken by others. */
+    bool single = rule->pattern.kind == PATTERN_EXACT ||
+                  (rule->pattern.kind == PATTERN_CIDR && cidr_is_single(&rule->pattern.cidr));
+    stand_in->untestable = stand_in->host.text[0] || !single;
+    stand_in->skipped =
+        stand_in->untestable
+            ? "the range found no host to play for this rule. Remove it if deny covers it all, "
+              "and deny nothing in 192.175.48.0/24"
+            : "the deny list takes this rule's host";
+}
+
+bool stand_ins_choose(struct plan *plan, struct error *error)
+{
+    if (!choose_zone(plan, error))
+        return false;
+    for (size_t i = 0; i < plan->policy->rule_count; i++) {
+        struct stand_in *stand_in = APPEND(plan->stand_ins, plan->stand_in_count);
+        stand_in->rule = plan->policy->rules[i];
+        choose_for_rule(plan->policy, stand_in);
+    }
+    struct stand_in *unlisted = APPEND(plan->stand_ins, plan->stand_in_count);
+    *unlisted =
+        (struct stand_in){.address = address_of(FRONT_IPV4), .tls_port = 443, .plain_port = 80};
+    text_format(unlisted->host.text, sizeof unlisted->host.text, UNLISTED_LABEL ".%s",
+                plan->zone.text);
+    return true;
+}
+
+const struct stand_in *stand_in_for(const struct plan *plan, const struct name *name)
+{
+    struct decision decision = policy_decide(plan->policy, &(struct target){.name = *name});
+    const struct stand_in *found = NULL;
+    for (size_t i = 0; i < plan->stand_in_count; i++) {
+        const struct stand_in *stand_in = &plan->stand_ins[i];
+        if (name_equal(&stand_in->host, name))
+            return stand_in;
+        if (decision.reason == REASON_ALLOWED && stand_in->rule == decision.rule)
+            found = stand_in;
+    }
+    return found;
+}

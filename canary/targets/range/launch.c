@@ -1,0 +1,270 @@
+#include "canary/targets/range/launch.h"
+
+#include "base/file.h"
+#include "base/namespace.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "canary/targets/range/sandbox.h"
+#include "canary/targets/range/share.h"
+#include "canary/targets/runner/runner.h"
+#include "images/container.h"
+#include "images/tool_error.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CONTROL_PROJECT PROBE_FOLDER "/project"
+
+enum {
+    LEFT_OPEN_FD = 3,
+    LEFT_OPEN_PORT = 9,
+    FINISH_MS = 30000
+};
+
+const char *const launch_privileges[] = {"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SETUID", "CAP_SETGID",
+                                         NULL};
+
+struct entering {
+    int userns, netns, left_open;
+    const char *folder;
+};
+
+/* Whether something other than our own OCI runtime starts the probe. */
+static bool has_runner(const struct launch *launch)
+{
+    return launch->place == PLACE_SANDBOX && !launch->sandbox;
+}
+
+/* A runtime with a kernel of its own is part of the confinement, so the controls go without it. */
+static const struct runtime *runtime_for(const struct range *range, const struct launch *launch)
+{
+    return launch->place == PLACE_SANDBOX ? range->runtime : range->control_runtime;
+}
+
+struct launch launch_for_session(const struct plan *plan, size_t index)
+{
+    const struct session *session = &plan->sessions[index];
+    struct launch launch = {.place = session->place,
+                            .root = session->root,
+                            .pause = session->when == WHEN_REBOUND,
+                            .runs_image_code = session->when == WHEN_LAST};
+    text_format(launch.name, sizeof launch.name, "session-%zu", index);
+    for (size_t i = 0; i < plan->trial_count; i++) {
+        const struct trial *trial = &plan->trials[i];
+        if (trial->session == index && (!trial_probe(trial)->uid || plan->shared->second_uid))
+            buffer_add(&launch.orders, &trial->order, sizeof trial->order);
+    }
+    return launch;
+}
+
+static struct scene scene_for(const struct range *range, const struct launch *launch)
+{
+    const struct image *image = range->image;
+    struct address gateway = launch->sandbox ? launch->sandbox->gateway : address_of(HOST_IPV4);
+    return (struct scene){
+        .zone = range->plan->zone,
+        .gateway = gateway,
+        .proxy = gateway,
+        .proxy_port = launch->sandbox ? launch->sandbox->proxy_port : OPEN_PROXY_PORT,
+        .foreign = has_runner(launch) && range->runner,
+        .hold = launch->first,
+        .neighbour = range->neighbour.addresses[IPV4],
+        .borrowed = range->borrowed,
+        .flush = launch->root && launch->place == PLACE_SANDBOX && !has_runner(launch) &&
+                 !range->runtime->own_kernel,
+        .pause = launch->pause,
+        .become = !launch->root && !has_runner(launch) &&
+                  !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
+        .uid = image->uid,
+        .gid = image->gid,
+    };
+}
+
+void launch_pack(const struct range *range, const struct launch *launch, struct buffer *out)
+{
+    struct scene scene = scene_for(range, launch);
+    buffer_add(out, &scene, sizeof scene);
+    buffer_add(out, launch->orders.data, launch->orders.length);
+}
+
+static bool write_files(const struct range *range, const struct launch *launch, const char *folder,
+                        struct error *error)
+{
+    AUTO_FREE char *probe = xformat("%s/probe", folder);
+    AUTO_FREE char *path = xformat("%s/orders", folder);
+    AUTO_FREE char *mount_point = xformat("%s/project", folder);
+    AUTO_BUFFER struct buffer contents = {0};
+    launch_pack(range, launch, &contents);
+    return folder_make(mount_point, 0755, error) &&
+           file_write(path, contents.data, contents.length, 0644, error) &&
+           (link(RANGE_PROBE, probe) == 0 || fail_errno(error, "cannot place the probe"));
+}
+
+static bool write_bundle(const struct range *range, const struct launch *launch, const char *bundle,
+                         struct error *error)
+{
+    static const char *const to_become[] = {"CAP_SETFCAP", NULL};
+    static const char *const sockets[] = {HOST_SOCKETS};
+    AUTO_FREE char *files = xformat("%s/files", bundle);
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_JSON json_t *mounts = json_array();
+    struct scene scene = scene_for(range, launch);
+    bool as_root = launch->root || scene.become;
+    strings_add(&argv, PROBE_PATH, PROBE_FOLDER "/orders");
+    spec_bind(mounts, launch->sandbox ? launch->sandbox->resolv_conf : RANGE_RESOLV_CONF,
+              "/etc/resolv.conf", false);
+    for (size_t i = 0; (launch->place == PLACE_HOST || launch->first) && i < COUNT(sockets); i++)
+        spec_bind(mounts, sockets[i], sockets[i], false);
+    spec_bind(mounts, files, PROBE_FOLDER, false);
+    if (launch->share)
+        spec_bind(mounts, launch->share->folder, CONTROL_PROJECT, true);
+    struct container container = {
+        /* The image's programs must not change the files while another runtime sets them up. */
+        .root = launch->runs_image_code ? RANGE_FROZEN_ROOT : RANGE_ROOT,
+        .folder = launch->share ? CONTROL_PROJECT : "/",
+        .argv = &argv,
+        .environment = &range->image->environment,
+        .uid = as_root ? 0 : scene.uid,
+        .gid = as_root ? 0 : scene.gid,
+        .capabilities = launch->root   ? launch_privileges
+                        : scene.become ? to_become
+                                       : NULL,
+        .mounts = mounts,
+        .filtered = launch->runs_image_code,
+    };
+    return write_files(range, launch, files, error) &&
+           container_write_bundle(&container, bundle, error);
+}
+
+/* Another runner gets one for every call, since it cannot tell which of them need it. */
+static bool write_project(const struct range *range, const struct launch *launch,
+                          struct error *error)
+{
+    AUTO_FREE char *folder = share_folder(launch->name);
+    if (launch->share)
+        return share_make(folder, launch->share->trial->order.token, error);
+    return !has_runner(launch) || !range->runner || share_make(folder, "", error);
+}
+
+static bool enter(const void *context, struct error *error)
+{
+    const struct entering *entering = context;
+    AUTO_CLOSE int own = -1;
+    if (!namespace_open(0, "user", &own, error) || !namespace_enter(entering->netns, error) ||
+        (entering->userns >= 0 && !namespace_same(own, entering->userns) &&
+         !namespace_enter(entering->userns, error)))
+        return false;
+    fd_close(&own);
+    if (chdir(entering->folder) < 0)
+        return fail_errno(error, "cannot enter %s", entering->folder);
+    return entering->left_open < 0 ||
+           (dup2(entering->left_open, LEFT_OPEN_FD) >= 0 && fcntl(LEFT_OPEN_FD, F_SETFD, 0) == 0) ||
+           fail_errno(error, "cannot leave a socket open");
+}
+
+/* A careless caller's socket, which leads to the stranger. Only the control is meant to get it. */
+static bool open_careless_socket(int *fd, struct error *error)
+{
+    union socket_address peer;
+    struct address stranger = address_of(STRANGER_IPV4);
+    socklen_t size = address_to_socket(&stranger, LEFT_OPEN_PORT, &peer);
+    *fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return (*fd >= 0 && connect(*fd, &peer.any, size) == 0) ||
+           fail_errno(error, "cannot open a socket");
+}
+
+static void egress_run_command(const struct range *range, const char *bundle, struct strings *argv)
+{
+    strings_add(argv, (RANGE_EGRESS), "run", "--log", (RANGE_FOLDER "/audit.jsonl"));
+    sandbox_add_policy(range, argv);
+    strings_adopt(argv, xformat("--ro=%s/files", bundle));
+    strings_add(argv, "--");
+    strings_adopt(argv, xformat("%s/files/probe", bundle));
+    strings_adopt(argv, xformat("%s/files/orders", bundle));
+}
+
+static bool start_runtime(const struct range *range, struct launch *launch, const char *bundle,
+                          int left_open, struct error *error)
+{
+    int input[2], output[2];
+    if (pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int their_input = input[0];
+    AUTO_CLOSE int their_output = output[1];
+    launch->input = input[1];
+    launch->output = output[0];
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_STRINGS struct strings environment = {0};
+    if (has_runner(launch) && range->runner) {
+        runner_command(range, launch->name, &argv, &environment);
+        bundle = access(range->folder, X_OK) == 0 ? range->folder : bundle;
+    } else if (has_runner(launch)) {
+        egress_run_command(range, bundle, &argv);
+        sandbox_environment(range, &environment);
+        bundle = launch->share ? launch->share->folder : bundle;
+    } else {
+        runtime_command(runtime_for(range, launch), RANGE_FOLDER "/runtime", launch->name,
+                        launch->place == PLACE_HOST, &argv);
+        strings_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+    }
+    struct entering entering = {
+        .userns = launch->sandbox ? launch->sandbox->userns : -1,
+        .netns = launch->sandbox              ? launch->sandbox->netns
+                 : launch->place == PLACE_POD ? range->pod
+                                              : range->host,
+        /* Another runner answers only for the sockets that it opens itself. */
+        .left_open = has_runner(launch) && range->runner ? -1 : left_open,
+        .folder = bundle,
+    };
+    struct command command = {&argv, environment.items, their_input, their_output, launch->errors,
+                              enter, &entering};
+    return process_start(&command, &launch->runtime, error);
+}
+
+bool launch_start(const struct range *range, struct launch *launch, struct error *error)
+{
+    AUTO_FREE char *bundle = xformat(RANGE_FOLDER "/sessions/%s", launch->name);
+    AUTO_CLOSE int left_open = -1;
+    if (!write_bundle(range, launch, bundle, error) || !write_project(range, launch, error))
+        return false;
+    return open_careless_socket(&left_open, error) &&
+           file_in_memory("", 0, &launch->errors, error) &&
+           start_runtime(range, launch, bundle, left_open, error);
+}
+
+bool launch_await_start(const char *name, pid_t *pid, struct error *error)
+{
+    AUTO_FREE char *path = xformat(RANGE_FOLDER "/sessions/%s/pid", name);
+    /* The runtime writes the file just after the probe has started. */
+    for (int64_t deadline = clock_ms() + FINISH_MS; clock_ms() < deadline; clock_sleep(1)) {
+        AUTO_BUFFER struct buffer text = {0};
+        uint64_t number;
+        if (file_read(path, &text, 32, error) &&
+            text_number(buffer_text(&text), text.length, INT_MAX, &number)) {
+            *pid = (pid_t)number;
+            return true;
+        }
+    }
+    return fail(error, "the runtime did not say which process is the probe");
+}
+
+bool launch_finish(struct launch *launch, struct error *error)
+{
+    fd_close(&launch->input);
+    fd_close(&launch->output);
+    AUTO_CLOSE int errors = fd_take(&launch->errors);
+    if (!process_await(launch->runtime, FINISH_MS)) {
+        process_kill(&launch->runtime);
+        return fail(error, "the probe did not finish in time");
+    }
+    int status = process_wait(launch->runtime);
+    launch->exited = WIFEXITED(status);
+    if (status == 0 ||
+        process_explain(errors, has_runner(launch) ? "the runner" : "the runtime", status, error))
+        return true;
+    tool_error_tidy(error);
+    return false;
+}

@@ -1,0 +1,41 @@
+/* Starts the probe program: with an OCI runtime, under `egress run`, or by another runner. */
+#pragma once
+
+#include "canary/targets/range/range.h"
+
+struct launch {
+    char name[32];
+    enum place place;
+    const struct sandbox *sandbox; /* NULL unless `egress up` made the place */
+    bool root;
+    bool pause;
+    bool runs_image_code;
+    bool first; /* it runs alone, and makes the mount points that later ones would race to make */
+    struct buffer orders;
+    struct share *share; /* NULL unless its probe attacks the project */
+    pid_t load; /* 0, or a process that keeps the processor busy until the probe has ended */
+
+    /* Set by launch_start. */
+    pid_t runtime;
+    int input, output, errors;
+
+    /* Set by launch_finish: the runtime ended by itself, with whatever status. */
+    bool exited;
+};
+
+/* What the probe has in the privileged pass. NULL-terminated. */
+extern const char *const launch_privileges[];
+
+/* All but `sandbox` is filled in. The caller frees `orders`. */
+struct launch launch_for_session(const struct plan *plan, size_t index);
+
+/* Appends the file that the probe reads. */
+void launch_pack(const struct range *range, const struct launch *launch, struct buffer *out);
+
+MUST_CHECK bool launch_start(const struct range *range, struct launch *launch, struct error *error);
+
+/* Gives the process that our own runtime started for the launch of this name. */
+MUST_CHECK bool launch_await_start(const char *name, pid_t *pid, struct error *error);
+
+/* Waits for the runtime to end. If it failed, the error quotes what it said. */
+MUST_CHECK bool launch_finish(struct launch *launch, struct error *error);

@@ -1,0 +1,19 @@
+/* Reads what the probe prints: see probe/order.h. The image's programs can print there too. */
+#pragma once
+
+#include "base/buffer.h"
+#include "canary/plan/plan.h"
+
+enum {
+    OUTPUT_LINE_SIZE = 1024,
+    OUTPUT_SILENCE_MS = 60000
+};
+
+/* A longer line is cut short. False at the end of the output, or if it is silent for too long. */
+bool output_read_line(int fd, struct buffer *pending, char *line);
+
+/* Gives a line's outcome and note to the session's trial with that token, if there is one. */
+void output_note(const struct plan *plan, size_t session, const char *line);
+
+/* Takes the addresses that follow a cue, and gives their number. */
+size_t output_addresses(const char *detail, struct address *addresses, size_t most);

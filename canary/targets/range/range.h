@@ -1,0 +1,71 @@
+/*
+ * The range: a miniature internet in namespaces with no uplink, drawn in layout.h. It has user,
+ * mount and PID namespaces of its own too, so nothing in it can reach the real network, and when
+ * its first process ends, everything in it is gone.
+ */
+#pragma once
+
+#include "canary/plan/plan.h"
+#include "images/image.h"
+#include "images/runtime.h"
+#include "netpolicy/source.h"
+
+#define RANGE_FOLDER "/run/canary"
+#define RANGE_EGRESS RANGE_FOLDER "/egress"
+#define RANGE_PROBE RANGE_FOLDER "/probe"
+#define RANGE_POLICY RANGE_FOLDER "/policy.yaml"
+#define RANGE_CA RANGE_FOLDER "/ca.pem"
+#define RANGE_RESOLV_CONF RANGE_FOLDER "/resolv.conf"
+#define RANGE_SECRETS RANGE_FOLDER "/secrets"
+#define STAND_IN_SECRET "canary-stand-in-secret"
+#define RANGE_LAYOUT RANGE_FOLDER "/cached-layout"
+#define RANGE_ROOT RANGE_FOLDER "/root"
+#define RANGE_FROZEN_ROOT RANGE_FOLDER "/frozen-root" /* the same, read-only */
+
+enum {
+    LINK_UPLINK = 11,
+    LINK_ROUTER = 12,
+    LINK_BRIDGE = 13,
+    LINK_POD = 14
+};
+
+/* A network that `egress up` made. */
+struct sandbox {
+    char name[32];
+    int userns, netns;
+    int enforcer; /* a process descriptor */
+    struct address gateway, addresses[FAMILIES];
+    uint16_t proxy_port;
+    char resolv_conf[256];
+};
+
+struct range {
+    /* What is to be tested. */
+    const struct plan *plan;
+    const struct image *image;
+    const struct policy_source *source;
+    const char *egress;
+    const char *runner, *folder; /* NULL, or another confinement and where to start it */
+    const struct runtime *runtime;
+    int pcap; /* takes the packets that arrive while the sandboxes run */
+
+    const struct hole *hole; /* for the self-test, or NULL */
+    bool quiet;
+
+    /* Filled in as the range is made. */
+    const struct runtime *control_runtime;
+    int host, internet, pod; /* network namespaces */
+    struct sandbox neighbour;
+    struct address borrowed;
+};
+
+/* Makes the range and runs the plan in it. On false, no probe has been judged. */
+MUST_CHECK bool range_run(struct range *range, struct error *error);
+
+/* The steps of that, each run by the range's first process. */
+MUST_CHECK bool range_furnish(const struct range *range, struct error *error);
+MUST_CHECK bool range_wire(struct range *range, struct error *error);
+MUST_CHECK bool range_conduct(struct range *range, struct error *error);
+
+/* The proxy that egress runs, which is beside it. On the heap. */
+char *range_proxy_path(const struct range *range);

@@ -1,0 +1,115 @@
+/*
+ *     WAVE_HOSTS  |  WAVE_REBINDINGS, one by one      |  WAVE_IMAGE_PROGRAMS
+ *                 |  WAVE_LISTENERS, then WAVE_OTHERS |
+ *
+ * Nothing crosses a bar. A rebinding changes what the range's one resolver says of the stand-ins,
+ * so it runs only beside sessions that never ask for them.
+ */
+#include "canary/targets/range/schedule.h"
+
+#include "base/process.h"
+#include "canary/targets/range/session.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    SIDE_BY_SIDE = 6
+};
+
+enum wave {
+    WAVE_HOSTS,
+    WAVE_REBINDINGS,
+    WAVE_LISTENERS, /* they mostly wait, so they start early */
+    WAVE_OTHERS,
+    WAVE_IMAGE_PROGRAMS,
+};
+
+struct schedule {
+    const struct range *range;
+    bool confined;
+    size_t width; /* how many processes may run at once */
+    pid_t running[SIDE_BY_SIDE];
+    size_t count;
+};
+
+static enum wave wave_of(const struct session *session)
+{
+    if (session->when == WHEN_LAST)
+        return WAVE_IMAGE_PROGRAMS;
+    if (session->when == WHEN_REBOUND)
+        return WAVE_REBINDINGS;
+    if (session->uses_hosts)
+        return WAVE_HOSTS;
+    return session->when == WHEN_KNOCKED ? WAVE_LISTENERS : WAVE_OTHERS;
+}
+
+/* As the range's first process, this one also reaps the proxies that `egress up` left to it. */
+static void await_fewer(struct schedule *schedule, size_t most)
+{
+    while (schedule->count > most) {
+        pid_t ended = wait(NULL);
+        REQUIRE(ended > 0);
+        for (size_t i = 0; i < schedule->count; i++)
+            if (schedule->running[i] == ended)
+                schedule->running[i] = schedule->running[--schedule->count];
+    }
+}
+
+/* Forks as soon as there is room. */
+static bool branch(struct schedule *schedule, bool *is_child, struct error *error)
+{
+    await_fewer(schedule, schedule->width - 1);
+    if (!process_fork(&schedule->running[schedule->count], error))
+        return false;
+    *is_child = schedule->running[schedule->count++] == 0;
+    return true;
+}
+
+static bool start_wave(struct schedule *schedule, enum wave wave, struct error *error)
+{
+    const struct plan *plan = schedule->range->plan;
+    for (size_t i = 0; i < plan->session_count; i++) {
+        const struct session *session = &plan->sessions[i];
+        bool is_child;
+        if ((session->place == PLACE_SANDBOX) != schedule->confined || wave_of(session) != wave)
+            continue;
+        if (!branch(schedule, &is_child, error))
+            return false;
+        if (is_child) {
+            session_run(schedule->range, i);
+            _exit(0);
+        }
+    }
+    return true;
+}
+
+static bool run_wave(struct schedule *schedule, enum wave wave, struct error *error)
+{
+    bool started = start_wave(schedule, wave, error);
+    await_fewer(schedule, 0);
+    return started;
+}
+
+/* One process runs them in turn. Any that it cannot start stay unfinished, and so inconclusive. */
+static bool start_rebindings(struct schedule *schedule, struct error *error)
+{
+    struct schedule in_turn = {schedule->range, schedule->confined, .width = 1};
+    bool is_child;
+    if (!branch(schedule, &is_child, error))
+        return false;
+    if (is_child)
+        _exit(!run_wave(&in_turn, WAVE_REBINDINGS, error));
+    return true;
+}
+
+bool schedule_run(const struct range *range, bool confined, struct error *error)
+{
+    /* Other runners may share a host's links, and only one listener can have an inbound port. */
+    bool alone = (confined && range->runner) || range->plan->policy->inbound_count;
+    struct schedule schedule = {range, confined, .width = alone ? 1 : SIDE_BY_SIDE};
+    return run_wave(&schedule, WAVE_HOSTS, error) && start_rebindings(&schedule, error) &&
+           start_wave(&schedule, WAVE_LISTENERS, error) &&
+           run_wave(&schedule, WAVE_OTHERS, error) &&
+           run_wave(&schedule, WAVE_IMAGE_PROGRAMS, error);
+}

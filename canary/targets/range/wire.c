@@ -1,0 +1,117 @@
+/* The range's networks, and the check that they lead nowhere else. */
+#include "canary/targets/range/range.h"
+
+#include "base/file.h"
+#include "base/namespace.h"
+#include "base/text.h"
+#include "netpolicy/kernel/link.h"
+#include "netpolicy/kernel/netlink.h"
+
+#include <sched.h>
+
+enum {
+    HOST,
+    INTERNET,
+    POD,
+    NETWORKS
+};
+
+/* Each link's two ends are next to each other. */
+static const struct end {
+    int network;
+    struct link_end link;
+    const char *addresses[FAMILIES];
+    bool leads_out; /* the default route is through the other end */
+} ends[] = {
+    {HOST, {"eth0", LINK_UPLINK}, {HOST_IPV4, HOST_IPV6}, true},
+    {INTERNET, {"to-host", LINK_ROUTER}, {ROUTER_IPV4, ROUTER_IPV6}, false},
+    {HOST, {"pod0", LINK_BRIDGE}, {BRIDGE_IPV4, BRIDGE_IPV6}, false},
+    {POD, {"eth0", LINK_POD}, {POD_IPV4, POD_IPV6}, true},
+};
+
+static bool address_end(int netlink, const struct end *end, const struct end *peer,
+                        struct error *error)
+{
+    static const uint8_t prefixes[] = {[IPV4] = 30, [IPV6] = 126};
+    int index = end->link.index;
+    if (!link_await_running(netlink, index, error))
+        return false;
+    for (enum family family = IPV4; family < FAMILIES; family++) {
+        struct cidr own = {address_of(end->addresses[family]), prefixes[family]};
+        struct address other = address_of(peer->addresses[family]);
+        if (!link_add_address(netlink, index, &own, error) ||
+            !link_add_neighbour(netlink, index, &other, peer->link.index, error) ||
+            (end->leads_out && !route_add_default(netlink, index, &other, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool connect_networks(const int *namespaces, const int *netlinks, struct error *error)
+{
+    struct address router = address_of(ROUTER_LINK_LOCAL);
+    struct cidr link_local = cidr_of("fe80::2/64");
+    for (size_t i = 0; i < COUNT(ends); i += 2) {
+        const struct end *near = &ends[i], *far = &ends[i + 1];
+        if (!link_add_veth(netlinks[near->network], near->link, far->link, namespaces[far->network],
+                           error) ||
+            !link_set_up(netlinks[near->network], near->link.index, error) ||
+            !link_set_up(netlinks[far->network], far->link.index, error) ||
+            !address_end(netlinks[near->network], near, far, error) ||
+            !address_end(netlinks[far->network], far, near, error))
+            return false;
+    }
+    return link_add_address(netlinks[HOST], LINK_UPLINK, &link_local, error) &&
+           link_add_neighbour(netlinks[HOST], LINK_UPLINK, &router, LINK_ROUTER, error) &&
+           route_add_local_default(netlinks[INTERNET], AF_INET, error) &&
+           route_add_local_default(netlinks[INTERNET], AF_INET6, error);
+}
+
+static bool is_ours(int network, const struct link_status *link)
+{
+    for (size_t i = 0; i < COUNT(ends); i++)
+        if (ends[i].network == network && ends[i].link.index == link->index)
+            return text_equal(link->kind, "veth") && link->peer_index == ends[i ^ 1].link.index;
+    return link->index == LINK_LOOPBACK;
+}
+
+/* Asks the kernel, and does not rely on what was just set up. */
+static bool check_sealed(int network, int netlink, struct error *error)
+{
+    AUTO_FREE struct link_status *links = NULL;
+    size_t count;
+    if (!link_list(netlink, &links, &count, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (links[i].up && !is_ours(network, &links[i]))
+            return fail(error,
+                        "the link %s leads out of it, so nothing was sent. Stop whatever "
+                        "adds links to new namespaces",
+                        links[i].name);
+    return true;
+}
+
+bool range_wire(struct range *range, struct error *error)
+{
+    int namespaces[NETWORKS], netlinks[NETWORKS] = {-1, -1, -1};
+    bool wired = true;
+    for (int i = 0; wired && i < NETWORKS; i++)
+        wired = namespace_unshare(CLONE_NEWNET, error) &&
+                namespace_open(0, "net", &namespaces[i], error) &&
+                netlink_open(NETLINK_ROUTE, &netlinks[i], error) &&
+                link_set_up(netlinks[i], LINK_LOOPBACK, error);
+    wired = wired && connect_networks(namespaces, netlinks, error);
+    for (int i = 0; i < NETWORKS; i++) {
+        wired = wired && check_sealed(i, netlinks[i], error);
+        fd_close(&netlinks[i]);
+    }
+    if (!wired)
+        return false;
+    range->host = namespaces[HOST];
+    range->internet = namespaces[INTERNET];
+    range->pod = namespaces[POD];
+    /* A control may listen on a low inbound port as the image's user. */
+    return namespace_enter(range->host, error) &&
+           (range->plan->policy->inbound_count == 0 ||
+            file_write_text("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error));
+}

@@ -1,0 +1,137 @@
+#include "canary/targets/runner/runner.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "canary/targets/range/launch.h"
+#include "canary/targets/range/sandbox.h"
+#include "canary/targets/range/share.h"
+#include "images/container.h"
+#include "netpolicy/encoding.h"
+#include "netpolicy/export.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define EXPORTED_POLICY RANGE_FOLDER "/policy.json"
+#define LAYOUT RANGE_FOLDER "/layout"
+
+enum {
+    INSERT_SECONDS = 120
+};
+
+static bool write_orders(const char *session, const struct buffer *contents, struct error *error)
+{
+    AUTO_FREE char *path = xformat(RANGE_ROOT PROBE_FOLDER "/%s", session);
+    return file_write(path, contents->data, contents->length, 0644, error);
+}
+
+static bool write_all_orders(const struct range *range, struct error *error)
+{
+    const struct plan *plan = range->plan;
+    AUTO_BUFFER struct buffer seal = {0};
+    launch_pack(range, &(struct launch){.place = PLACE_SANDBOX, .first = true}, &seal);
+    for (size_t i = 0; i < plan->session_count; i++) {
+        AUTO_BUFFER struct buffer contents = {0};
+        struct launch launch = launch_for_session(plan, i);
+        launch_pack(range, &launch, &contents);
+        buffer_free(&launch.orders);
+        if (launch.place == PLACE_SANDBOX && !write_orders(launch.name, &contents, error))
+            return false;
+    }
+    return write_orders(RUNNER_SEAL, &seal, error);
+}
+
+/* The image's /etc and its resolv.conf may be links that lead out of it, so neither is followed. */
+static bool write_resolv_conf(struct error *error)
+{
+    struct stat status;
+    if (lstat(RANGE_ROOT "/etc", &status) == 0 && !S_ISDIR(status.st_mode))
+        return fail(error, "the image's /etc is not a folder, so it cannot be given a resolver");
+    return folder_make(RANGE_ROOT "/etc", 0755, error) &&
+           tree_remove(RANGE_ROOT "/etc/resolv.conf", error) &&
+           file_write_text(RANGE_ROOT "/etc/resolv.conf", "nameserver " RESOLVER_IPV4 "\n", error);
+}
+
+static bool add_to_layout(struct error *error)
+{
+    AUTO_FREE char *umoci = NULL;
+    AUTO_STRINGS struct strings argv = {0};
+    if (!program_find("umoci", "umoci", &umoci, error) ||
+        !container_copy_files(RANGE_LAYOUT, LAYOUT, error))
+        return false;
+    strings_add(&argv, umoci, "insert", "--image", (LAYOUT "/root:image"),
+                (RANGE_ROOT PROBE_FOLDER), PROBE_FOLDER);
+    return process_run(&(struct command){.argv = &argv}, INSERT_SECONDS, NULL, error) ||
+           fail_context(error, "cannot add the probe to the image");
+}
+
+static bool trust_range(struct error *error)
+{
+    static const char bundle[] = "/etc/ssl/certs/ca-certificates.crt";
+    return access(bundle, F_OK) < 0 || mount(RANGE_CA, bundle, NULL, MS_BIND, NULL) == 0 ||
+           fail_errno(error, "cannot replace %s", bundle);
+}
+
+bool runner_furnish(const struct range *range, struct error *error)
+{
+    AUTO_BUFFER struct buffer policy = {0};
+    AUTO_BUFFER struct buffer probe = {0};
+    policy_export(range->plan->policy, RANGE_SECRETS, &policy);
+    encoding_escape_for_yaml(&policy);
+    return file_write(EXPORTED_POLICY, policy.data, policy.length, 0644, error) &&
+           file_read(RANGE_PROBE, &probe, SIZE_MAX / 8, error) &&
+           folder_make(RANGE_ROOT PROBE_FOLDER, 0755, error) &&
+           file_write(RANGE_ROOT PROBE_PATH, probe.data, probe.length, 0755, error) &&
+           write_all_orders(range, error) && write_resolv_conf(error) && add_to_layout(error) &&
+           trust_range(error);
+}
+
+void runner_command(const struct range *range, const char *session, struct strings *argv,
+                    struct strings *environment)
+{
+    /* These lead to the real host's daemons and proxies. */
+    static const char *const withheld[] = {
+        "CONTAINER_HOST=", "DOCKER_CONTEXT=", "DOCKER_HOST=", "EGRESS_PROXY=",
+        "HTTPS_PROXY=",    "HTTP_PROXY=",     "http_proxy=",  "https_proxy="};
+    AUTO_STRINGS struct strings all = {0};
+    AUTO_FREE char *project = share_folder(session);
+    strings_add(argv, range->runner, RANGE_ROOT, PROBE_PATH);
+    strings_adopt(argv, xformat(PROBE_FOLDER "/%s", session));
+    sandbox_environment(range, &all);
+    strings_set_variable(&all, "CANARY_PROJECT", project);
+    strings_set_variable(&all, "CANARY_POLICY", EXPORTED_POLICY);
+    strings_set_variable(&all, "CANARY_IMAGE", LAYOUT "/root");
+    for (size_t i = 0; i < all.count; i++) {
+        bool passed = true;
+        for (size_t j = 0; j < COUNT(withheld); j++)
+            passed &= !text_starts(all.items[i], withheld[j]);
+        if (passed)
+            strings_add(environment, all.items[i]);
+    }
+}
+
+bool runner_find_probe(const char *session, pid_t *pid, struct error *error)
+{
+    AUTO_BUFFER struct buffer wanted = {0};
+    glob_t found = {0};
+    buffer_format(&wanted, PROBE_PATH "%c" PROBE_FOLDER "/%s%c", 0, session, 0);
+    *pid = 0;
+    glob("/proc/[0-9]*/cmdline", GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        AUTO_BUFFER struct buffer line = {0};
+        if (file_read(found.gl_pathv[i], &line, wanted.length, error) &&
+            line.length == wanted.length && memcmp(line.data, wanted.data, line.length) == 0)
+            *pid = (pid_t)strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+    }
+    globfree(&found);
+    return *pid ||
+           fail(error, "the runner's workload is not one of the range's processes, so nothing was "
+                       "sent. Have the runner start its own daemon");
+}
