@@ -1,7 +1,9 @@
 #include "netpolicy/acceptance.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -50,21 +52,66 @@ static bool read_until(void *into, const struct node *value, struct error *error
     return true;
 }
 
+/* `into` is the acceptance within an entry, so that both tables can share the other readers. */
+static bool read_probe(void *into, const struct node *value, struct error *error)
+{
+    struct probe_acceptance *entry = CONTAINER(into, struct probe_acceptance, accept);
+    if (!read_words(&entry->probe, "probe", value, error))
+        return false;
+    for (char *at = entry->probe; *at; at++)
+        *at = (char)tolower((uint8_t)*at);
+    size_t length = strspn(entry->probe, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+    if (entry->probe[length] || !strchr(entry->probe, '.'))
+        return fail_at(error, value,
+                       "\"%s\" is not the id of one probe. Write one that `canary list` prints, "
+                       "such as sidecar.vsock",
+                       value->text);
+    return true;
+}
+
+static bool read_all(struct acceptance *acceptance, const struct node *value, const char *what,
+                     const struct field *fields, size_t count, struct error *error)
+{
+    AUTO_BUFFER struct buffer keys = {0};
+    if (!node_read_map(value, what, fields, count, acceptance, error))
+        return false;
+    for (size_t i = 0; i + 1 < count; i++)
+        buffer_format(&keys, "%s%s", i ? ", " : "", fields[i].key);
+    for (size_t i = 0; i < count; i++)
+        if (!node_get(value, fields[i].key))
+            return fail_at(error, value, "%s lacks %s. It needs %s and %s", what, fields[i].key,
+                           buffer_text(&keys), fields[count - 1].key);
+    return true;
+}
+
 bool acceptance_parse(struct acceptance *acceptance, const struct node *value, struct error *error)
 {
     static const struct field fields[] = {
         {"owner", read_owner}, {"until", read_until}, {"reason", read_reason}};
-    if (!node_read_map(value, "accept", fields, COUNT(fields), acceptance, error))
-        return false;
-    for (size_t i = 0; i < COUNT(fields); i++)
-        if (!node_get(value, fields[i].key))
-            return fail_at(error, value, "accept lacks %s. It needs owner, until and reason",
-                           fields[i].key);
-    return true;
+    return read_all(acceptance, value, "accept", fields, COUNT(fields), error);
+}
+
+bool probe_acceptance_parse(struct probe_acceptance *entry, const struct node *value,
+                            struct error *error)
+{
+    static const struct field fields[] = {{"probe", read_probe},
+                                          {"owner", read_owner},
+                                          {"until", read_until},
+                                          {"reason", read_reason}};
+    entry->origin = node_place(value);
+    return read_all(&entry->accept, value, "an entry of accept", fields, COUNT(fields), error);
 }
 
 void acceptance_free(struct acceptance *acceptance)
 {
     free(acceptance->owner);
     free(acceptance->reason);
+}
+
+void probe_acceptance_free(struct probe_acceptance *entry)
+{
+    free(entry->probe);
+    free(entry->origin);
+    acceptance_free(&entry->accept);
+    free(entry);
 }

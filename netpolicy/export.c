@@ -34,12 +34,17 @@ static char *format_budget(const struct rule *rule)
                                      : "/day");
 }
 
+/* `probe` is NULL for an entry's own. */
+static json_t *export_acceptance(const char *probe, const struct acceptance *accept)
+{
+    return json_pack("{ss* ss ss ss}", "probe", probe, "owner", accept->owner, "until",
+                     accept->until, "reason", accept->reason);
+}
+
 static void put_acceptance(json_t *object, const struct acceptance *accept)
 {
     if (accept->owner)
-        json_object_set_new(object, "accept",
-                            json_pack("{ss ss ss}", "owner", accept->owner, "until", accept->until,
-                                      "reason", accept->reason));
+        json_object_set_new(object, "accept", export_acceptance(NULL, accept));
 }
 
 static json_t *export_port_rule(const struct port_rule *rule, const char *key)
@@ -92,6 +97,9 @@ void policy_export(const struct policy *policy, const char *secret_root, struct 
         append(document, "inbound", export_port_rule(&policy->inbound[i], "port"));
     for (size_t i = 0; i < policy->denied_count; i++)
         append(document, "deny", json_string(policy->denied[i].text));
+    for (size_t i = 0; i < policy->accepted_count; i++)
+        append(document, "accept",
+               export_acceptance(policy->accepted[i]->probe, &policy->accepted[i]->accept));
     json_write(document, JSON_INDENT(2), out);
 }
 

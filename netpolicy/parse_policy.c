@@ -78,6 +78,25 @@ static bool read_deny(void *into, const struct node *value, struct error *error)
     return node_read_list(value, "deny", read_denial, into, error);
 }
 
+static bool read_acceptance(void *into, const struct node *value, struct error *error)
+{
+    struct probe_acceptance *entry = xalloc(sizeof *entry);
+    if (probe_acceptance_parse(entry, value, error))
+        return policy_add_acceptance(into, entry, error);
+    probe_acceptance_free(entry);
+    return false;
+}
+
+static bool read_accept(void *into, const struct node *value, struct error *error)
+{
+    /* A rule's own `accept` that has lost its indentation lands here. */
+    if (value->kind == NODE_MAP && !node_get(value, "probe"))
+        return fail_at(error, value,
+                       "this accept is not inside a rule. Indent it under the rule whose risk it "
+                       "accepts, or make it a list of {probe, owner, until, reason}");
+    return node_read_list(value, "accept", read_acceptance, into, error);
+}
+
 /* In JSON, this is how an editor finds the schema. */
 static bool read_schema(void *into, const struct node *value, struct error *error)
 {
@@ -130,7 +149,8 @@ bool policy_read(struct policy *policy, const struct node *root, struct error *e
 {
     static const struct field fields[] = {
         {"version", read_version}, {"pinned", read_pinned},   {"allow", read_allow},
-        {"deny", read_deny},       {"inbound", read_inbound}, {"$schema", read_schema},
+        {"deny", read_deny},       {"inbound", read_inbound}, {"accept", read_accept},
+        {"$schema", read_schema},
     };
     if (root->kind != NODE_TEXT && root->count == 0)
         return true;

@@ -66,6 +66,9 @@ void policy_free(struct policy *policy)
         rule_free(policy->rules[i]);
     for (size_t i = 0; i < policy->denied_count; i++)
         pattern_free(&policy->denied[i]);
+    for (size_t i = 0; i < policy->accepted_count; i++)
+        probe_acceptance_free(policy->accepted[i]);
+    map_free(&policy->accepted_by_probe, NULL);
     pattern_map_free(&policy->groups, group_free);
     pattern_map_free(&policy->denials, NULL);
     for (size_t i = 0; i < policy->waiting_count; i++)
@@ -75,6 +78,7 @@ void policy_free(struct policy *policy)
     free(policy->waiting);
     free(policy->rules);
     free(policy->denied);
+    free(policy->accepted);
     free(policy->range_rules);
     policy_init(policy);
 }
@@ -149,6 +153,26 @@ void policy_add_denial(struct policy *policy, struct pattern pattern)
     *APPEND(policy->denied, policy->denied_count) = pattern;
     policy->denied_range_count += pattern.kind == PATTERN_CIDR;
     pattern_map_put(&policy->denials, &pattern, pattern.text);
+}
+
+bool policy_add_acceptance(struct policy *policy, struct probe_acceptance *entry,
+                           struct error *error)
+{
+    const struct probe_acceptance *earlier = policy_acceptance_of(policy, entry->probe);
+    if (earlier) {
+        error_set(error, "%s: %s is already accepted, at %s. Keep one of them", entry->origin,
+                  entry->probe, earlier->origin);
+        probe_acceptance_free(entry);
+        return false;
+    }
+    *APPEND(policy->accepted, policy->accepted_count) = entry;
+    map_put(&policy->accepted_by_probe, entry->probe, entry);
+    return true;
+}
+
+const struct probe_acceptance *policy_acceptance_of(const struct policy *policy, const char *probe)
+{
+    return map_get(&policy->accepted_by_probe, probe);
 }
 
 struct rule *policy_rule_of(const struct policy *policy, const struct pattern *pattern,

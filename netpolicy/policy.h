@@ -31,6 +31,8 @@ struct policy {
     size_t denied_count;
     struct port_rule *inbound, *host_ports;
     size_t inbound_count, host_port_count;
+    struct probe_acceptance **accepted; /* the top-level `accept`, in the order written */
+    size_t accepted_count;
     struct cidr pinned[FAMILIES]; /* where the link's and the names' addresses come from */
 
     bool inspects; /* some rule is read or write */
@@ -45,6 +47,7 @@ struct policy {
     struct pattern_map denials;      /* the text of each */
     const struct rule **range_rules; /* the first for each range */
     size_t range_rule_count, denied_range_count;
+    struct map accepted_by_probe;
 };
 
 struct decision {
@@ -59,6 +62,13 @@ void policy_free(struct policy *policy);
 /* Both take ownership, also on failure. A rule that ties with an earlier one is refused. */
 MUST_CHECK bool policy_add_rule(struct policy *policy, struct rule *rule, struct error *error);
 void policy_add_denial(struct policy *policy, struct pattern pattern);
+
+/* The same. A second entry for one probe is refused. */
+MUST_CHECK bool policy_add_acceptance(struct policy *policy, struct probe_acceptance *entry,
+                                      struct error *error);
+
+/* The entry of the top-level `accept` for this probe, expired or not; or NULL. */
+const struct probe_acceptance *policy_acceptance_of(const struct policy *policy, const char *probe);
 
 /* A port of 0 asks whether any port of the name is allowed, as the resolver does. */
 struct decision policy_decide(const struct policy *policy, const struct target *target);

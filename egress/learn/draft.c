@@ -186,7 +186,7 @@ static bool is_only_its_lookup(const struct wishes *wishes, const struct wish *w
 
 void draft_write(const struct wishes *wishes, json_t *given, struct buffer *out)
 {
-    static const char *const lists[] = {"deny", "inbound"};
+    static const char *const lists[] = {"deny", "inbound", "accept"};
     AUTO_FREE bool *granted = xalloc(wishes->count + 1);
     AUTO_BUFFER struct buffer rules = {0};
     for (size_t i = 0; i < wishes->count; i++)

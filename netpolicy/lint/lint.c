@@ -39,6 +39,8 @@ void lint_rules(const struct policy *policy, struct findings *findings)
         check_expiry(&policy->host_ports[i].accept, policy->host_ports[i].origin, findings);
     for (size_t i = 0; i < policy->inbound_count; i++)
         check_expiry(&policy->inbound[i].accept, policy->inbound[i].origin, findings);
+    for (size_t i = 0; i < policy->accepted_count; i++)
+        check_expiry(&policy->accepted[i]->accept, policy->accepted[i]->origin, findings);
 }
 
 bool lint_text(struct policy *policy, const char *file, const void *text, size_t size,

@@ -14,6 +14,7 @@ from world import sh
 SAMPLES = REPOSITORY / "tests/samples"
 SCHEMA = json.loads((REPOSITORY / "docs/policy.schema.json").read_text())
 ACCEPT = "accept: {owner: ops, until: 9999-12-31, reason: ours}"
+UNTESTED = "{probe: sidecar.vsock, owner: ops, until: 9999-12-31, reason: no device}"
 
 
 def check(user, text, *flags):
@@ -79,6 +80,12 @@ LINTS = [
      "allow: [{host: db.test, resolves_to: 10.2.0.0/24}]"),
     ("allow: [{host_port: 1, %s}]" % ACCEPT.replace("9999", "2001"), "1:9 warning expired",
      "allow: [{host_port: 1, %s}]" % ACCEPT),
+    ("accept: [%s]" % UNTESTED.replace("9999", "2001"), "1:10 warning expired",
+     "accept: [%s]" % UNTESTED),
+    ("accept:\n- %s\n- %s" % (UNTESTED, UNTESTED.replace("vsock", "VSOCK")), "3:3 error already",
+     "accept:\n- %s\n- %s" % (UNTESTED, UNTESTED.replace("vsock", "mark"))),
+    ("allow:\n- host: a.test\n" + ACCEPT, "3:9 error Indent it",
+     "allow:\n- host: a.test\n  " + ACCEPT),
     ("allow: ['*.a.test']\ndeny: ['**.a.test']", "1:9 warning unused",
      "allow: ['**.a.test']\ndeny: ['*.a.test']"),
     ("allow: [{cidr: 10.2.0.0/31, %s}, 10.2.0.0]\ndeny: [10.2.0.1]" % ACCEPT, "1:9 warning unused",
@@ -114,6 +121,16 @@ def test_an_error_of_the_lint_does_not_stop_enforcement(user, up):
 def test_a_released_policy_keeps_its_hash(user):
     assert digest(check(user, (SAMPLES / "policy-1.yaml").read_text(), "--show")) == (
         "sha256:4b9ecaf0411ca5420642c287e64ddc77407dd28f3dbf5f00ec0d6dde63b4bc5b")
+
+
+def test_an_accepted_probe_counts_in_the_hash_and_changes_no_rule(user, up):
+    texts = ["allow: [ok.example.com]\naccept: [%s]" % entry
+             for entry in ("", UNTESTED, UNTESTED.replace("ops", "dev"))]
+    shown = [check(user, text, "--show") for text in texts]
+    assert digest(shown[0]) == digest(check(user, "allow: [ok.example.com]", "--show"))
+    assert len({digest(result) for result in shown}) == 3
+    assert len({result.stdout.split(digest(result))[1] for result in shown}) == 1
+    assert up(texts[1]).records()[0]["policy"] == digest(shown[1])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -194,13 +211,16 @@ def test_the_schema_takes_the_samples_and_the_docs_and_refuses_faults(user):
         assert is_valid(text), text
     for text in ["alow: []", "allow: [{host: a.test, access: all}]", "allow: [{ports: [1]}]",
                  "allow: [{host: a.test, ports: [0]}]", "inbound: [{port: 80}]", "version: 2",
+                 "accept: [{probe: sidecar.vsock}]", "accept: [sidecar.vsock]",
+                 *("accept: [%s]" % UNTESTED.replace(".vsock", end) for end in ("", ".*")),
                  "allow: [{host: a.test, access: read, credential: {header: x}}]"]:
         assert not is_valid(text) and check(user, text).returncode == 1, text
 
 
 def test_the_schema_has_exactly_the_parsers_keys(user):
     result = check(user, "{zzz: 1, pinned: {zzz: 1}, inbound: [{zzz: 1}], allow: [{host_port: 1, "
-                         "zzz: 1}, {zzz: 1, credential: {zzz: 1}, accept: {zzz: 1}}]}")
+                         "zzz: 1}, {zzz: 1, credential: {zzz: 1}, accept: {zzz: 1}}], "
+                         "accept: [{zzz: 1}]}")
     parsers = re.findall(r"The keys of .* are (.*)", result.stderr)
     objects = [SCHEMA, *(one for one in SCHEMA["definitions"].values() if "properties" in one)]
     assert sorted(parsers) == sorted(", ".join(one["properties"]) for one in objects)
