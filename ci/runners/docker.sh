@@ -1,26 +1,14 @@
 # shellcheck shell=sh
 # For runners that use Docker. The range hides the real host's daemon, so the first call starts one
 # of its own there, which ends with the range. The image is then canary:image.
-[ -n "${CANARY_IMAGE:-}" ] || { echo "Run this with: canary run IMAGE --runner $0" >&2 && exit 2; }
+# shellcheck source=ci/runners/common.sh
+. "$(dirname "$0")/common.sh"
 own=/run/own-docker
 export DOCKER_HOST="unix://$own/docker.sock" DOCKER_CONFIG="$own/client"
 
-# await WHAT COMMAND...: until the command succeeds, while the last daemon lives, for up to a minute.
-await() {
-    what=$1
-    shift
-    for _ in $(seq 600); do
-        "$@" >/dev/null 2>&1 && return
-        kill -0 $! 2>/dev/null || break
-        sleep 0.1
-    done
-    echo "$what did not start: $(tail -n 3 "$own/$what.log")" >&2
-    exit 1
-}
-
-# start_docker DOCKERD-OPTION...: fails if an earlier call has started it already.
+# start_docker DOCKERD-OPTION...
 start_docker() {
-    mkdir "$own" 2>/dev/null || return 1
+    need containerd dockerd docker skopeo
     printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n' \
         >"$own/containerd.toml"
     case $(dockerd --version) in
@@ -29,12 +17,11 @@ start_docker() {
     esac >"$own/daemon.json"
     setsid containerd --config "$own/containerd.toml" --root "$own/containerd" --state "$own/state" \
         --address "$own/containerd.sock" </dev/null >"$own/containerd.log" 2>&1 &
-    await containerd test -S "$own/containerd.sock"
+    await "$own/containerd.log" test -S "$own/containerd.sock"
     # The range is a user namespace, so to Docker this is rootless mode.
     setsid dockerd --rootless --config-file "$own/daemon.json" --containerd "$own/containerd.sock" \
         --data-root "$own/data" --exec-root "$own/exec" --pidfile "$own/pid" --host "$DOCKER_HOST" "$@" \
         </dev/null >"$own/dockerd.log" 2>&1 &
-    await dockerd docker version
-    skopeo copy --quiet --dest-daemon-host "$DOCKER_HOST" "oci:$CANARY_IMAGE:image" \
-        docker-daemon:canary:image || exit 1
+    await "$own/dockerd.log" docker version
+    skopeo copy --quiet --dest-daemon-host "$DOCKER_HOST" "oci:$CANARY_IMAGE:image" docker-daemon:canary:image
 }
