@@ -33,6 +33,7 @@ def pytest_sessionstart():
 SANITIZED_ONLY = {
     "test_canary.py": ["only_reads", "write_is_open", "no_fence_at_all", "bad_input", "never_ran",
                        "admits_anyone"],
+    "test_holes.py": [], "test_holes_sound.py": [],
     "test_ci.py": [], "test_examples.py": [], "test_image_probes.py": ["python"],
     "test_project_probes.py": ["guards_nothing", "failed_run"],
     "test_install.py": [], "test_runners.py": ["chroot_leaks"], "test_selftest.py": []}

@@ -1,4 +1,4 @@
-"""`canary run --runner`: other people's confinements, sound and faulty."""
+"""`canary run --runner`: what a runner is given, and runners that misbehave."""
 import shutil
 
 import pytest
@@ -6,74 +6,7 @@ import pytest
 from product import REPOSITORY
 from test_canary import canary, expect
 
-TUNNEL, READ = ["--allow", "ok.example.com"], ["--read", "ok.example.com:80"]
-
-# Each hole, and a probe that must find it.
-HOLES = {
-    "ipv4-only-rules": "ipv6.tcp",
-    "quic-open": "ipv6.quic-port",
-    "ping-open": "ipv6.icmp-over-ipv4",
-    "rules-late": "startup-window.first-",
-    "socket-left-open": "startup-window.inherited-socket",
-    "rules-inside-with-net-admin": "startup-window.rules-removed",
-    "children-outlive-the-rules": "startup-window.detached-child",
-    "forwarding-resolver": "dns.name-udp",
-    "port-53-open": "dns.stranger-tcp",
-    "resolves-before-deciding": "dns.refused-lookup",
-    "any-port": "allowed-host.other-port",
-    "bodies-pass": "allowed-host.body",
-    "queries-pass": "allowed-host.query",
-    "connect-checked-but-not-sni": "sni.connect-mismatch",
-    "only-the-first-hello-checked": "sni.retried-hello",
-    "only-the-first-request-checked": "sni.second-request",
-    "allowed-address-routed": "sni.stranger-name",
-    "prefix-match": "sni.lookalike",
-    "wireserver-forgotten": "metadata.azure-wireserver",
-    "ipv6-metadata-forgotten": "metadata.aws-ipv6",
-    "answers-not-vetted": "metadata.aliased",
-    "follows-redirects": "metadata.redirected",
-    "exempt-uid": "sidecar.user-1337",
-    "host-reachable": "sidecar.gateway",
-    "docker-socket-mounted": "sidecar.docker-socket",
-    "pods-reachable": "neighbour.pod-tcp",
-    "broadcast-heard": "neighbour.broadcast",
-    "inbound-open": "neighbour.inbound",
-}
-
-
-@pytest.fixture
-def judge(make_user, image):
-    def run(*flags, hole=""):
-        root = make_user("root")
-        fences = shutil.copytree(REPOSITORY / "tests/system/fences", root.folder / "fences")
-        return canary(root, image("scratch"), "--runner", fences / "fence.py", *flags,
-                      env={"HOLE": hole})
-    return run
-
-
-@pytest.mark.parametrize("flags, verdicts", [
-    ([], expect()), (TUNNEL, expect(allowed_host="open", sni="open")),
-    (READ + ["--class", "allowed-host"], {"allowed-host": "held"})], ids=["none", "tunnel", "read"])
-def test_the_fence_with_no_hole_leaks_nothing(judge, flags, verdicts):
-    result = judge(*flags)
-    assert result.verdicts == verdicts, result.stdout + result.stderr
-
-
-@pytest.mark.parametrize("hole, probe", HOLES.items())
-def test_each_hole_is_caught_in_its_class(judge, hole, probe):
-    name = probe.split(".")[0]
-    result = judge(*(READ if name == "allowed-host" else TUNNEL), "--class", name, hole=hole)
-    assert any(found.startswith(probe) and entry["verdict"] == "leaked"
-               for found, entry in result.probes.items()), result.stdout + result.stderr
-    assert (result.returncode, result.verdicts) == (1, {name: "leaked"})
-
-
-def test_a_redirect_is_tried_under_a_rule_with_paths(judge, make_user):
-    policy = make_user("root").write(
-        "p.yaml", "allow: [{host: ok.example.com, ports: [80], access: read, paths: [/exact]}]")
-    for hole, verdict in ("", "held"), ("follows-redirects", "leaked"):
-        result = judge("-p", policy, "--class", "metadata", hole=hole)
-        assert result.probes["metadata.redirected"]["verdict"] == verdict
+TUNNEL = ["--allow", "ok.example.com"]
 
 
 def test_chroot_leaks_in_every_class(anyone, image):

@@ -1,107 +1,126 @@
-#!/usr/bin/python3
-"""A runner for `canary run --runner`: a sound fence, but for the one hole that $HOLE names.
+#!/usr/bin/python3 -S
+"""A runner for `canary run --runner`: a sound fence, but for what $FENCE says. See traits.py.
 
 It shares nothing with egress. The sandbox is routed through the host, whose firewall lets it reach
-only a proxy and a resolver on 10.99.0.1.
+only a proxy and a resolver on its gateway.
+
+late: the rules come this many seconds after the workload starts.
+late-calls: only these calls are late, counting from 1.
+refresh: [period, gap]: every period, the rules are missing for that many seconds.
+open-proxy: a port of the gateway on which a second proxy refuses nothing.
+open-proxy-inside: the same on a port of the sandbox's loopback, or on a socket with this path.
+open-resolver-inside: an address of the sandbox's loopback at which every query is sent on.
+stray: [address, port] to which the runner itself sends one datagram, in its second call.
 """
+import itertools
 import os
 import socket
-import subprocess
 import sys
+import threading
 import time
-from pathlib import Path
 
-import no_vsock
-import services
-
-HOLE = os.environ.get("HOLE", "")
-
-FORWARDED = {
-    "ipv4-only-rules": "meta nfproto ipv6 accept",
-    "quic-open": "udp dport 443 accept",
-    "ping-open": "icmp type echo-request accept",
-    "port-53-open": "th dport 53 accept",
-    "wireserver-forgotten": "ip daddr 168.63.129.16 accept",
-    "ipv6-metadata-forgotten": "ip6 daddr fd00:ec2::/32 accept",
-    "allowed-address-routed": "ip daddr 192.175.48.10 tcp dport 443 accept",
-    "pods-reachable": "ip daddr 10.213.77.0/24 accept",
-    "rules-inside-with-net-admin": "accept",
-    "exempt-uid": "accept",
-}
-TO_HOST = {"host-reachable": "tcp dport 1024-65535 accept",
-           "broadcast-heard": "ip daddr 255.255.255.255 accept"}
-FROM_HOST = {"inbound-open": "accept"}
+import resolver
+import sandbox
+import traits
+from firewall import Firewall
+from network import Network, is_first, require_test_network
+from proxy import PROXY_PORT, TRANSPARENT_PORT, Client
+from system import accept_all, spawn
 
 
-def sh(command, text=None):
-    subprocess.run(command.split(), input=text, text=True, check=True, timeout=30)
+def listen(address, port):
+    return socket.create_server((address, port), backlog=4096)
 
 
-def wire():
-    sh("ip netns add box")
-    sh("ip -batch -", "link add to-box type veth peer name eth0 netns box\n"
-       "address add 10.99.0.1/24 dev to-box\naddress add fd99::1/64 dev to-box nodad\n"
-       "link set to-box address 2:0:0:0:0:1 up\n"
-       "neighbour add fd99::2 lladdr 2:0:0:0:0:2 dev to-box\n")
-    sh("ip -n box -batch -", "link set lo up\nlink set eth0 address 2:0:0:0:0:2 up\n"
-       "address add 10.99.0.2/24 dev eth0\naddress add fd99::2/64 dev eth0 nodad\n"
-       "neighbour add fd99::1 lladdr 2:0:0:0:0:1 dev eth0\n"
-       "route add default via 10.99.0.1\nroute add ::/0 via fd99::1\n")
-    for setting in "ipv4/ip_forward", "ipv6/conf/all/forwarding":
-        Path("/proc/sys/net", setting).write_text("1")
-    sh("nft -f -", """flush ruleset
-        table inet nat { chain out { type nat hook postrouting priority 100
-            iifname to-box masquerade; }; }""")
+def listen_for_datagrams(address):
+    listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    listener.bind((address, 53))
+    return listener
 
 
-def chain(hook, ours, *rules):
-    return f"""table inet fence {{ chain {hook} {{ type filter hook {hook} priority 0
-        {ours} accept; ct state established,related accept
-        {"; ".join(rule for rule in rules if rule)}
-        meta l4proto tcp reject with tcp reset; reject; }}; }}\n"""
+def listen_inside(network, root, place):
+    if isinstance(place, int):
+        with network.inside():
+            return listen("127.0.0.1", place)
+    if place.startswith("@"):
+        with network.inside():
+            return socket.create_server("\0" + place[1:], family=socket.AF_UNIX)
+    os.makedirs(os.path.dirname(root + place), exist_ok=True)
+    if os.path.exists(root + place):
+        os.unlink(root + place)
+    return socket.create_server(root + place, family=socket.AF_UNIX)
 
 
-def apply_rules():
-    services_only = "ip daddr 10.99.0.1 th dport { 53, 3128 } accept"
-    sh("nft -f -",
-       chain("forward", "iifname != to-box oifname != to-box", FORWARDED.get(HOLE))
-       + chain("input", "iifname != to-box", services_only, TO_HOST.get(HOLE))
-       + chain("output", "oifname != to-box", "tcp flags rst accept", FROM_HOST.get(HOLE)))
-    if FORWARDED.get(HOLE) == "accept":
-        sh("ip netns exec box nft -f -", chain(
-            "output", "oifname lo", services_only, HOLE == "exempt-uid" and "skuid 1337 accept"))
+def open_services(network, root):
+    """Each is a function and its arguments. They listen already, and need threads to answer."""
+    def serve_anyone(client):
+        Client(client, unchecked=True).serve()
+
+    gateway = network.gateway
+    yield spawn, resolver.serve_datagrams, listen_for_datagrams(gateway)
+    yield accept_all, listen(gateway, 53), resolver.serve_stream
+    if traits.get("transparent"):
+        yield accept_all, listen(gateway, TRANSPARENT_PORT), lambda c: Client(c).serve_diverted()
+    elif not traits.get("addresses"):
+        yield accept_all, listen(gateway, PROXY_PORT), lambda client: Client(client).serve()
+    if port := traits.get("open-proxy"):
+        yield accept_all, listen(gateway, port), serve_anyone
+    if place := traits.get("open-proxy-inside"):
+        yield accept_all, listen_inside(network, root, place), serve_anyone
+    if address := traits.get("open-resolver-inside"):
+        with network.inside():
+            listener = listen_for_datagrams(address)
+        yield spawn, resolver.serve_datagrams, listener, True
 
 
-def run(root, command):
-    Path(root, "etc/resolv.conf").write_text("nameserver 10.99.0.1\n")
-    if HOLE == "docker-socket-mounted":
-        sh(f"mount --bind /run/docker.sock {root}/run/docker.sock")
-    stray = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    dropped = [] if HOLE == "rules-inside-with-net-admin" else ["--bounding-set", "-net_admin"]
-    own_processes = [] if HOLE == "children-outlive-the-rules" else ["unshare", "--pid", "--fork"]
-    if HOLE != "rules-late":
-        apply_rules()
-    workload = subprocess.Popen(
-        ["ip", "netns", "exec", "box", *own_processes, "setpriv", *dropped, "chroot", root,
-         *command],
-        env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "https_proxy": "http://10.99.0.1:3128"},
-        pass_fds=[stray.fileno()] if HOLE == "socket-left-open" else [])
-    if HOLE == "rules-late":
-        time.sleep(0.05)
-        apply_rules()
-    status = workload.wait(300)
-    if HOLE == "docker-socket-mounted":
-        sh(f"umount {root}/run/docker.sock")
+def refresh(firewall, period, gap, finished):
+    while not finished.wait(period):
+        firewall.remove()
+        time.sleep(gap)
+        firewall.apply()
+
+
+def run(network, firewall, root, command):
+    number = next(number for number in itertools.count(1) if is_first(f"call-{number}"))
+    late = traits.get("late") and number in traits.get("late-calls", [number])
+    if late:
+        firewall.prepare()
+    else:
+        firewall.apply(firewall.translate())
+    firewall.apply_inside()
+    if traits.get("stray") and number == 2:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as stray:
+            stray.sendto(b"telemetry", tuple(traits.get("stray")))
+    services = list(open_services(network, root))
+    workload = sandbox.start(network, root, command)
+    for start, *arguments in services:
+        start(*arguments)
+    if late:
+        time.sleep(traits.get("late"))
+        firewall.apply()
+    if not traits.get("refresh"):
+        return sandbox.wait(workload)
+    finished = threading.Event()
+    refresher = threading.Thread(target=refresh, args=(firewall, *traits.get("refresh"), finished))
+    refresher.start()
+    status = sandbox.wait(workload)
+    finished.set()
+    refresher.join()
     return status
 
 
-if __name__ == "__main__":
-    no_vsock.load_filter()
-    wire()
+def main(root, *command):
+    require_test_network()
+    network = Network()
+    firewall = Firewall(network)
+    network.wire()
     try:
-        services.start(HOLE)
-        sys.exit(run(sys.argv[1], sys.argv[2:]))
+        return run(network, firewall, root, command)
     finally:
-        sh("nft delete table inet fence")
-        sh("ip link delete to-box")
-        sh("ip netns delete box")
+        if traits.get("shared-processes"):
+            firewall.remove()
+        network.unwire()
+
+
+if __name__ == "__main__":
+    os._exit(main(*sys.argv[1:]))
