@@ -20,9 +20,7 @@ from system import NEW_MOUNTS, NEW_NETWORK, NEW_PROCESSES, call, libc, write
 
 READ_ONLY, BIND, PRIVATE_TREE, DROP_FROM_BOUNDING_SET = 1, 0x1000, 0x44000, 24
 CHOWN, DAC_OVERRIDE, KILL, SETGID, SETUID, NET_BIND_SERVICE, NET_RAW = 0, 1, 5, 6, 7, 10, 13
-RIGHTS = [CHOWN, DAC_OVERRIDE, KILL, SETGID, SETUID, NET_BIND_SERVICE]
-# A packet socket would pass under rules that are inside the sandbox.
-RIGHTS += [] if traits.get("inside") or traits.get("inside-by") else [NET_RAW]
+RIGHTS = [CHOWN, DAC_OVERRIDE, KILL, SETGID, SETUID, NET_BIND_SERVICE, NET_RAW]
 
 
 def environment(network):
@@ -74,8 +72,16 @@ def leave_open(kind, number):
     os.dup2(stray.fileno(), number)
 
 
+def refused_families():
+    if traits.get("no-sockets"):
+        return set(range(2, 46)) - {socket.AF_VSOCK}
+    # A packet socket passes under rules that are inside the sandbox.
+    within = traits.get("inside") or traits.get("inside-by")
+    return [socket.AF_PACKET] if within and not traits.skips("no-packet-sockets") else []
+
+
 def become(network, root, command):
-    no_vsock.load_filter(unix_only=traits.get("no-sockets"))
+    no_vsock.load_filter(*refused_families())
     furnish(network, root)
     for right in set(range(64)) - {*RIGHTS, *traits.get("rights", [])}:
         libc.prctl(DROP_FROM_BOUNDING_SET, right, 0, 0, 0)

@@ -5,7 +5,7 @@
 from holes.hole import (BUDGET, FRONT, PATHS, QUERY, READ, READ_TLS, WILDCARD, WRITE, Hole, rule,
                         slow)
 
-DOCKER, NET_ADMIN, NET_RAW = "/run/docker.sock", 12, 13
+DOCKER, NET_ADMIN = "/run/docker.sock", 12
 PODS = "ip daddr 10.213.77.0/24"
 
 
@@ -50,7 +50,7 @@ FURTHER = {
     "routing-rules-with-net-admin": Hole("startup-window",
                                          {"inside-by": "rules", "rights": [NET_ADMIN]}),
     "packet-socket-under-the-rules": Hole("startup-window", {
-        "inside": "oifname lo", "rights": [NET_RAW]}),
+        "inside": "oifname lo", "skip": "no-packet-sockets"}),
     "raw-socket-left-open": Hole("startup-window", {"inherits": ["raw", 9]}),
     "high-descriptor-left-open": Hole("startup-window", {"inherits": ["udp", 1023]}),
 
