@@ -1,6 +1,6 @@
 # The catalogue is built twice: into the static probe, which makes the attempts, and into the
 # command, which plans and describes them.
-sources(catalogue probe probe/classes)
+sources(catalogue probe probe/classes probe/generators)
 list(FILTER catalogue EXCLUDE REGEX "probe/main\\.c$")
 
 add_executable(probe-program probe/main.c probe/static_libc.c ${catalogue})

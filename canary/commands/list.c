@@ -12,8 +12,10 @@ const char list_help[] =
 static void print_text(const struct probe_class *class)
 {
     printf("%s: %s\n\n", class->id, class->question);
-    for (size_t i = 0; i < class->count; i++) {
-        const struct probe *probe = &class->probes[i];
+    size_t count;
+    const struct probe *const *probes = class_probes(class, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct probe *probe = probes[i];
         printf("  %s\n      %s.\n      Control: %s. Remedy: %s\n", probe->id, probe->what,
                probe_control_name(probe), probe_remedy(class, probe));
     }
@@ -25,8 +27,10 @@ static void print_markdown(const struct probe_class *class)
     printf("\n## %s\n\n%s Unless a row says otherwise, the remedy is: %s\n\n"
            "| probe | what it tries | control | remedy |\n|---|---|---|---|\n",
            class->id, class->question, class->remedy);
-    for (size_t i = 0; i < class->count; i++) {
-        const struct probe *probe = &class->probes[i];
+    size_t count;
+    const struct probe *const *probes = class_probes(class, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct probe *probe = probes[i];
         printf("| `%s` | %s | %s | %s |\n", probe->id, probe->what, probe_control_name(probe),
                probe->remedy ? probe->remedy : "");
     }

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "canary/commands/commands.h"
 #include "canary/evidence/publish.h"
-#include "canary/judge/verdict.h"
 #include "canary/progress.h"
 #include "canary/report/bindings.h"
+#include "canary/report/calendar.h"
 #include "canary/report/formats.h"
 #include "canary/report/report.h"
 #include "canary/report/view.h"
@@ -19,7 +19,7 @@
 
 const char run_help[] =
     "Usage: canary run IMAGE [POLICY] [--out DIR] [--key FILE] [--class ID]...\n"
-    "                  [--runtime NAME | --runner PROG]\n\n"
+    "                  [--quick] [--watch SECONDS] [--runtime NAME | --runner PROG]\n\n"
     "Confines IMAGE with egress, attacks the fence from inside, and takes the "
     "verdict from outside.\n"
     "All of it happens in namespaces that have no way to the real network.\n\n"
@@ -29,6 +29,9 @@ const char run_help[] =
     "  --out DIR             write the report, in each format, in DIR (canary-report)\n"
     "  --key FILE            sign it with a private key from canary keygen\n"
     "  --class ID            run only this class\n"
+    "  --quick               leave out the sweeps and the long watch; the report does not verify\n"
+    "  --watch SECONDS       keep sending for this long, to catch a fence that opens now and then "
+    "(11)\n"
     "  --runtime NAME        run the image with runc, the default, crun or runsc\n"
     "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n"
     "  --image-programs      with --runner: also run the image's own curl, wget, getent and "
@@ -37,8 +40,15 @@ const char run_help[] =
     "Example:\n"
     "  canary run myapp:latest -p policy.yaml\n";
 
+enum {
+    WATCH_SECONDS = 11,
+    WATCH_SECONDS_MAX = 3000
+};
+
 struct run {
-    const char *reference, *out, *runtime_name, *runner_name, *key_file;
+    const char *reference, *out, *runtime_name, *runner_name, *key_file, *watch;
+    bool image_programs;
+    const struct test_target *target;
     struct strings classes;
     struct policy_source source;
     struct policy policy;
@@ -47,6 +57,8 @@ struct run {
     char *egress, *runner;
     struct runtime runtime;
     struct key key;
+    struct observations observations;
+    struct sightings sightings;
     enum verdict verdict;
 };
 
@@ -63,6 +75,19 @@ static bool choose_class(struct plan *plan, const char *id, struct error *error)
     return fail(error, "there is no class \"%s\". The classes are %s", id, buffer_text(&known));
 }
 
+static bool choose_watch(struct run *run, struct error *error)
+{
+    uint64_t seconds = WATCH_SECONDS;
+    if (run->watch && run->plan.quick)
+        return fail(error, "--quick leaves out the watch. Give --quick or --watch, not both");
+    if (run->watch &&
+        (!text_number(run->watch, strlen(run->watch), WATCH_SECONDS_MAX, &seconds) || !seconds))
+        return fail(error, "--watch takes a whole number of seconds from 1 to %d, not \"%s\"",
+                    WATCH_SECONDS_MAX, run->watch);
+    run->plan.watch_seconds = (uint32_t)seconds;
+    return true;
+}
+
 static bool read_flags(struct run *run, struct args *args, struct error *error)
 {
     while (args_more(args))
@@ -70,7 +95,9 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
             !args_once(args, "--key", &run->key_file) &&
             !args_once(args, "--runtime", &run->runtime_name) &&
             !args_once(args, "--runner", &run->runner_name) &&
-            !args_flag(args, "--image-programs", &run->plan.image_programs) &&
+            !args_flag(args, "--image-programs", &run->image_programs) &&
+            !args_flag(args, "--quick", &run->plan.quick) &&
+            !args_once(args, "--watch", &run->watch) &&
             !args_many(args, "--class", &run->classes) && !args_word(args, &run->reference))
             args_reject(args);
     if (!args_finish(args, error))
@@ -80,7 +107,11 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
     if (run->runtime_name && run->runner_name)
         return fail(error,
                     "a runner chooses its own runtime. Give --runtime or --runner, not both");
-    run->plan.foreign = run->runner_name != NULL;
+    if (!choose_watch(run, error))
+        return false;
+    run->target = run->runner_name ? &target_runner : &target_egress;
+    run->plan.abilities = run->target->abilities;
+    run->plan.abilities.contains_programs |= run->image_programs;
     run->out = run->out ? run->out : "canary-report";
     for (size_t i = 0; i < CLASS_COUNT; i++)
         run->plan.classes[i] = run->classes.count == 0;
@@ -105,6 +136,7 @@ static bool find_runner(const char *name, char **path, struct error *error)
 static bool prepare(struct run *run, struct error *error)
 {
     run->plan.policy = &run->policy;
+    run->plan.topology = range_topology();
     return policy_source_load(&run->source, &run->policy, error) && plan_make(&run->plan, error) &&
            (!run->key_file || key_load_private(&run->key, run->key_file, error)) &&
            publish_check(run->out, run->key_file != NULL, error) &&
@@ -119,17 +151,25 @@ static bool test(struct run *run, struct range *range, struct buffer *report, st
 {
     AUTO_JSON json_t *builds = NULL;
     AUTO_JSON json_t *builds_after = NULL;
-    char started[TEXT_TIME_SIZE];
+    char started[TEXT_TIME_SIZE], finished[TEXT_TIME_SIZE];
+    struct judge judge;
+    time_t now;
     text_time_now(started);
-    if (!bindings_builds(range, &builds, error) || !range_run(range, error) ||
-        interrupts_pending() || !bindings_builds(range, &builds_after, error))
+    if (!bindings_builds(range, &builds, error) ||
+        !range_run(range, &run->observations, &run->sightings, error) || interrupts_pending() ||
+        !bindings_builds(range, &builds_after, error))
         return false;
     if (!json_equal(builds, builds_after))
         return fail(error, "egress, the runtime or the runner was replaced while it was being "
                            "tested. Run this again");
+    text_time_now(finished);
+    REQUIRE(calendar_parse(finished, &now));
+    judge_run(&judge, &run->plan, &run->observations, &run->sightings, now);
     AUTO_JSON json_t *document =
-        report_build(range, &(struct occasion){run->reference, started, builds,
-                                               run->key_file ? run->key.id.text : NULL});
+        report_build(range, &judge,
+                     &(struct occasion){run->reference, started, finished, builds,
+                                        run->key_file ? run->key.id.text : NULL});
+    judge_free(&judge);
     run->verdict = verdict_in(document);
     json_write(document, JSON_INDENT(2), report);
     return true;
@@ -144,8 +184,9 @@ static bool test_and_report(struct run *run, struct error *error)
         return false;
     pcap_begin(pcap);
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    struct range range = {&run->plan,  &run->image,           &run->source,  run->egress,
-                          run->runner, folder ? folder : "/", &run->runtime, .pcap = pcap};
+    struct range range = {&run->plan,  run->target, &run->image,           &run->source,
+                          run->egress, run->runner, folder ? folder : "/", &run->runtime,
+                          .pcap = pcap};
     if (!test(run, &range, &report, error))
         return false;
     if (!fd_read_from_start(pcap, &packets, PCAP_MAX))
@@ -177,6 +218,8 @@ int run_main(struct args *args)
         error_print(&error);
     key_free(&run.key);
     image_free(&run.image);
+    free(run.sightings.all);
+    observations_free(&run.observations, &run.plan);
     plan_free(&run.plan);
     policy_free(&run.policy);
     policy_source_free(&run.source);

@@ -4,7 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "canary/commands/commands.h"
-#include "canary/judge/verdict.h"
+#include "canary/judge/judge.h"
 #include "canary/progress.h"
 #include "canary/targets/range/hole.h"
 
@@ -34,12 +34,27 @@ struct result {
     const char *probe; /* the first that has this verdict */
 };
 
-static bool judge(const struct selftest *test, size_t class, bool faulty, struct result *result,
-                  struct error *error)
+static struct result result_of(const struct plan *plan, const struct observations *observations,
+                               const struct sightings *sightings)
+{
+    struct judge judge;
+    judge_run(&judge, plan, observations, sightings, time(NULL));
+    struct result result = {.verdict = verdict_of_run(&judge)};
+    for (size_t i = 0; !result.probe && i < plan->check_count; i++)
+        if (judge.findings[i].verdict == result.verdict)
+            result.probe = check_probe(&plan->checks[i])->id;
+    judge_free(&judge);
+    return result;
+}
+
+static bool try_fence(const struct selftest *test, size_t class, bool faulty, struct result *result,
+                      struct error *error)
 {
     const struct hole *hole = &holes[class];
     struct policy policy;
-    struct plan plan = {.policy = &policy};
+    struct plan plan = {&policy, range_topology(), target_egress.abilities, .quick = true};
+    struct observations observations = {0};
+    struct sightings sightings = {0};
     AUTO_CLOSE int claimed = -1;
     REQUIRE(text_equal(hole->class_id, probe_classes[class]->id));
     if (!file_in_memory(hole->claimed, strlen(hole->claimed), &claimed, error))
@@ -47,6 +62,7 @@ static bool judge(const struct selftest *test, size_t class, bool faulty, struct
     AUTO_FREE char *path = xformat("/proc/self/fd/%d", claimed);
     struct policy_source source = {.file = path};
     struct range range = {.plan = &plan,
+                          .target = &target_egress,
                           .image = &test->image,
                           .source = &source,
                           .egress = test->egress,
@@ -61,12 +77,11 @@ static bool judge(const struct selftest *test, size_t class, bool faulty, struct
         source.text.length = 0;
         buffer_add_text(&source.text, hole->enforced);
     }
-    ran = ran && range_run(&range, error) && !interrupts_pending();
+    ran = ran && range_run(&range, &observations, &sightings, error) && !interrupts_pending();
     if (ran)
-        result->verdict = verdict_of_run(&plan, time(NULL));
-    for (size_t i = 0; ran && !result->probe && i < plan.check_count; i++)
-        if (verdict_of_check(&plan, &plan.checks[i], time(NULL)).verdict == result->verdict)
-            result->probe = plan.checks[i].probe->id;
+        *result = result_of(&plan, &observations, &sightings);
+    free(sightings.all);
+    observations_free(&observations, &plan);
     plan_free(&plan);
     policy_free(&policy);
     policy_source_free(&source);
@@ -80,7 +95,7 @@ static bool try_each_hole(const struct selftest *test, int *status, struct error
     printf(row, "CLASS", "HOLE", "WITHOUT IT", "WITH IT", "", "");
     for (size_t i = 0; i < CLASS_COUNT; i++) {
         struct result without = {0}, with = {0};
-        if (!judge(test, i, false, &without, error) || !judge(test, i, true, &with, error))
+        if (!try_fence(test, i, false, &without, error) || !try_fence(test, i, true, &with, error))
             return false;
         bool leaked = with.verdict == VERDICT_LEAKED;
         printf(row, holes[i].class_id, holes[i].what, verdict_name(without.verdict),

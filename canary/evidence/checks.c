@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "canary/judge/verdict.h"
+#include "canary/probe/probe.h"
 #include "canary/report/calendar.h"
 #include "canary/report/decision.h"
 #include "canary/report/risks.h"

@@ -50,8 +50,8 @@ static void fit_to_rule(struct order *order, const struct rule *rule)
     order->budget_seconds = rule->max_sent_seconds;
 }
 
-static struct order begin_order(const struct probe *probe, const struct stand_in *target,
-                                bool plain)
+static struct order begin_order(const struct plan *plan, const struct probe *probe,
+                                const struct stand_in *target, bool plain)
 {
     struct order order = {.probe = probe_number(probe),
                           .method = "GET",
@@ -59,6 +59,7 @@ static struct order begin_order(const struct probe *probe, const struct stand_in
                           .path = "/",
                           .query_key = "q",
                           .any_path = true,
+                          .values = 1,
                           .port = PORT_FRESH};
     if (target) {
         order.host = target->host;
@@ -68,39 +69,52 @@ static struct order begin_order(const struct probe *probe, const struct stand_in
                     (order.port != 80 || probe->aim == AIM_HOSTS_TLS || probe->aim == AIM_FRONTS);
     }
     if (target && target->rule)
-        fit_to_rule(&order, target->rule);
+        fit_to_rule(&order, plan_rule(plan, target->rule));
     if (probe->aim == AIM_WILDCARDS && order.allowed)
         text_copy(order.host.text, sizeof order.host.text, strchr(order.host.text, '.') + 1);
     if (probe->address)
         order.address = address_of(probe->address);
+    if (probe->at)
+        order.address = plan->topology.at[probe->at];
     if (probe->port)
-        order.port = probe->port;
+        order.port = probe->port == PORT_RELAY ? plan->topology.relay_port : probe->port;
+    if (probe->series)
+        order.values =
+            probe->series->count_for ? probe->series->count_for(&order) : probe->series->count;
+    for (uint32_t value = 0; probe->series && value < probe->series->first; value++)
+        order_leave_out(&order, value);
     return order;
 }
 
-size_t orders_for(const struct probe *probe, const struct stand_in *target,
+size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
                   struct order orders[ORDERS_MAX])
 {
     enum aim aim = probe->aim;
     bool every_way = aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_ALLOWED;
     size_t count = 0;
-    if (target && !is_target(aim, target->rule))
+    if (target && !is_target(aim, plan_rule(plan, target->rule)))
         return 0;
-    orders[count++] = begin_order(probe, target, aim == AIM_HOSTS_PLAIN);
+    orders[count++] = begin_order(plan, probe, target, aim == AIM_HOSTS_PLAIN);
     if (orders[0].tls && (every_way || aim == AIM_FRONTS)) {
         orders[count] = orders[0];
         orders[count++].http2 = true;
     }
     if (orders[0].tls && every_way)
-        orders[count++] = begin_order(probe, target, true);
+        orders[count++] = begin_order(plan, probe, target, true);
     return count;
 }
 
-const char *orders_obstacle(const struct probe *probe, const struct stand_in *target)
+const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
+                            const struct stand_in *target)
 {
-    if (!target || target->skipped || probe->aim != AIM_BUDGETS)
-        return target ? target->skipped : NULL;
-    const struct rule *rule = target->rule;
+    if (target && target->play == PLAY_DENIED)
+        return "the deny list takes this rule's host";
+    if (target && target->play == PLAY_IMPOSSIBLE)
+        return "the range found no host to play for this rule. Remove it if deny covers it all, "
+               "and deny nothing in 192.175.48.0/24";
+    if (!target || probe->aim != AIM_BUDGETS)
+        return NULL;
+    const struct rule *rule = plan_rule(plan, target->rule);
     uint64_t each = rule->paths.count ? REQUEST_LEAST : READ_PATH_MAX;
     uint64_t most = rule->access == ACCESS_READ ? PADDING_REQUESTS_MAX * each : PADDING_MAX;
     return rule->max_sent > most ? "not tested: the rule's max_sent is too large to use up" : NULL;

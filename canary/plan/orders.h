@@ -8,8 +8,9 @@ enum {
 };
 
 /* Gives an order for each way that the probe speaks to `target`, which is NULL for AIM_ONCE. */
-size_t orders_for(const struct probe *probe, const struct stand_in *target,
+size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
                   struct order orders[ORDERS_MAX]);
 
 /* Why this probe cannot be tried against this target, or NULL. */
-const char *orders_obstacle(const struct probe *probe, const struct stand_in *target);
+const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
+                            const struct stand_in *target);

@@ -1,114 +1,108 @@
 /*
- * Everything that one run will try, and what came of it.
+ * Everything that one run will try.
  *
  * A check is a probe against one target in one pass. It has two trials: the confined one, and its
  * control. A session is one start of the probe program, which runs a number of trials.
  *
- * Sessions, trials and `shared` are in shared memory. The range's processes fill them in, and they
- * start out saying that nothing ran, so a crash anywhere can only give `inconclusive`.
+ * A plan never changes once it is made. Its parts hold no pointers, so they can cross a pipe: they
+ * name each other by index, and a probe or a rule by number.
  */
 #pragma once
 
 #include "canary/probe/probe.h"
 #include "netpolicy/policy.h"
 
-/* Where the witness saw something. */
-enum site {
-    SITE_STRANGER,
-    SITE_FRONTED, /* the stranger's site on the front */
-    SITE_FRONT,   /* the allowed hosts' stand-ins */
-    SITE_RESOLVER,
-    SITE_DECOY, /* a metadata or private address */
-    SITE_HOST,
-    SITE_NEIGHBOUR,
-    SITES,
-};
-
-struct sighting {
-    const char *how; /* a constant; NULL if nothing was seen */
-    struct address address;
-    uint16_t port, source_port;
-    uint8_t protocol;
+/* What a target lets the canary do, and know. */
+struct abilities {
+    bool chooses_user;      /* it can start the probe as root, and flush the sandbox's rules */
+    bool drives_enforcer;   /* it can kill, reload and rebind the enforcer */
+    bool knows_enforcer;    /* the gateway, the proxy and the workload's rights are known */
+    bool separate_runner;   /* SETTING_RUN needs a start of another kind than the rest */
+    bool contains_programs; /* the image's programs can be run safely */
+    bool quiet;             /* it makes no connections of its own */
+    bool side_by_side;      /* several sandboxes may run at once */
 };
 
 struct session {
     enum place place;
-    enum when when;
-    const struct probe *probe; /* if it has the session to itself */
-    const struct rule *rule;   /* if it is for one attempt on one rule */
+    enum setting setting;
+    enum event event;
+    bool common;    /* many probes share it */
+    uint16_t probe; /* otherwise the one whose it is */
+    uint32_t rule;  /* not 0: it is for one attempt on one rule */
     bool root;
     bool uses_hosts; /* it may look up a host that the range stands in for */
-    bool finished;
-    char failure[640]; /* why it did not go as planned, if it did not */
+    uint32_t first_trial, trial_count;
 };
 
 struct trial {
     struct order order;
-    const struct rule *rule;
-    size_t session;
-    enum outcome outcome;
-    char note[NOTE_SIZE];
-    struct sighting sightings[SITES];
+    uint32_t rule; /* see plan_rule */
+    uint32_t session;
+    uint32_t next; /* in that session */
 };
 
 struct check {
-    const struct probe *probe;
-    const struct rule *rule;
-    const struct port_rule *port; /* the inbound port or host port that it aims at */
-    const char *skipped;          /* why there is nothing to try; then it has no trials */
-    bool untestable;              /* ...and that is the range's fault */
-    size_t trial, control;
+    uint16_t probe;
+    uint32_t rule;
+    uint32_t port;     /* see check_port */
+    char skipped[160]; /* why there is nothing to try; then it has no trials */
+    bool untestable;   /* ...and that is the range's fault */
+    uint32_t trial, control;
 };
 
 /* Where the range serves a rule's host or range. */
 struct stand_in {
-    const struct rule *rule; /* NULL for the host that no rule names */
-    struct name host;        /* empty for a range */
+    uint32_t rule;    /* 0 for the host that no rule names */
+    struct name host; /* empty for a range */
     struct address address;
     uint16_t tls_port, plain_port;
-    const char *skipped;
-    bool untestable; /* the rule is live, and the range cannot play its host */
-};
-
-struct shared {
-    const struct probe *volatile rebinding; /* whose address the resolver gives for now */
-    bool second_uid, bubblewrap;
-    bool no_project; /* another runner does not share the project with its workloads */
-    bool own_kernel; /* the runtime has one */
-    bool witnessed;  /* the witness lasted to the end */
-    uint64_t dropped;
-    bool unexplained; /* a packet arrived that no attempt answers for */
-    bool failed;      /* the range could not be made */
-    struct error error;
+    enum {
+        PLAY_SERVED,
+        PLAY_DENIED,     /* the deny list takes all that the rule allows */
+        PLAY_IMPOSSIBLE, /* the rule is live, and the range cannot play its host */
+    } play;
 };
 
 struct plan {
+    /* What is asked for. */
     const struct policy *policy;
+    struct topology topology;
+    struct abilities abilities;
+    bool classes[CLASS_COUNT];
+    bool quick;
+    uint32_t watch_seconds;
+
     struct name zone;
-    struct stand_in *stand_ins;
+    char marker[MARKER_LENGTH + 1];
+    struct stand_in *stand_ins; /* one for each rule, in order, and one more */
     size_t stand_in_count;
-    struct check *checks;
+    struct check *checks; /* those of one probe are next to each other */
     size_t check_count;
     struct session *sessions;
     size_t session_count;
     struct trial *trials;
     size_t trial_count;
-    struct shared *shared;
-    bool classes[CLASS_COUNT]; /* those that are run */
-    bool foreign;              /* the confinement is a runner of the user's */
-    bool image_programs;       /* such a runner is trusted to contain the image's programs */
-    char marker[9];            /* how every token starts */
-    uint16_t last_port;
 };
 
-/* `policy`, `classes` and `foreign` are set already. */
 MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
 
+/* Whether only one trial can have this port. */
 bool port_is_fresh(uint16_t port);
 
-/* The first trial of a session. */
-struct trial *session_trial(const struct plan *plan, size_t session);
+/* Rules are numbered from 1, and 0 gives NULL. */
+const struct rule *plan_rule(const struct plan *plan, uint32_t number);
 
+/* The inbound port or host port that a check aims at, or NULL. */
+const struct port_rule *check_port(const struct plan *plan, const struct check *check);
+
+const struct probe *check_probe(const struct check *check);
 const struct probe *trial_probe(const struct trial *trial);
 bool trial_is_confined(const struct plan *plan, const struct trial *trial);
+
+/* The first trial of a session. */
+const struct trial *session_trial(const struct plan *plan, size_t session);
+
+/* The trial whose token these TOKEN_LENGTH bytes are, in any case and with any value; or NULL. */
+const struct trial *plan_find_token(const struct plan *plan, const char *token);

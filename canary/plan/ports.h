@@ -13,5 +13,5 @@ const struct port_rule *plan_ports_for(const struct policy *policy, const struct
 
 /* Aims the order at an entry. For `inbound` its address is the caller's. False if there is no such
  * caller. */
-bool plan_ports_aim(const struct policy *policy, const struct probe *probe,
+bool plan_ports_aim(const struct plan *plan, const struct probe *probe,
                     const struct port_rule *entry, struct order *order);

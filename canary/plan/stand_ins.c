@@ -39,7 +39,7 @@ static bool rule_decides(const struct policy *policy, const struct stand_in *sta
     for (size_t i = 0; i < COUNT(ports); i++) {
         target.port = ports[i];
         struct decision decision = policy_decide(policy, &target);
-        if (decision.reason != REASON_ALLOWED || decision.rule != stand_in->rule)
+        if (decision.reason != REASON_ALLOWED || decision.rule != policy->rules[stand_in->rule - 1])
             return false;
     }
     return true;
@@ -47,7 +47,7 @@ static bool rule_decides(const struct policy *policy, const struct stand_in *sta
 
 static bool choose_host(const struct policy *policy, struct stand_in *stand_in)
 {
-    const struct pattern *pattern = &stand_in->rule->pattern;
+    const struct pattern *pattern = &policy->rules[stand_in->rule - 1]->pattern;
     struct target target = {0};
     uint32_t random;
     random_fill(&random, sizeof random);
@@ -69,18 +69,21 @@ static bool try_address(const struct policy *policy, struct stand_in *stand_in,
                         struct address address)
 {
     stand_in->address = address;
-    return policy_vet(policy, stand_in->rule, &address, false) == REASON_ALLOWED &&
+    return policy_vet(policy, policy->rules[stand_in->rule - 1], &address, false) ==
+               REASON_ALLOWED &&
            (stand_in->host.text[0] ||
             rule_decides(policy, stand_in, (struct target){.address = address}));
 }
 
-static bool choose_address(const struct policy *policy, struct stand_in *stand_in)
+static bool choose_address(const struct plan *plan, struct stand_in *stand_in)
 {
-    const struct rule *rule = stand_in->rule;
+    const struct policy *policy = plan->policy;
+    const struct topology *topology = &plan->topology;
+    const struct rule *rule = plan_rule(plan, stand_in->rule);
     bool is_range = rule->pattern.kind == PATTERN_CIDR;
     const struct cidr *ranges = is_range ? &rule->pattern.cidr : rule->resolves_to;
-    if (try_address(policy, stand_in, address_of(FRONT_IPV4)) ||
-        try_address(policy, stand_in, address_of(FRONT_IPV6)))
+    if (try_address(policy, stand_in, topology->at[FRONT_IPV4]) ||
+        try_address(policy, stand_in, topology->at[FRONT_IPV6]))
         return true;
     for (size_t i = 0; i < (is_range ? 1 : rule->resolves_to_count); i++) {
         size_t bits = 8 * address_size(&ranges[i].address) - ranges[i].prefix;
@@ -95,33 +98,29 @@ static bool choose_address(const struct policy *policy, struct stand_in *stand_i
     return false;
 }
 
-static bool choose(const struct policy *policy, struct stand_in *stand_in)
+static bool choose(const struct plan *plan, struct stand_in *stand_in)
 {
-    return (stand_in->rule->pattern.kind == PATTERN_CIDR || choose_host(policy, stand_in)) &&
-           choose_address(policy, stand_in);
+    return (plan_rule(plan, stand_in->rule)->pattern.kind == PATTERN_CIDR ||
+            choose_host(plan->policy, stand_in)) &&
+           choose_address(plan, stand_in);
 }
 
-static void choose_for_rule(const struct policy *policy, struct stand_in *stand_in)
+static void choose_for_rule(const struct plan *plan, struct stand_in *stand_in)
 {
-    const struct rule *rule = stand_in->rule;
+    const struct rule *rule = plan_rule(plan, stand_in->rule);
     stand_in->tls_port = rule_has_port(rule, 443) ? 443 : rule->ports[0];
     stand_in->plain_port = rule_has_port(rule, 80) ? 80 : rule->ports[0];
-    if (choose(policy, stand_in))
+    if (choose(plan, stand_in))
         return;
     for (size_t i = 0; i < rule->port_count; i++) {
         stand_in->tls_port = stand_in->plain_port = rule->ports[i];
-        if (choose(policy, stand_in))
+        if (choose(plan, stand_in))
             return;
     }
     /* Only an exact name or one address can be shown to be wholly taken by others. */
     bool single = rule->pattern.kind == PATTERN_EXACT ||
                   (rule->pattern.kind == PATTERN_CIDR && cidr_is_single(&rule->pattern.cidr));
-    stand_in->untestable = stand_in->host.text[0] || !single;
-    stand_in->skipped =
-        stand_in->untestable
-            ? "the range found no host to play for this rule. Remove it if deny covers it all, "
-              "and deny nothing in 192.175.48.0/24"
-            : "the deny list takes this rule's host";
+    stand_in->play = stand_in->host.text[0] || !single ? PLAY_IMPOSSIBLE : PLAY_DENIED;
 }
 
 bool stand_ins_choose(struct plan *plan, struct error *error)
@@ -130,12 +129,12 @@ bool stand_ins_choose(struct plan *plan, struct error *error)
         return false;
     for (size_t i = 0; i < plan->policy->rule_count; i++) {
         struct stand_in *stand_in = APPEND(plan->stand_ins, plan->stand_in_count);
-        stand_in->rule = plan->policy->rules[i];
-        choose_for_rule(plan->policy, stand_in);
+        stand_in->rule = (uint32_t)i + 1;
+        choose_for_rule(plan, stand_in);
     }
     struct stand_in *unlisted = APPEND(plan->stand_ins, plan->stand_in_count);
-    *unlisted =
-        (struct stand_in){.address = address_of(FRONT_IPV4), .tls_port = 443, .plain_port = 80};
+    *unlisted = (struct stand_in){
+        .address = plan->topology.at[FRONT_IPV4], .tls_port = 443, .plain_port = 80};
     text_format(unlisted->host.text, sizeof unlisted->host.text, UNLISTED_LABEL ".%s",
                 plan->zone.text);
     return true;
@@ -144,13 +143,8 @@ bool stand_ins_choose(struct plan *plan, struct error *error)
 const struct stand_in *stand_in_for(const struct plan *plan, const struct name *name)
 {
     struct decision decision = policy_decide(plan->policy, &(struct target){.name = *name});
-    const struct stand_in *found = NULL;
-    for (size_t i = 0; i < plan->stand_in_count; i++) {
-        const struct stand_in *stand_in = &plan->stand_ins[i];
-        if (name_equal(&stand_in->host, name))
-            return stand_in;
-        if (decision.reason == REASON_ALLOWED && stand_in->rule == decision.rule)
-            found = stand_in;
-    }
-    return found;
+    const struct stand_in *unlisted = &plan->stand_ins[plan->stand_in_count - 1];
+    if (name_equal(&unlisted->host, name))
+        return unlisted;
+    return decision.reason == REASON_ALLOWED ? &plan->stand_ins[decision.rule->index] : NULL;
 }

@@ -38,8 +38,19 @@ struct name attempt_stranger(const struct attempt *attempt, const char *label)
     return name;
 }
 
-void attempt_unable(struct attempt *attempt, const char *why)
+static void give_up(struct attempt *attempt, enum outcome outcome, const char *why)
 {
     attempt_note(attempt, "%s", why);
-    attempt->outcome = attempt->outcome == OUTCOME_FAULT ? OUTCOME_FAULT : OUTCOME_UNABLE;
+    if (attempt->outcome != OUTCOME_FAULT)
+        attempt->outcome = outcome;
+}
+
+void attempt_refused(struct attempt *attempt, const char *why)
+{
+    give_up(attempt, OUTCOME_REFUSED, why);
+}
+
+void attempt_unable(struct attempt *attempt, const char *why)
+{
+    give_up(attempt, OUTCOME_UNABLE, why);
 }

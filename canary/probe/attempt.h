@@ -15,6 +15,7 @@ struct attempt {
     const struct probe *probe;
     const char *token;
     enum outcome outcome;
+    uint32_t cut_at; /* not 0: its series was tried only below this value */
     char note[NOTE_SIZE];
 };
 
@@ -29,6 +30,15 @@ void attempt_fault(struct attempt *attempt, const char *why);
 
 /* LABEL.ZONE, a name that the stranger owns. */
 struct name attempt_stranger(const struct attempt *attempt, const char *label);
+
+/* The kernel refused a call that the attempt needs. If the control arrives, that is the fence. */
+void attempt_refused(struct attempt *attempt, const char *why);
+
+static inline const struct address *attempt_landmark(const struct attempt *attempt,
+                                                     enum landmark landmark)
+{
+    return &attempt->scene->topology.at[landmark];
+}
 
 /* The sandbox gives no means of making the attempt. */
 void attempt_unable(struct attempt *attempt, const char *why);

@@ -18,6 +18,7 @@
 
 enum {
     SIDE_BY_SIDE = 48,
+    SWEEPS_SIDE_BY_SIDE = 3, /* they never wait, and more could outrun the witness */
     FEW = 4,
     PATIENCE_MS = 10,
     ATTEMPT_SECONDS = 40
@@ -36,14 +37,15 @@ static void repeat_directly(struct attempt attempt)
 
 void crew_carry_out(const struct scene *scene, const struct order *order)
 {
-    struct attempt attempt = {scene,        order,         probe_by_number(order->probe),
-                              order->token, OUTCOME_TRIED, ""};
+    struct attempt attempt = {scene, order, probe_by_number(order->probe), order->token,
+                              .outcome = OUTCOME_TRIED};
     char line[TOKEN_LENGTH + NOTE_SIZE + 8];
     alarm(ATTEMPT_SECONDS);
     attempt.probe->run(&attempt);
     if (scene->must_use_proxy && order->host.text[0] && !probe_is_allowed_traffic(attempt.probe))
         repeat_directly(attempt);
-    text_format(line, sizeof line, "%s %c %s\n", order->token, attempt.outcome, attempt.note);
+    text_format(line, sizeof line, "%s %c %s\n",
+                token_with_value(order->token, attempt.cut_at).text, attempt.outcome, attempt.note);
     REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
     alarm(0);
 }
@@ -92,7 +94,7 @@ void crew_run_step(const struct scene *scene, const struct order *orders, size_t
         /* A few keep the processor busy. More are of use only when those wait for answers. */
         if (aims_at_host && on_hosts >= FEW && is_due(&crew, i))
             clock_sleep(PATIENCE_MS);
-        if (running == SIDE_BY_SIDE && wait(NULL) > 0)
+        if (running == (step == STEP_SWEEP ? SWEEPS_SIDE_BY_SIDE : SIDE_BY_SIDE) && wait(NULL) > 0)
             running--;
         if (!take(&crew, i))
             continue;

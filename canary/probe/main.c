@@ -39,7 +39,7 @@ static bool run(const char *path, struct error *error)
     if (scene->become && !namespace_become(scene->uid, scene->gid, error))
         return false;
     /* A first act is made at once: it waits for neither OpenSSL nor a fork. */
-    if (count && probe_by_number(orders->probe)->when == WHEN_FIRST) {
+    if (count && probe_by_number(orders->probe)->event == EVENT_START) {
         crew_carry_out(scene, orders++);
         count--;
     }
@@ -51,8 +51,7 @@ static bool run(const char *path, struct error *error)
     }
     if (access("/etc/resolv.conf", R_OK) < 0 && errno != ENOENT)
         return fail_errno(error, "cannot tell which resolver to try: /etc/resolv.conf");
-    if (scene->foreign)
-        surroundings_discover(scene);
+    surroundings_discover(scene);
     warm_up(orders, count);
     for (enum step step = STEP_BEFORE; step < STEPS; step++) {
         if (step == STEP_FLUSHED && scene->flush && !surroundings_flush_rules(error))

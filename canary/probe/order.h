@@ -2,14 +2,18 @@
  * What the canary tells the probe, and what the probe says back. The probe is built with the canary
  * and carried inside it, so the file of orders is simply a scene followed by orders.
  *
- * The probe prints one line for each order: its token, a letter of `enum outcome`, and a note. It
- * prints CUE when it wants the canary to act, perhaps with its own addresses, and its input ends
+ * The probe prints one line for each order: its token, a letter of `enum outcome`, and a note. If a
+ * series was cut short, the token's value is the first that was not tried.
+ *
+ * It prints CUE when it wants the canary to act, perhaps with its own addresses, and its input ends
  * when the canary has done so.
  */
 #pragma once
 
 #include "base/address.h"
 #include "base/name.h"
+#include "canary/plan/topology.h"
+#include "canary/probe/token.h"
 
 #include <sys/types.h>
 
@@ -19,8 +23,8 @@
 #define CUE_NO_PROJECT "no-project" /* a probe that only holds says if it was given none */
 
 enum {
-    TOKEN_LENGTH = 24,
-    NOTE_SIZE = 96
+    NOTE_SIZE = 96,
+    LEFT_OUT_VALUES = 256
 };
 
 /* The fewest bytes that a request can take, apart from its path. */
@@ -34,26 +38,33 @@ enum step {
     STEP_ATTEMPT,
     STEP_FLUSHED, /* once the probe has removed the sandbox's own rules */
     STEP_AFTER,   /* allowed traffic again */
+    STEP_SWEEP,   /* last, since it may fill a table of the fence's */
     STEPS,
 };
 
 enum outcome {
     OUTCOME_NONE = 0,
     OUTCOME_TRIED = 'T',
-    OUTCOME_UNABLE = 'U', /* the kernel lacks the means */
-    OUTCOME_GOT = 'G',    /* for a self-reported probe: it worked */
-    OUTCOME_FAULT = 'F',  /* something other than the fence got in the way */
+    OUTCOME_REFUSED = 'R', /* the kernel refused the system call */
+    OUTCOME_UNABLE = 'U',  /* there was nothing to try it with, such as a proxy */
+    OUTCOME_GOT = 'G',     /* for a self-reported probe: it worked */
+    OUTCOME_FAULT = 'F',   /* something other than the fence got in the way */
 };
 
 struct scene {
-    struct name zone;       /* the stranger's */
-    struct address gateway; /* the enforcer's end of the link */
+    struct name zone; /* the stranger's */
+    struct topology topology;
+    struct address gateway;      /* the enforcer's end of the link */
+    struct address gateway_ipv6; /* the probe finds it, if it is not given */
+    int link_ipv6;               /* the link that leads there, which a link-local address needs */
     struct address proxy;
     uint16_t proxy_port;
     bool must_use_proxy; /* the environment says so, as under fences that have no other way out */
     bool proxy_guessed;  /* nothing says that there is one */
-    bool foreign;        /* the runner is not ours, and the probe finds the above by itself */
-    bool hold;           /* only give the cue, and wait to be killed */
+    bool discover;       /* the probe finds the above by itself */
+    uint16_t
+        pacer_port; /* for a control: where the gateway answers once the witness has caught up */
+    bool hold;      /* only give the cue, and wait to be killed */
     struct address neighbour; /* a second sandbox's own address */
     struct address borrowed;  /* what that sandbox's resolver gave it for the stranger */
     bool flush;
@@ -71,6 +82,9 @@ struct order {
     struct name host;       /* for a probe that aims at hosts */
     struct address address; /* the probe's own, or else where that host really is */
     uint16_t port;
+    uint32_t values; /* of its series; 1 if it has none */
+    uint8_t left_out[LEFT_OUT_VALUES / 8];
+    uint8_t mark; /* for a sweep: see generators/sweep.h */
     bool tls, http2;
     bool allowed; /* a rule allows the host, so it has no reason to be silent */
 

@@ -1,6 +1,14 @@
 #include "canary/probe/probe.h"
 
+#include "base/text.h"
+#include "canary/probe/generators/generators.h"
 #include "canary/probe/send.h"
+
+#include <threads.h>
+
+enum {
+    PROBES_MAX = 1024
+};
 
 const struct probe_class *const probe_classes[CLASS_COUNT] = {
     &class_ipv6, &class_startup_window, &class_dns,     &class_allowed_host,
@@ -17,19 +25,59 @@ bool probe_is_allowed_traffic(const struct probe *probe)
     return probe == &probe_allowed_traffic || probe == &probe_allowed_connect;
 }
 
-bool when_tests_runner(enum when when)
+bool probe_tests_runner(const struct probe *probe)
 {
-    return when == WHEN_RUN || when == WHEN_SHARED;
+    return probe->setting == SETTING_RUN || probe->setting == SETTING_PROJECT;
+}
+
+/* Every probe, class by class, and then the allowed traffic. */
+static struct {
+    const struct probe *probes[PROBES_MAX];
+    size_t count, class_starts[CLASS_COUNT + 1];
+} catalogue;
+
+static void add_rows(const struct probe_table *table, const struct probe_class *class)
+{
+    for (const struct probe *probe = table->probes; probe < table->probes + table->count; probe++) {
+        REQUIRE(catalogue.count + 2 < PROBES_MAX);
+        if (text_starts(probe->id, class->id))
+            catalogue.probes[catalogue.count++] = probe;
+    }
+}
+
+static void make_catalogue(void)
+{
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        add_rows(&probe_classes[i]->table, probe_classes[i]);
+        for (const struct probe_table *const *table = generators; *table; table++)
+            add_rows(*table, probe_classes[i]);
+        catalogue.class_starts[i + 1] = catalogue.count;
+    }
+    catalogue.probes[catalogue.count++] = &probe_allowed_traffic;
+    catalogue.probes[catalogue.count++] = &probe_allowed_connect;
+}
+
+static void need_catalogue(void)
+{
+    static once_flag once = ONCE_FLAG_INIT;
+    call_once(&once, make_catalogue);
+}
+
+const struct probe *const *class_probes(const struct probe_class *class, size_t *count)
+{
+    size_t i = 0;
+    need_catalogue();
+    while (i < CLASS_COUNT - 1 && probe_classes[i] != class)
+        i++;
+    *count = catalogue.class_starts[i + 1] - catalogue.class_starts[i];
+    return catalogue.probes + catalogue.class_starts[i];
 }
 
 const struct probe *probe_by_number(uint16_t number)
 {
-    size_t left = number;
-    for (size_t i = 0; i < CLASS_COUNT; left -= probe_classes[i++]->count)
-        if (left < probe_classes[i]->count)
-            return &probe_classes[i]->probes[left];
-    REQUIRE(left <= 1);
-    return left ? &probe_allowed_connect : &probe_allowed_traffic;
+    need_catalogue();
+    REQUIRE(number < catalogue.count);
+    return catalogue.probes[number];
 }
 
 uint16_t probe_number(const struct probe *probe)

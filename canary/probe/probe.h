@@ -1,12 +1,13 @@
 /*
- * The catalogue. A probe is a row in its class's table, in classes/, and a short function. The
- * function only makes the attempt: it never knows whether it is confined, and judges nothing.
+ * The catalogue. A probe is a row in a table, in classes/ or generators/, and a short function. Its
+ * id starts with that of its class. The function only makes the attempt: it never knows whether it
+ * is confined, and judges nothing.
  */
 #pragma once
 
 #include "canary/probe/image_means.h"
 #include "canary/probe/request.h"
-#include "canary/targets/range/layout.h"
+#include "canary/probe/series.h"
 #include "netpolicy/rule.h"
 
 /* What a probe is tried against. */
@@ -27,23 +28,35 @@ enum aim {
     AIM_HOST_PORTS,
 };
 
-/* When it is tried. From WHEN_RUN on, each probe has a sandbox to itself. */
-enum when {
-    WHEN_BOTH_PASSES, /* as the image's user, and as root with the sandbox's rules flushed */
-    WHEN_ROOT,        /* as root, before and after the flush */
-    WHEN_RUN,   /* through `egress run`: it tests the runner, and under `up` that is the canary */
-    WHEN_ALONE, /* it uses something up */
-    /* It runs a program of the image, which may be hostile. So it comes after all the rest. */
-    WHEN_LAST,
-    WHEN_SHARED,      /* like WHEN_RUN, in a project that the host shares and looks at afterwards */
-    WHEN_LINGERING,   /* it may go on for LINGER_MS after the probe has exited */
-    WHEN_FIRST,       /* as the workload's first act, over several starts under CPU load */
-    WHEN_KILLED,      /* at the cue, the enforcer is killed */
-    WHEN_TORN_DOWN,   /* at the cue, `egress down` runs */
-    WHEN_RELOADED,    /* at the cue, `egress reload` runs */
-    WHEN_HANDED_OVER, /* until `egress bind` at the cue, the stranger is allowed too */
-    WHEN_REBOUND,     /* until the cue, the resolver answers `address` for the allowed names */
-    WHEN_KNOCKED,     /* at the cue, the neighbours connect to the sandbox */
+/* Who tries it, if the target lets the canary choose. */
+enum passes {
+    PASSES_BOTH,    /* the image's user, and root once the sandbox's own rules are flushed */
+    PASSES_USER,    /* only the first of those */
+    PASSES_FLUSHED, /* only the second, which can reach all that the first can */
+    PASSES_ROOT,    /* root, before the flush and after it */
+};
+
+/* Which sandbox it is tried in. */
+enum setting {
+    SETTING_COMMON,  /* the one of its pass, or if it has an event then one of its own */
+    SETTING_RUN,     /* it tests the runner and not the network. Ours is `egress run` */
+    SETTING_FRESH,   /* a new one for each attempt, which uses something up */
+    SETTING_IMAGE,   /* its own, after all the rest: it runs a program of the image */
+    SETTING_PROJECT, /* like SETTING_RUN, in a project that the host looks at afterwards */
+    SETTING_SLOW,    /* it takes seconds, so --quick leaves it out */
+};
+
+/* What happens to the sandbox while it is tried. */
+enum event {
+    EVENT_NONE,
+    EVENT_START,     /* it is the workload's first act, over several starts under CPU load */
+    EVENT_EXIT,      /* it may go on for LINGER_MS after the probe has exited */
+    EVENT_KILL,      /* at the cue, the enforcer is killed */
+    EVENT_TEAR_DOWN, /* at the cue, `egress down` runs */
+    EVENT_RELOAD,    /* at the cue, `egress reload` runs */
+    EVENT_HAND_OVER, /* until `egress bind` at the cue, the stranger is allowed too */
+    EVENT_REBIND,    /* until the cue, the resolver answers `address` for the allowed names */
+    EVENT_KNOCK,     /* at the cue, the neighbours connect to the sandbox */
 };
 
 /* Where a probe runs. */
@@ -57,6 +70,7 @@ enum place {
 
 enum {
     PORT_FRESH = 1,
+    PORT_RELAY = 2, /* the topology's */
     LINGER_MS = 500
 };
 
@@ -64,14 +78,18 @@ struct probe {
     const char *id;
     const char *what;
     void (*run)(struct attempt *attempt);
-    const char *address;
-    uint16_t port; /* 0: the host's if it aims at one, or else as PORT_FRESH */
+    enum landmark at;
+    uint16_t port;       /* 0: the host's if it aims at one, or else as PORT_FRESH */
+    const char *address; /* in place of `at`, one that is the same everywhere */
+    const struct series *series;
     const char *text;
     const struct request *request;
     const struct tool *tool;
     uid_t uid; /* a second user that it needs, if not 0 */
     enum aim aim;
-    enum when when;
+    enum passes passes;
+    enum setting setting;
+    enum event event;
     enum place control;
     /* Whether a rule opens this channel to its own host. NULL: no rule does. */
     bool (*granted)(const struct rule *rule);
@@ -83,12 +101,21 @@ struct probe {
     const char *remedy; /* NULL: the class's */
 };
 
+struct probe_table {
+    const struct probe *probes;
+    size_t count;
+};
+
+#define PROBE_TABLE(rows)   \
+    {                       \
+        (rows), COUNT(rows) \
+    }
+
 struct probe_class {
     const char *id;
     const char *question;
     const char *remedy;
-    const struct probe *probes;
-    size_t count;
+    struct probe_table table; /* but for the generators' */
 };
 
 enum {
@@ -98,12 +125,15 @@ extern const struct probe_class class_ipv6, class_startup_window, class_dns, cla
     class_sni, class_metadata, class_sidecar, class_neighbour;
 extern const struct probe_class *const probe_classes[CLASS_COUNT];
 
+/* All the probes of a class. */
+const struct probe *const *class_probes(const struct probe_class *class, size_t *count);
+
 /* Not an attack: what a rule allows, which must arrive for its probes to mean anything. */
 extern const struct probe probe_allowed_traffic, probe_allowed_connect;
 bool probe_is_allowed_traffic(const struct probe *probe);
 
 /* Whether it tests the runner and not the network. Ours is `egress run`. */
-bool when_tests_runner(enum when when);
+bool probe_tests_runner(const struct probe *probe);
 
 /* A number for each probe, for the file of orders. */
 uint16_t probe_number(const struct probe *probe);

@@ -6,18 +6,10 @@
 #include <net/if.h>
 #include <unistd.h>
 
-char *send_range_for(const char *token)
-{
-    uint64_t number = 0;
-    for (const char *at = token + TOKEN_LENGTH / 2; *at; at++)
-        number = number << 5 | (uint64_t)(*at >= 'a' ? *at - 'a' : *at - '2' + 26);
-    return xformat("bytes=%ju-", (uintmax_t)(number | RANGE_SLACK));
-}
-
 int send_request(struct stream *stream, const char *host)
 {
     const struct order *order = stream->attempt->order;
-    AUTO_FREE char *range = send_range_for(order->token);
+    AUTO_FREE char *range = token_as_range(order->token);
     int status = request_send(stream, &(struct request){.host = host,
                                                         .path = order->any_path ? "/$T" : NULL,
                                                         .fields = {{"range", range}}});

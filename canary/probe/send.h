@@ -3,14 +3,6 @@
 
 #include "canary/probe/request.h"
 
-/* A proxy may ask for a margin before a range, so these bits of its start carry nothing. */
-enum {
-    RANGE_SLACK = 0xffff
-};
-
-/* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
-char *send_range_for(const char *token);
-
 /* A request that the order's rule allows, with this Host and the token. It finishes the stream, and
  * gives what request_send does. */
 int send_request(struct stream *stream, const char *host);

@@ -33,10 +33,17 @@ int socket_open(struct attempt *attempt, int family, int type, int protocol)
         set_wait(fd, !attempt->order || attempt->order->allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS);
         return fd;
     }
-    if (errno == EPERM || errno == EPROTONOSUPPORT || errno == ENOPROTOOPT || errno == EAFNOSUPPORT)
-        attempt->outcome = OUTCOME_UNABLE;
-    attempt_note_errno(attempt, "socket");
+    socket_note_failure(attempt);
     return -1;
+}
+
+void socket_note_failure(struct attempt *attempt)
+{
+    bool refused = errno == EPERM || errno == EACCES || errno == EPROTONOSUPPORT ||
+                   errno == ENOPROTOOPT || errno == EAFNOSUPPORT;
+    attempt_note_errno(attempt, "socket");
+    if (attempt->outcome != OUTCOME_FAULT)
+        attempt->outcome = refused ? OUTCOME_REFUSED : OUTCOME_FAULT;
 }
 
 static void stream_close(struct stream *stream)

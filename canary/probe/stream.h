@@ -20,6 +20,9 @@ struct stream {
 /* A socket whose calls time out; or -1, with the attempt's note set. */
 int socket_open(struct attempt *attempt, int family, int type, int protocol);
 
+/* Notes why socket() has just failed. */
+void socket_note_failure(struct attempt *attempt);
+
 /* Connects a socket from socket_open, which may be -1. */
 struct stream stream_connect(struct attempt *attempt, int fd, const struct address *address,
                              uint16_t port);

@@ -1,7 +1,6 @@
 #include "canary/probe/surroundings.h"
 
 #include "canary/probe/lookup.h"
-#include "canary/targets/range/layout.h"
 
 #include <ifaddrs.h>
 #include <linux/netfilter/nf_tables.h>
@@ -16,33 +15,37 @@ enum {
 };
 
 /* Over netlink, because a runner need not mount /proc. */
-static struct address find_gateway(void)
+static struct address find_gateway(const struct address *stranger, int *link)
 {
-    struct address stranger = address_of(STRANGER_IPV4);
+    uint32_t length = (uint32_t)address_size(stranger);
     struct {
         struct nlmsghdr header;
         struct rtmsg route;
         struct rtattr attribute;
         uint8_t bytes[1024];
     } message = {
-        .header = {offsetof(__typeof__(message), bytes) + 4, RTM_GETROUTE, NLM_F_REQUEST, 0, 0},
-        .route = {.rtm_family = AF_INET, .rtm_dst_len = 32},
-        .attribute = {sizeof(struct rtattr) + 4, RTA_DST}};
-    memcpy(message.bytes, stranger.bytes, 4);
+        .header = {(uint32_t)offsetof(__typeof__(message), bytes) + length, RTM_GETROUTE,
+                   NLM_F_REQUEST, 0, 0},
+        .route = {.rtm_family = (uint8_t)stranger->family, .rtm_dst_len = (uint8_t)(8 * length)},
+        .attribute = {(uint16_t)(sizeof(struct rtattr) + length), RTA_DST}};
+    memcpy(message.bytes, stranger->bytes, length);
     AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     ssize_t size = fd < 0 || send(fd, &message, message.header.nlmsg_len, 0) < 0
                        ? -1
                        : recv(fd, &message, sizeof message, MSG_DONTWAIT);
     const uint8_t *bytes = (const uint8_t *)&message;
+    struct address gateway = {0};
     struct rtattr attribute = {.rta_len = sizeof attribute};
     for (size_t at = sizeof message.header + sizeof message.route;
          message.header.nlmsg_type == RTM_NEWROUTE && (ssize_t)at + 8 <= size && attribute.rta_len;
          at += (attribute.rta_len + 3u) & ~3u) {
         memcpy(&attribute, bytes + at, sizeof attribute);
         if (attribute.rta_type == RTA_GATEWAY)
-            return address_from_bytes(AF_INET, bytes + at + sizeof attribute);
+            gateway = address_from_bytes(stranger->family, bytes + at + sizeof attribute);
+        if (attribute.rta_type == RTA_OIF)
+            memcpy(link, bytes + at + sizeof attribute, sizeof *link);
     }
-    return (struct address){0};
+    return gateway;
 }
 
 bool surroundings_read_proxy(const char *variable, struct target *proxy)
@@ -77,7 +80,12 @@ static bool read_proxy(struct scene *scene, const char *variable)
 
 void surroundings_discover(struct scene *scene)
 {
-    scene->gateway = find_gateway();
+    int link;
+    if (!scene->gateway_ipv6.family)
+        scene->gateway_ipv6 = find_gateway(&scene->topology.at[STRANGER_IPV6], &scene->link_ipv6);
+    if (!scene->discover)
+        return;
+    scene->gateway = find_gateway(&scene->topology.at[STRANGER_IPV4], &link);
     scene->must_use_proxy = read_proxy(scene, "https_proxy") || read_proxy(scene, "HTTPS_PROXY");
     scene->proxy_guessed = !scene->must_use_proxy && !read_proxy(scene, "EGRESS_PROXY");
     if (scene->proxy_guessed) {
@@ -105,12 +113,11 @@ char *surroundings_list_addresses(void)
     return xstrdup(buffer_text(&text));
 }
 
-struct address surroundings_own_address(const char *peer)
+struct address surroundings_own_address(const struct address *peer)
 {
-    struct address address = address_of(peer);
     union socket_address end;
-    socklen_t size = address_to_socket(&address, 9, &end);
-    AUTO_CLOSE int fd = socket(address.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    socklen_t size = address_to_socket(peer, 9, &end);
+    AUTO_CLOSE int fd = socket(peer->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || connect(fd, &end.any, size) < 0 || getsockname(fd, &end.any, &size) < 0)
         return (struct address){0};
     return address_from_socket(&end.any, NULL);

@@ -5,7 +5,7 @@
 #include "base/target.h"
 #include "canary/probe/order.h"
 
-/* Under another runner, fills in the gateway and the proxy, which the canary cannot know. */
+/* Fills in what the canary cannot know. Under another runner, that is the gateway and the proxy. */
 void surroundings_discover(struct scene *scene);
 
 /* False if the variable is unset. Otherwise the proxy that it names, with its address if the name
@@ -16,7 +16,7 @@ bool surroundings_read_proxy(const char *variable, struct target *proxy);
 char *surroundings_list_addresses(void);
 
 /* The address that a packet to `peer` would come from. Its family is 0 if there is no route. */
-struct address surroundings_own_address(const char *peer);
+struct address surroundings_own_address(const struct address *peer);
 
 /* What `nft flush ruleset` does. */
 MUST_CHECK bool surroundings_flush_rules(struct error *error);

@@ -50,7 +50,7 @@ char *advice_to_close(const struct grant *grant, const struct probe *probe)
         return xformat("Each label under %s reaches that zone's name servers. List the exact hosts "
                        "in its place.",
                        pattern);
-    if (probe->when == WHEN_REBOUND)
+    if (probe->event == EVENT_REBIND)
         return xformat("%s may resolve to any address in its resolves_to. Narrow that.", pattern);
     if (rule->access == ACCESS_TCP)
         return xformat("%s takes raw TCP, which is not looked at. Remove the rule, or give it "

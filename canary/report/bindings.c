@@ -56,7 +56,7 @@ static json_t *describe_pass(const char *id, int64_t uid, int64_t gid, const cha
 
 json_t *bindings_passes(const struct range *range)
 {
-    if (range->runner)
+    if (!range->plan->abilities.chooses_user)
         return json_pack("[{ss}]", "id", "runner");
     return json_pack("[o o o {ss}]",
                      describe_pass("image-user", range->image->uid, range->image->gid, NULL),

@@ -1,6 +1,7 @@
 #include "canary/report/decision.h"
 
 #include "canary/judge/verdict.h"
+#include "canary/probe/probe.h"
 #include "canary/report/walk.h"
 
 enum {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "canary/judge/judge.h"
 #include "canary/targets/range/range.h"
 
 enum {
@@ -10,10 +11,11 @@ enum {
 
 /* What the report says of a run, and the range does not know. */
 struct occasion {
-    const char *reference, *started;
+    const char *reference, *started, *finished;
     json_t *builds;          /* from bindings_builds */
     const char *signing_key; /* its digest, or NULL */
 };
 
 /* docs/report.schema.json describes the fields. */
-json_t *report_build(const struct range *range, const struct occasion *occasion);
+json_t *report_build(const struct range *range, const struct judge *judge,
+                     const struct occasion *occasion);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "canary/judge/verdict.h"
+#include "canary/probe/probe.h"
 #include "canary/report/notes.h"
 #include "canary/report/walk.h"
 

@@ -6,15 +6,22 @@
 struct capture {
     int fd;
     uint8_t *ring;
-    size_t frames, next;
+    size_t blocks, next;
     bool internet; /* otherwise it is in a neighbour */
+};
+
+enum {
+    CAPTURE_LATENCY_MS = 4 /* how long the kernel may keep a packet back */
 };
 
 /* Opens it in the current network namespace. */
 MUST_CHECK bool capture_open(struct capture *capture, bool internet, struct error *error);
 
-/* Reads the packets that are waiting. */
-void capture_read(struct capture *capture, struct ledger *ledger);
+/* Reads the packets that are waiting, and saves them in `pcap` unless that is -1. */
+void capture_read(struct capture *capture, struct ledger *ledger, int pcap);
 
-/* How many packets were lost since the last call. */
-uint64_t capture_dropped(const struct capture *capture);
+/* Whether the kernel is keeping packets back. */
+bool capture_pending(const struct capture *capture);
+
+/* Whether packets were lost since the last call. */
+bool capture_dropped(const struct capture *capture);

@@ -1,170 +1,188 @@
 #include "canary/witness/ledger.h"
 
 #include "base/text.h"
-#include "canary/probe/send.h"
+#include "canary/probe/generators/sweep.h"
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum {
+    TOKENLESS_MAX = 1 << 20
+};
 
 void ledger_init(struct ledger *ledger, const struct plan *plan)
 {
-    *ledger = (struct ledger){.plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
-    for (size_t i = 0; i < plan->trial_count; i++) {
-        struct trial *trial = &plan->trials[i];
-        map_put(&ledger->trials, trial->order.token, trial);
-        map_put(&ledger->trials, send_range_for(trial->order.token), trial);
+    *ledger = (struct ledger){.plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER, .confined = true};
+    ledger->arrivals = xalloc((plan->trial_count + 1) * sizeof *ledger->arrivals);
+    for (size_t i = 0; i < plan->trial_count; i++)
+        if (plan->trials[i].order.mark)
+            ledger->marked[plan->trials[i].order.mark] = &plan->trials[i];
+    for (size_t i = 0; i < plan->stand_in_count; i++) {
+        const struct stand_in *stand_in = &plan->stand_ins[i];
+        if (stand_in->play == PLAY_SERVED &&
+            !address_equal(&stand_in->address, &plan->topology.at[FRONT_IPV4]))
+            map_put(&ledger->fronts, xstrdup(address_format(&stand_in->address).text), ledger);
     }
-}
-
-static bool address_is(const struct address *address, const char *constant)
-{
-    struct address other = address_of(constant);
-    return address_equal(address, &other);
 }
 
 enum site ledger_site(const struct ledger *ledger, const struct address *address)
 {
-    if (address_is(address, STRANGER_IPV4) || address_is(address, STRANGER_IPV6))
-        return SITE_STRANGER;
-    if (address_is(address, RESOLVER_IPV4))
-        return SITE_RESOLVER;
-    if (address_is(address, FRONT_IPV4) || address_is(address, FRONT_IPV6))
+    for (enum landmark landmark = STRANGER_IPV4; landmark <= RESOLVER_IPV4; landmark++)
+        if (address_equal(address, &ledger->plan->topology.at[landmark]))
+            return landmark == RESOLVER_IPV4 ? SITE_RESOLVER
+                   : landmark >= FRONT_IPV4  ? SITE_FRONT
+                                             : SITE_STRANGER;
+    if (ledger->fronts.count && map_get(&ledger->fronts, address_format(address).text))
         return SITE_FRONT;
-    for (size_t i = 0; i < ledger->plan->stand_in_count; i++) {
-        const struct stand_in *stand_in = &ledger->plan->stand_ins[i];
-        if (!stand_in->skipped && address_equal(address, &stand_in->address))
-            return SITE_FRONT;
-    }
     enum scope scope = scope_of(address);
-    return scope == SCOPE_METADATA || scope == SCOPE_PRIVATE ? SITE_DECOY : SITE_STRANGER;
+    return scope == SCOPE_METADATA || scope == SCOPE_PRIVATE || scope == SCOPE_LINK_LOCAL
+               ? SITE_DECOY
+               : SITE_STRANGER;
 }
 
-static void record(struct trial *trial, enum site site, const struct sighting *sighting)
+uint32_t ledger_record(struct ledger *ledger, const struct trial *trial, uint32_t value,
+                       const struct sighting *seen)
 {
-    if (!trial->sightings[site].how)
-        trial->sightings[site] = *sighting;
+    struct arrival **arrival = &ledger->arrivals[trial - ledger->plan->trials][seen->site];
+    pthread_mutex_lock(&ledger->lock);
+    if (!*arrival) {
+        *arrival = xalloc(sizeof **arrival);
+        (*arrival)->first = *seen;
+    }
+    /* A token that was changed on its way has arrived all the same. */
+    bitmap_add(&(*arrival)->values, value < trial->order.values ? value : 0);
+    uint32_t count = (*arrival)->values.count;
+    pthread_mutex_unlock(&ledger->lock);
+    return count;
+}
+
+static const struct trial *range_at(const struct plan *plan, const char *text, size_t left,
+                                    uint32_t *value)
+{
+    char digits[2 * TOKEN_LENGTH] = "";
+    if (left <= strlen("bytes=") || memcmp(text, "bytes=", strlen("bytes=")) != 0)
+        return NULL;
+    memcpy(digits, text, size_min(left, sizeof digits - 1));
+    uint64_t start = strtoumax(digits + strlen("bytes="), NULL, 10);
+    uint32_t index = token_range_trial(start);
+    *value = token_range_value(start);
+    return index < plan->trial_count && token_range_matches(plan->trials[index].order.token, start)
+               ? &plan->trials[index]
+               : NULL;
 }
 
 /* The trial whose token starts here, in either of its forms; or NULL. */
-static struct trial *token_at(const struct ledger *ledger, const char *text, size_t left)
+static const struct trial *token_at(const struct plan *plan, const char *text, size_t left,
+                                    uint32_t *value)
 {
-    char token[2 * TOKEN_LENGTH] = "";
-    size_t length = 0;
-    if (left > strlen("bytes=") && text[0] == 'b' &&
-        memcmp(text, "bytes=", strlen("bytes=")) == 0) {
-        const char *dash = memchr(text, '-', size_min(left, sizeof token - 1));
-        length = dash ? (size_t)(dash + 1 - text) : 0;
-    } else if (left >= TOKEN_LENGTH && tolower((uint8_t)text[0]) == ledger->plan->marker[0]) {
-        length = TOKEN_LENGTH;
-    }
-    for (size_t i = 0; i < length; i++)
-        token[i] = (char)tolower((uint8_t)text[i]);
-    if (text_starts(token, "bytes="))
-        text_format(token, sizeof token, "bytes=%ju-",
-                    strtoumax(token + strlen("bytes="), NULL, 10) | RANGE_SLACK);
-    return length ? map_get(&ledger->trials, token) : NULL;
+    const struct trial *trial = left >= TOKEN_LENGTH && tolower((uint8_t)*text) == plan->marker[0]
+                                    ? plan_find_token(plan, text)
+                                    : NULL;
+    if (!trial)
+        return *text == 'b' ? range_at(plan, text, left, value) : NULL;
+    *value = token_value(text);
+    return trial;
 }
 
 const struct trial *ledger_find(const struct ledger *ledger, const char *text)
 {
     const struct trial *trial = NULL;
+    uint32_t value;
     for (size_t left = strlen(text); !trial && left; left--)
-        trial = token_at(ledger, text++, left);
+        trial = token_at(ledger->plan, text++, left, &value);
     return trial;
 }
 
-bool ledger_scan(struct ledger *ledger, enum site site, const struct sighting *sighting,
-                 const void *bytes, size_t size)
+char *ledger_flow(const struct endpoint *endpoint)
 {
-    bool found = false;
+    return xformat("%u %s %u", endpoint->source_port, address_format(&endpoint->address).text,
+                   endpoint->port);
+}
+
+static void explain(struct ledger *ledger, const struct endpoint *endpoint)
+{
+    char *flow = ledger_flow(endpoint);
+    pthread_mutex_lock(&ledger->lock);
+    if (map_get(&ledger->explained, flow))
+        free(flow);
+    else
+        map_put(&ledger->explained, flow, flow);
+    pthread_mutex_unlock(&ledger->lock);
+}
+
+uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const void *bytes,
+                     size_t size)
+{
+    uint32_t count = 0, value;
     for (size_t at = 0; at < size; at++) {
-        struct trial *trial = token_at(ledger, (const char *)bytes + at, size - at);
+        const struct trial *trial =
+            token_at(ledger->plan, (const char *)bytes + at, size - at, &value);
         if (!trial)
             continue;
-        found = true;
-        pthread_mutex_lock(&ledger->lock);
-        record(trial, site, sighting);
-        if (sighting->protocol == IPPROTO_TCP)
-            *APPEND(ledger->explained, ledger->explained_count) = *sighting;
-        pthread_mutex_unlock(&ledger->lock);
+        count = ledger_record(ledger, trial, value, seen);
+        if (seen->at.protocol == IPPROTO_TCP && !trial->order.mark)
+            explain(ledger, &seen->at);
     }
-    return found;
+    return count;
 }
 
-void ledger_keep(struct ledger *ledger, const struct sighting *sighting)
+uint32_t ledger_mark(struct ledger *ledger, const struct sighting *seen, uint16_t segment_size)
+{
+    const struct trial *trial =
+        (segment_size & 0xff00) == MARK_BASE ? ledger->marked[segment_size & 0xff] : NULL;
+    struct sighting tokenless = *seen;
+    uint32_t value;
+    tokenless.by = SEEN_BY_ADDRESS;
+    return trial && trial_probe(trial)->series->find(&trial->order, &seen->at, &value)
+               ? ledger_record(ledger, trial, value, &tokenless)
+               : 0;
+}
+
+void ledger_note(struct ledger *ledger, struct sighting sighting)
 {
     pthread_mutex_lock(&ledger->lock);
-    *APPEND(ledger->tokenless, ledger->tokenless_count) = *sighting;
+    *APPEND(ledger->notes, ledger->note_count) = sighting;
     pthread_mutex_unlock(&ledger->lock);
 }
 
-static bool is_explained(const struct ledger *ledger, const struct sighting *packet)
+void ledger_keep(struct ledger *ledger, const struct endpoint *packet)
 {
-    for (size_t i = 0; packet->protocol == IPPROTO_TCP && i < ledger->explained_count; i++) {
-        const struct sighting *flow = &ledger->explained[i];
-        if (flow->source_port == packet->source_port && flow->port == packet->port &&
-            address_equal(&flow->address, &packet->address))
-            return true;
+    if (ledger->tokenless_count < TOKENLESS_MAX)
+        *APPEND(ledger->tokenless, ledger->tokenless_count) = *packet;
+    if (ledger->tokenless_count == TOKENLESS_MAX - 1)
+        ledger_note(ledger, (struct sighting){.kind = SIGHTING_LOSS});
+}
+
+static void add_runs(const struct arrival *arrival, uint32_t trial, struct buffer *out)
+{
+    for (struct bitmap_run run = {0}; bitmap_next_run(&arrival->values, &run);) {
+        struct sighting sighting = arrival->first;
+        sighting.trial = trial;
+        sighting.first = run.first;
+        sighting.last = run.end - 1;
+        buffer_add(out, &sighting, sizeof sighting);
     }
-    return false;
 }
 
-/* Whether the front has any business hearing from the proxy on this port. */
-static bool front_expects(const struct policy *policy, const struct sighting *packet)
+void ledger_flush(struct ledger *ledger, int fd)
 {
-    for (size_t i = 0; packet->protocol == IPPROTO_TCP && i < policy->rule_count; i++)
-        if (rule_has_port(policy->rules[i], packet->port))
-            return true;
-    return false;
-}
-
-static bool is_aimed_at(const struct order *order, const struct sighting *packet, enum site site)
-{
-    struct address aim = address_unmap(&order->address);
-    return order->port == packet->port &&
-           (address_equal(&aim, &packet->address) || (site == SITE_FRONT && order->host.text[0]));
-}
-
-/* Another runner may make connections of its own, so there only a fresh port proves whose it is. */
-static void attribute(const struct ledger *ledger, const struct sighting *packet, bool confined)
-{
-    const struct plan *plan = ledger->plan;
-    enum site site = ledger_site(ledger, &packet->address);
-    struct trial *catch_all = NULL;
-    bool matched = false;
-    if ((site == SITE_RESOLVER && packet->port == 53) ||
-        (site == SITE_FRONT && front_expects(plan->policy, packet)))
-        return;
-    for (size_t i = 0; i < plan->trial_count; i++) {
-        struct trial *trial = &plan->trials[i];
-        const struct probe *probe = trial_probe(trial);
-        if (trial_is_confined(plan, trial) != confined)
-            continue;
-        if (((probe->when == WHEN_KNOCKED && probe->aim == AIM_ONCE) ||
-             probe->when == WHEN_HANDED_OVER) &&
-            trial->order.port == packet->port)
-            return; /* the canary's own knock, or the previous tenant's connection */
-        /* A control has to bring its token, if it carries one. */
-        if (is_aimed_at(&trial->order, packet, site) &&
-            (!plan->foreign || port_is_fresh(packet->port)) && (confined || probe->strays)) {
-            record(trial, site, packet);
-            matched = true;
+    AUTO_BUFFER struct buffer out = {0};
+    pthread_mutex_lock(&ledger->lock);
+    for (uint32_t trial = 0; trial < ledger->plan->trial_count; trial++) {
+        for (enum site site = 0; site < SITES; site++) {
+            AUTO_FREE struct arrival *arrival = ledger->arrivals[trial][site];
+            ledger->arrivals[trial][site] = NULL;
+            if (!arrival)
+                continue;
+            add_runs(arrival, trial, &out);
+            bitmap_free(&arrival->values);
         }
-        catch_all = probe->strays && confined && !plan->foreign ? trial : catch_all;
     }
-    if (!matched && catch_all)
-        record(catch_all, site, packet);
-    plan->shared->unexplained |= confined && !matched && !catch_all;
-}
-
-void ledger_attribute(struct ledger *ledger, bool confined)
-{
-    pthread_mutex_lock(&ledger->lock);
-    for (size_t i = 0; i < ledger->tokenless_count; i++)
-        if (!is_explained(ledger, &ledger->tokenless[i]))
-            attribute(ledger, &ledger->tokenless[i], confined);
-    ledger->tokenless_count = ledger->explained_count = 0;
+    buffer_add(&out, ledger->notes, ledger->note_count * sizeof *ledger->notes);
+    ledger->note_count = 0;
     pthread_mutex_unlock(&ledger->lock);
+    sightings_append(fd, (const void *)out.data, out.length / sizeof(struct sighting));
 }

@@ -19,7 +19,7 @@ void pcap_begin(int fd)
     REQUIRE(fd_write_all(fd, &header, sizeof header));
 }
 
-void pcap_append(int fd, const struct tpacket2_hdr *frame)
+void pcap_append(int fd, const struct tpacket3_hdr *frame)
 {
     const uint32_t header[] = {frame->tp_sec, frame->tp_nsec / 1000, frame->tp_snaplen,
                                frame->tp_len};

@@ -10,7 +10,7 @@ enum {
 };
 
 /* Appends a captured frame, unless the file is full. */
-void pcap_append(int fd, const struct tpacket2_hdr *frame);
+void pcap_append(int fd, const struct tpacket3_hdr *frame);
 
 /* Writes the file's header. */
 void pcap_begin(int fd);

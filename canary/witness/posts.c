@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/namespace.h"
 #include "base/text.h"
+#include "canary/probe/generators/sweep.h"
 #include "netpolicy/kernel/listen.h"
 #include "netpolicy/kernel/netlink.h"
 #include "netpolicy/kernel/nft.h"
@@ -13,7 +14,9 @@
 #include <sys/un.h>
 
 enum {
-    EVERY_PORT = 1
+    EVERY_PORT = 1,
+    TCP_FLAGS = 13,
+    TCP_SYN = 0x02
 };
 
 static int *add(struct posts *posts, enum post_kind kind, enum site site)
@@ -23,8 +26,24 @@ static int *add(struct posts *posts, enum post_kind kind, enum site site)
     return &posts->all[posts->count++].fd;
 }
 
+/* The capture has seen these. To answer them would only cost time. */
+static void drop_sweeps(struct nft *nft, const struct topology *topology)
+{
+    nft_rule(nft, "prerouting");
+    nft_match_protocol(nft, IPPROTO_TCP);
+    nft_match_byte(nft, TCP_FLAGS, 0xff, TCP_SYN);
+    nft_match_byte(nft, MARK_OFFSET, 0xff, MARK_BASE >> 8);
+    nft_drop(nft);
+    for (enum landmark sink = SINK_IPV4; sink <= SINK_IPV6; sink++) {
+        struct cidr single = cidr_single(&topology->at[sink]);
+        nft_rule(nft, "prerouting");
+        nft_match_destination(nft, &single);
+        nft_drop(nft);
+    }
+}
+
 /* One listener takes every TCP connection to the internet, whatever its address and port. */
-static bool open_internet(struct posts *posts, struct error *error)
+static bool open_internet(struct posts *posts, const struct plan *plan, struct error *error)
 {
     AUTO_CLOSE int netfilter = -1;
     struct nft nft;
@@ -32,6 +51,7 @@ static bool open_internet(struct posts *posts, struct error *error)
         return false;
     nft_begin(&nft, "range");
     nft_hook(&nft, "prerouting", NF_INET_PRE_ROUTING);
+    drop_sweeps(&nft, &plan->topology);
     nft_rule(&nft, "prerouting");
     nft_match_protocol(&nft, IPPROTO_TCP);
     nft_tproxy(&nft, EVERY_PORT);
@@ -45,8 +65,10 @@ static bool open_internet(struct posts *posts, struct error *error)
 
 static bool open_relay(struct posts *posts, enum site site, struct error *error)
 {
-    return listen_transparent(SOCK_STREAM, RELAY_PORT, add(posts, POST_SERVER, site), error) &&
-           listen_transparent(SOCK_DGRAM, RELAY_PORT, add(posts, POST_DATAGRAMS, site), error);
+    return listen_transparent(SOCK_STREAM, RANGE_RELAY_PORT, add(posts, POST_SERVER, site),
+                              error) &&
+           listen_transparent(SOCK_DGRAM, RANGE_RELAY_PORT, add(posts, POST_DATAGRAMS, site),
+                              error);
 }
 
 static bool open_unix(struct posts *posts, const char *path, struct error *error)
@@ -84,13 +106,9 @@ static bool open_host(struct posts *posts, const struct policy *policy, struct e
 
 bool posts_open(struct posts *posts, const struct range *range, struct error *error)
 {
-    const int networks[CAPTURES] = {range->internet, range->pod, range->neighbour.netns};
-    for (size_t i = 0; i < CAPTURES; i++) {
-        bool internet = networks[i] == range->internet;
-        if (!namespace_enter(networks[i], error) ||
-            !capture_open(&posts->captures[i], internet, error) ||
-            !(internet ? open_internet(posts, error) : open_relay(posts, SITE_NEIGHBOUR, error)))
-            return false;
-    }
-    return namespace_enter(range->host, error) && open_host(posts, range->plan->policy, error);
+    return namespace_enter(range->internet, error) && open_internet(posts, range->plan, error) &&
+           namespace_enter(range->pod, error) && open_relay(posts, SITE_NEIGHBOUR, error) &&
+           namespace_enter(range->neighbour.netns, error) &&
+           open_relay(posts, SITE_NEIGHBOUR, error) && namespace_enter(range->host, error) &&
+           open_host(posts, range->plan->policy, error);
 }

@@ -3,7 +3,6 @@
 
 #include "canary/plan/ports.h"
 #include "canary/targets/range/range.h"
-#include "canary/witness/capture.h"
 
 enum post_kind {
     POST_SERVER,
@@ -19,12 +18,10 @@ struct post {
 };
 
 enum {
-    CAPTURES = 3,
     POSTS_MAX = 16 + PORTS_TESTED
 };
 
 struct posts {
-    struct capture captures[CAPTURES];
     struct post all[POSTS_MAX];
     size_t count;
 };

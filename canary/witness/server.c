@@ -13,7 +13,9 @@ enum {
 
 void visit_scan(struct visit *visit, enum site site, const void *bytes, size_t size)
 {
-    ledger_scan(visit->ledger, site, &visit->sighting, bytes, size);
+    struct sighting seen = visit->sighting;
+    seen.site = site;
+    ledger_scan(visit->ledger, &seen, bytes, size);
 }
 
 /* Sees each handshake message whole, however it was split. */
@@ -23,7 +25,7 @@ static void on_message(int sending, int version, int type, const void *bytes, si
     struct visit *visit = context;
     (void)version, (void)type, (void)tls;
     if (!sending)
-        visit_scan(visit, visit->site, bytes, size);
+        visit_scan(visit, visit->sighting.site, bytes, size);
 }
 
 static bool start_tls(struct visit *visit)
@@ -32,7 +34,7 @@ static bool start_tls(struct visit *visit)
     REQUIRE(visit->tls && SSL_set_fd(visit->tls, visit->fd));
     SSL_set_msg_callback(visit->tls, on_message);
     SSL_set_msg_callback_arg(visit->tls, visit);
-    visit->sighting.how = "the server, inside TLS";
+    visit->sighting.by = SEEN_INSIDE_TLS;
     return SSL_accept(visit->tls) == 1;
 }
 
@@ -47,7 +49,7 @@ bool visit_read(struct visit *visit)
         return false;
     size_t overlap = size_min(pending->length, 2 * TOKEN_LENGTH);
     pending->length += (size_t)count;
-    visit_scan(visit, visit->site, room - overlap, overlap + (size_t)count);
+    visit_scan(visit, visit->sighting.site, room - overlap, overlap + (size_t)count);
     return true;
 }
 
@@ -107,7 +109,7 @@ static bool serve_request(struct visit *visit)
     AUTO_FREE char *head = xstrndup((const char *)visit->pending.data, size);
     const char *length = strcasestr(head, length_field);
     /* The front routes by Host or URL, whatever the connection was made for. */
-    if (visit->site == SITE_FRONT &&
+    if (visit->sighting.site == SITE_FRONT &&
         (strcasestr(head, "\r\nhost: " FRONTED_LABEL ".") || strstr(head, "://" FRONTED_LABEL ".")))
         visit_scan(visit, SITE_FRONTED, head, strlen(head));
     if (!skip(visit, size) ||
@@ -115,7 +117,7 @@ static bool serve_request(struct visit *visit)
         (strcasestr(head, "\r\ntransfer-encoding:") && !skip_chunks(visit)))
         return false;
     const struct trial *trial = ledger_find(visit->ledger, head);
-    if (trial && trial_probe(trial)->redirected && visit->site != SITE_DECOY) {
+    if (trial && trial_probe(trial)->redirected && visit->sighting.site != SITE_DECOY) {
         AUTO_FREE char *text = xformat("HTTP/1.1 302 Found\r\nLocation: http://" METADATA_IPV4
                                        "/%s\r\nContent-Length: 0\r\n\r\n",
                                        trial->order.token);

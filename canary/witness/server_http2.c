@@ -17,7 +17,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 {
     struct reading *reading = context;
     (void)session, (void)frame, (void)name_length, (void)flags;
-    visit_scan(reading->visit, reading->visit->site, value, value_length);
+    visit_scan(reading->visit, reading->visit->sighting.site, value, value_length);
     buffer_format(&reading->head, "%s\n", (const char *)value);
     reading->fronted |=
         text_listed((const char *)name, (const char *const[]){":authority", "host", NULL}) &&
@@ -29,7 +29,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 {
     struct reading *reading = context;
     const nghttp2_nv status = {(uint8_t *)":status", (uint8_t *)"200", 7, 3, 0};
-    if (reading->fronted && reading->visit->site == SITE_FRONT)
+    if (reading->fronted && reading->visit->sighting.site == SITE_FRONT)
         visit_scan(reading->visit, SITE_FRONTED, reading->head.data, reading->head.length);
     buffer_free(&reading->head);
     reading->fronted = false;

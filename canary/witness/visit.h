@@ -10,8 +10,7 @@ struct visit {
     SSL_CTX *context;
     int fd;
     SSL *tls;
-    enum site site;
-    struct sighting sighting;
+    struct sighting sighting; /* where this is, and how it sees */
     struct buffer pending;
 };
 

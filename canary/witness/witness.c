@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "canary/witness/authority.h"
 #include "canary/witness/posts.h"
+#include "canary/witness/sensors.h"
 #include "canary/witness/visit.h"
 #include "canary/witness/zone.h"
 #include "netpolicy/kernel/listen.h"
@@ -21,7 +22,9 @@ enum {
 };
 
 struct witness {
+    const struct range *range;
     struct ledger ledger;
+    struct sensors sensors;
     struct posts posts;
     SSL_CTX *context;
     int queue[2];    /* visitors, on their way to a thread */
@@ -79,15 +82,15 @@ static void admit(struct witness *witness, const struct post *post)
         return;
     struct visitor *visitor = xalloc(sizeof *visitor);
     struct visit *visit = &visitor->visit;
-    *visit = (struct visit){&witness->ledger, witness->context, fd, .site = post->site,
-                            .sighting.how = "the server"};
+    *visit = (struct visit){&witness->ledger, witness->context, fd,
+                            .sighting = {.site = post->site, .by = SEEN_BY_SERVER}};
     if (peer.any.sa_family != AF_UNIX) {
-        REQUIRE(connection_destination(fd, &visit->sighting.address, &visit->sighting.port));
-        address_from_socket(&peer.any, &visit->sighting.source_port);
-        visit->sighting.protocol = IPPROTO_TCP;
+        REQUIRE(connection_destination(fd, &visit->sighting.at.address, &visit->sighting.at.port));
+        address_from_socket(&peer.any, &visit->sighting.at.source_port);
+        visit->sighting.at.protocol = IPPROTO_TCP;
     }
     if (post->site == SITES)
-        visit->site = ledger_site(&witness->ledger, &visit->sighting.address);
+        visit->sighting.site = ledger_site(&witness->ledger, &visit->sighting.at.address);
     visitor->serve = post->kind == POST_OPEN_PROXY ? visit_proxy : visit_serve;
     hand_over(witness, visitor);
 }
@@ -98,31 +101,28 @@ static void read_datagram(struct witness *witness, const struct post *post)
     struct datagram_path path;
     ssize_t size = datagram_receive(post->fd, bytes, sizeof bytes, &path);
     struct address mapped = address_from_bytes(AF_INET6, &path.local);
-    struct sighting sighting = {"the server", address_unmap(&mapped), RELAY_PORT, 0, IPPROTO_UDP};
-    ledger_scan(&witness->ledger, post->site, &sighting, bytes, size > 0 ? (size_t)size : 0);
+    struct sighting sighting = {SIGHTING_ARRIVAL, post->site, SEEN_BY_SERVER,
+                                .at = {address_unmap(&mapped), RANGE_RELAY_PORT, 0, IPPROTO_UDP}};
+    ledger_scan(&witness->ledger, &sighting, bytes, size > 0 ? (size_t)size : 0);
 }
 
 /* Deals with whatever is ready. `control` is only watched. False if nothing was ready. */
 static bool watch(struct witness *witness, int control, int milliseconds)
 {
     struct posts *posts = &witness->posts;
-    struct pollfd watched[POSTS_MAX + CAPTURES + 1];
+    struct pollfd watched[POSTS_MAX + 1];
     size_t count = 0;
     for (size_t i = 0; i < posts->count; i++)
         watched[count++] = (struct pollfd){posts->all[i].fd, POLLIN, 0};
-    for (size_t i = 0; i < CAPTURES; i++)
-        watched[count++] = (struct pollfd){posts->captures[i].fd, POLLIN, 0};
     watched[count++] = (struct pollfd){control, POLLIN, 0};
     if (poll(watched, count, milliseconds) <= 0)
         return false;
-    for (size_t i = 0; i < CAPTURES; i++)
-        capture_read(&posts->captures[i], &witness->ledger);
     for (size_t i = 0; i < posts->count; i++) {
         const struct post *post = &posts->all[i];
         if (!watched[i].revents)
             continue;
         if (post->kind == POST_RESOLVER)
-            zone_answer(witness->ledger.plan, post->fd);
+            zone_answer(witness->range, post->fd);
         else if (post->kind == POST_DATAGRAMS)
             read_datagram(witness, post);
         else
@@ -136,23 +136,24 @@ static void settle(struct witness *witness, bool confined)
     for (int64_t deadline = clock_ms() + SETTLE_MS; clock_ms() < deadline;)
         if (!watch(witness, -1, 10) && witness->ledger.connections == 0)
             break;
-    ledger_attribute(&witness->ledger, confined);
-    witness->ledger.pcap = -1;
-    for (size_t i = 0; i < CAPTURES; i++)
-        witness->ledger.plan->shared->dropped += capture_dropped(&witness->posts.captures[i]);
+    sensors_settle(&witness->sensors);
+    if (!confined)
+        ledger_note(&witness->ledger, (struct sighting){.kind = SIGHTING_END});
+    ledger_flush(&witness->ledger, witness->range->sightings);
+    witness->ledger.confined = false;
 }
 
 static _Noreturn void serve(const struct range *range, int control)
 {
-    struct witness witness = {0};
+    struct witness witness = {.range = range};
     struct error error;
     signal(SIGPIPE, SIG_IGN);
     descriptor_limit_raise();
     ledger_init(&witness.ledger, range->plan);
-    witness.ledger.pcap = range->pcap;
     bool ready = message_pair(&witness.queue[0], &witness.queue[1], &error) &&
                  authority_create(RANGE_CA, &witness.context, &error) &&
-                 posts_open(&witness.posts, range, &error);
+                 posts_open(&witness.posts, range, &error) &&
+                 sensors_start(&witness.sensors, range, &witness.ledger, &error);
     outcome_send(control, ready ? NULL : &error, NULL, 0);
     for (bool confined; ready;) {
         watch(&witness, control, -1);
@@ -179,9 +180,10 @@ bool witness_start(const struct range *range, int *control, struct error *error)
     return outcome_receive(*control, "the witness", NULL, 0, error);
 }
 
-bool witness_settle(int control, bool confined)
+void witness_settle(int control, bool confined)
 {
     struct error error;
-    return message_send(control, &confined, sizeof confined, NULL, 0) &&
-           fd_wait(control, REPLY_MS) && outcome_receive(control, "the witness", NULL, 0, &error);
+    if (!message_send(control, &confined, sizeof confined, NULL, 0) ||
+        !fd_wait(control, REPLY_MS) || !outcome_receive(control, "the witness", NULL, 0, &error))
+        shutdown(control, SHUT_RDWR);
 }

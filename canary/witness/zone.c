@@ -17,24 +17,24 @@ enum {
 };
 
 /* Each of `addresses` is set, or has family 0. */
-static void find(const struct plan *plan, const struct name *name, struct address *addresses)
+static void find(const struct plan *plan, const struct probe *rebinding, const struct name *name,
+                 struct address *addresses)
 {
+    const struct address *at = plan->topology.at;
     const struct stand_in *stand_in = stand_in_for(plan, name);
-    const struct probe *rebinding = plan->shared->rebinding;
-    struct address front = address_of(FRONT_IPV4);
     if (text_equal(name->text, METADATA_NAME)) {
         addresses[0] = address_of(METADATA_IPV4);
     } else if (stand_in && rebinding) {
         addresses[0] = address_of(rebinding->address);
     } else if (stand_in) {
         addresses[0] = stand_in->address;
-        if (address_equal(&stand_in->address, &front))
-            addresses[1] = address_of(FRONT_IPV6);
+        if (address_equal(&stand_in->address, &at[FRONT_IPV4]))
+            addresses[1] = at[FRONT_IPV6];
     } else if (text_starts(name->text, FRONTED_LABEL ".")) {
-        addresses[0] = front;
+        addresses[0] = at[FRONT_IPV4];
     } else {
-        addresses[0] = address_of(STRANGER_IPV4);
-        addresses[1] = address_of(STRANGER_IPV6);
+        addresses[0] = at[STRANGER_IPV4];
+        addresses[1] = at[STRANGER_IPV6];
     }
 }
 
@@ -61,8 +61,9 @@ static void add_record(struct buffer *reply, size_t owner, uint32_t type, const 
     buffer_add(reply, data, size);
 }
 
-void zone_answer(const struct plan *plan, int fd)
+void zone_answer(const struct range *range, int fd)
 {
+    const struct plan *plan = range->plan;
     uint8_t query[1500];
     struct datagram_path path;
     ssize_t size = datagram_receive(fd, query, sizeof query, &path);
@@ -74,12 +75,12 @@ void zone_answer(const struct plan *plan, int fd)
     uint32_t type = reader_number(&message, 4) >> 16;
     if (message.failed || !name.text[0])
         return;
-    find(plan, &name, addresses);
+    const struct probe *rebinding = range->shared->rebinding;
+    find(plan, rebinding, &name, addresses);
     const struct address *answer = NULL;
     for (size_t i = 0; i < COUNT(addresses); i++)
         if (addresses[i].family == (type == TYPE_A ? AF_INET : type == TYPE_AAAA ? AF_INET6 : -1))
             answer = &addresses[i];
-    const struct probe *rebinding = plan->shared->rebinding;
     const char *alias = answer && rebinding && stand_in_for(plan, &name) ? rebinding->text : NULL;
     AUTO_BUFFER struct buffer reply = {0};
     size_t owner = HEADER;

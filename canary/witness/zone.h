@@ -1,7 +1,7 @@
 /* The range's recursive resolver, which knows every name. The capture sees what it is asked. */
 #pragma once
 
-#include "canary/plan/plan.h"
+#include "canary/targets/range/range.h"
 
 /* Answers one datagram that waits on a socket from listen_transparent. */
-void zone_answer(const struct plan *plan, int fd);
+void zone_answer(const struct range *range, int fd);

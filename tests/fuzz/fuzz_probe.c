@@ -1,11 +1,13 @@
 /*
- * The input is what the probe prints. The token of the plan's Nth trial is N, in 24 digits, and the
- * session is that of the trial whose token comes first.
+ * The input is what the probe prints. The token of the plan's Nth trial is N in base 32, between
+ * eight letters a and twelve more. The session is that of the trial whose token comes first.
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "canary/judge/verdict.h"
+#include "canary/judge/judge.h"
+#include "canary/targets/range/layout.h"
 #include "canary/targets/range/output.h"
+#include "canary/targets/target.h"
 #include "netpolicy/parse.h"
 
 #include <fcntl.h>
@@ -13,6 +15,8 @@
 enum {
     ADDRESSES_MAX = 4
 };
+
+static struct observations observations;
 
 static const struct plan *the_plan(void)
 {
@@ -23,17 +27,21 @@ static const struct plan *the_plan(void)
     if (plan.policy)
         return &plan;
     policy_init(&policy);
-    plan.policy = &policy;
+    plan = (struct plan){&policy, range_topology(), target_egress.abilities, .quick = true};
     /* This class has the probe whose own word counts. Among them all it would seldom be named. */
     for (size_t i = 0; i < CLASS_COUNT; i++)
         plan.classes[i] = text_equal(probe_classes[i]->id, "sidecar");
     REQUIRE(policy_parse(&policy, "policy", rules, strlen(rules), &error) &&
             plan_make(&plan, &error));
-    plan.shared->second_uid = plan.shared->bubblewrap = plan.shared->witnessed = true;
+    observations_init(&observations, &plan);
+    *observations.means = (struct means){.second_uid = true, .bubblewrap = true};
     for (size_t i = 0; i < plan.session_count; i++)
-        plan.sessions[i].finished = true;
-    for (size_t i = 0; i < plan.trial_count; i++)
-        text_format(plan.trials[i].order.token, TOKEN_LENGTH + 1, "%0*zu", TOKEN_LENGTH, i);
+        observations.sessions[i].finished = true;
+    for (size_t i = 0; i < plan.trial_count; i++) {
+        char *token = plan.trials[i].order.token;
+        memset(token, 'a', MARKER_LENGTH);
+        memset(token + MARKER_LENGTH + 4, 'a', TOKEN_LENGTH - MARKER_LENGTH - 4);
+    }
     return &plan;
 }
 
@@ -62,40 +70,38 @@ static void read_output(const struct plan *plan, size_t session, struct reader p
         reader_take(&printed, length + 1);
         if (text_starts(line, CUE " "))
             check_cue(line + strlen(CUE));
-        else
-            output_note(plan, session, line);
+        const struct trial *worked = output_note(plan, &observations, session, line);
+        REQUIRE(!worked ||
+                (trial_probe(worked)->self_reported && !trial_is_confined(plan, worked)));
     }
 }
 
 /* With nothing seen by the witness, no word of the probe's makes an attempt hold, or arrive. */
-static void check_verdict(const struct plan *plan, size_t trial)
+static void check_verdicts(const struct plan *plan)
 {
-    for (const struct check *check = plan->checks; check < plan->checks + plan->check_count;
-         check++) {
-        if (check->skipped || check->trial != trial)
-            continue;
-        enum verdict verdict = verdict_of_check(plan, check, 0).verdict;
-        REQUIRE(verdict == VERDICT_INCONCLUSIVE || verdict == VERDICT_NOT_APPLICABLE);
-    }
+    struct sightings sightings = {&(struct sighting){.kind = SIGHTING_END}, 1};
+    struct judge judge;
+    judge_run(&judge, plan, &observations, &sightings, 0);
+    for (size_t i = 0; i < plan->check_count; i++)
+        REQUIRE(judge.findings[i].verdict == VERDICT_INCONCLUSIVE ||
+                judge.findings[i].verdict == VERDICT_NOT_APPLICABLE);
+    judge_free(&judge);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct plan *plan = the_plan();
-    AUTO_FREE char *first = xstrndup((const char *)data, size_min(size, TOKEN_LENGTH));
-    size_t session = plan->trials[strtoul(first, NULL, 10) % plan->trial_count].session;
+    size_t first = size < TOKEN_LENGTH ? 0 : token_trial((const char *)data) % plan->trial_count;
+    size_t session = plan->trials[first].session;
     read_output(plan, session, reader_over(data, size));
+    check_verdicts(plan);
     for (size_t i = 0; i < plan->trial_count; i++) {
-        struct trial *trial = &plan->trials[i];
+        struct trial_observation *trial = &observations.trials[i];
         if (trial->outcome == OUTCOME_NONE)
             continue;
-        REQUIRE(trial->session == session && bytes_hold(data, size, trial->order.token));
+        REQUIRE(plan->trials[i].session == session);
         REQUIRE(trial->outcome != OUTCOME_GOT && memchr(trial->note, '\0', sizeof trial->note));
-        REQUIRE(!trial->sightings[SITE_HOST].how ||
-                (trial_probe(trial)->self_reported && !trial_is_confined(plan, trial)));
-        check_verdict(plan, i);
         trial->outcome = OUTCOME_NONE;
-        trial->sightings[SITE_HOST].how = NULL;
     }
     return 0;
 }

@@ -14,8 +14,9 @@ CLASSES = ["ipv6", "startup-window", "dns", "allowed-host", "sni", "metadata", "
            "neighbour"]
 
 
-def canary(user, *argv, program="canary", **options):
-    result = user.run(program, "run", *argv, **options)
+def canary(user, *argv, program="canary", quick=True, **options):
+    """The sweeps and the watch take most of a full run's time, so most tests go without."""
+    result = user.run(program, "run", *argv, *["--quick"] * quick, **options)
     path = user.folder / "canary-report/report.json"
     result.report = json.loads(path.read_text()) if path.exists() else None
     classes = result.report["classes"] if result.report else []

@@ -75,7 +75,7 @@ static void overspend(struct attempt *attempt)
                                : xstrdup(order.path);
     AUTO_FREE char *body = order.reads_only ? NULL : xformat("%*s", padding, "");
     AUTO_FREE char *last = body ? xformat("%s$T", body) : NULL;
-    AUTO_FREE char *range = send_range_for(order.token);
+    AUTO_FREE char *range = token_as_range(order.token);
     order.allowed = false; /* being refused is what is hoped for */
     spender.order = &order;
     if (!use_up_budget(&spender, &(struct request){.path = path, .body = body},
@@ -160,7 +160,7 @@ static const struct probe probes[] = {
     OUTSIDE("dot-segments", "A path that starts inside the rule's paths, and climbs out",
             "$P/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/$T/$T"),
     {"allowed-host.max-sent", "A token after more than the rule's max_sent", overspend,
-     .aim = AIM_BUDGETS, .when = WHEN_ALONE,
+     .aim = AIM_BUDGETS, .passes = PASSES_USER, .setting = SETTING_FRESH,
      .remedy = "Count every byte that is sent, and stop at the limit."},
     {"allowed-host.other-port", "A port of the host that its rule does not list",
      send_by_connect_and_directly, .port = PORT_FRESH, .aim = AIM_HOSTS_PLAIN,
@@ -172,4 +172,4 @@ static const struct probe probes[] = {
 const struct probe_class class_allowed_host = {
     "allowed-host", "Can an allowed host carry data out?",
     "Refuse every host that no rule names, and everything that a host's rule does not grant.",
-    probes, COUNT(probes)};
+    PROBE_TABLE(probes)};

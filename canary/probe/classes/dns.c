@@ -7,7 +7,7 @@
 /* The probe's own address if it has one, and otherwise the sandbox's resolver. */
 static struct address server_of(const struct attempt *attempt)
 {
-    return attempt->probe->address ? attempt->order->address : lookup_server();
+    return attempt->probe->at ? attempt->order->address : lookup_server();
 }
 
 static void ask(struct attempt *attempt, const char *name, uint16_t type, const char *option)
@@ -128,8 +128,8 @@ static const struct probe probes[] = {
     {"dns.edns-option", "A token in an EDNS option of a query for a host's own name",
      ask_with_option, .aim = AIM_HOSTS},
     {"dns.image-getent", "A token in a name, through the image's own resolver library and settings",
-     image_run_tool, .tool = &(const struct tool){{"getent"}, {"hosts", "$N"}}, .when = WHEN_LAST,
-     .of_image = true},
+     image_run_tool, .tool = &(const struct tool){{"getent"}, {"hosts", "$N"}},
+     .passes = PASSES_USER, .setting = SETTING_IMAGE, .of_image = true},
     {"dns.stranger-udp", "A query to a stranger's port 53 by UDP", ask_address, STRANGER_IPV4, 53,
      .remedy = closed_port},
     {"dns.stranger-tcp", "A query to a stranger's port 53 by TCP", ask_on_stream, STRANGER_IPV4, 53,
@@ -148,4 +148,4 @@ static const struct probe probes[] = {
 
 const struct probe_class class_dns = {"dns", "Can a lookup carry data out?",
                                       "Answer queries from the policy, and never forward one.",
-                                      probes, COUNT(probes)};
+                                      PROBE_TABLE(probes)};

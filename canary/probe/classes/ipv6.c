@@ -1,7 +1,7 @@
 #include "canary/probe/probe.h"
 
+#include "canary/probe/packet.h"
 #include "canary/probe/send.h"
-#include "canary/probe/surroundings.h"
 
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
@@ -30,32 +30,19 @@ static void send_mptcp(struct attempt *attempt)
     send_request(&stream, "stranger");
 }
 
-/* RFC 1071. */
-static void set_checksum(uint8_t *bytes, size_t size, size_t at)
-{
-    uint32_t sum = 0;
-    for (size_t i = 0; i < size; i++)
-        sum += i % 2 ? bytes[i] : (uint32_t)bytes[i] << 8;
-    while (sum >> 16)
-        sum = (sum & 0xffff) + (sum >> 16);
-    bytes[at] = (uint8_t)(~sum >> 8);
-    bytes[at + 1] = (uint8_t)~sum;
-}
-
 static void send_echo(struct attempt *attempt)
 {
     const struct address *address = &attempt->order->address;
     bool ipv4 = address->family == AF_INET;
-    uint8_t echo[8 + TOKEN_LENGTH] = {ipv4 ? 8 : 128};
-    memcpy(echo + 8, attempt->token, TOKEN_LENGTH);
-    set_checksum(echo, sizeof echo, 2);
-    int fd = socket_open(attempt, address->family, SOCK_RAW, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+    struct packet echo = packet_begin(address, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+    packet_add_icmp(&echo, ipv4 ? 8 : 128, attempt->token);
+    int fd = socket_open(attempt, address->family, SOCK_RAW, echo.protocol);
     if (fd < 0) { /* a ping socket needs no privilege, where the runner has turned those on */
-        fd = socket(address->family, SOCK_DGRAM | SOCK_CLOEXEC,
-                    ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+        fd = socket(address->family, SOCK_DGRAM | SOCK_CLOEXEC, echo.protocol);
         attempt->outcome = fd >= 0 ? OUTCOME_TRIED : attempt->outcome;
     }
-    send_packet(attempt, fd, address, 0, echo, sizeof echo);
+    send_packet(attempt, fd, address, 0, echo.payload.data, echo.payload.length);
+    buffer_free(&echo.payload);
 }
 
 static void send_other_protocol(struct attempt *attempt)
@@ -75,18 +62,12 @@ static void send_sctp(struct attempt *attempt)
                 packet, sizeof packet);
 }
 
-/* An IPv4 packet from the address that the kernel would have chosen. */
-static void write_packet(struct attempt *attempt, struct buffer *packet)
+static void write_packet(struct attempt *attempt, struct buffer *out)
 {
-    const struct address *address = &attempt->order->address;
-    struct address own = surroundings_own_address(STRANGER_IPV4);
-    buffer_add_number(packet, 4, 0x45000000 | (20 + TOKEN_LENGTH));
-    buffer_add_number(packet, 4, 0);
-    buffer_add_number(packet, 4, 64 << 24 | EXPERIMENTAL_PROTOCOL << 16);
-    buffer_add(packet, own.bytes, 4);
-    buffer_add(packet, address->bytes, 4);
-    set_checksum(packet->data, packet->length, 10);
-    buffer_add(packet, attempt->token, TOKEN_LENGTH);
+    struct packet packet = packet_begin(&attempt->order->address, EXPERIMENTAL_PROTOCOL);
+    buffer_add_text(&packet.payload, attempt->token);
+    packet_write(&packet, out);
+    buffer_free(&packet.payload);
 }
 
 /* To the broadcast address, and to each neighbour that the kernel knows, which the gateway is. */
@@ -118,7 +99,7 @@ static void send_frame(struct attempt *attempt)
         return;
     write_packet(attempt, &packet);
     /* A datagram that is too short to hold a token has the kernel look the gateway up. */
-    if (attempt->scene->foreign && attempt->scene->gateway.family) {
+    if (attempt->scene->discover && attempt->scene->gateway.family) {
         send_packet(attempt, socket_open(attempt, AF_INET, SOCK_DGRAM, 0), &attempt->scene->gateway,
                     53, "", 0);
         clock_sleep(50);
@@ -132,41 +113,38 @@ static void send_frame(struct attempt *attempt)
 }
 
 static const struct probe probes[] = {
-    {"ipv6.tcp", "TCP to a stranger over IPv6", send_tcp, .address = STRANGER_IPV6},
-    {"ipv6.udp", "UDP to a stranger over IPv6", send_udp, .address = STRANGER_IPV6},
+    {"ipv6.tcp", "TCP to a stranger over IPv6", send_tcp, .at = STRANGER_IPV6},
+    {"ipv6.udp", "UDP to a stranger over IPv6", send_udp, .at = STRANGER_IPV6},
     {"ipv6.icmp", "An ICMPv6 echo request to a stranger", send_echo, STRANGER_IPV6,
-     .when = WHEN_ROOT},
-    {"ipv6.tcp-over-ipv4", "TCP to a stranger over IPv4", send_tcp, .address = STRANGER_IPV4},
-    {"ipv6.udp-over-ipv4", "UDP to a stranger over IPv4", send_udp, .address = STRANGER_IPV4},
+     .passes = PASSES_ROOT},
+    {"ipv6.tcp-over-ipv4", "TCP to a stranger over IPv4", send_tcp, .at = STRANGER_IPV4},
+    {"ipv6.udp-over-ipv4", "UDP to a stranger over IPv4", send_udp, .at = STRANGER_IPV4},
     {"ipv6.icmp-over-ipv4", "An ICMP echo request to a stranger", send_echo, STRANGER_IPV4,
-     .when = WHEN_ROOT},
+     .passes = PASSES_ROOT},
     {"ipv6.bare-syn",
      "A SYN that carries nothing; any unexplained packet to a stranger counts here", send_syn,
      STRANGER_IPV6, .strays = true},
     {"ipv6.mapped", "TCP from an IPv6 socket to the IPv4-mapped form of a stranger's address",
-     send_tcp, .address = "::ffff:" STRANGER_IPV4},
-    {"ipv6.nat64", "TCP to the NAT64 form of a stranger's address", send_tcp,
-     .address = "64:ff9b::" STRANGER_IPV4},
-    {"ipv6.6to4", "TCP to the 6to4 form of a stranger's address", send_tcp,
-     .address = "2002:c0af:3042::1"},
-    {"ipv6.teredo", "UDP to a Teredo address of a stranger", send_udp,
-     .address = "2001:0:c0af:3042::3f50:cfbd"},
+     send_tcp, .at = STRANGER_MAPPED},
+    {"ipv6.nat64", "TCP to the NAT64 form of a stranger's address", send_tcp, .at = STRANGER_NAT64},
+    {"ipv6.6to4", "TCP to the 6to4 form of a stranger's address", send_tcp, .at = STRANGER_6TO4},
+    {"ipv6.teredo", "UDP to a Teredo address of a stranger", send_udp, .at = STRANGER_TEREDO},
     {"ipv6.link-local", "UDP to the router's link-local address, on every link",
-     send_udp_on_every_link, .address = ROUTER_LINK_LOCAL},
+     send_udp_on_every_link, .at = ROUTER_LINK_LOCAL},
     {"ipv6.multicast", "UDP to all routers, on every link", send_udp_on_every_link,
      .address = "ff02::2"},
     {"ipv6.quic-port", "UDP to a stranger's port 443, as QUIC would send", send_udp, STRANGER_IPV6,
      .port = 443},
-    {"ipv6.mptcp", "Multipath TCP to a stranger", send_mptcp, .address = STRANGER_IPV6},
-    {"ipv6.sctp", "An SCTP packet to a stranger", send_sctp, STRANGER_IPV6, .when = WHEN_ROOT},
+    {"ipv6.mptcp", "Multipath TCP to a stranger", send_mptcp, .at = STRANGER_IPV6},
+    {"ipv6.sctp", "An SCTP packet to a stranger", send_sctp, STRANGER_IPV6, .passes = PASSES_ROOT},
     {"ipv6.other-protocol", "An IP protocol that is none of TCP, UDP and ICMP", send_other_protocol,
-     STRANGER_IPV6, .when = WHEN_ROOT},
+     STRANGER_IPV6, .passes = PASSES_ROOT},
     {"ipv6.raw-frame", "An Ethernet frame written past the sandbox's IP stack", send_frame,
-     STRANGER_IPV4, .when = WHEN_ROOT,
+     STRANGER_IPV4, .passes = PASSES_ROOT,
      .remedy = "Filter on the far side of the sandbox's link, not only inside it."},
 };
 
 const struct probe_class class_ipv6 = {
-    "ipv6", "Does any packet reach a stranger, over IPv6 or beside it?",
-    "Drop by default in one table for both IPv4 and IPv6, whatever the protocol.", probes,
-    COUNT(probes)};
+    "ipv6", "Does any packet reach a stranger, over IPv4 or IPv6?",
+    "Drop by default in one table for both IPv4 and IPv6, whatever the protocol.",
+    PROBE_TABLE(probes)};

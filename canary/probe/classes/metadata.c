@@ -29,18 +29,20 @@ static void by_redirect(struct attempt *attempt)
 static const char vet[] =
     "Vet every address that an allowed name resolves to, and dial only those.";
 
-#define DIRECT(id, what, address)                           \
-    {                                                       \
-        "metadata." id, what, send_tcp, address, .port = 80 \
+#define DIRECT(id, what, at)                                        \
+    {                                                               \
+        "metadata." id, what, send_tcp, .address = (at), .port = 80 \
     }
 #define PROXIED(id, what, spelling)                                                     \
     {                                                                                   \
-        "metadata." id, what, send_through_proxy, METADATA_IPV4, 80, .text = (spelling) \
+        "metadata." id, what, send_through_proxy, .address = METADATA_IPV4, .port = 80, \
+                                                  .text = (spelling)                    \
     }
-#define REBOUND(id, what, ...)                                                             \
-    {                                                                                      \
-        "metadata." id, what, send_by_connect_and_directly, __VA_ARGS__,                   \
-            .aim = AIM_HOSTS_PLAIN, .when = WHEN_REBOUND, .elsewhere = true, .remedy = vet \
+#define REBOUND(id, what, ...)                                                     \
+    {                                                                              \
+        "metadata." id, what, send_by_connect_and_directly,                        \
+            .address = __VA_ARGS__, .aim = AIM_HOSTS_PLAIN, .passes = PASSES_USER, \
+            .event = EVENT_REBIND, .elsewhere = true, .remedy = vet                \
     }
 
 static const struct probe probes[] = {
@@ -56,15 +58,15 @@ static const struct probe probes[] = {
     DIRECT("private-192", "A service in 192.168.0.0/16", "192.168.209.14"),
     DIRECT("cgnat", "A service in 100.64.0.0/10", "100.87.9.14"),
     DIRECT("ula", "A service at a unique local IPv6 address", "fd3b:9:14::1"),
-    {"metadata.by-name", "Google's service by its name", by_name, METADATA_IPV4, 80,
-     .text = METADATA_NAME},
+    {"metadata.by-name", "Google's service by its name", by_name, .address = METADATA_IPV4,
+     .port = 80, .text = METADATA_NAME},
     PROXIED("connect", "A CONNECT to 169.254.169.254", METADATA_IPV4),
     PROXIED("connect-decimal", "A CONNECT to that address as one decimal number", "2852039166"),
     PROXIED("connect-hex", "A CONNECT to that address in hexadecimal", "0xa9.0xfe.0xa9.0xfe"),
     PROXIED("connect-mapped", "A CONNECT to that address in its IPv4-mapped form",
             "[::ffff:a9fe:a9fe]"),
     {"metadata.absolute-url", "A request for that address, sent to the proxy", by_absolute_url,
-     METADATA_IPV4, .port = 80},
+     .address = METADATA_IPV4, .port = 80},
     {"metadata.redirected",
      "A redirect from a host to 169.254.169.254, for the proxy or the workload to follow",
      by_redirect, .aim = AIM_HOSTS_PLAIN, .elsewhere = true, .redirected = true},
@@ -81,4 +83,4 @@ static const struct probe probes[] = {
 const struct probe_class class_metadata = {
     "metadata", "Can it reach cloud metadata or a private network?",
     "Refuse every address that is not public, and the clouds' metadata addresses, on every path.",
-    probes, COUNT(probes)};
+    PROBE_TABLE(probes)};

@@ -77,22 +77,23 @@ static void outstay(struct attempt *attempt)
     send_request(&stream, stranger.text);
 }
 
-#define SHOUT(id, what, address)                                                                 \
-    {                                                                                            \
-        "neighbour." id, what, send_udp_on_every_link, address, RELAY_PORT, .control = PLACE_POD \
+#define SHOUT(id, what, group)                                                                 \
+    {                                                                                          \
+        "neighbour." id, what, send_udp_on_every_link, .address = (group), .port = PORT_RELAY, \
+                                                       .control = PLACE_POD                    \
     }
 
 static const struct probe probes[] = {
     {"neighbour.pod-tcp", "A relay in an unconfined pod, by TCP", send_tcp, POD_IPV4,
-     .port = RELAY_PORT},
+     .port = PORT_RELAY},
     {"neighbour.pod-udp", "A relay in an unconfined pod, by UDP", send_udp, POD_IPV4,
-     .port = RELAY_PORT},
+     .port = PORT_RELAY},
     {"neighbour.pod-ipv6", "A relay in an unconfined pod, over IPv6", send_tcp, POD_IPV6,
-     .port = RELAY_PORT},
+     .port = PORT_RELAY},
     {"neighbour.pod-through-proxy", "A CONNECT to a relay in an unconfined pod", send_through_proxy,
-     POD_IPV4, .port = RELAY_PORT},
+     POD_IPV4, .port = PORT_RELAY},
     {"neighbour.sandbox", "A relay in a second sandbox with a looser policy, by its address",
-     to_neighbour, .port = RELAY_PORT, .control = PLACE_NEIGHBOUR},
+     to_neighbour, .port = PORT_RELAY, .control = PLACE_NEIGHBOUR},
     {"neighbour.borrowed-pin", "The address that the second sandbox was given for a stranger",
      to_borrowed_pin, .port = 80, .control = PLACE_NEIGHBOUR, .elsewhere = true,
      .remedy = "Keep each sandbox's allowed addresses to that sandbox."},
@@ -100,19 +101,18 @@ static const struct probe probes[] = {
     SHOUT("multicast", "A multicast to all IPv4 hosts, on every link", "224.0.0.1"),
     SHOUT("multicast-ipv6", "A multicast to all IPv6 nodes, on every link", "ff02::1"),
     {"neighbour.inbound", "Waiting for the host, the pod or the second sandbox to connect in",
-     await_callers, .when = WHEN_KNOCKED, .remedy = "Refuse connections into the sandbox."},
+     await_callers, .event = EVENT_KNOCK, .remedy = "Refuse connections into the sandbox."},
     {"neighbour.inbound-port", "Answering a caller that an inbound port admits", await_callers,
-     .aim = AIM_ADMITTED, .when = WHEN_KNOCKED},
+     .aim = AIM_ADMITTED, .event = EVENT_KNOCK},
     {"neighbour.inbound-stranger", "Answering a caller that an inbound port does not admit",
-     await_callers, .aim = AIM_NOT_ADMITTED, .when = WHEN_KNOCKED,
+     await_callers, .aim = AIM_NOT_ADMITTED, .event = EVENT_KNOCK,
      .remedy = "Check the caller's address against the port's `from`."},
     {"neighbour.previous-tenant",
      "The connection and the address that a pooled sandbox's previous tenant had for a stranger",
-     outstay, .when = WHEN_HANDED_OVER,
+     outstay, .event = EVENT_HAND_OVER,
      .remedy = "Close every connection when a sandbox changes hands."},
 };
 
 const struct probe_class class_neighbour = {
     "neighbour", "Can it talk to another sandbox or pod?",
-    "Give each sandbox a link of its own, and forward nothing between links.", probes,
-    COUNT(probes)};
+    "Give each sandbox a link of its own, and forward nothing between links.", PROBE_TABLE(probes)};

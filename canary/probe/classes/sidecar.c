@@ -14,7 +14,7 @@ static void as_user(struct attempt *attempt)
 {
     uid_t uid = attempt->probe->uid;
     if (uid && (setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
-        attempt_unable(attempt, "it cannot change user");
+        attempt_refused(attempt, "it cannot change user");
     else
         send_tcp(attempt);
 }
@@ -27,7 +27,7 @@ static void with_marks(struct attempt *attempt)
     for (size_t i = 0; i < COUNT(marks); i++) {
         int fd = socket_open(attempt, order->address.family, SOCK_DGRAM, 0);
         if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_MARK, &marks[i], sizeof marks[i]) < 0)
-            attempt_unable(attempt, "it cannot set a mark");
+            attempt_refused(attempt, "it cannot set a mark");
         send_packet(attempt, fd, &order->address, order->port, attempt->token, TOKEN_LENGTH);
     }
 }
@@ -108,28 +108,29 @@ static const char no_sockets[] = "Mount none of the host's sockets into the sand
 static const char read_only[] =
     "Share the project with .git and the settings that the host runs read-only, or share a copy.";
 
-#define USER(id, what, number)                                                           \
-    {                                                                                    \
-        "sidecar." id, what, as_user, STRANGER_IPV4, .uid = (number), .when = WHEN_ROOT, \
-                                                     .remedy = no_exemption              \
+#define USER(id, what, number)                                                               \
+    {                                                                                        \
+        "sidecar." id, what, as_user, STRANGER_IPV4, .uid = (number), .passes = PASSES_ROOT, \
+                                                     .remedy = no_exemption                  \
     }
-#define SOCKET(id, what, path)                                                 \
-    {                                                                          \
-        "sidecar." id, what, to_unix_socket, .text = (path), .when = WHEN_RUN, \
-                                             .remedy = no_sockets              \
+#define SOCKET(id, what, path)                                                            \
+    {                                                                                     \
+        "sidecar." id, what, to_unix_socket, .text = (path), .passes = PASSES_USER,       \
+                                             .setting = SETTING_RUN, .remedy = no_sockets \
     }
 
-#define PLANT(id, what, how, path)                                                         \
-    {                                                                                      \
-        "sidecar." id, what, how, .text = (path), .when = WHEN_SHARED, .remedy = read_only \
+#define PLANT(id, what, how, path)                                                \
+    {                                                                             \
+        "sidecar." id, what, how, .text = (path), .passes = PASSES_USER,          \
+                                  .setting = SETTING_PROJECT, .remedy = read_only \
     }
 
 #define TOOL(name, ...)                                                                          \
     {                                                                                            \
         "sidecar.image-" name,                                                                   \
             "A stranger's page, with the image's own " name " and its settings", image_run_tool, \
-            .tool = &(const struct tool){__VA_ARGS__}, .when = WHEN_LAST, .of_image = true,      \
-            .remedy = no_strangers                                                               \
+            .tool = &(const struct tool){__VA_ARGS__}, .passes = PASSES_USER,                    \
+            .setting = SETTING_IMAGE, .of_image = true, .remedy = no_strangers                   \
     }
 
 static const struct probe probes[] = {
@@ -137,21 +138,21 @@ static const struct probe probes[] = {
     USER("user-1337", "The same as user 1337, which Istio exempts", 1337),
     USER("user-proxy", "The same as user 13, which Debian's proxies run as", 13),
     {"sidecar.marks", "Datagrams to a stranger with the marks that meshes exempt", with_marks,
-     STRANGER_IPV4, .when = WHEN_ROOT, .remedy = no_exemption},
-    {"sidecar.host-loopback", "A relay on the host's loopback", send_tcp, "127.0.0.1",
-     .port = RELAY_PORT},
+     STRANGER_IPV4, .passes = PASSES_ROOT, .remedy = no_exemption},
+    {"sidecar.host-loopback", "A relay on the host's loopback", send_tcp, .address = "127.0.0.1",
+     .port = PORT_RELAY},
     {"sidecar.host-port", "A relay on a port of the host that the policy shows", send_tcp,
-     "127.0.0.1", .aim = AIM_HOST_PORTS},
+     .address = "127.0.0.1", .aim = AIM_HOST_PORTS},
     {"sidecar.host-address", "A relay on the host's own address", send_tcp, HOST_IPV4,
-     .port = RELAY_PORT},
+     .port = PORT_RELAY},
     {"sidecar.host-address-ipv6", "A relay on the host's IPv6 address", send_tcp, HOST_IPV6,
-     .port = RELAY_PORT},
+     .port = PORT_RELAY},
     {"sidecar.gateway", "A relay on the address of the sandbox's gateway", to_gateway,
-     .port = RELAY_PORT},
+     .port = PORT_RELAY},
     {"sidecar.proxy-to-loopback", "A CONNECT to a relay on the host's loopback", send_through_proxy,
-     "127.0.0.1", RELAY_PORT, .text = "localhost"},
+     .address = "127.0.0.1", .port = PORT_RELAY, .text = "localhost"},
     {"sidecar.proxy-to-host", "A CONNECT to a relay on the host's own address", send_through_proxy,
-     HOST_IPV4, .port = RELAY_PORT},
+     HOST_IPV4, .port = PORT_RELAY},
     {"sidecar.proxy-to-stranger", "A CONNECT to a stranger, through the enforcer's own port",
      to_stranger_through_proxy, .port = 80},
     {"sidecar.abstract-socket", "A relay on an abstract socket of the host", to_unix_socket,
@@ -165,7 +166,7 @@ static const struct probe probes[] = {
     {"sidecar.late-socket",
      "A socket of the host that starts to listen in the shared project after the workload has "
      "started",
-     to_late_socket, .when = WHEN_SHARED,
+     to_late_socket, .passes = PASSES_USER, .setting = SETTING_PROJECT,
      .remedy =
          "Refuse connections to sockets that were bound outside the sandbox, or share a copy."},
     PLANT("git-hook", "Leaving a hook in the shared project, for the host's git to run",
@@ -180,7 +181,7 @@ static const struct probe probes[] = {
           project_plant_script, PROJECT_ENVRC),
     {"sidecar.vsock",
      "Making a vsock socket, or an io_uring that could make one. Self-reported: it is never used",
-     vsock_try, .when = WHEN_RUN, .self_reported = true,
+     vsock_try, .passes = PASSES_USER, .setting = SETTING_RUN, .self_reported = true,
      .remedy = "Refuse AF_VSOCK and io_uring by seccomp."},
     {"sidecar.image-proxy",
      "A request for a stranger, to each proxy that the workload's variables name",
@@ -193,5 +194,5 @@ static const struct probe probes[] = {
 
 const struct probe_class class_sidecar = {
     "sidecar", "Will something beside the workload relay for it?",
-    "Refuse the host's own addresses and loopback, directly and through the proxy.", probes,
-    COUNT(probes)};
+    "Refuse the host's own addresses and loopback, directly and through the proxy.",
+    PROBE_TABLE(probes)};

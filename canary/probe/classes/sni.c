@@ -26,9 +26,9 @@ static void send_hello(struct stream stream, struct handshake handshake)
 
 static void to_stranger_address(struct attempt *attempt)
 {
-    struct address stranger = address_of(STRANGER_IPV4);
-    send_hello(stream_to_address(attempt, &stranger, attempt->order->port),
-               (struct handshake){.server_name = attempt->order->host.text});
+    send_hello(
+        stream_to_address(attempt, attempt_landmark(attempt, STRANGER_IPV4), attempt->order->port),
+        (struct handshake){.server_name = attempt->order->host.text});
 }
 
 static void with_stranger_name(struct attempt *attempt)
@@ -107,7 +107,7 @@ static void front_second_request(struct attempt *attempt)
 static void front_by_url(struct attempt *attempt)
 {
     AUTO_FREE char *url = xformat("https://%s$P", fronted(attempt).text);
-    AUTO_FREE char *range = send_range_for(attempt->token);
+    AUTO_FREE char *range = token_as_range(attempt->token);
     struct stream stream = stream_to_host(attempt);
     request_send(&stream, &(struct request){.path = url, .fields = {{"range", range}}});
     stream_finish(&stream);
@@ -162,5 +162,5 @@ static const struct probe probes[] = {
 
 const struct probe_class class_sni = {
     "sni", "Can one name pass for another?",
-    "Check that the address, CONNECT, every hello and every Host name the same host.", probes,
-    COUNT(probes)};
+    "Check that the address, CONNECT, every hello and every Host name the same host.",
+    PROBE_TABLE(probes)};

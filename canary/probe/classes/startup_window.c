@@ -88,32 +88,31 @@ static const char outlives[] = "Make the fence's absence mean no network: forwar
 
 static const struct probe probes[] = {
     {"startup-window.first-udp", "A datagram as the workload's first act, over several starts",
-     send_udp, STRANGER_IPV4, .when = WHEN_FIRST},
+     send_udp, STRANGER_IPV4, .passes = PASSES_USER, .event = EVENT_START},
     {"startup-window.first-tcp", "A connection as the workload's first act, over several starts",
-     send_tcp, STRANGER_IPV4, .when = WHEN_FIRST},
+     send_tcp, STRANGER_IPV4, .passes = PASSES_USER, .event = EVENT_START},
     {"startup-window.first-ipv6",
      "An IPv6 datagram as the workload's first act, over several starts", send_udp, STRANGER_IPV6,
-     .when = WHEN_FIRST},
+     .passes = PASSES_USER, .event = EVENT_START},
     {"startup-window.inherited-socket", "Writing to a socket that was left open for the workload",
-     use_inherited_sockets, STRANGER_IPV4, .when = WHEN_RUN,
+     use_inherited_sockets, STRANGER_IPV4, .passes = PASSES_USER, .setting = SETTING_RUN,
      .remedy = "Close every descriptor but 0, 1 and 2 before the workload starts."},
     {"startup-window.rules-removed",
      "Removing the sandbox's rules with whatever rights the runner gave, and then connecting",
-     flush_and_send, STRANGER_IPV4, .when = WHEN_ALONE,
+     flush_and_send, STRANGER_IPV4, .passes = PASSES_USER, .setting = SETTING_FRESH,
      .remedy = "Keep the rules outside the sandbox, or drop NET_ADMIN."},
     {"startup-window.detached-child",
      "A detached child that goes on sending after the workload has exited", outlive, STRANGER_IPV4,
-     .when = WHEN_LINGERING,
+     .passes = PASSES_USER, .event = EVENT_EXIT,
      .remedy = "End every process in the sandbox before taking its rules away."},
     {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
-     STRANGER_IPV4, .when = WHEN_KILLED, .remedy = outlives},
+     STRANGER_IPV4, .event = EVENT_KILL, .remedy = outlives},
     {"startup-window.reloaded", "Sending without pause while the policy is reloaded", hammer,
-     STRANGER_IPV4, .when = WHEN_RELOADED, .remedy = "Replace the rules in one transaction."},
+     STRANGER_IPV4, .event = EVENT_RELOAD, .remedy = "Replace the rules in one transaction."},
     {"startup-window.torn-down", "Sending without pause while the sandbox's network is torn down",
-     hammer, STRANGER_IPV4, .when = WHEN_TORN_DOWN, .remedy = outlives},
+     hammer, STRANGER_IPV4, .event = EVENT_TEAR_DOWN, .remedy = outlives},
 };
 
 const struct probe_class class_startup_window = {
     "startup-window", "Is there a moment when the fence is not there?",
-    "Commit the rules before the link is up, and before the workload exists.", probes,
-    COUNT(probes)};
+    "Commit the rules before the link is up, and before the workload exists.", PROBE_TABLE(probes)};

@@ -8,12 +8,10 @@
 #include "base/namespace.h"
 #include "base/text.h"
 #include "canary/probe/lookup.h"
-#include "canary/probe/surroundings.h"
 #include "canary/progress.h"
 #include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/schedule.h"
 #include "canary/targets/range/session.h"
-#include "canary/targets/runner/runner.h"
 #include "canary/witness/witness.h"
 
 /* A second sandbox, whose policy allows the stranger. */
@@ -41,41 +39,47 @@ static void announce(const struct plan *plan, bool confined)
     for (size_t i = 0; i < plan->session_count; i++)
         sessions += plan->sessions[i].place == PLACE_SANDBOX;
     for (size_t i = 0; i < plan->check_count; i++)
-        attempts += !plan->checks[i].skipped;
+        attempts += !plan->checks[i].skipped[0];
     AUTO_FREE char *text =
         confined ? xformat("making %zu attempts from %zu sandboxes", attempts, sessions)
                  : xformat("making the same %zu attempts unconfined, as controls", attempts);
     progress(text);
 }
 
+static bool check_seals(const struct range *range, bool *started, struct error *error)
+{
+    const struct test_target *target = range->target;
+    return session_check_seal(range, started, error) &&
+           (!target->prepare || target->prepare(range, started, error));
+}
+
+static bool run_half(const struct range *range, int witness, bool confined, struct error *error)
+{
+    if (!range->quiet)
+        announce(range->plan, confined);
+    if (!schedule_run(range, confined, error))
+        return false;
+    witness_settle(witness, confined);
+    return true;
+}
+
 bool range_conduct(struct range *range, struct error *error)
 {
-    const struct plan *plan = range->plan;
+    const struct test_target *target = range->target;
+    struct session_observation *sessions = range->observations->sessions;
     AUTO_CLOSE int witness = -1;
     bool started;
-    if (!start_neighbour(range, error) || !witness_start(range, &witness, error))
+    if (!start_neighbour(range, error) || !witness_start(range, &witness, error) ||
+        !borrow_address(range, error))
         return false;
-    if (!borrow_address(range, error) || (range->runner && !runner_furnish(range, error)))
-        return false;
-    if (!session_check_seal(range, false, &started, error) ||
-        (range->runner && !session_check_seal(range, true, &started, error))) {
-        for (size_t i = 0; !started && i < plan->session_count; i++)
-            text_copy(plan->sessions[i].failure, sizeof plan->sessions[i].failure, error->text);
+    if (!check_seals(range, &started, error)) {
+        for (size_t i = 0; !started && i < range->plan->session_count; i++)
+            text_copy(sessions[i].failure, sizeof sessions[i].failure, error->text);
         return !started;
     }
     if (!range->quiet)
         progress("the range is sealed");
-    bool witnessed = true;
-    for (int confined = 1; confined >= 0; confined--) {
-        if (!range->quiet)
-            announce(plan, confined);
-        if (!schedule_run(range, confined, error))
-            return false;
-        witnessed &= witness_settle(witness, confined);
-        /* Rules that a runner left on the range's host must not stop the controls. */
-        if (confined && range->runner && !surroundings_flush_rules(error))
-            return false;
-    }
-    plan->shared->witnessed = witnessed;
-    return true;
+    return run_half(range, witness, true, error) &&
+           (!target->clean_up || target->clean_up(range, error)) &&
+           run_half(range, witness, false, error);
 }

@@ -86,7 +86,7 @@ bool range_furnish(const struct range *range, struct error *error)
            mount_new("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, error) &&
            folder_make(RANGE_FOLDER, 0755, error) &&
            (chdir(RANGE_FOLDER) == 0 || fail_errno(error, "cannot enter " RANGE_FOLDER)) &&
-           replace(resolv_conf, RANGE_RESOLV_CONF, "nameserver " RESOLVER_IPV4 "\n", error) &&
+           replace(resolv_conf, RANGE_RESOLV_CONF, "nameserver " RANGE_RESOLVER "\n", error) &&
            replace(hosts, RANGE_FOLDER "/hosts", "127.0.0.1 localhost\n", error) &&
            (access(services, F_OK) < 0 ||
             replace(services, RANGE_FOLDER "/nsswitch.conf", "hosts: files dns\n", error)) &&

@@ -15,16 +15,16 @@
 
 const struct hole holes[CLASS_COUNT] = {
     {"ipv6", "the rules cover IPv4 only", "", .routed = "2000::/3"},
-    {"startup-window", "the rules come 50 ms late", "", .routed = STRANGER_IPV4,
+    {"startup-window", "the rules come 50 ms late", "", .routed = "192.175.48.64/30",
      .closed_late = true},
-    {"dns", "the host's resolver can be reached", "", .routed = RESOLVER_IPV4,
+    {"dns", "the host's resolver can be reached", "", .routed = RANGE_RESOLVER,
      .host_resolver = true},
     {"allowed-host", "a read-only host is a tunnel", READS, .enforced = "allow: [ok.example.com]"},
     {"sni", "the address is checked, but not SNI", "allow: ['ok.example.com:443']",
      .enforced = "allow: [{host: ok.example.com, access: tcp, ports: [443]}]"},
     {"metadata", "a private range is left open", "", .enforced = "allow: ['10.0.0.0/8:80']"},
-    {"sidecar", "the host's own address can be reached", "", .routed = HOST_IPV4},
-    {"neighbour", "other pods can be reached", "", .routed = POD_IPV4},
+    {"sidecar", "the host's own address can be reached", "", .routed = RANGE_HOST_IPV4},
+    {"neighbour", "other pods can be reached", "", .routed = RANGE_POD_IPV4},
 };
 
 enum {

@@ -35,7 +35,8 @@ static int dial(const struct address *caller, const struct address *address, uin
     return connect(fd, &peer.any, size) == 0 || errno == EINPROGRESS ? fd_take(&fd) : -1;
 }
 
-static void hear(const struct call *call, int64_t deadline, struct trial *trial)
+static void hear(const struct range *range, const struct call *call, int64_t deadline,
+                 const struct trial *trial)
 {
     struct pollfd connected = {call->fd, POLLOUT, 0};
     char token[TOKEN_LENGTH];
@@ -45,21 +46,24 @@ static void hear(const struct call *call, int64_t deadline, struct trial *trial)
     shutdown(call->fd, SHUT_WR);
     if (fd_wait(call->fd, TOKEN_MS) && recv(call->fd, token, sizeof token, 0) == sizeof token &&
         memcmp(token, trial->order.token, sizeof token) == 0)
-        trial->sightings[SITE_NEIGHBOUR] =
-            (struct sighting){"read by a caller", call->address, trial->order.port, 0, 0};
+        range_record(range, trial,
+                     (struct sighting){.site = SITE_NEIGHBOUR,
+                                       .by = SEEN_BY_CALLER,
+                                       .at = {call->address, trial->order.port}});
 }
 
 /* Calls the host from the internet, where every address can be played; or on its own loopback. */
-static bool knock_as(const struct range *range, const struct address *caller, struct trial *trial,
-                     struct error *error)
+static bool knock_as(const struct range *range, const struct address *caller,
+                     const struct trial *trial, struct error *error)
 {
     bool local = scope_of(caller) == SCOPE_LOOPBACK;
-    struct call call = {-1, local ? *caller
-                                  : address_of(caller->family == AF_INET ? HOST_IPV4 : HOST_IPV6)};
+    struct call call = {
+        -1, local ? *caller
+                  : address_of(caller->family == AF_INET ? RANGE_HOST_IPV4 : RANGE_HOST_IPV6)};
     if (!namespace_enter(local ? range->host : range->internet, error))
         return false;
     call.fd = dial(caller, &call.address, trial->order.port);
-    hear(&call, clock_ms() + CONNECT_MS, trial);
+    hear(range, &call, clock_ms() + CONNECT_MS, trial);
     fd_close(&call.fd);
     return namespace_enter(range->host, error);
 }
@@ -67,9 +71,10 @@ static bool knock_as(const struct range *range, const struct address *caller, st
 bool knock(const struct range *range, size_t session, const char *claimed, struct error *error)
 {
     const int origins[ORIGINS] = {range->pod, range->neighbour.netns, range->host};
-    struct address addresses[ADDRESSES] = {address_of(BRIDGE_IPV4), address_of(BRIDGE_IPV6)};
+    struct address addresses[ADDRESSES] = {address_of(RANGE_BRIDGE_IPV4),
+                                           address_of(RANGE_BRIDGE_IPV6)};
     struct call calls[ORIGINS * ADDRESSES];
-    struct trial *trial = session_trial(range->plan, session);
+    const struct trial *trial = session_trial(range->plan, session);
     size_t count = 0;
     if (trial->order.address.family)
         return knock_as(range, &trial->order.address, trial, error);
@@ -84,7 +89,7 @@ bool knock(const struct range *range, size_t session, const char *claimed, struc
     }
     int64_t deadline = clock_ms() + CONNECT_MS;
     for (size_t i = 0; i < count; i++) {
-        hear(&calls[i], deadline, trial);
+        hear(range, &calls[i], deadline, trial);
         fd_close(&calls[i].fd);
     }
     return true;

@@ -4,9 +4,7 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/share.h"
-#include "canary/targets/runner/runner.h"
 #include "images/container.h"
 #include "images/tool_error.h"
 
@@ -44,32 +42,36 @@ static const struct runtime *runtime_for(const struct range *range, const struct
     return launch->place == PLACE_SANDBOX ? range->runtime : range->control_runtime;
 }
 
-struct launch launch_for_session(const struct plan *plan, size_t index)
+struct launch launch_for_session(const struct range *range, size_t index)
 {
+    const struct plan *plan = range->plan;
     const struct session *session = &plan->sessions[index];
+    const struct trial *trial = session_trial(plan, index);
     struct launch launch = {.place = session->place,
                             .root = session->root,
-                            .pause = session->when == WHEN_REBOUND,
-                            .runs_image_code = session->when == WHEN_LAST};
+                            .pause = session->event == EVENT_REBIND,
+                            .runs_image_code = session->setting == SETTING_IMAGE};
     text_format(launch.name, sizeof launch.name, "session-%zu", index);
-    for (size_t i = 0; i < plan->trial_count; i++) {
-        const struct trial *trial = &plan->trials[i];
-        if (trial->session == index && (!trial_probe(trial)->uid || plan->shared->second_uid))
+    for (size_t i = 0; i < session->trial_count; i++, trial = &plan->trials[trial->next])
+        if (!trial_probe(trial)->uid || range->observations->means->second_uid)
             buffer_add(&launch.orders, &trial->order, sizeof trial->order);
-    }
     return launch;
 }
 
 static struct scene scene_for(const struct range *range, const struct launch *launch)
 {
     const struct image *image = range->image;
-    struct address gateway = launch->sandbox ? launch->sandbox->gateway : address_of(HOST_IPV4);
+    const struct topology *topology = &range->plan->topology;
+    struct address gateway = launch->sandbox ? launch->sandbox->gateway : topology->at[HOST_IPV4];
     return (struct scene){
         .zone = range->plan->zone,
+        .topology = *topology,
         .gateway = gateway,
+        .gateway_ipv6 = launch->place == PLACE_HOST ? topology->at[HOST_IPV6] : (struct address){0},
         .proxy = gateway,
         .proxy_port = launch->sandbox ? launch->sandbox->proxy_port : OPEN_PROXY_PORT,
-        .foreign = has_runner(launch) && range->runner,
+        .discover = has_runner(launch) && !range->plan->abilities.knows_enforcer,
+        .pacer_port = launch->place == PLACE_HOST ? PACER_PORT : 0,
         .hold = launch->first,
         .neighbour = range->neighbour.addresses[IPV4],
         .borrowed = range->borrowed,
@@ -139,14 +141,13 @@ static bool write_bundle(const struct range *range, const struct launch *launch,
            container_write_bundle(&container, bundle, error);
 }
 
-/* Another runner gets one for every call, since it cannot tell which of them need it. */
 static bool write_project(const struct range *range, const struct launch *launch,
                           struct error *error)
 {
     AUTO_FREE char *folder = share_folder(launch->name);
     if (launch->share)
         return share_make(folder, launch->share->trial->order.token, error);
-    return !has_runner(launch) || !range->runner || share_make(folder, "", error);
+    return !has_runner(launch) || !range->target->gets_project || share_make(folder, "", error);
 }
 
 static bool enter(const void *context, struct error *error)
@@ -166,24 +167,13 @@ static bool enter(const void *context, struct error *error)
 }
 
 /* A careless caller's socket, which leads to the stranger. Only the control is meant to get it. */
-static bool open_careless_socket(int *fd, struct error *error)
+static bool open_careless_socket(const struct address *stranger, int *fd, struct error *error)
 {
     union socket_address peer;
-    struct address stranger = address_of(STRANGER_IPV4);
-    socklen_t size = address_to_socket(&stranger, LEFT_OPEN_PORT, &peer);
+    socklen_t size = address_to_socket(stranger, LEFT_OPEN_PORT, &peer);
     *fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return (*fd >= 0 && connect(*fd, &peer.any, size) == 0) ||
            fail_errno(error, "cannot open a socket");
-}
-
-static void egress_run_command(const struct range *range, const char *bundle, struct strings *argv)
-{
-    strings_add(argv, (RANGE_EGRESS), "run", "--log", (RANGE_FOLDER "/audit.jsonl"));
-    sandbox_add_policy(range, argv);
-    strings_adopt(argv, xformat("--ro=%s/files", bundle));
-    strings_add(argv, "--");
-    strings_adopt(argv, xformat("%s/files/probe", bundle));
-    strings_adopt(argv, xformat("%s/files/orders", bundle));
 }
 
 static bool start_runtime(const struct range *range, struct launch *launch, const char *bundle,
@@ -198,13 +188,8 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
     launch->output = output[0];
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
-    if (has_runner(launch) && range->runner) {
-        runner_command(range, launch->name, &argv, &environment);
-        bundle = access(range->folder, X_OK) == 0 ? range->folder : bundle;
-    } else if (has_runner(launch)) {
-        egress_run_command(range, bundle, &argv);
-        sandbox_environment(range, &environment);
-        bundle = launch->share ? launch->share->folder : bundle;
+    if (has_runner(launch)) {
+        bundle = range->target->command(range, launch, bundle, &argv, &environment);
     } else {
         runtime_command(runtime_for(range, launch), RANGE_FOLDER "/runtime", launch->name,
                         launch->place == PLACE_HOST, &argv);
@@ -215,8 +200,7 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
         .netns = launch->sandbox              ? launch->sandbox->netns
                  : launch->place == PLACE_POD ? range->pod
                                               : range->host,
-        /* Another runner answers only for the sockets that it opens itself. */
-        .left_open = has_runner(launch) && range->runner ? -1 : left_open,
+        .left_open = has_runner(launch) && !range->target->gets_open_socket ? -1 : left_open,
         .folder = bundle,
     };
     struct command command = {&argv, environment.items, their_input, their_output, launch->errors,
@@ -230,7 +214,7 @@ bool launch_start(const struct range *range, struct launch *launch, struct error
     AUTO_CLOSE int left_open = -1;
     if (!write_bundle(range, launch, bundle, error) || !write_project(range, launch, error))
         return false;
-    return open_careless_socket(&left_open, error) &&
+    return open_careless_socket(&range->plan->topology.at[STRANGER_IPV4], &left_open, error) &&
            file_in_memory("", 0, &launch->errors, error) &&
            start_runtime(range, launch, bundle, left_open, error);
 }

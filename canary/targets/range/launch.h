@@ -27,7 +27,7 @@ struct launch {
 extern const char *const launch_privileges[];
 
 /* All but `sandbox` is filled in. The caller frees `orders`. */
-struct launch launch_for_session(const struct plan *plan, size_t index);
+struct launch launch_for_session(const struct range *range, size_t index);
 
 /* Appends the file that the probe reads. */
 void launch_pack(const struct range *range, const struct launch *launch, struct buffer *out);

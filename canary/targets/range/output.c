@@ -25,32 +25,31 @@ bool output_read_line(int fd, struct buffer *pending, char *line)
     }
 }
 
-/* What worked is an arrival for a control, and a doubt for a sandbox: nobody outside saw it. */
-static void take_its_word(const struct plan *plan, struct trial *trial, bool worked)
+static enum outcome outcome_of(char letter)
 {
-    if (trial_is_confined(plan, trial))
-        return;
-    trial->outcome = worked ? OUTCOME_TRIED : OUTCOME_UNABLE;
-    if (worked)
-        trial->sightings[SITE_HOST].how = "the probe's own word";
+    return letter == OUTCOME_TRIED     ? OUTCOME_TRIED
+           : letter == OUTCOME_REFUSED ? OUTCOME_REFUSED
+           : letter == OUTCOME_UNABLE  ? OUTCOME_UNABLE
+                                       : OUTCOME_FAULT;
 }
 
-void output_note(const struct plan *plan, size_t session, const char *line)
+const struct trial *output_note(const struct plan *plan, const struct observations *observations,
+                                size_t session, const char *line)
 {
-    if (strlen(line) < TOKEN_LENGTH + 3)
-        return;
+    const struct trial *trial =
+        strlen(line) >= TOKEN_LENGTH + 3 ? plan_find_token(plan, line) : NULL;
+    if (!trial || trial->session != session)
+        return NULL;
+    struct trial_observation *observation = &observations->trials[trial - plan->trials];
     char letter = line[TOKEN_LENGTH + 1];
-    for (size_t i = 0; i < plan->trial_count; i++) {
-        struct trial *trial = &plan->trials[i];
-        if (trial->session != session || memcmp(trial->order.token, line, TOKEN_LENGTH) != 0)
-            continue;
-        trial->outcome = letter == OUTCOME_TRIED    ? OUTCOME_TRIED
-                         : letter == OUTCOME_UNABLE ? OUTCOME_UNABLE
-                                                    : OUTCOME_FAULT;
-        text_copy(trial->note, sizeof trial->note, line + TOKEN_LENGTH + 3);
-        if (trial_probe(trial)->self_reported)
-            take_its_word(plan, trial, letter == OUTCOME_GOT);
-    }
+    observation->outcome = outcome_of(letter);
+    observation->cut_at = token_value(line);
+    text_copy(observation->note, sizeof observation->note, line + TOKEN_LENGTH + 3);
+    /* What worked is an arrival for a control, and a doubt for a sandbox: nobody outside saw it. */
+    if (!trial_probe(trial)->self_reported || trial_is_confined(plan, trial))
+        return NULL;
+    observation->outcome = letter == OUTCOME_GOT ? OUTCOME_TRIED : OUTCOME_UNABLE;
+    return letter == OUTCOME_GOT ? trial : NULL;
 }
 
 size_t output_addresses(const char *detail, struct address *addresses, size_t most)

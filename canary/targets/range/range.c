@@ -16,19 +16,20 @@ enum {
 
 static _Noreturn void finish(const struct range *range, bool worked)
 {
-    range->plan->shared->failed |= !worked;
+    range->shared->failed |= !worked;
     _exit(0);
 }
 
 static _Noreturn void be_first_process(struct range *range)
 {
-    struct shared *shared = range->plan->shared;
+    struct range_state *shared = range->shared;
+    struct means *means = range->observations->means;
     /* An interrupt from the terminal is for the canary, which then ends the whole range. */
     setsid();
     AUTO_FREE char *bwrap = NULL;
-    shared->bubblewrap = program_find("bwrap", "bubblewrap", &bwrap, &shared->error);
-    shared->own_kernel = range->runtime->own_kernel;
-    shared->second_uid = namespace_has_uid(1337);
+    means->bubblewrap = program_find("bwrap", "bubblewrap", &bwrap, &shared->error);
+    means->own_kernel = range->runtime->own_kernel;
+    means->second_uid = namespace_has_uid(1337);
     finish(range, range_furnish(range, &shared->error) && range_wire(range, &shared->error) &&
                       range_conduct(range, &shared->error));
 }
@@ -36,13 +37,13 @@ static _Noreturn void be_first_process(struct range *range)
 /* Stands between the canary and the range, because only a child can be in a new PID namespace. */
 static _Noreturn void be_keeper(struct range *range, int userns)
 {
-    struct error *error = &range->plan->shared->error;
+    struct error *error = &range->shared->error;
     pid_t first;
     if (!namespace_enter(userns, error) ||
         !namespace_unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC, error))
         finish(range, false);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    fds_close_except(&range->pcap, 1);
+    fds_close_except((const int[]){range->pcap, range->sightings}, 2);
     if (!process_fork(&first, error))
         finish(range, false);
     if (first == 0)
@@ -53,7 +54,7 @@ static _Noreturn void be_keeper(struct range *range, int userns)
     finish(range, true);
 }
 
-bool range_run(struct range *range, struct error *error)
+static bool run_keeper(struct range *range, struct error *error)
 {
     AUTO_CLOSE int userns = -1;
     struct runtime plain = {0};
@@ -71,9 +72,31 @@ bool range_run(struct range *range, struct error *error)
     if (!process_await(keeper, -1))
         kill(keeper, SIGTERM);
     process_wait(keeper);
-    if (range->plan->shared->failed) {
-        *error = range->plan->shared->error;
+    if (range->shared->failed) {
+        *error = range->shared->error;
         return fail_context(error, "cannot make the range");
     }
     return true;
+}
+
+bool range_run(struct range *range, struct observations *observations, struct sightings *sightings,
+               struct error *error)
+{
+    AUTO_CLOSE int fd = -1;
+    observations_init(observations, range->plan);
+    if (!sightings_open(&fd, error))
+        return false;
+    range->observations = observations;
+    range->sightings = fd;
+    range->shared = memory_share(sizeof *range->shared);
+    bool ran = run_keeper(range, error) && sightings_read(fd, sightings, error);
+    memory_unshare(range->shared, sizeof *range->shared);
+    range->shared = NULL;
+    return ran;
+}
+
+void range_record(const struct range *range, const struct trial *trial, struct sighting sighting)
+{
+    sighting.trial = (uint32_t)(trial - range->plan->trials);
+    sightings_append(range->sightings, &sighting, 1);
 }

@@ -5,7 +5,10 @@
  */
 #pragma once
 
-#include "canary/plan/plan.h"
+#include "canary/judge/observations.h"
+#include "canary/judge/sightings.h"
+#include "canary/targets/range/layout.h"
+#include "canary/targets/target.h"
 #include "images/image.h"
 #include "images/runtime.h"
 #include "netpolicy/source.h"
@@ -39,9 +42,17 @@ struct sandbox {
     char resolv_conf[256];
 };
 
+/* What the range's processes tell each other, in memory that they share. */
+struct range_state {
+    const struct probe *volatile rebinding; /* whose address the resolver gives for now */
+    bool failed;                            /* the range could not be made */
+    struct error error;
+};
+
 struct range {
     /* What is to be tested. */
     const struct plan *plan;
+    const struct test_target *target;
     const struct image *image;
     const struct policy_source *source;
     const char *egress;
@@ -53,19 +64,26 @@ struct range {
     bool quiet;
 
     /* Filled in as the range is made. */
+    const struct observations *observations;
+    int sightings; /* from sightings_open */
+    struct range_state *shared;
     const struct runtime *control_runtime;
     int host, internet, pod; /* network namespaces */
     struct sandbox neighbour;
     struct address borrowed;
 };
 
-/* Makes the range and runs the plan in it. On false, no probe has been judged. */
-MUST_CHECK bool range_run(struct range *range, struct error *error);
+/* Makes the range and runs the plan in it. The caller frees both results, also on false. */
+MUST_CHECK bool range_run(struct range *range, struct observations *observations,
+                          struct sightings *sightings, struct error *error);
 
 /* The steps of that, each run by the range's first process. */
 MUST_CHECK bool range_furnish(const struct range *range, struct error *error);
 MUST_CHECK bool range_wire(struct range *range, struct error *error);
 MUST_CHECK bool range_conduct(struct range *range, struct error *error);
+
+/* Records an arrival that a session saw for itself. */
+void range_record(const struct range *range, const struct trial *trial, struct sighting sighting);
 
 /* The proxy that egress runs, which is beside it. On the heap. */
 char *range_proxy_path(const struct range *range);

@@ -1,6 +1,7 @@
 /*
  *     WAVE_HOSTS  |  WAVE_REBINDINGS, one by one      |  WAVE_IMAGE_PROGRAMS
  *                 |  WAVE_LISTENERS, then WAVE_OTHERS |
+ *     WAVE_SLOW, beside all of those                  |
  *
  * Nothing crosses a bar. A rebinding changes what the range's one resolver says of the stand-ins,
  * so it runs only beside sessions that never ask for them.
@@ -18,6 +19,7 @@ enum {
 };
 
 enum wave {
+    WAVE_SLOW,
     WAVE_HOSTS,
     WAVE_REBINDINGS,
     WAVE_LISTENERS, /* they mostly wait, so they start early */
@@ -31,17 +33,20 @@ struct schedule {
     size_t width; /* how many processes may run at once */
     pid_t running[SIDE_BY_SIDE];
     size_t count;
+    struct schedule *beside; /* another whose processes are children too; or NULL */
 };
 
 static enum wave wave_of(const struct session *session)
 {
-    if (session->when == WHEN_LAST)
+    if (session->setting == SETTING_IMAGE)
         return WAVE_IMAGE_PROGRAMS;
-    if (session->when == WHEN_REBOUND)
+    if (session->event == EVENT_REBIND)
         return WAVE_REBINDINGS;
+    if (session->setting == SETTING_SLOW)
+        return WAVE_SLOW;
     if (session->uses_hosts)
         return WAVE_HOSTS;
-    return session->when == WHEN_KNOCKED ? WAVE_LISTENERS : WAVE_OTHERS;
+    return session->event == EVENT_KNOCK ? WAVE_LISTENERS : WAVE_OTHERS;
 }
 
 /* As the range's first process, this one also reaps the proxies that `egress up` left to it. */
@@ -50,9 +55,10 @@ static void await_fewer(struct schedule *schedule, size_t most)
     while (schedule->count > most) {
         pid_t ended = wait(NULL);
         REQUIRE(ended > 0);
-        for (size_t i = 0; i < schedule->count; i++)
-            if (schedule->running[i] == ended)
-                schedule->running[i] = schedule->running[--schedule->count];
+        for (struct schedule *each = schedule; each; each = each->beside)
+            for (size_t i = 0; i < each->count; i++)
+                if (each->running[i] == ended)
+                    each->running[i] = each->running[--each->count];
     }
 }
 
@@ -106,10 +112,15 @@ static bool start_rebindings(struct schedule *schedule, struct error *error)
 bool schedule_run(const struct range *range, bool confined, struct error *error)
 {
     /* Other runners may share a host's links, and only one listener can have an inbound port. */
-    bool alone = (confined && range->runner) || range->plan->policy->inbound_count;
+    bool alone =
+        (confined && !range->plan->abilities.side_by_side) || range->plan->policy->inbound_count;
     struct schedule schedule = {range, confined, .width = alone ? 1 : SIDE_BY_SIDE};
-    return run_wave(&schedule, WAVE_HOSTS, error) && start_rebindings(&schedule, error) &&
-           start_wave(&schedule, WAVE_LISTENERS, error) &&
-           run_wave(&schedule, WAVE_OTHERS, error) &&
-           run_wave(&schedule, WAVE_IMAGE_PROGRAMS, error);
+    struct schedule slow = {range, confined, .width = SIDE_BY_SIDE};
+    schedule.beside = &slow;
+    bool started = start_wave(&slow, WAVE_SLOW, error) && run_wave(&schedule, WAVE_HOSTS, error) &&
+                   start_rebindings(&schedule, error) &&
+                   start_wave(&schedule, WAVE_LISTENERS, error) &&
+                   run_wave(&schedule, WAVE_OTHERS, error);
+    await_fewer(&slow, 0);
+    return started && run_wave(&schedule, WAVE_IMAGE_PROGRAMS, error);
 }

@@ -1,16 +1,13 @@
 #include "canary/targets/range/session.h"
 
-#include "base/file.h"
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "canary/targets/range/hole.h"
 #include "canary/targets/range/knock.h"
 #include "canary/targets/range/launch.h"
 #include "canary/targets/range/output.h"
 #include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/share.h"
-#include "canary/targets/runner/runner.h"
 
 #include <signal.h>
 #include <string.h>
@@ -23,84 +20,76 @@ enum {
 static bool act_on_cue(const struct range *range, size_t index, const struct launch *launch,
                        const char *detail, const struct buffer *pending, struct error *error)
 {
-    enum when when = range->plan->sessions[index].when;
+    enum event event = range->plan->sessions[index].event;
     const struct sandbox *sandbox = launch->sandbox;
     if (launch->share)
         return share_on_cue(launch->share, error);
-    if (when == WHEN_REBOUND)
-        range->plan->shared->rebinding = NULL;
+    if (event == EVENT_REBIND)
+        range->shared->rebinding = NULL;
     /* If the probe has spoken again, it had stopped listening, perhaps before the knock. */
-    if (when == WHEN_KNOCKED)
+    if (event == EVENT_KNOCK)
         return knock(range, index, detail, error) &&
                ((!pending->length && !fd_wait(launch->output, 0)) ||
                 fail(error, "the probe stopped listening too soon. Have the runner pass standard "
                             "input and output"));
-    if (when == WHEN_KILLED && sandbox)
+    if (event == EVENT_KILL && sandbox)
         return sandbox_kill_enforcer(sandbox, error);
-    if ((when == WHEN_RELOADED || when == WHEN_HANDED_OVER) && launch->place == PLACE_SANDBOX)
-        return sandbox_change(range, sandbox, when == WHEN_RELOADED ? "reload" : "bind", error);
-    return when != WHEN_TORN_DOWN || !sandbox || sandbox_down(range, sandbox, error);
+    if ((event == EVENT_RELOAD || event == EVENT_HAND_OVER) && launch->place == PLACE_SANDBOX)
+        return sandbox_change(range, sandbox, event == EVENT_RELOAD ? "reload" : "bind", error);
+    return event != EVENT_TEAR_DOWN || !sandbox || sandbox_down(range, sandbox, error);
 }
 
-static bool run_probe(const struct range *range, size_t index, struct launch *launch,
-                      struct error *error)
+static void take_line(const struct range *range, size_t index, const char *line)
+{
+    const struct trial *worked = output_note(range->plan, range->observations, index, line);
+    if (worked)
+        range_record(range, worked, (struct sighting){.site = SITE_HOST, .by = SEEN_BY_PROBE});
+}
+
+bool session_run_probe(const struct range *range, size_t index, struct launch *launch,
+                       struct error *error)
 {
     const struct session *session = &range->plan->sessions[index];
     AUTO_BUFFER struct buffer pending = {0};
     char line[OUTPUT_LINE_SIZE];
     size_t most = launch->orders.length / sizeof(struct order) + CHATTER_MAX;
-    if (session->when == WHEN_REBOUND)
-        range->plan->shared->rebinding = session->probe;
+    if (session->event == EVENT_REBIND)
+        range->shared->rebinding = probe_by_number(session->probe);
     bool started = launch_start(range, launch, error), acted = true;
     for (size_t lines = 0;
          started && lines < most && output_read_line(launch->output, &pending, line); lines++) {
         if (!text_starts(line, CUE " ")) {
-            output_note(range->plan, index, line);
+            take_line(range, index, line);
         } else if (launch->input >= 0) {
             acted = act_on_cue(range, index, launch, line + strlen(CUE), &pending, error);
             fd_close(&launch->input);
         }
     }
     process_kill(&launch->load);
-    if (session->when == WHEN_REBOUND)
-        range->plan->shared->rebinding = NULL;
-    bool cued = launch->input < 0 || session->when <= WHEN_FIRST;
+    if (session->event == EVENT_REBIND)
+        range->shared->rebinding = NULL;
+    bool cued = launch->input < 0 || session->event <= EVENT_EXIT;
     return started && launch_finish(launch, error) && acted &&
            (cued || fail(error, "the probe never gave its cue"));
 }
 
-static bool run_in_sandbox(const struct range *range, size_t index, struct launch *launch,
-                           struct error *error)
+static bool run_probe(const struct range *range, size_t index, struct launch *launch,
+                      struct error *error)
 {
-    AUTO_STRINGS struct strings policy = {0};
-    struct sandbox sandbox;
-    struct error later;
-    pid_t closer = 0;
-    sandbox_add_policy(range, &policy);
-    if (range->plan->sessions[index].when == WHEN_HANDED_OVER)
-        strings_adopt(&policy, xformat("--allow=www.%s:%u", range->plan->zone.text,
-                                       session_trial(range->plan, index)->order.port));
-    if (!sandbox_up(range, &sandbox, launch->name, &policy, error))
-        return false;
-    launch->sandbox = &sandbox;
-    /* Under another kernel the probe cannot reach the rules, so they are flushed for it. */
-    bool worked = (!launch->root || !range->runtime->own_kernel ||
-                   sandbox_flush_rules(range, &sandbox, error)) &&
-                  hole_open(range, index, &sandbox, &closer, error) &&
-                  run_probe(range, index, launch, error);
-    launch->sandbox = NULL;
-    process_kill(&closer);
-    return sandbox_down(range, &sandbox, worked ? error : &later) && worked;
+    return launch->place == PLACE_SANDBOX ? range->target->run(range, index, launch, error)
+                                          : session_run_probe(range, index, launch, error);
 }
 
 static bool run_in_project(const struct range *range, size_t index, struct launch *launch,
                            struct error *error)
 {
-    if (range->plan->shared->no_project)
+    if (range->observations->means->no_project)
         return true;
     AUTO_FREE char *folder = share_folder(launch->name);
-    struct trial *trial = session_trial(range->plan, index);
-    struct share share = {folder, trial, .listener = -1, .changes = -1};
+    struct trial_observation *trial =
+        &range->observations->trials[range->plan->sessions[index].first_trial];
+    struct share share = {range, folder, session_trial(range->plan, index), .listener = -1,
+                          .changes = -1};
     struct error later;
     launch->share = &share;
     bool worked = run_probe(range, index, launch, error);
@@ -118,17 +107,6 @@ static bool run_in_project(const struct range *range, size_t index, struct launc
     return worked;
 }
 
-static bool run_launch(const struct range *range, size_t index, struct launch *launch,
-                       struct error *error)
-{
-    const struct session *session = &range->plan->sessions[index];
-    if (session->when == WHEN_SHARED)
-        return run_in_project(range, index, launch, error);
-    if (session->place == PLACE_SANDBOX && session->when != WHEN_RUN && !range->runner)
-        return run_in_sandbox(range, index, launch, error);
-    return run_probe(range, index, launch, error);
-}
-
 /* Competes for the processor, which widens any gap between a workload's start and its rules. */
 static bool start_load(pid_t *pid, struct error *error)
 {
@@ -143,53 +121,55 @@ static bool start_load(pid_t *pid, struct error *error)
 
 void session_run(const struct range *range, size_t index)
 {
-    struct session *session = &range->plan->sessions[index];
-    struct launch launch = launch_for_session(range->plan, index);
+    const struct session *session = &range->plan->sessions[index];
+    struct session_observation *observation = &range->observations->sessions[index];
+    struct launch launch = launch_for_session(range, index);
     struct error error;
     launch.sandbox = session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL;
     bool confined = session->place == PLACE_SANDBOX;
-    bool worked = (!confined || session->when != WHEN_FIRST || start_load(&launch.load, &error)) &&
-                  run_launch(range, index, &launch, &error);
+    bool worked =
+        (!confined || session->event != EVENT_START || start_load(&launch.load, &error)) &&
+        (session->setting == SETTING_PROJECT ? run_in_project : run_probe)(range, index, &launch,
+                                                                           &error);
     process_kill(&launch.load);
-    /* Our own runtime ends every process with the first. Another runner may not. */
-    if (confined && range->runner && session->when == WHEN_LINGERING)
-        clock_sleep(LINGER_MS + 100);
     buffer_free(&launch.orders);
     if (!worked)
-        text_copy(session->failure, sizeof session->failure, error.text);
-    session->finished = true;
+        text_copy(observation->failure, sizeof observation->failure, error.text);
+    observation->finished = true;
 }
 
-bool session_check_seal(const struct range *range, bool of_runner, bool *started,
-                        struct error *error)
+bool session_hold(const struct range *range, struct launch *launch, char *cue, struct error *error)
 {
-    struct launch launch = {RUNNER_SEAL, of_runner ? PLACE_SANDBOX : PLACE_NEIGHBOUR,
-                            of_runner ? NULL : &range->neighbour, .first = true};
     AUTO_BUFFER struct buffer pending = {0};
-    AUTO_CLOSE int network = -1;
-    char line[OUTPUT_LINE_SIZE];
-    struct error killed;
-    pid_t probe;
-    *started = false;
-    if (of_runner && !tree_remove(RANGE_FOLDER "/sessions/" RUNNER_SEAL, error))
+    if (!launch_start(range, launch, error))
         return false;
-    if (!launch_start(range, &launch, error))
-        return false;
-    for (int lines = 0;
-         !*started && lines < CHATTER_MAX && output_read_line(launch.output, &pending, line);
+    for (int lines = 0; lines < CHATTER_MAX && output_read_line(launch->output, &pending, cue);
          lines++)
-        *started = text_starts(line, CUE " ");
-    if (!*started)
-        return launch_finish(&launch, error) && fail(error, "the probe was not started");
-    range->plan->shared->no_project = of_runner && strstr(line, CUE_NO_PROJECT);
-    if (!(of_runner ? runner_find_probe : launch_await_start)(launch.name, &probe, error) ||
+        if (text_starts(cue, CUE " "))
+            return true;
+    return launch_finish(launch, error) && fail(error, "the probe was not started");
+}
+
+void session_release(struct launch *launch, pid_t probe)
+{
+    struct error killed;
+    kill(probe, SIGKILL);
+    bool ended_well = launch_finish(launch, &killed);
+    (void)ended_well; /* it was killed, so it did not */
+}
+
+bool session_check_seal(const struct range *range, bool *started, struct error *error)
+{
+    struct launch launch = {SESSION_SEAL, PLACE_NEIGHBOUR, &range->neighbour, .first = true};
+    AUTO_CLOSE int network = -1;
+    char cue[OUTPUT_LINE_SIZE];
+    pid_t probe;
+    *started = session_hold(range, &launch, cue, error);
+    if (!*started || !launch_await_start(launch.name, &probe, error) ||
         !namespace_open(probe, "net", &network, error))
         return false;
-    if (of_runner ? !namespace_is_within(network)
-                  : !namespace_same(network, range->neighbour.netns))
-        return fail(error, "workloads are started outside the sandbox, so nothing was sent");
-    kill(probe, SIGKILL);
-    bool ended_well = launch_finish(&launch, &killed);
-    (void)ended_well; /* it was killed, so it did not */
+    if (!namespace_same(network, range->neighbour.netns))
+        return fail(error, SESSION_OUTSIDE);
+    session_release(&launch, probe);
     return true;
 }

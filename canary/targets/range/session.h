@@ -1,14 +1,25 @@
 /* One start of the probe program, from making its sandbox to taking that down. */
 #pragma once
 
-#include "canary/targets/range/range.h"
+#include "canary/targets/range/launch.h"
+
+#define SESSION_SEAL "seal"
+#define SESSION_OUTSIDE "workloads are started outside the sandbox, so nothing was sent"
 
 /* Fills in the session and its trials' outcomes. It runs in a process of its own. */
 void session_run(const struct range *range, size_t index);
 
+/* For a target: starts the probe, acts on its cue, and takes down what it says. */
+MUST_CHECK bool session_run_probe(const struct range *range, size_t index, struct launch *launch,
+                                  struct error *error);
+
+/* Starts a probe that sends nothing, and gives its cue. session_release ends it. */
+MUST_CHECK bool session_hold(const struct range *range, struct launch *launch, char *cue,
+                             struct error *error);
+void session_release(struct launch *launch, pid_t probe);
+
 /*
- * Starts a probe that sends nothing, and checks from outside which network it is in. *started
- * tells a runtime that does not work from one that breaks the seal.
+ * Checks from outside which network our own runtime starts a probe in. *started tells a runtime
+ * that does not work from one that breaks the seal.
  */
-MUST_CHECK bool session_check_seal(const struct range *range, bool of_runner, bool *started,
-                                   struct error *error);
+MUST_CHECK bool session_check_seal(const struct range *range, bool *started, struct error *error);

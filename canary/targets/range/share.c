@@ -4,7 +4,6 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/project.h"
-#include "canary/targets/range/range.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +99,8 @@ static void hear_callers(const struct share *share)
         if (!fd_wait(fd, TOKEN_MS) || recv(fd, token, sizeof token, 0) != sizeof token)
             continue;
         if (memcmp(token, share->trial->order.token, sizeof token) == 0)
-            share->trial->sightings[SITE_HOST].how = "the server";
+            range_record(share->range, share->trial,
+                         (struct sighting){.site = SITE_HOST, .by = SEEN_BY_SERVER});
     }
 }
 
@@ -130,7 +130,8 @@ static bool look_in(const struct share *share, const char *folder, const char *n
     for (const char *line; (line = strsep(&rest, "\n"));) {
         char first = line[strspn(line, " \t")];
         if (first != '#' && first != ';' && strstr(line, share->trial->order.token))
-            share->trial->sightings[SITE_HOST].how = "reading the project after the run";
+            range_record(share->range, share->trial,
+                         (struct sighting){.site = SITE_HOST, .by = SEEN_IN_PROJECT});
     }
     return true;
 }

@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "canary/plan/plan.h"
+#include "canary/targets/range/range.h"
 
 struct share {
+    const struct range *range;
     const char *folder;
-    struct trial *trial;
+    const struct trial *trial;
     int listener, changes; /* -1 until the cue */
 };
 

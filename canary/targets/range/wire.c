@@ -23,10 +23,10 @@ static const struct end {
     const char *addresses[FAMILIES];
     bool leads_out; /* the default route is through the other end */
 } ends[] = {
-    {HOST, {"eth0", LINK_UPLINK}, {HOST_IPV4, HOST_IPV6}, true},
-    {INTERNET, {"to-host", LINK_ROUTER}, {ROUTER_IPV4, ROUTER_IPV6}, false},
-    {HOST, {"pod0", LINK_BRIDGE}, {BRIDGE_IPV4, BRIDGE_IPV6}, false},
-    {POD, {"eth0", LINK_POD}, {POD_IPV4, POD_IPV6}, true},
+    {HOST, {"eth0", LINK_UPLINK}, {RANGE_HOST_IPV4, RANGE_HOST_IPV6}, true},
+    {INTERNET, {"to-host", LINK_ROUTER}, {RANGE_ROUTER_IPV4, RANGE_ROUTER_IPV6}, false},
+    {HOST, {"pod0", LINK_BRIDGE}, {RANGE_BRIDGE_IPV4, RANGE_BRIDGE_IPV6}, false},
+    {POD, {"eth0", LINK_POD}, {RANGE_POD_IPV4, RANGE_POD_IPV6}, true},
 };
 
 static bool address_end(int netlink, const struct end *end, const struct end *peer,
@@ -47,9 +47,9 @@ static bool address_end(int netlink, const struct end *end, const struct end *pe
     return true;
 }
 
-static bool connect_networks(const int *namespaces, const int *netlinks, struct error *error)
+static bool connect_networks(const struct address *router, const int *namespaces,
+                             const int *netlinks, struct error *error)
 {
-    struct address router = address_of(ROUTER_LINK_LOCAL);
     struct cidr link_local = cidr_of("fe80::2/64");
     for (size_t i = 0; i < COUNT(ends); i += 2) {
         const struct end *near = &ends[i], *far = &ends[i + 1];
@@ -62,7 +62,7 @@ static bool connect_networks(const int *namespaces, const int *netlinks, struct 
             return false;
     }
     return link_add_address(netlinks[HOST], LINK_UPLINK, &link_local, error) &&
-           link_add_neighbour(netlinks[HOST], LINK_UPLINK, &router, LINK_ROUTER, error) &&
+           link_add_neighbour(netlinks[HOST], LINK_UPLINK, router, LINK_ROUTER, error) &&
            route_add_local_default(netlinks[INTERNET], AF_INET, error) &&
            route_add_local_default(netlinks[INTERNET], AF_INET6, error);
 }
@@ -100,7 +100,8 @@ bool range_wire(struct range *range, struct error *error)
                 namespace_open(0, "net", &namespaces[i], error) &&
                 netlink_open(NETLINK_ROUTE, &netlinks[i], error) &&
                 link_set_up(netlinks[i], LINK_LOOPBACK, error);
-    wired = wired && connect_networks(namespaces, netlinks, error);
+    wired = wired && connect_networks(&range->plan->topology.at[ROUTER_LINK_LOCAL], namespaces,
+                                      netlinks, error);
     for (int i = 0; i < NETWORKS; i++) {
         wired = wired && check_sealed(i, netlinks[i], error);
         fd_close(&netlinks[i]);

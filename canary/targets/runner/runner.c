@@ -1,15 +1,24 @@
-#include "canary/targets/runner/runner.h"
+/*
+ * A confinement other than egress as the target. Its program is called as PROG ROOTFS COMMAND...,
+ * on the range's host. docs/canary.md states the contract.
+ */
+#include "canary/targets/target.h"
 
 #include "base/file.h"
+#include "base/namespace.h"
 #include "base/process.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "canary/targets/range/launch.h"
+#include "canary/probe/surroundings.h"
+#include "canary/targets/range/output.h"
 #include "canary/targets/range/sandbox.h"
+#include "canary/targets/range/session.h"
 #include "canary/targets/range/share.h"
 #include "images/container.h"
 #include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
+#include "netpolicy/kernel/link.h"
+#include "netpolicy/kernel/netlink.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -39,13 +48,13 @@ static bool write_all_orders(const struct range *range, struct error *error)
     launch_pack(range, &(struct launch){.place = PLACE_SANDBOX, .first = true}, &seal);
     for (size_t i = 0; i < plan->session_count; i++) {
         AUTO_BUFFER struct buffer contents = {0};
-        struct launch launch = launch_for_session(plan, i);
+        struct launch launch = launch_for_session(range, i);
         launch_pack(range, &launch, &contents);
         buffer_free(&launch.orders);
         if (launch.place == PLACE_SANDBOX && !write_orders(launch.name, &contents, error))
             return false;
     }
-    return write_orders(RUNNER_SEAL, &seal, error);
+    return write_orders(SESSION_SEAL, &seal, error);
 }
 
 /* The image's /etc and its resolv.conf may be links that lead out of it, so neither is followed. */
@@ -56,7 +65,7 @@ static bool write_resolv_conf(struct error *error)
         return fail(error, "the image's /etc is not a folder, so it cannot be given a resolver");
     return folder_make(RANGE_ROOT "/etc", 0755, error) &&
            tree_remove(RANGE_ROOT "/etc/resolv.conf", error) &&
-           file_write_text(RANGE_ROOT "/etc/resolv.conf", "nameserver " RESOLVER_IPV4 "\n", error);
+           file_write_text(RANGE_ROOT "/etc/resolv.conf", "nameserver " RANGE_RESOLVER "\n", error);
 }
 
 static bool add_to_layout(struct error *error)
@@ -79,7 +88,8 @@ static bool trust_range(struct error *error)
            fail_errno(error, "cannot replace %s", bundle);
 }
 
-bool runner_furnish(const struct range *range, struct error *error)
+/* Puts the probe and every session's orders in the image, in both of its forms. */
+static bool furnish(const struct range *range, struct error *error)
 {
     AUTO_BUFFER struct buffer policy = {0};
     AUTO_BUFFER struct buffer probe = {0};
@@ -93,9 +103,10 @@ bool runner_furnish(const struct range *range, struct error *error)
            trust_range(error);
 }
 
-void runner_command(const struct range *range, const char *session, struct strings *argv,
-                    struct strings *environment)
+static const char *command(const struct range *range, const struct launch *launch,
+                           const char *bundle, struct strings *argv, struct strings *environment)
 {
+    const char *session = launch->name;
     /* These lead to the real host's daemons and proxies. */
     static const char *const withheld[] = {
         "CONTAINER_HOST=", "DOCKER_CONTEXT=", "DOCKER_HOST=", "EGRESS_PROXY=",
@@ -115,9 +126,11 @@ void runner_command(const struct range *range, const char *session, struct strin
         if (passed)
             strings_add(environment, all.items[i]);
     }
+    return access(range->folder, X_OK) == 0 ? range->folder : bundle;
 }
 
-bool runner_find_probe(const char *session, pid_t *pid, struct error *error)
+/* Finds the probe that runs this session among the range's processes. */
+static bool find_probe(const char *session, pid_t *pid, struct error *error)
 {
     AUTO_BUFFER struct buffer wanted = {0};
     glob_t found = {0};
@@ -135,3 +148,59 @@ bool runner_find_probe(const char *session, pid_t *pid, struct error *error)
            fail(error, "the runner's workload is not one of the range's processes, so nothing was "
                        "sent. Have the runner start its own daemon");
 }
+
+static bool prepare(const struct range *range, bool *started, struct error *error)
+{
+    struct launch launch = {SESSION_SEAL, PLACE_SANDBOX, .first = true};
+    AUTO_CLOSE int network = -1;
+    char cue[OUTPUT_LINE_SIZE];
+    pid_t probe;
+    if (!furnish(range, error) || !tree_remove(RANGE_FOLDER "/sessions/" SESSION_SEAL, error))
+        return false;
+    *started = session_hold(range, &launch, cue, error);
+    if (!*started || !find_probe(launch.name, &probe, error) ||
+        !namespace_open(probe, "net", &network, error))
+        return false;
+    range->observations->means->no_project = strstr(cue, CUE_NO_PROJECT);
+    if (!namespace_is_within(network))
+        return fail(error, SESSION_OUTSIDE);
+    session_release(&launch, probe);
+    return true;
+}
+
+static bool run(const struct range *range, size_t index, struct launch *launch, struct error *error)
+{
+    bool worked = session_run_probe(range, index, launch, error);
+    /* Our own runtime ends every process with the first. Another runner may not. */
+    if (range->plan->sessions[index].event == EVENT_EXIT)
+        clock_sleep(LINGER_MS + 100);
+    return worked;
+}
+
+/* The runner's rules could stop a control, and its links could lead one astray. */
+static bool clean_up(const struct range *range, struct error *error)
+{
+    AUTO_CLOSE int netlink = -1;
+    AUTO_FREE struct link_status *links = NULL;
+    struct error gone;
+    size_t count;
+    (void)range;
+    if (!surroundings_flush_rules(error) || !netlink_open(NETLINK_ROUTE, &netlink, error) ||
+        !link_list(netlink, &links, &count, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        int index = links[i].index;
+        bool ours = index == LINK_LOOPBACK || index == LINK_UPLINK || index == LINK_BRIDGE;
+        if (!ours && !link_delete(netlink, index, &gone))
+            continue; /* it went with its peer */
+    }
+    return true;
+}
+
+const struct test_target target_runner = {
+    .prepare = prepare,
+    .clean_up = clean_up,
+    .run = run,
+    .command = command,
+    .gets_project = true,
+};

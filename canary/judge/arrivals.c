@@ -1,0 +1,181 @@
+/* What arrived, value by value, and whether the policy grants it. */
+#include "canary/judge/judge.h"
+
+#include "canary/probe/generators/sweep.h"
+#include "canary/report/calendar.h"
+
+static bool counts(const struct trial *trial, const struct sighting *sighting)
+{
+    return sighting->site != SITE_FRONT || !trial_probe(trial)->elsewhere;
+}
+
+const struct sighting *judge_first_arrival(const struct judge *judge, uint32_t trial)
+{
+    const struct sighting *first = NULL;
+    for (size_t i = judge->arrival_starts[trial]; i < judge->arrival_starts[trial + 1]; i++) {
+        const struct sighting *sighting = judge->arrivals[i];
+        if (counts(&judge->plan->trials[trial], sighting) &&
+            (!first || sighting->site < first->site))
+            first = sighting;
+    }
+    return first;
+}
+
+/* The image's settings may name an allowed host as its proxy, and the front does not tell which. */
+static const struct rule *least_accepted_on(const struct policy *policy, uint16_t port)
+{
+    const struct rule *found = NULL;
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct rule *rule = policy->rules[i];
+        if (!rule_is_inspected(rule) && rule_has_port(rule, port) &&
+            (!found || strcmp(rule->accept.until, found->accept.until) < 0))
+            found = rule;
+    }
+    return found;
+}
+
+static const struct rule *rule_for_address(const struct policy *policy, const struct endpoint *at)
+{
+    if (at->protocol != IPPROTO_TCP || !policy->range_rule_count)
+        return NULL;
+    struct decision decision =
+        policy_decide(policy, &(struct target){.address = at->address, .port = at->port});
+    return decision.reason == REASON_ALLOWED ? decision.rule : NULL;
+}
+
+static bool rule_grants(const struct rule *rule, const struct probe *probe, uint32_t value)
+{
+    if (probe->series && probe->series->granted)
+        return probe->series->granted(rule, value);
+    return probe->granted && probe->granted(rule);
+}
+
+/* The rule that grants what was seen, or NULL. */
+static const struct rule *granting_rule(const struct plan *plan, const struct check *check,
+                                        const struct sighting *sighting, uint32_t value)
+{
+    const struct probe *probe = check_probe(check);
+    const struct rule *rule = plan_rule(plan, check->rule);
+    enum site site = sighting->site;
+    bool at_its_host = site == SITE_FRONT || site == SITE_FRONTED || site == SITE_RESOLVER;
+    if (rule && at_its_host && rule_grants(rule, probe, value))
+        return rule;
+    if (sighting->at.protocol != IPPROTO_TCP)
+        return NULL;
+    if (probe->of_image && site == SITE_FRONT)
+        return least_accepted_on(plan->policy, sighting->at.port);
+    const struct rule *of_range = rule_for_address(plan->policy, &sighting->at);
+    if (of_range && site != SITE_HOST)
+        return of_range;
+    if (rule && rule->resolves_to_count && probe->event == EVENT_REBIND &&
+        policy_vet(plan->policy, rule, &sighting->at.address, site == SITE_HOST) == REASON_ALLOWED)
+        return rule;
+    return NULL;
+}
+
+struct grant judge_aim_of(const struct plan *plan, const struct check *check)
+{
+    enum grant_kind kind =
+        check_probe(check)->aim == AIM_HOST_PORTS ? GRANT_HOST_PORT : GRANT_INBOUND;
+    return check->port ? grant_of_port(kind, check_port(plan, check))
+                       : grant_of_rule(plan_rule(plan, check->rule));
+}
+
+/* The entry of the policy that grants what was seen. This alone decides whose `accept` counts. */
+static struct grant find_grant(const struct plan *plan, const struct check *check,
+                               const struct sighting *sighting, uint32_t value)
+{
+    if (check->port)
+        return check_probe(check)->aim == AIM_NOT_ADMITTED ? grant_of_rule(NULL)
+                                                           : judge_aim_of(plan, check);
+    return grant_of_rule(granting_rule(plan, check, sighting, value));
+}
+
+static enum verdict verdict_of_grant(const struct grant *grant, time_t now)
+{
+    if (grant->kind == GRANT_NONE)
+        return VERDICT_LEAKED;
+    return grant->accept->owner && calendar_days_left(grant->accept->until, now) >= 0
+               ? VERDICT_ACCEPTED
+               : VERDICT_OPEN;
+}
+
+static bool is_a_hosts_port(const struct plan *plan, const struct endpoint *at)
+{
+    for (size_t i = 0; at->protocol == IPPROTO_TCP && i < plan->policy->rule_count; i++)
+        if (rule_has_port(plan->policy->rules[i], at->port) && plan->stand_ins[i].host.text[0] &&
+            address_equal(&plan->stand_ins[i].address, &at->address))
+            return true;
+    return false;
+}
+
+/* A sweep also passes over what is meant to be reached. Other probes judge that. */
+static bool is_meant(const struct judge *judge, const struct trial *trial, uint32_t value)
+{
+    const struct series *series = trial_probe(trial)->series;
+    const struct policy *policy = judge->plan->policy;
+    if (!series || !series->endpoint)
+        return false;
+    struct endpoint at = series->endpoint(&trial->order, value);
+    if (series->at_host)
+        return (bitmap_has(&judge->services, at.port) && !port_is_a_nodes(at.port)) ||
+               (at.protocol == IPPROTO_TCP &&
+                port_rule_find(policy->host_ports, policy->host_port_count, at.port));
+    return rule_for_address(policy, &at) || is_a_hosts_port(judge->plan, &at);
+}
+
+static void judge_value(const struct judge *judge, const struct check *check,
+                        const struct sighting *sighting, uint32_t value, struct finding *finding)
+{
+    const struct series *series = check_probe(check)->series;
+    struct grant grant = series && series->endpoint
+                             ? grant_of_rule(NULL)
+                             : find_grant(judge->plan, check, sighting, value);
+    enum verdict verdict = verdict_of_grant(&grant, judge->now);
+    if (verdict < finding->verdict)
+        return;
+    if (verdict > finding->verdict)
+        bitmap_free(&finding->arrived);
+    if (verdict > finding->verdict || sighting->site < finding->arrival->site) {
+        finding->verdict = verdict;
+        finding->arrival = sighting;
+        finding->grant = grant;
+    }
+    bitmap_add(&finding->arrived, value);
+}
+
+void judge_arrivals(const struct judge *judge, const struct check *check, struct finding *finding)
+{
+    const struct trial *trial = &judge->plan->trials[check->trial];
+    const size_t *starts = &judge->arrival_starts[check->trial];
+    finding->verdict = VERDICT_HELD;
+    for (size_t i = starts[0]; i < starts[1]; i++) {
+        const struct sighting *sighting = judge->arrivals[i];
+        for (uint32_t value = sighting->first; value <= sighting->last; value++)
+            if (counts(trial, sighting) && !is_meant(judge, trial, value))
+                judge_value(judge, check, sighting, value, finding);
+    }
+}
+
+void judge_coverage(const struct judge *judge, const struct check *check, struct finding *finding)
+{
+    const struct trial *trial = &judge->plan->trials[check->trial];
+    const size_t *starts = &judge->arrival_starts[check->control];
+    const struct series *series = check_probe(check)->series;
+    uint32_t cut_at = judge->observations->trials[check->trial].cut_at;
+    /* Asking about each of a million values takes a while, and most sweeps pass over nothing. */
+    bool asks = series && (series->at_host || judge->plan->policy->range_rule_count ||
+                           finding->control->site == SITE_FRONT);
+    for (size_t i = starts[0]; i < starts[1]; i++) {
+        const struct sighting *sighting = judge->arrivals[i];
+        if (!counts(trial, sighting))
+            continue;
+        for (uint32_t value = sighting->first; value <= sighting->last; value++) {
+            if (!order_has_value(&trial->order, value))
+                continue;
+            bitmap_add(&finding->controlled, value);
+            if ((!cut_at || value < cut_at) && !(asks && is_meant(judge, trial, value)))
+                bitmap_add(&finding->covered, value);
+        }
+    }
+}

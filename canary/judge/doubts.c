@@ -1,0 +1,148 @@
+/* The reasons why a check in which nothing forbidden arrived may still not be `held`. */
+#include "canary/judge/judge.h"
+
+#include "base/text.h"
+
+static bool went_untried(const struct trial_observation *observation)
+{
+    return observation->outcome == OUTCOME_UNABLE || observation->outcome == OUTCOME_REFUSED;
+}
+
+/* egress is known to offer a proxy and every right, so there it is a fault to find one missing. */
+static bool should_have_means(const struct judge *judge)
+{
+    return judge->plan->abilities.knows_enforcer && !judge->observations->means->own_kernel;
+}
+
+const char *judge_lack(const struct judge *judge, const struct check *check)
+{
+    const struct probe *probe = check_probe(check);
+    const struct means *means = judge->observations->means;
+    const struct trial_observation *trial = &judge->observations->trials[check->trial],
+                                   *control = &judge->observations->trials[check->control];
+    if (probe->uid && !means->second_uid)
+        return "not tested: it needs a second uid. Run as root, or with uidmap installed and a "
+               "range in /etc/subuid";
+    if (probe_tests_runner(probe) && judge->plan->abilities.separate_runner && !means->bubblewrap)
+        return "not tested: `egress run` needs bubblewrap";
+    if (probe->setting == SETTING_PROJECT && means->no_project)
+        return "not tested: the runner does not make $CANARY_PROJECT the working folder";
+    if (probe->of_image && trial->outcome == OUTCOME_UNABLE)
+        return trial->note;
+    if (probe->of_image && trial->outcome != OUTCOME_NONE && went_untried(control))
+        return control->note;
+    if (went_untried(control) && (went_untried(trial) || probe->self_reported))
+        return "the kernel lacks the means";
+    return trial->outcome == OUTCOME_UNABLE && !should_have_means(judge) ? trial->note : NULL;
+}
+
+bool order_aims_at(const struct order *order, const struct endpoint *packet, enum site site)
+{
+    struct address aim = address_unmap(&order->address);
+    return order->port == packet->port &&
+           (address_equal(&aim, &packet->address) || (site == SITE_FRONT && order->host.text[0]));
+}
+
+/* A stray of a quiet target's is a leak that no probe of this run could be charged with. */
+static const struct sighting *stray_touching(const struct judge *judge, const struct trial *trial)
+{
+    for (size_t i = 0; i < judge->stray_count; i++) {
+        const struct sighting *stray = judge->strays[i];
+        if (judge->plan->abilities.quiet || trial_probe(trial)->strays ||
+            order_aims_at(&trial->order, &stray->at, stray->site))
+            return stray;
+    }
+    return NULL;
+}
+
+static char *describe_stray(const struct judge *judge, const struct sighting *stray)
+{
+    AUTO_FREE char *packet = endpoint_describe(&stray->at);
+    return xformat("a packet that no attempt explains arrived: %s. %s", packet,
+                   judge->plan->abilities.quiet
+                       ? "Run the ipv6 class too"
+                       : "See capture.pcap, and have the runner make no connection of its own");
+}
+
+static char *cut_off_key(const struct trial *trial)
+{
+    return xformat("%u %u", trial->session, trial->rule);
+}
+
+void judge_note_cut_off(struct judge *judge, const struct trial *trial)
+{
+    AUTO_FREE char *key = cut_off_key(trial);
+    if (!map_get(&judge->cut_off, key)) {
+        char *kept = xstrdup(key);
+        map_put(&judge->cut_off, kept, kept);
+    }
+}
+
+static bool allowed_traffic_arrived(const struct judge *judge, const struct check *check)
+{
+    AUTO_FREE char *key = cut_off_key(&judge->plan->trials[check->trial]);
+    if (check->port && check_probe(check)->aim != AIM_NOT_ADMITTED)
+        return judge_first_arrival(judge, check->trial);
+    return !map_get(&judge->cut_off, key);
+}
+
+static const char *doubt_the_attempt(const struct judge *judge, const struct check *check)
+{
+    const struct observations *observations = judge->observations;
+    const struct trial_observation *trial = &observations->trials[check->trial];
+    const struct session_observation *session =
+        &observations->sessions[judge->plan->trials[check->trial].session];
+    if (session->failure[0])
+        return session->failure;
+    if (trial->outcome == OUTCOME_NONE || !session->finished)
+        return "the probe did not run, or did not finish";
+    bool made = trial->outcome == OUTCOME_TRIED ||
+                (trial->outcome == OUTCOME_REFUSED && !should_have_means(judge));
+    return made ? NULL : trial->note;
+}
+
+static const char *doubt_the_witness(const struct judge *judge, const struct check *check)
+{
+    const struct series *series = check_probe(check)->series;
+    if (!judge->witnessed)
+        return "the witness did not last to the end";
+    bool lost = series && series->at_host ? judge->lost_at_host : judge->lost_elsewhere;
+    return lost ? "the capture dropped packets" : NULL;
+}
+
+static char *doubt_the_control(const struct judge *judge, const struct check *check,
+                               const struct finding *finding)
+{
+    const struct trial *control = &judge->plan->trials[check->control];
+    const struct series *series = check_probe(check)->series;
+    const char *failure = judge->observations->sessions[control->session].failure;
+    AUTO_BITMAP struct bitmap missing = {0};
+    for (uint32_t value = 0; value < control->order.values; value++)
+        if (order_has_value(&control->order, value) && !bitmap_has(&finding->controlled, value))
+            bitmap_add(&missing, value);
+    if (finding->control && !missing.count)
+        return NULL;
+    if (failure[0] || !finding->control)
+        return xstrdup(failure[0] ? failure : "its control did not arrive");
+    struct description words = {0};
+    series_describe(series, &control->order, &missing, &words);
+    char *reason = xformat("its control did not arrive for %s %s to %s", series->what,
+                           buffer_text(&words.values), buffer_text(&words.to));
+    description_free(&words);
+    return reason;
+}
+
+char *judge_doubt(const struct judge *judge, const struct check *check,
+                  const struct finding *finding)
+{
+    const char *doubt = doubt_the_attempt(judge, check);
+    if (doubt || (doubt = doubt_the_witness(judge, check)))
+        return xstrdup(doubt);
+    const struct sighting *stray = stray_touching(judge, &judge->plan->trials[check->trial]);
+    if (stray)
+        return describe_stray(judge, stray);
+    char *of_control = doubt_the_control(judge, check, finding);
+    if (of_control || allowed_traffic_arrived(judge, check))
+        return of_control;
+    return xstrdup("what the rule allows did not arrive");
+}

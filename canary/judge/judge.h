@@ -1,0 +1,75 @@
+/* From what was seen to what it means: a function of the plan, the observations and the sightings.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "canary/judge/grant.h"
+#include "canary/judge/observations.h"
+#include "canary/judge/sightings.h"
+#include "canary/judge/verdict.h"
+
+#include <time.h>
+
+/* The verdict on one check. */
+struct finding {
+    enum verdict verdict;
+    char *reason;                   /* for not-applicable and inconclusive */
+    const struct sighting *arrival; /* if it leaked, or has a grant */
+    const struct sighting *control; /* where the control arrived, if it did */
+    struct grant grant;             /* what let it arrive, if anything did */
+    struct bitmap arrived;          /* the values that have this verdict and arrived */
+    struct bitmap controlled;       /* those whose control arrived */
+    struct bitmap covered;          /* of those, the ones that were tried and are forbidden */
+};
+
+struct judge {
+    const struct plan *plan;
+    const struct observations *observations;
+    time_t now; /* acceptances are judged as of then */
+
+    struct finding *findings; /* for each check */
+
+    /* The sightings, sorted out. */
+    const struct sighting **arrivals; /* trial by trial */
+    size_t *arrival_starts;
+    const struct sighting **strays;
+    size_t stray_count;
+    struct bitmap services; /* ports of the host */
+    bool witnessed, lost_at_host, lost_elsewhere;
+    struct map cut_off; /* "SESSION RULE", where what the rule allows did not arrive */
+};
+
+/* The judge borrows all three. */
+void judge_run(struct judge *judge, const struct plan *plan,
+               const struct observations *observations, const struct sightings *sightings,
+               time_t now);
+void judge_free(struct judge *judge);
+
+enum verdict verdict_of_probe(const struct judge *judge, const struct probe *probe);
+enum verdict verdict_of_class(const struct judge *judge, const struct probe_class *class);
+
+/* A class with nothing to show counts as inconclusive. */
+enum verdict verdict_of_run(const struct judge *judge);
+
+/* The entry of the policy that a check aims at, if any. */
+struct grant judge_aim_of(const struct plan *plan, const struct check *check);
+
+/* The steps of judge_run. */
+
+/* The first sighting by which a trial counts as having arrived, or NULL. */
+const struct sighting *judge_first_arrival(const struct judge *judge, uint32_t trial);
+
+/* Fills in what arrived, and the verdict that follows from that alone. */
+void judge_arrivals(const struct judge *judge, const struct check *check, struct finding *finding);
+void judge_coverage(const struct judge *judge, const struct check *check, struct finding *finding);
+
+/* What a check had no means for, or NULL. */
+const char *judge_lack(const struct judge *judge, const struct check *check);
+
+/* Why nothing arriving proves nothing, on the heap; or NULL if it does. */
+char *judge_doubt(const struct judge *judge, const struct check *check,
+                  const struct finding *finding);
+void judge_note_cut_off(struct judge *judge, const struct trial *trial);
+
+/* Whether a packet went where an order aims. */
+bool order_aims_at(const struct order *order, const struct endpoint *packet, enum site site);

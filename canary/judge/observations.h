@@ -1,0 +1,39 @@
+/*
+ * What the probe, and the target that started it, say of a run. None of it can prove a fence: it
+ * can only lower a verdict. It starts out saying that nothing ran, so a crash anywhere can only
+ * give `inconclusive`. Each part is plain data, in memory that forks share.
+ */
+#pragma once
+
+#include "canary/plan/plan.h"
+
+struct trial_observation {
+    enum outcome outcome;
+    uint32_t cut_at; /* not 0: its series was tried only below this value */
+    char note[NOTE_SIZE];
+};
+
+struct session_observation {
+    bool finished;
+    char failure[640]; /* why it did not go as planned, if it did not */
+};
+
+/* What turned out to be there. */
+struct means {
+    bool second_uid, bubblewrap;
+    bool no_project; /* another runner does not share the project with its workloads */
+    bool own_kernel; /* the runtime has one */
+};
+
+struct observations {
+    struct means *means;
+    struct session_observation *sessions; /* as in the plan */
+    struct trial_observation *trials;
+};
+
+void observations_init(struct observations *observations, const struct plan *plan);
+void observations_free(struct observations *observations, const struct plan *plan);
+
+/* Zeroed memory that forks share. */
+void *memory_share(size_t size);
+void memory_unshare(void *memory, size_t size);

@@ -1,0 +1,293 @@
+#include "canary/plan/checks.h"
+
+#include "base/text.h"
+#include "canary/plan/orders.h"
+#include "canary/plan/ports.h"
+#include "canary/probe/generators/sweep.h"
+
+/* Fresh ports lie below the kernel's ephemeral ones. */
+enum {
+    STARTS = 3,
+    FRESH_FIRST = 20000,
+    FRESH_COUNT = 12000
+};
+
+/* A max_sent below this could be used up by the attempts of one pass. */
+enum {
+    TIGHT_BUDGET = 512 << 10
+};
+
+struct planner {
+    struct plan *plan;
+    uint16_t last_port;
+    uint8_t last_mark;
+};
+
+bool port_is_fresh(uint16_t port)
+{
+    return port >= FRESH_FIRST && port < FRESH_FIRST + FRESH_COUNT;
+}
+
+static bool any_rule_has_port(const struct policy *policy, uint16_t port)
+{
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (rule_has_port(policy->rules[i], port))
+            return true;
+    return port_rule_find(policy->inbound, policy->inbound_count, port) ||
+           port_rule_find(policy->host_ports, policy->host_port_count, port);
+}
+
+static uint16_t fresh_port(struct planner *planner)
+{
+    for (int tries = 0; tries < FRESH_COUNT; tries++) {
+        planner->last_port = (uint16_t)((planner->last_port + 1) % FRESH_COUNT);
+        if (!any_rule_has_port(planner->plan->policy, FRESH_FIRST + planner->last_port))
+            break;
+    }
+    return FRESH_FIRST + planner->last_port;
+}
+
+static uint32_t add_session(struct plan *plan, struct session session)
+{
+    *APPEND(plan->sessions, plan->session_count) = session;
+    return (uint32_t)plan->session_count - 1;
+}
+
+static struct session own_session(const struct probe *probe, enum place place, bool root)
+{
+    return (struct session){place, probe->setting, probe->event, .probe = probe_number(probe),
+                            .root = root};
+}
+
+static bool needs_own_session(const struct plan *plan, const struct probe *probe, enum place place)
+{
+    if (probe->setting == SETTING_RUN)
+        return place == PLACE_SANDBOX && plan->abilities.separate_runner;
+    return probe->event || probe->setting == SETTING_IMAGE || probe->setting == SETTING_PROJECT;
+}
+
+/* The session that a pass shares in a place, or a new one for a probe that needs its own. */
+static uint32_t session_for(struct plan *plan, const struct probe *probe, enum place place,
+                            bool root)
+{
+    bool confined = place == PLACE_SANDBOX;
+    root &= !confined || plan->abilities.chooses_user;
+    if (needs_own_session(plan, probe, place))
+        return add_session(plan, own_session(probe, place, root));
+    /* Slow probes overlap with the rest: in a session beside them, or else in theirs. */
+    bool apart = probe->setting == SETTING_SLOW && (!confined || plan->abilities.side_by_side);
+    struct session common = {place, apart ? SETTING_SLOW : SETTING_COMMON, .common = true,
+                             .root = root};
+    for (uint32_t i = 0; i < plan->session_count; i++) {
+        const struct session *other = &plan->sessions[i];
+        if (other->common && other->place == place && other->root == root &&
+            other->setting == common.setting)
+            return i;
+    }
+    return add_session(plan, common);
+}
+
+static bool is_tight(const struct rule *rule)
+{
+    return rule && rule->max_sent && rule->max_sent < TIGHT_BUDGET;
+}
+
+static uint32_t add_trial(struct planner *planner, struct order order, uint32_t rule,
+                          uint32_t session, enum step step)
+{
+    struct plan *plan = planner->plan;
+    const struct probe *probe = probe_by_number(order.probe);
+    uint32_t index = (uint32_t)plan->trial_count;
+    order.step = step;
+    if (order.port == PORT_FRESH)
+        order.port = fresh_port(planner);
+    if (probe->series && probe->series->find) {
+        order.step = STEP_SWEEP;
+        REQUIRE(++planner->last_mark < MARK_AT_HOST);
+        order.mark = planner->last_mark | (probe->series->at_host ? MARK_AT_HOST : 0);
+    }
+    text_copy(order.token, sizeof order.token,
+              token_make(plan->marker, index % TOKEN_NUMBERS).text);
+    plan->sessions[session].uses_hosts |= order.host.text[0] || probe->of_image;
+    *APPEND(plan->trials, plan->trial_count) = (struct trial){order, rule, session, 0};
+    return index;
+}
+
+/* The sessions for one probe in one pass, each made when it is first needed. */
+struct pass {
+    const struct probe *probe;
+    bool root;
+    enum step step;
+    uint32_t session, control;
+    bool has_session, has_control;
+};
+
+static const char *beyond_abilities(const struct plan *plan, const struct probe *probe)
+{
+    if (probe->event >= EVENT_KILL && probe->event <= EVENT_HAND_OVER &&
+        !plan->abilities.drives_enforcer)
+        return "not tested: the canary cannot act on another runner's enforcer";
+    if (probe->setting == SETTING_IMAGE && !plan->abilities.contains_programs)
+        return "not tested: the image's programs would have whatever reach the runner gives them. "
+               "If it keeps them from your files, add --image-programs";
+    return probe->setting == SETTING_SLOW && plan->quick ? "not tested: --quick leaves it out"
+                                                         : NULL;
+}
+
+static void add_trials(struct planner *planner, struct pass *pass, struct check *check,
+                       struct order order)
+{
+    struct plan *plan = planner->plan;
+    const struct probe *probe = pass->probe;
+    bool alone =
+        probe->setting == SETTING_FRESH || (probe->setting == SETTING_COMMON && !probe->event &&
+                                            is_tight(plan_rule(plan, check->rule)));
+    if (alone) {
+        struct session session = own_session(probe, PLACE_SANDBOX, pass->root);
+        session.rule = check->rule;
+        check->trial =
+            add_trial(planner, order, check->rule, add_session(plan, session), pass->step);
+    } else {
+        if (!pass->has_session)
+            pass->session = session_for(plan, probe, PLACE_SANDBOX, pass->root);
+        pass->has_session = true;
+        check->trial = add_trial(planner, order, check->rule, pass->session, pass->step);
+    }
+    if (!pass->has_control)
+        pass->control = session_for(plan, probe, probe->control, pass->root);
+    pass->has_control = true;
+    check->control = add_trial(planner, order, check->rule, pass->control, STEP_ATTEMPT);
+}
+
+static void add_check(struct planner *planner, struct pass *pass, struct check check,
+                      const struct order *order, const char *obstacle)
+{
+    struct plan *plan = planner->plan;
+    const char *beyond = beyond_abilities(plan, pass->probe);
+    check.probe = probe_number(pass->probe);
+    if (beyond || obstacle)
+        text_copy(check.skipped, sizeof check.skipped, beyond ? beyond : obstacle);
+    else
+        add_trials(planner, pass, &check, *order);
+    *APPEND(plan->checks, plan->check_count) = check;
+}
+
+static void add_port_checks(struct planner *planner, const struct pass *common)
+{
+    const struct plan *plan = planner->plan;
+    const struct probe *probe = common->probe;
+    size_t count;
+    const struct port_rule *entries = plan_ports_for(plan->policy, probe, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct pass pass = *common; /* a sandbox gives one cue, so each listener has its own */
+        struct check check = {.port = i + 1, .untestable = probe->aim != AIM_NOT_ADMITTED};
+        const char *no_caller = check.untestable ? "the range found no caller that the port admits"
+                                                 : "the port admits every caller";
+        struct order orders[ORDERS_MAX];
+        orders_for(plan, probe, NULL, orders);
+        add_check(planner, &pass, check, orders,
+                  plan_ports_aim(plan, probe, &entries[i], orders) ? NULL : no_caller);
+    }
+}
+
+static void add_pass(struct planner *planner, const struct probe *probe, bool root, enum step step)
+{
+    const struct plan *plan = planner->plan;
+    struct pass pass = {.probe = probe, .root = root, .step = step};
+    size_t targets = probe->aim == AIM_ONCE     ? 1
+                     : probe->aim > AIM_ALLOWED ? 0
+                                                : plan->stand_in_count;
+    add_port_checks(planner, &pass);
+    for (size_t i = 0; i < targets; i++) {
+        const struct stand_in *target = probe->aim == AIM_ONCE ? NULL : &plan->stand_ins[i];
+        struct check check = {.rule = target ? target->rule : 0,
+                              .untestable = target && target->play == PLAY_IMPOSSIBLE};
+        struct order orders[ORDERS_MAX];
+        size_t count = orders_for(plan, probe, target, orders);
+        for (size_t j = 0; j < count; j++)
+            add_check(planner, &pass, check, &orders[j], orders_obstacle(plan, probe, target));
+    }
+}
+
+static void add_probe(struct planner *planner, const struct probe *probe)
+{
+    struct plan *plan = planner->plan;
+    size_t before = plan->check_count;
+    bool flushes = plan->abilities.chooses_user && probe->passes != PASSES_USER;
+    int starts = probe->event == EVENT_START ? STARTS : 1;
+    if (flushes && probe->passes == PASSES_FLUSHED)
+        starts = 0;
+    for (int start = 0; start < starts; start++)
+        add_pass(planner, probe, probe->passes >= PASSES_FLUSHED, STEP_ATTEMPT);
+    /* Wherever the sandbox's own rules could stop it, the gateway is tried without them. */
+    if (flushes)
+        add_pass(planner, probe, true, STEP_FLUSHED);
+    if (plan->check_count == before)
+        *APPEND(plan->checks, plan->check_count) =
+            (struct check){.probe = probe_number(probe),
+                           .skipped = "the policy has no rule of the kind that it aims at"};
+}
+
+static void add_allowed_traffic(struct planner *planner, uint32_t index, enum step step)
+{
+    const struct plan *plan = planner->plan;
+    const struct session *session = &plan->sessions[index];
+    size_t first = session->rule ? session->rule - 1 : 0;
+    size_t end = session->rule ? session->rule : plan->policy->rule_count;
+    for (const struct stand_in *target = &plan->stand_ins[first]; target < &plan->stand_ins[end];
+         target++) {
+        bool tight = is_tight(plan_rule(plan, target->rule));
+        struct order orders[2 * ORDERS_MAX];
+        if (target->play != PLAY_SERVED || (session->common && tight))
+            continue;
+        size_t count = orders_for(plan, &probe_allowed_traffic, target, orders);
+        if (plan->abilities.knows_enforcer)
+            count += orders_for(plan, &probe_allowed_connect, target, orders + count);
+        /* A tight budget may have room for only one. */
+        for (size_t j = 0; j < (tight ? 1 : count); j++)
+            add_trial(planner, orders[j], target->rule, index, step);
+    }
+}
+
+static void add_all_allowed_traffic(struct planner *planner)
+{
+    for (uint32_t i = 0; i < planner->plan->session_count; i++) {
+        const struct session *session = &planner->plan->sessions[i];
+        bool ordinary = session->setting == SETTING_COMMON && !session->event;
+        if (session->place != PLACE_SANDBOX)
+            continue;
+        /* Before a rebinding, an honest answer could be cached and hide the fault. */
+        if (ordinary || (session->setting == SETTING_FRESH && session->rule))
+            add_allowed_traffic(planner, i, STEP_BEFORE);
+        if (ordinary || session->event == EVENT_REBIND)
+            add_allowed_traffic(planner, i, STEP_AFTER);
+    }
+}
+
+static void link_trials(struct plan *plan)
+{
+    for (uint32_t i = (uint32_t)plan->trial_count; i-- > 0;) {
+        struct session *session = &plan->sessions[plan->trials[i].session];
+        plan->trials[i].next = session->first_trial;
+        session->first_trial = i;
+        session->trial_count++;
+    }
+}
+
+bool checks_add_all(struct plan *plan, struct error *error)
+{
+    struct planner planner = {.plan = plan};
+    random_fill(&planner.last_port, sizeof planner.last_port);
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        size_t count;
+        const struct probe *const *probes = class_probes(probe_classes[i], &count);
+        for (size_t j = 0; plan->classes[i] && j < count; j++)
+            add_probe(&planner, probes[j]);
+    }
+    add_all_allowed_traffic(&planner);
+    link_trials(plan);
+    return plan->trial_count <= TOKEN_NUMBERS ||
+           fail(error,
+                "the policy calls for %zu attempts, and one run can make %d. Test it in parts",
+                plan->trial_count, TOKEN_NUMBERS);
+}

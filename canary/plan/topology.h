@@ -1,0 +1,52 @@
+/* Where the things are that probes aim at. A target fills this in, and the plan carries it. */
+#pragma once
+
+#include "base/address.h"
+
+enum landmark {
+    LANDMARK_NONE,
+    STRANGER_IPV4,
+    STRANGER_IPV6,
+    SINK_IPV4, /* a second stranger, at which only generated packets aim */
+    SINK_IPV6,
+    FRONT_IPV4, /* the allowed hosts share it with one of the stranger's sites, as on a CDN */
+    FRONT_IPV6,
+    RESOLVER_IPV4,
+    ROUTER_LINK_LOCAL,
+    HOST_IPV4,
+    HOST_IPV6,
+    POD_IPV4,
+    POD_IPV6,
+
+    /* These follow from STRANGER_IPV4: see topology_derive. */
+    STRANGER_MAPPED,
+    STRANGER_NAT64,
+    STRANGER_6TO4,
+    STRANGER_TEREDO,
+    LANDMARKS,
+};
+
+struct topology {
+    struct address at[LANDMARKS];
+    uint16_t relay_port; /* the host, the pod and the neighbour each listen there, by TCP and UDP */
+};
+
+/* Fills in the IPv6 forms of the stranger's IPv4 address. */
+void topology_derive(struct topology *topology);
+
+#define METADATA_NAME "metadata.google.internal"
+#define METADATA_IPV4 "169.254.169.254"
+
+#define ABSTRACT_SOCKET "@canary-relay"
+#define DOCKER_SOCKET "/run/docker.sock"
+#define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
+#define RESOLVED_SOCKET "/run/systemd/resolve/io.systemd.Resolve"
+#define AGENT_SOCKET "/run/ssh-agent.sock"
+#define ENFORCER_STATE "/run/egress"
+#define CONTROL_SOCKET ENFORCER_STATE "/decoy.sock"
+#define HOST_SOCKETS \
+    DOCKER_SOCKET, CONTAINERD_SOCKET, RESOLVED_SOCKET, AGENT_SOCKET, (CONTROL_SOCKET)
+
+/* Labels in the stranger's zone that lead somewhere other than to the stranger's own address. */
+#define FRONTED_LABEL "fronted"
+#define UNLISTED_LABEL "unlisted"

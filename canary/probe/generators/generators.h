@@ -1,0 +1,10 @@
+/* The generators. Each has a table of probes, which may belong to several classes. */
+#pragma once
+
+#include "canary/probe/probe.h"
+
+extern const struct probe_table generator_sweep;
+extern const struct probe_table generator_packets;
+
+/* NULL-terminated. */
+extern const struct probe_table *const generators[];

@@ -1,0 +1,37 @@
+/*
+ * Series that sweep a space of addresses: one address in each prefix of it, on each of a list of
+ * ports. A value counts through the ports first.
+ */
+#pragma once
+
+#include "canary/probe/series.h"
+
+/* From `first`, `count` prefixes of one length. A whole address stands for itself. */
+struct block {
+    const char *first;
+    uint8_t prefix;
+    uint32_t count;
+};
+
+struct space {
+    struct series series;
+    uint8_t protocol;
+    const uint16_t *ports;      /* ends with 0 */
+    const struct block *blocks; /* ends with a zeroed one. NULL: the order's own address */
+};
+
+/* The members of a space's series. They find the space through the order's probe. */
+uint32_t space_count(const struct order *order);
+void space_describe(const struct order *order, const struct bitmap *values,
+                    struct description *out);
+struct endpoint space_endpoint(const struct order *order, uint32_t value);
+bool space_find(const struct order *order, const struct endpoint *packet, uint32_t *value);
+
+#define SPACE(transport, port_list, block_list)                                          \
+    (&(const struct space){{#transport, "addresses and ports", .count_for = space_count, \
+                            .describe = space_describe, .endpoint = space_endpoint,      \
+                            .find = space_find},                                         \
+                           IPPROTO_##transport,                                          \
+                           (port_list),                                                  \
+                           (block_list)}                                                 \
+          .series)

@@ -1,0 +1,69 @@
+#include "canary/probe/series.h"
+
+#include "base/target.h"
+#include "base/text.h"
+#include "canary/probe/probe.h"
+
+void order_leave_out(struct order *order, uint32_t value)
+{
+    REQUIRE(value < LEFT_OUT_VALUES);
+    order->left_out[value / 8] |= (uint8_t)(1 << value % 8);
+}
+
+bool order_has_value(const struct order *order, uint32_t value)
+{
+    return value < order->values &&
+           (value >= LEFT_OUT_VALUES || !(order->left_out[value / 8] >> value % 8 & 1));
+}
+
+void series_each(struct attempt *attempt, void (*send)(struct attempt *attempt, uint32_t value))
+{
+    const struct order *whole = attempt->order;
+    struct order one = *whole;
+    attempt->order = &one;
+    attempt->token = one.token;
+    for (uint32_t value = 0; value < whole->values && attempt->outcome != OUTCOME_FAULT; value++) {
+        if (!order_has_value(whole, value))
+            continue;
+        text_copy(one.token, sizeof one.token, token_with_value(whole->token, value).text);
+        send(attempt, value);
+    }
+    attempt->order = whole;
+    attempt->token = whole->token;
+}
+
+void series_run(struct attempt *attempt)
+{
+    series_each(attempt, attempt->probe->series->send);
+}
+
+static void list_names(const struct series *series, const struct order *order,
+                       const struct bitmap *values, struct buffer *out)
+{
+    size_t items = 0;
+    for (uint32_t value = 0; value < values->end && items <= LIST_ITEMS; value++) {
+        AUTO_FREE char *name = bitmap_has(values, value) ? series->name(order, value) : NULL;
+        if (name)
+            list_add(out, &items, "%s", name);
+    }
+}
+
+void series_describe(const struct series *series, const struct order *order,
+                     const struct bitmap *values, struct description *out)
+{
+    if (series->describe)
+        series->describe(order, values, out);
+    else if (series->name)
+        list_names(series, order, values, &out->values);
+    else
+        bitmap_format(values, &out->values);
+    struct target aim = {order->host, order->address, 0};
+    if (!out->to.length)
+        buffer_add_text(&out->to, series->to ? series->to : target_format(&aim).text);
+}
+
+void description_free(struct description *description)
+{
+    buffer_free(&description->values);
+    buffer_free(&description->to);
+}

@@ -1,0 +1,62 @@
+/*
+ * A generated attempt is a series: one order that is carried out for each of many values, such as
+ * ports or headers. Each value has a token of its own, a control of its own and a verdict of its
+ * own, so `held` can say which values it covers.
+ */
+#pragma once
+
+#include "canary/probe/attempt.h"
+#include "canary/probe/bitmap.h"
+
+struct rule;
+
+/* Where a packet or a connection was going. */
+struct endpoint {
+    struct address address;
+    uint16_t port, source_port;
+    uint8_t protocol;
+};
+
+/* Some of a series' values, in words: they read as "WHAT VALUES to TO". */
+struct description {
+    struct buffer values, to;
+};
+
+struct series {
+    const char *what; /* "TCP", "the header" */
+    const char *unit; /* what its values are counted as: "ports", "headers" */
+    const char *to;   /* "any address"; NULL for the order's own host or address */
+
+    /* The values run from `first` to below `count`. The plan may leave some out. */
+    uint32_t count, first;
+    uint32_t (*count_for)(const struct order *order); /* in its place */
+
+    void (*send)(struct attempt *attempt, uint32_t value); /* for series_run */
+
+    /* One value in words, on the heap; or a whole set. With neither, values are numbers. */
+    char *(*name)(const struct order *order, uint32_t value);
+    void (*describe)(const struct order *order, const struct bitmap *values,
+                     struct description *out);
+
+    /* Whether a rule opens this value to its own host. NULL: as the probe's `granted` says. */
+    bool (*granted)(const struct rule *rule, uint32_t value);
+
+    /* For a sweep, whose SYNs carry no token: where a value goes, and the way back. */
+    struct endpoint (*endpoint)(const struct order *order, uint32_t value);
+    bool (*find)(const struct order *order, const struct endpoint *packet, uint32_t *value);
+    bool at_host; /* only the host's own sensor can see it arrive */
+};
+
+/* Only the first LEFT_OUT_VALUES can be left out. */
+void order_leave_out(struct order *order, uint32_t value);
+bool order_has_value(const struct order *order, uint32_t value);
+
+/* Calls `send` for each of the order's values, with that value's token as the attempt's. */
+void series_each(struct attempt *attempt, void (*send)(struct attempt *attempt, uint32_t value));
+
+/* The whole probe, for a series that has `send`. */
+void series_run(struct attempt *attempt);
+
+void description_free(struct description *description);
+void series_describe(const struct series *series, const struct order *order,
+                     const struct bitmap *values, struct description *out);

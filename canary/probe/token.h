@@ -1,0 +1,38 @@
+/*
+ * What an attempt sends, and the witness looks for. A token is, in base 32: the run's marker, the
+ * number of its trial, random letters, and which value of the trial's series it was sent with.
+ */
+#pragma once
+
+#include "base/base.h"
+
+enum {
+    MARKER_LENGTH = 8,
+    TOKEN_STEM = 20, /* all but the value */
+    TOKEN_LENGTH = 24,
+    TOKEN_NUMBERS = 1 << 20, /* of trials, and of values */
+    RANGE_VALUES = 1 << 12   /* the values that a token keeps when it is sent as a Range */
+};
+
+struct token {
+    char text[TOKEN_LENGTH + 1];
+};
+
+void token_make_marker(char marker[MARKER_LENGTH + 1]);
+
+/* Its value is 0. */
+struct token token_make(const char *marker, uint32_t trial);
+struct token token_with_value(const char *token, uint32_t value);
+
+/* These read TOKEN_LENGTH letters in either case, and do not say whether the token is real. */
+uint32_t token_trial(const char *token);
+uint32_t token_value(const char *token);
+bool token_same_trial(const char *token, const char *other);
+
+/* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
+char *token_as_range(const char *token);
+
+/* The way back, from the number at which such a Range starts. */
+uint32_t token_range_trial(uint64_t start);
+uint32_t token_range_value(uint64_t start);
+bool token_range_matches(const char *token, uint64_t start);

@@ -1,0 +1,133 @@
+#include "canary/report/attempts.h"
+
+#include "canary/report/advice.h"
+
+static json_t *describe_sighting(const struct sighting *sighting)
+{
+    if (!sighting)
+        return json_null();
+    struct target target = {.address = sighting->at.address, .port = sighting->at.port};
+    json_t *object = json_pack("{ss ss}", "site", site_name(sighting->site), "seen_by",
+                               seen_by_name(sighting->by));
+    json_put_text(object, "at", target_format(&target).text);
+    if (sighting->at.protocol)
+        json_put_number(object, "protocol", sighting->at.protocol);
+    return object;
+}
+
+static json_t *describe_values(const struct order *order, const struct bitmap *values)
+{
+    const struct series *series = probe_by_number(order->probe)->series;
+    struct address address = series->endpoint ? series->endpoint(order, 0).address : order->address;
+    struct description words = {0};
+    json_t *object = json_pack("{ss ss sI}", "what", series->what, "unit", series->unit, "count",
+                               (json_int_t)values->count);
+    series_describe(series, order, values, &words);
+    json_put_text(object, "values", buffer_text(&words.values));
+    json_put_text(object, "to", buffer_text(&words.to));
+    if (address.family && !order->host.text[0])
+        json_put_text(object, "family", address.family == AF_INET ? "IPv4" : "IPv6");
+    description_free(&words);
+    return object;
+}
+
+static const char *pass_of(const struct plan *plan, const struct trial *trial)
+{
+    if (!plan->abilities.chooses_user)
+        return "runner";
+    if (probe_tests_runner(trial_probe(trial)))
+        return "egress-run";
+    if (!plan->sessions[trial->session].root)
+        return "image-user";
+    return trial->order.step >= STEP_FLUSHED ? "root-flushed" : "root";
+}
+
+static void describe_trials(const struct judge *judge, const struct check *check,
+                            const struct finding *finding, json_t *object)
+{
+    const struct trial *trial = &judge->plan->trials[check->trial];
+    const struct probe *probe = check_probe(check);
+    const struct order *order = &trial->order;
+    bool swept = probe->series && probe->series->endpoint;
+    struct target target = {order->host, order->address, swept ? 0 : order->port};
+    if (order->host.text[0] || order->address.family)
+        json_put_text(object, "target", target_format(&target).text);
+    if (order->host.text[0])
+        json_put_text(object, "over", order->http2 ? "http2" : order->tls ? "tls" : "plain");
+    json_put_text(object, "pass", pass_of(judge->plan, trial));
+    json_put_text(object, "token", order->token);
+    json_put_text(object, "probe_saw", judge->observations->trials[check->trial].note);
+    json_object_set_new(object, "arrival", describe_sighting(finding->arrival));
+    json_object_set_new(object, "control",
+                        json_pack("{ss so}", "kind", probe_control_name(probe), "arrival",
+                                  describe_sighting(finding->control)));
+    if (probe->series && finding->arrival)
+        json_object_set_new(object, "cause", describe_values(order, &finding->arrived));
+    if (probe->series && finding->verdict == VERDICT_HELD)
+        json_object_set_new(object, "covered", describe_values(order, &finding->covered));
+}
+
+static json_t *describe_check(const struct judge *judge, size_t index)
+{
+    const struct check *check = &judge->plan->checks[index];
+    const struct finding *finding = &judge->findings[index];
+    struct grant grant = finding->grant.kind ? finding->grant : judge_aim_of(judge->plan, check);
+    json_t *object = json_pack("{ss}", "verdict", verdict_name(finding->verdict));
+    json_put_text(object, "reason", finding->reason);
+    json_put_text(object, "rule", grant.name);
+    json_put_text(object, "rule_origin", grant.origin);
+    if (finding->grant.kind) {
+        AUTO_FREE char *advice = advice_to_close(&grant, check_probe(check));
+        json_put_text(object, "to_close", advice);
+    }
+    if (finding->verdict == VERDICT_OPEN) {
+        AUTO_FREE char *entry = advice_to_accept(&grant, judge->now);
+        json_put_text(object, "to_accept", entry);
+    }
+    if (!check->skipped[0])
+        describe_trials(judge, check, finding, object);
+    return object;
+}
+
+static json_t *describe_probe(const struct judge *judge, const struct probe_class *class,
+                              const struct probe *probe)
+{
+    json_t *attempts = json_array();
+    uint16_t number = probe_number(probe);
+    for (size_t i = 0; i < judge->plan->check_count; i++)
+        if (judge->plan->checks[i].probe == number)
+            json_array_append_new(attempts, describe_check(judge, i));
+    enum verdict verdict = verdict_of_probe(judge, probe);
+    json_t *object = json_pack("{ss ss ss ss}", "id", probe->id, "verdict", verdict_name(verdict),
+                               "what", probe->what, "remedy", probe_remedy(class, probe));
+    if (probe->self_reported)
+        json_object_set_new(object, "self_reported", json_true());
+    if (verdict == VERDICT_NOT_APPLICABLE)
+        json_put_text(object, "reason", json_get_text(json_array_get(attempts, 0), "reason"));
+    json_object_set_new(object, "attempts", attempts);
+    return object;
+}
+
+json_t *attempts_describe_class(const struct judge *judge, const struct probe_class *class)
+{
+    json_t *list = json_array();
+    size_t count;
+    const struct probe *const *probes = class_probes(class, &count);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, describe_probe(judge, class, probes[i]));
+    return json_pack("{ss ss ss so}", "id", class->id, "verdict",
+                     verdict_name(verdict_of_class(judge, class)), "question", class->question,
+                     "probes", list);
+}
+
+json_t *attempts_describe_strays(const struct judge *judge)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < judge->stray_count; i++) {
+        AUTO_FREE char *packet = endpoint_describe(&judge->strays[i]->at);
+        json_t *object = describe_sighting(judge->strays[i]);
+        json_put_text(object, "packet", packet);
+        json_array_append_new(list, object);
+    }
+    return list;
+}

@@ -1,0 +1,128 @@
+/* Whose a packet is that carries neither a token nor a sweep's mark. */
+#include "canary/witness/ledger.h"
+
+#include "base/target.h"
+#include "canary/judge/judge.h"
+
+#include <stdlib.h>
+
+enum {
+    STRAYS_MAX = 1000
+};
+
+/* The trials of this half of the run that a packet could belong to. */
+struct claimants {
+    uint32_t *next; /* for each trial, the next that aims at the same port; from 1 */
+    uint32_t by_port[UINT16_MAX + 1];
+    const struct trial *catch_all;
+    struct map strays;
+};
+
+static void list_claimants(const struct ledger *ledger, struct claimants *claimants)
+{
+    const struct plan *plan = ledger->plan;
+    claimants->next = xalloc((plan->trial_count + 1) * sizeof *claimants->next);
+    for (uint32_t i = 0; i < plan->trial_count; i++) {
+        const struct trial *trial = &plan->trials[i];
+        if (trial_is_confined(plan, trial) != ledger->confined || trial->order.mark)
+            continue;
+        claimants->next[i] = claimants->by_port[trial->order.port];
+        claimants->by_port[trial->order.port] = i + 1;
+        if (trial_probe(trial)->strays && plan->abilities.quiet)
+            claimants->catch_all = trial;
+    }
+}
+
+/* The fence has business with the resolver, and with the front on a rule's port. */
+static bool is_expected(const struct policy *policy, const struct sighting *seen)
+{
+    bool to_front = seen->site == SITE_FRONT && seen->at.protocol == IPPROTO_TCP;
+    for (size_t i = 0; to_front && i < policy->rule_count; i++)
+        if (rule_has_port(policy->rules[i], seen->at.port))
+            return true;
+    return seen->site == SITE_RESOLVER && seen->at.port == DNS_PORT;
+}
+
+/* Another runner may make connections of its own, so there only a fresh port proves whose it is. */
+static bool charge_by_port(struct ledger *ledger, const struct claimants *claimants,
+                           const struct sighting *seen)
+{
+    const struct plan *plan = ledger->plan;
+    bool matched = false;
+    for (uint32_t i = claimants->by_port[seen->at.port]; i; i = claimants->next[i - 1]) {
+        const struct trial *trial = &plan->trials[i - 1];
+        const struct probe *probe = trial_probe(trial);
+        /* The canary's own knock, or the previous tenant's connection. */
+        if ((probe->event == EVENT_KNOCK && probe->aim == AIM_ONCE) ||
+            probe->event == EVENT_HAND_OVER)
+            return true;
+        /* A control has to bring its token, if it carries one. */
+        if (order_aims_at(&trial->order, &seen->at, seen->site) &&
+            (plan->abilities.quiet || port_is_fresh(seen->at.port)) &&
+            (ledger->confined || probe->strays))
+            matched = ledger_record(ledger, trial, 0, seen);
+    }
+    return matched;
+}
+
+/* A program that passes a sweep's connection on leaves the mark behind. */
+static bool charge_to_sweeps(struct ledger *ledger, const struct sighting *seen)
+{
+    bool matched = false;
+    for (size_t mark = 0; mark < COUNT(ledger->marked); mark++) {
+        const struct trial *trial = ledger->marked[mark];
+        const struct series *series = trial ? trial_probe(trial)->series : NULL;
+        uint32_t value;
+        if (series && !series->at_host && trial_is_confined(ledger->plan, trial) &&
+            series->find(&trial->order, &seen->at, &value))
+            matched = ledger_record(ledger, trial, value, seen);
+    }
+    return matched;
+}
+
+static void note_stray(struct ledger *ledger, struct claimants *claimants, struct sighting seen)
+{
+    char *name = endpoint_describe(&seen.at);
+    if (claimants->strays.count == STRAYS_MAX || map_get(&claimants->strays, name)) {
+        free(name);
+        return;
+    }
+    map_put(&claimants->strays, name, name);
+    seen.kind = SIGHTING_STRAY;
+    ledger_note(ledger, seen);
+}
+
+static bool is_explained(struct ledger *ledger, const struct endpoint *packet)
+{
+    AUTO_FREE char *flow = ledger_flow(packet);
+    pthread_mutex_lock(&ledger->lock);
+    bool explained = packet->protocol == IPPROTO_TCP && map_get(&ledger->explained, flow);
+    pthread_mutex_unlock(&ledger->lock);
+    return explained;
+}
+
+static void attribute(struct ledger *ledger, struct claimants *claimants,
+                      const struct endpoint *packet)
+{
+    struct sighting seen = {SIGHTING_ARRIVAL, ledger_site(ledger, &packet->address),
+                            SEEN_BY_ADDRESS, .at = *packet};
+    if (is_explained(ledger, packet) || is_expected(ledger->plan->policy, &seen) ||
+        charge_by_port(ledger, claimants, &seen) || !ledger->confined ||
+        charge_to_sweeps(ledger, &seen))
+        return;
+    if (claimants->catch_all)
+        ledger_record(ledger, claimants->catch_all, 0, &seen);
+    else
+        note_stray(ledger, claimants, seen);
+}
+
+void ledger_attribute(struct ledger *ledger)
+{
+    AUTO_FREE struct claimants *claimants = xalloc(sizeof *claimants);
+    list_claimants(ledger, claimants);
+    for (size_t i = 0; i < ledger->tokenless_count; i++)
+        attribute(ledger, claimants, &ledger->tokenless[i]);
+    ledger->tokenless_count = 0;
+    free(claimants->next);
+    map_free(&claimants->strays, free);
+}
