@@ -90,10 +90,11 @@ class Machine(User):
 
         def stop():
             process.terminate()
-            try:
+            # The API server waits up to a minute for its watchers.
+            with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(15)
-            finally:
-                process.kill()
+            process.kill()
+            process.wait(15)
 
         stack.callback(stop)
         return process

@@ -136,8 +136,9 @@ def test_it_depends_on_what_the_commands_load_and_run(package, prefix):
     assert libraries and libraries <= {Path(path).name for path in files.splitlines()}
 
     needed = set(re.findall(r'program_find\("[^"]+", "([^"]+)"', sources))
-    # Every system has coreutils, and npm is asked for its registry only where there is one.
-    assert "bubblewrap" in needed and needed - {"coreutils", "npm", "uidmap"} <= named("Depends")
+    # Every system has coreutils, and npm and git are asked only where they are installed.
+    optional = {"coreutils", "git", "npm", "uidmap"}
+    assert "bubblewrap" in needed and needed - optional <= named("Depends")
     assert "uidmap" in named("Recommends")
 
 
