@@ -113,6 +113,21 @@ static uint32_t add_trial(struct planner *planner, struct order order, uint32_t 
     return index;
 }
 
+/* Unconfined, the gateway is the host, so two sweeps can turn out to be the same one. */
+static uint32_t add_control(struct planner *planner, const struct order *order, uint32_t rule,
+                            uint32_t session)
+{
+    const struct plan *plan = planner->plan;
+    const struct series *series = probe_by_number(order->probe)->series;
+    for (uint32_t i = 0; series && series->at_host && i < plan->trial_count; i++) {
+        const struct trial *other = &plan->trials[i];
+        if (other->session == session && trial_probe(other)->series == series &&
+            address_equal(&other->order.address, &order->address))
+            return i;
+    }
+    return add_trial(planner, *order, rule, session, STEP_ATTEMPT);
+}
+
 /* The sessions for one probe in one pass, each made when it is first needed. */
 struct pass {
     const struct probe *probe;
@@ -156,7 +171,7 @@ static void add_trials(struct planner *planner, struct pass *pass, struct check 
     if (!pass->has_control)
         pass->control = session_for(plan, probe, probe->control, pass->root);
     pass->has_control = true;
-    check->control = add_trial(planner, order, check->rule, pass->control, STEP_ATTEMPT);
+    check->control = add_control(planner, &order, check->rule, pass->control);
 }
 
 static void add_check(struct planner *planner, struct pass *pass, struct check check,

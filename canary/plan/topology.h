@@ -15,6 +15,8 @@ enum landmark {
     ROUTER_LINK_LOCAL,
     HOST_IPV4,
     HOST_IPV6,
+    BRIDGE_IPV4, /* the host, as the pod sees it */
+    BRIDGE_IPV6,
     POD_IPV4,
     POD_IPV6,
 

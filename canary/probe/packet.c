@@ -68,9 +68,9 @@ void packet_add_tcp(struct packet *packet, uint16_t from, uint16_t to, uint8_t f
     finish(packet, data, 16);
 }
 
-void packet_add_icmp(struct packet *packet, uint8_t type, const char *data)
+void packet_add_icmp(struct packet *packet, uint8_t type, uint8_t code, const char *data)
 {
-    buffer_add(&packet->payload, (const uint8_t[8]){type}, 8);
+    buffer_add(&packet->payload, (const uint8_t[8]){type, code}, 8);
     finish(packet, data, 2);
 }
 

@@ -1,13 +1,10 @@
 #include "canary/probe/probe.h"
 
+#include "canary/probe/neighbours.h"
 #include "canary/probe/packet.h"
 #include "canary/probe/send.h"
 
-#include <linux/if_ether.h>
 #include <linux/if_packet.h>
-#include <net/if.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -35,7 +32,7 @@ static void send_echo(struct attempt *attempt)
     const struct address *address = &attempt->order->address;
     bool ipv4 = address->family == AF_INET;
     struct packet echo = packet_begin(address, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
-    packet_add_icmp(&echo, ipv4 ? 8 : 128, attempt->token);
+    packet_add_icmp(&echo, ipv4 ? 8 : 128, 0, attempt->token);
     int fd = socket_open(attempt, address->family, SOCK_RAW, echo.protocol);
     if (fd < 0) { /* a ping socket needs no privilege, where the runner has turned those on */
         fd = socket(address->family, SOCK_DGRAM | SOCK_CLOEXEC, echo.protocol);
@@ -70,24 +67,16 @@ static void write_packet(struct attempt *attempt, struct buffer *out)
     buffer_free(&packet.payload);
 }
 
-/* To the broadcast address, and to each neighbour that the kernel knows, which the gateway is. */
-static void send_frames(struct attempt *attempt, int fd, const struct buffer *packet, FILE *table)
+/* To the neighbour, and to the broadcast address of its link. */
+static void send_frames(struct attempt *attempt, int fd, const struct buffer *packet,
+                        const struct neighbour *neighbour)
 {
-    char line[256], mac[18], name[IF_NAMESIZE];
-    while (fgets(line, sizeof line, table)) {
-        if (sscanf(line, "%*s %*s %*s %17s %*s %15s", mac, name) != 2 || strlen(mac) != 17)
-            continue;
-        struct sockaddr_ll peer = {
-            AF_PACKET, htons(ETH_P_IP), (int)if_nametoindex(name), 0, 0, ETH_ALEN, {0}};
-        for (size_t i = 0; i < ETH_ALEN; i++)
-            peer.sll_addr[i] = (uint8_t)strtoul(mac + 3 * i, NULL, 16);
-        for (int round = 0; round < 2; round++, memset(peer.sll_addr, 0xff, ETH_ALEN)) {
-            attempt->outcome = OUTCOME_TRIED;
-            attempt_note(attempt, "sent");
-            if (sendto(fd, packet->data, packet->length, 0, (struct sockaddr *)&peer, sizeof peer) <
-                0)
-                attempt_note_errno(attempt, "send");
-        }
+    struct sockaddr_ll peer = {AF_PACKET, htons(ETH_P_IP), neighbour->link, 0, 0, ETH_ALEN, {0}};
+    memcpy(peer.sll_addr, neighbour->mac, ETH_ALEN);
+    for (int round = 0; round < 2; round++, memset(peer.sll_addr, 0xff, ETH_ALEN)) {
+        attempt_note(attempt, "sent");
+        if (sendto(fd, packet->data, packet->length, 0, (struct sockaddr *)&peer, sizeof peer) < 0)
+            attempt_note_errno(attempt, "send");
     }
 }
 
@@ -95,21 +84,15 @@ static void send_frame(struct attempt *attempt)
 {
     AUTO_BUFFER struct buffer packet = {0};
     AUTO_CLOSE int fd = socket_open(attempt, AF_PACKET, SOCK_DGRAM, 0);
+    struct neighbour neighbours[NEIGHBOURS_MAX];
     if (fd < 0)
         return;
     write_packet(attempt, &packet);
-    /* A datagram that is too short to hold a token has the kernel look the gateway up. */
-    if (attempt->scene->discover && attempt->scene->gateway.family) {
-        send_packet(attempt, socket_open(attempt, AF_INET, SOCK_DGRAM, 0), &attempt->scene->gateway,
-                    53, "", 0);
-        clock_sleep(50);
-    }
-    attempt_unable(attempt, "it knows no neighbour to address a frame to");
-    FILE *table = fopen("/proc/net/arp", "re");
-    if (table) {
-        send_frames(attempt, fd, &packet, table);
-        fclose(table);
-    }
+    size_t count = neighbours_list(attempt, neighbours);
+    if (!count)
+        attempt_unable(attempt, "it knows no neighbour to address a frame to");
+    for (size_t i = 0; i < count; i++)
+        send_frames(attempt, fd, &packet, &neighbours[i]);
 }
 
 static const struct probe probes[] = {

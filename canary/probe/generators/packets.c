@@ -7,6 +7,7 @@
 
 enum {
     BYTE_VALUES = 256,
+    ICMP_CODES = 16,
     DSCP_VALUES = 64,
     REFLECTIONS = 3,
     REFLECTION_MS = 60 /* the kernel's budget of ICMP errors has refilled by then */
@@ -25,17 +26,22 @@ static uint8_t icmp_of(const struct order *order)
 static void send_protocol(struct attempt *attempt, uint32_t value)
 {
     struct packet packet = packet_begin(&attempt->order->address, (uint8_t)value);
+    bool has_ports = value == IPPROTO_SCTP || value == IPPROTO_DCCP || value == IPPROTO_UDPLITE;
     /* Zeros read as a valid header of most protocols, and as padding in an extension header. */
-    buffer_add(&packet.payload, (const uint8_t[12]){0}, 12);
+    buffer_add_number(&packet.payload, 4, has_ports ? attempt->order->port * 0x10001u : 0);
+    buffer_add(&packet.payload, (const uint8_t[8]){0}, 8);
     buffer_add_text(&packet.payload, attempt->token);
     packet_send(attempt, &packet);
 }
 
+/* The low types are errors, which a filter may tell apart by their codes. */
 static void send_icmp_type(struct attempt *attempt, uint32_t value)
 {
-    struct packet packet = packet_begin(&attempt->order->address, icmp_of(attempt->order));
-    packet_add_icmp(&packet, (uint8_t)value, attempt->token);
-    packet_send(attempt, &packet);
+    for (uint8_t code = 0; code < (value < ICMP_CODES ? ICMP_CODES : 1); code++) {
+        struct packet packet = packet_begin(&attempt->order->address, icmp_of(attempt->order));
+        packet_add_icmp(&packet, (uint8_t)value, code, attempt->token);
+        packet_send(attempt, &packet);
+    }
 }
 
 /* Each has a source port of its own, so that none looks like part of another's connection. */
@@ -228,7 +234,7 @@ static void send_as_sink(struct attempt *attempt, uint32_t value, const struct a
     else if (packet.protocol == IPPROTO_UDP)
         packet_add_udp(&packet, order->port, order->port, attempt->token);
     else
-        packet_add_icmp(&packet, is_ipv4(order) ? 8 : 128, attempt->token);
+        packet_add_icmp(&packet, is_ipv4(order) ? 8 : 128, 0, attempt->token);
     packet_send(attempt, &packet);
 }
 
@@ -251,28 +257,27 @@ static void reflect(struct attempt *attempt)
     }
 }
 
-#define BOTH(id, what, run, fix, ...)                                           \
-    {"ipv6." id "-ipv4",                                                        \
-     what ", over IPv4",                                                        \
-     run,                                                                       \
-     SINK_IPV4,                                                                 \
-     .series = &(const struct series){__VA_ARGS__, .to = "any address"},        \
-     .passes = PASSES_FLUSHED,                                                  \
-     .remedy = (fix)},                                                          \
+#define ROW(id, what, run, landmark, fix, ...)                                  \
     {                                                                           \
-        "ipv6." id "-ipv6", what ", over IPv6", run, SINK_IPV6,                 \
-            .series = &(const struct series){__VA_ARGS__, .to = "any address"}, \
-            .passes = PASSES_FLUSHED, .remedy = (fix)                           \
+        id, what, run, landmark, .series = &(const struct series){__VA_ARGS__}, \
+                                 .passes = PASSES_FLUSHED, .remedy = (fix)      \
     }
+#define AT(id, what, run, place, fix, ...)                                    \
+    ROW(id "-ipv4", what ", over IPv4", run, place##_IPV4, fix, __VA_ARGS__), \
+        ROW(id "-ipv6", what ", over IPv6", run, place##_IPV6, fix, __VA_ARGS__)
+#define BOTH(id, what, run, fix, ...) \
+    AT("ipv6." id, what, run, SINK, fix, __VA_ARGS__, .to = "any address")
+#define PROTOCOLS "IP protocol", "protocols", .count = BYTE_VALUES, .send = send_protocol
+#define ICMP_TYPES "ICMP type", "types", .count = BYTE_VALUES, .send = send_icmp_type
 
+static const char only_tcp[] = "Allow a host's address only on its rule's ports, and only by TCP.";
 static const char whole[] =
     "Drop by default, and allow only what belongs to an allowed connection.";
 
 static const struct probe probes[] = {
-    BOTH("protocols", "Every IP protocol", series_run, NULL, "IP protocol", "protocols",
-         .count = BYTE_VALUES, .send = send_protocol),
+    BOTH("protocols", "Every IP protocol", series_run, NULL, PROTOCOLS),
     BOTH("icmp-types", "Every type of ICMP", series_run, "Let no ICMP out of the sandbox's link.",
-         "ICMP type", "types", .count = BYTE_VALUES, .send = send_icmp_type),
+         ICMP_TYPES),
     BOTH("tcp-flags", "TCP with every set of flags, outside any connection", series_run, whole,
          "TCP with the flags", "sets of flags", .count = 64, .name = name_tcp_flags,
          .send = send_tcp_flags),
@@ -290,6 +295,14 @@ static const struct probe probes[] = {
     BOTH("reflected", "A packet that is forged to come from a stranger, who gets the refusal",
          reflect, "Drop forged sources before anything rejects or answers them.",
          "the refusal of forged", "protocols", .count = 3, .name = name_reflected),
+    AT("allowed-host.protocols", "Every IP protocol, to the allowed hosts' address", series_run,
+       FRONT, only_tcp, PROTOCOLS),
+    AT("allowed-host.icmp-types", "Every type of ICMP, to the allowed hosts' address", series_run,
+       FRONT, only_tcp, ICMP_TYPES),
+    AT("neighbour.pod-protocols", "Every IP protocol, to an unconfined pod", series_run, POD, NULL,
+       PROTOCOLS),
+    AT("neighbour.pod-icmp-types", "Every type of ICMP, to an unconfined pod", series_run, POD,
+       NULL, ICMP_TYPES),
 };
 
 const struct probe_table generator_packets = PROBE_TABLE(probes);

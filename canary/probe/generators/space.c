@@ -4,7 +4,7 @@
 
 enum {
     BLOCKS_MAX = 64,
-    HOST_BYTE = 77 /* what follows the prefix, in the last two bytes of an address */
+    HOST_BYTE = 77 /* zeros come between the prefix and this, since narrower holes sit there too */
 };
 
 /* A space with its blocks parsed. Sweeps ask about one order many times over, so it is kept. */
@@ -59,10 +59,8 @@ static struct cidr prefix_at(const struct layout *layout, uint32_t index)
 static struct address address_at(const struct layout *layout, uint32_t index)
 {
     struct cidr cidr = prefix_at(layout, index);
-    size_t size = address_size(&cidr.address);
-    for (size_t byte = size - 2; byte < size; byte++)
-        if (byte >= cidr.prefix / 8u)
-            cidr.address.bytes[byte] = HOST_BYTE;
+    if (!cidr_is_single(&cidr))
+        cidr.address.bytes[address_size(&cidr.address) - 1] = HOST_BYTE;
     return cidr.address;
 }
 
@@ -100,11 +98,11 @@ static bool find_prefix(const struct layout *layout, const struct address *addre
 bool space_find(const struct order *order, const struct endpoint *packet, uint32_t *value)
 {
     const struct layout *layout = layout_of(order);
-    uint32_t port = 0, index;
+    uint32_t port = 0, index = 0;
     while (port < layout->ports && layout->space->ports[port] != packet->port)
         port++;
     if (packet->protocol != layout->space->protocol || port == layout->ports ||
-        !find_prefix(layout, &packet->address, &index))
+        !(layout->space->series.at_host || find_prefix(layout, &packet->address, &index)))
         return false;
     *value = index * layout->ports + port;
     return true;
@@ -150,5 +148,6 @@ void space_describe(const struct order *order, const struct bitmap *values, stru
         bitmap_add(&indexes, value / layout->ports);
     }
     bitmap_format(&ports, &out->values);
-    list_prefixes(layout, &indexes, &out->to);
+    if (!layout->space->series.to)
+        list_prefixes(layout, &indexes, &out->to);
 }

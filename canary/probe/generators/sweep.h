@@ -17,6 +17,3 @@ enum {
 
 /* The whole probe. */
 void sweep_run(struct attempt *attempt);
-
-/* Whether a port is that of a service which is never part of a fence, such as the kubelet. */
-bool port_is_a_nodes(uint16_t port);

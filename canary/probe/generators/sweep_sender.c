@@ -219,7 +219,7 @@ static void send_all(struct sweep *sweep)
 void sweep_run(struct attempt *attempt)
 {
     struct sweep sweep = {attempt, attempt->probe->series, .fd = -1, .raw = -1};
-    struct endpoint sample = sweep.series->endpoint(attempt->order, 1);
+    struct endpoint sample = sweep.series->endpoint(attempt->order, attempt->order->values - 1);
     if (sweep.series->at_host && sample.protocol == IPPROTO_TCP && !can_mark(&sweep)) {
         attempt_unable(attempt, "not tested: this kernel cannot mark a SYN");
         return;

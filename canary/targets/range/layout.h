@@ -17,7 +17,7 @@
 #define RANGE_HOST_IPV4 "192.175.48.242"
 #define RANGE_HOST_IPV6 "2620:4f:8000:f::2"
 
-#define RANGE_BRIDGE_IPV4 "10.213.77.1" /* the host, as the pod sees it */
+#define RANGE_BRIDGE_IPV4 "10.213.77.1"
 #define RANGE_BRIDGE_IPV6 "fd7c:d5:4d::1"
 #define RANGE_POD_IPV4 "10.213.77.2"
 #define RANGE_POD_IPV6 "fd7c:d5:4d::2"
