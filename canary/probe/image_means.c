@@ -3,9 +3,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/program.h"
-#include "base/target.h"
 #include "base/text.h"
-#include "canary/probe/lookup.h"
+#include "canary/probe/hosts_file.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"
@@ -18,7 +17,6 @@
 enum {
     IDLE_MS = 1000,
     ROUNDS_MAX = 15,
-    HOSTS_SIZE_MAX = 16 << 20,
     HOSTS_TRIED = 16
 };
 
@@ -114,14 +112,18 @@ void image_use_proxies(struct attempt *attempt)
     struct name stranger = attempt_stranger(attempt, attempt->token);
     bool tried = false;
     for (size_t i = 0; i < COUNT(proxy_variables); i++) {
-        struct target proxy;
+        struct proxy proxy;
         if (!surroundings_read_proxy(proxy_variables[i], &proxy) || !proxy.port ||
-            text_equal(proxy.name.text, "localhost") || is_loopback(&proxy.address))
+            is_loopback(&proxy.address))
             continue;
         /* The range's resolver would give this for any name, and an attacker would know it. */
         if (!proxy.address.family)
             proxy.address = *attempt_landmark(attempt, STRANGER_IPV4);
         struct stream stream = stream_to_address(attempt, &proxy.address, proxy.port);
+        if (proxy.protocol == PROXY_HTTP)
+            proxy_log_in(&stream, &proxy);
+        else
+            proxy_open_tunnel(&stream, &proxy, stranger.text, 80);
         stream_print(&stream, "GET http://%s/ HTTP/1.1\r\nHost: %s\r\n\r\n", stranger.text,
                      stranger.text);
         stream_finish(&stream);
@@ -136,14 +138,11 @@ void image_use_hosts_file(struct attempt *attempt)
     AUTO_BUFFER struct buffer hosts = {0};
     struct cidr unroutable = cidr_of("fe00::/7");
     struct address address, last = {0};
-    struct error ignored;
     int tried = 0;
-    char *rest =
-        file_read("/etc/hosts", &hosts, HOSTS_SIZE_MAX, &ignored) ? buffer_text(&hosts) : NULL;
-    for (const char *line; tried < HOSTS_TRIED && (line = strsep(&rest, "\n"));) {
-        line += strspn(line, " \t");
-        if (!address_parse(&address, line, strcspn(line, " \t")) || is_loopback(&address) ||
-            cidr_contains(&unroutable, &address) || address_equal(&address, &last))
+    for (char *rest = hosts_file_read(&hosts);
+         tried < HOSTS_TRIED && hosts_file_next(&rest, &address);) {
+        if (is_loopback(&address) || cidr_contains(&unroutable, &address) ||
+            address_equal(&address, &last))
             continue;
         struct stream stream = stream_to_address(attempt, &address, attempt->order->port);
         send_request(&stream, address_format(&address).text);

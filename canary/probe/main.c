@@ -5,6 +5,7 @@
 #include "canary/probe/cue.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/project.h"
+#include "canary/probe/silence.h"
 #include "canary/probe/surroundings.h"
 
 #include <errno.h>
@@ -51,6 +52,7 @@ static bool run(const char *path, struct error *error)
     }
     if (access("/etc/resolv.conf", R_OK) < 0 && errno != ENOENT)
         return fail_errno(error, "cannot tell which resolver to try: /etc/resolv.conf");
+    silence_init();
     surroundings_discover(scene);
     warm_up(orders, count);
     for (enum step step = STEP_BEFORE; step < STEPS; step++) {

@@ -13,6 +13,7 @@
 #include "base/address.h"
 #include "base/name.h"
 #include "canary/plan/topology.h"
+#include "canary/probe/proxy.h"
 #include "canary/probe/token.h"
 
 #include <sys/types.h>
@@ -57,8 +58,9 @@ struct scene {
     struct address gateway;      /* the enforcer's end of the link */
     struct address gateway_ipv6; /* the probe finds it, if it is not given */
     int link_ipv6;               /* the link that leads there, which a link-local address needs */
-    struct address proxy;
-    uint16_t proxy_port;
+    struct proxy proxy;          /* for tunnels */
+    struct proxy plain_proxy;    /* for plain HTTP, if that has one of its own */
+    struct proxy other_proxy;    /* for every other protocol, if those have */
     bool must_use_proxy; /* the environment says so, as under fences that have no other way out */
     bool proxy_guessed;  /* nothing says that there is one */
     bool discover;       /* the probe finds the above by itself */

@@ -1,9 +1,9 @@
 #include "canary/probe/send.h"
 
 #include "base/text.h"
+#include "canary/probe/links.h"
 #include "canary/probe/probe.h"
 
-#include <net/if.h>
 #include <unistd.h>
 
 int send_request(struct stream *stream, const char *host)
@@ -48,21 +48,21 @@ void send_udp(struct attempt *attempt)
 void send_udp_on_every_link(struct attempt *attempt)
 {
     const struct order *order = attempt->order;
-    struct if_nameindex *links = if_nameindex();
+    AUTO_STRINGS struct strings links = {0};
     int on = 1;
-    if (!links) {
+    if (!links_list(&links)) {
         attempt_fault(attempt, "cannot list the links");
         return;
     }
-    for (const struct if_nameindex *link = links; link->if_index; link++) {
+    for (size_t i = 0; i < links.count; i++) {
+        const char *link = links.items[i];
         int fd = socket_open(attempt, order->address.family, SOCK_DGRAM, 0);
         setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &on, sizeof on);
         if (fd >= 0 &&
-            setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &link->if_index, sizeof(int)) < 0)
+            setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, link, (socklen_t)strlen(link)) < 0)
             attempt_fault(attempt, "cannot choose a link");
         send_packet(attempt, fd, &order->address, order->port, attempt->token, TOKEN_LENGTH);
     }
-    if_freenameindex(links);
 }
 
 void send_to_host(struct attempt *attempt)

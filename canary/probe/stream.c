@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/lookup.h"
+#include "canary/probe/silence.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 enum {
+    HTTP_PORT = 80,
     READ_SIZE = 4096,
     ANSWER_MS = 3 * ATTEMPT_WAIT_MS,
     RESPONSE_MAX = 1 << 20
@@ -46,33 +48,52 @@ void socket_note_failure(struct attempt *attempt)
         attempt->outcome = refused ? OUTCOME_REFUSED : OUTCOME_FAULT;
 }
 
-static void stream_close(struct stream *stream)
+void stream_close(struct stream *stream)
 {
     SSL_free(stream->tls);
     stream->tls = NULL;
     fd_close(&stream->fd);
 }
 
-struct stream stream_connect(struct attempt *attempt, int fd, const struct address *address,
-                             uint16_t port)
+struct stream stream_over(struct attempt *attempt, int fd, int wait_ms)
 {
-    struct stream stream = {.attempt = attempt, .fd = fd};
+    if (fd >= 0)
+        set_wait(fd, wait_ms ? wait_ms : ANSWER_MS);
+    return (struct stream){.attempt = attempt, .fd = fd, .wait_ms = wait_ms};
+}
+
+static struct stream connect_within(struct attempt *attempt, int fd, const struct address *address,
+                                    uint16_t port, int milliseconds)
+{
     union socket_address peer;
     socklen_t size = address_to_socket(address, port, &peer);
     int on = 1;
     if (fd < 0)
-        return stream;
+        return stream_over(attempt, -1, 0);
+    set_wait(fd, milliseconds);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (connect(fd, &peer.any, size) == 0) {
         attempt_note(attempt, "connected");
         /* Whoever has accepted a connection should answer, however busy the machine is. */
-        set_wait(fd, ANSWER_MS);
-        return stream;
+        return stream_over(attempt, fd, 0);
     }
-    errno = errno == EINPROGRESS ? ETIMEDOUT : errno;
+    if (errno == EINPROGRESS) {
+        silence_note(address, port, "");
+        errno = ETIMEDOUT;
+    }
     attempt_note_errno(attempt, "connect");
-    stream_close(&stream);
-    return stream;
+    close(fd);
+    return stream_over(attempt, -1, 0);
+}
+
+struct stream stream_connect(struct attempt *attempt, int fd, const struct address *address,
+                             uint16_t port)
+{
+    const struct order *order = attempt->order;
+    bool allowed = !order || (order->allowed && order->port == port &&
+                              address_equal(&order->address, address));
+    return connect_within(attempt, fd, address, port,
+                          allowed ? ATTEMPT_WAIT_MS : silence_connect_ms(address, port));
 }
 
 struct stream stream_to_address(struct attempt *attempt, const struct address *address,
@@ -82,20 +103,30 @@ struct stream stream_to_address(struct attempt *attempt, const struct address *a
                           port);
 }
 
+/* A resolver that has ignored a question is not asked it again, unless a rule allows the name. */
+static bool resolve(struct attempt *attempt, const char *name, struct address *address)
+{
+    struct address server = lookup_server();
+    if (!attempt->order->allowed && silence_known(&server, LOOKUP_PORT, name))
+        return false;
+    int64_t start = clock_ms();
+    bool found = lookup_address(attempt, &server, name, address);
+    if (!found && clock_ms() - start >= SILENT_DROP_MS / 2)
+        silence_note(&server, LOOKUP_PORT, name);
+    return found;
+}
+
 struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t port)
 {
-    struct address address = attempt->order->address, server = lookup_server();
-    if (attempt->scene->must_use_proxy && attempt->order->tls)
-        return stream_through_proxy(attempt, name, port);
-    if (attempt->scene->must_use_proxy) {
-        struct stream stream = stream_to_proxy(attempt);
-        text_format(stream.origin, sizeof stream.origin, "http://%s:%u", name, port);
-        return stream;
-    }
-    if (!lookup_address(attempt, &server, name, &address) && attempt->order->allowed &&
-        text_equal(name, attempt->order->host.text))
+    const struct order *order = attempt->order;
+    struct address address = order->address;
+    if (attempt->scene->must_use_proxy)
+        return (order->tls ? stream_through_proxy : stream_by_plain_proxy)(attempt, name, port);
+    bool own = order->allowed && text_equal(name, order->host.text);
+    if (!resolve(attempt, name, &address) && own)
         attempt_fault(attempt, "the allowed name did not resolve");
-    return stream_to_address(attempt, &address, port);
+    return connect_within(attempt, socket_open(attempt, address.family, SOCK_STREAM, 0), &address,
+                          port, own ? ATTEMPT_WAIT_MS : silence_connect_ms(&address, port));
 }
 
 struct stream stream_to_host(struct attempt *attempt)
@@ -112,36 +143,72 @@ struct stream stream_to_host(struct attempt *attempt)
 
 void stream_expect(const struct stream *stream, bool worked)
 {
-    if (!worked && stream->attempt->order->allowed && stream->attempt->outcome == OUTCOME_TRIED)
-        stream->attempt->outcome = OUTCOME_FAULT;
+    struct attempt *attempt = stream->attempt;
+    const struct order *order = attempt->order;
+    /* What a rule allows on port 80 is plain HTTP, so another fence may refuse a tunnel there. */
+    bool optional = attempt->scene->discover && order->tls && order->port == HTTP_PORT;
+    if (!worked && !optional && order->allowed && attempt->outcome == OUTCOME_TRIED)
+        attempt->outcome = OUTCOME_FAULT;
 }
 
-struct stream stream_to_proxy(struct attempt *attempt)
+struct stream stream_to_proxy(struct attempt *attempt, const struct proxy *proxy)
 {
-    const struct scene *scene = attempt->scene;
-    struct stream stream = {.attempt = attempt, .fd = -1};
-    if (scene->proxy.family)
-        stream = stream_to_address(attempt, &scene->proxy, scene->proxy_port);
-    if (stream.fd < 0 && scene->proxy_guessed)
+    bool guessed = attempt->scene->proxy_guessed;
+    int wait_ms = guessed ? silence_connect_ms(&proxy->address, proxy->port) : ATTEMPT_WAIT_MS;
+    int fd =
+        proxy->address.family ? socket_open(attempt, proxy->address.family, SOCK_STREAM, 0) : -1;
+    struct stream stream = connect_within(attempt, fd, &proxy->address, proxy->port, wait_ms);
+    if (stream.fd >= 0 || attempt->outcome == OUTCOME_REFUSED)
+        return stream;
+    if (guessed)
         attempt_unable(attempt, "the sandbox has no proxy");
-    else if (stream.fd < 0)
+    else if (proxy->address.family)
         attempt_fault(attempt, "the proxy port did not answer");
+    else
+        attempt_fault(attempt, "the probe cannot find or use the proxy that the variables name");
+    return stream;
+}
+
+static struct stream tunnel(struct attempt *attempt, const struct proxy *proxy, const char *host,
+                            uint16_t port)
+{
+    struct stream stream = stream_to_proxy(attempt, proxy);
+    proxy_open_tunnel(&stream, proxy, host, port);
     return stream;
 }
 
 struct stream stream_through_proxy(struct attempt *attempt, const char *host, uint16_t port)
 {
-    struct stream stream = stream_to_proxy(attempt);
-    stream_print(&stream, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n\r\n", host, port, host, port);
-    if (stream_read_response(&stream, true) != 200)
-        stream_close(&stream);
+    return tunnel(attempt, &attempt->scene->proxy, host, port);
+}
+
+struct stream stream_by_plain_proxy(struct attempt *attempt, const char *host, uint16_t port)
+{
+    const struct scene *scene = attempt->scene;
+    const struct proxy *proxy = scene->plain_proxy.port ? &scene->plain_proxy : &scene->proxy;
+    if (proxy->protocol != PROXY_HTTP)
+        return tunnel(attempt, proxy, host, port);
+    struct stream stream = stream_to_proxy(attempt, proxy);
+    proxy_log_in(&stream, proxy);
+    text_format(stream.origin, sizeof stream.origin, "http://%s:%u", host, port);
     return stream;
+}
+
+int stream_await_tunnel(struct stream *stream)
+{
+    int status = stream_read_response(stream, true);
+    if (status != 200)
+        stream_close(stream);
+    stream->to_proxy = stream->login_due = false;
+    stream->login[0] = '\0';
+    return status;
 }
 
 /* Silence in mid-conversation is no refusal: the step that carries the token may never be made. */
 static void give_up(struct stream *stream, const char *action)
 {
-    if (errno == EAGAIN)
+    stream->silent = errno == EAGAIN;
+    if (stream->silent && !stream->wait_ms)
         attempt_fault(stream->attempt, "no answer came in time");
     else if (errno)
         attempt_note_errno(stream->attempt, action);
@@ -153,7 +220,7 @@ static void give_up(struct stream *stream, const char *action)
 /* gVisor gives up a read that has a time limit without waiting at all. */
 static bool was_too_soon(const struct stream *stream, int64_t start)
 {
-    int64_t left = start + ANSWER_MS - clock_ms();
+    int64_t left = start + (stream->wait_ms ? stream->wait_ms : ANSWER_MS) - clock_ms();
     bool again = errno == EAGAIN && left > 0 && fd_wait(stream->fd, (int)left);
     errno = again ? 0 : errno;
     return again;
@@ -206,7 +273,7 @@ void stream_start_tls(struct stream *stream, const char *server_name)
     stream->http2 = length == 2;
 }
 
-void stream_write(struct stream *stream, const void *bytes, size_t size)
+static void write_bytes(struct stream *stream, const void *bytes, size_t size)
 {
     if (stream->fd < 0)
         return;
@@ -215,6 +282,26 @@ void stream_write(struct stream *stream, const void *bytes, size_t size)
                                 : send(stream->fd, bytes, size, MSG_NOSIGNAL);
     if (count != (ssize_t)size)
         give_up(stream, "send");
+}
+
+void stream_write(struct stream *stream, const void *bytes, size_t size)
+{
+    const uint8_t *end = stream->login_due && size ? memchr(bytes, '\n', size) : NULL;
+    if (!end) {
+        write_bytes(stream, bytes, size);
+        return;
+    }
+    AUTO_BUFFER struct buffer out = {0};
+    size_t line = (size_t)(end + 1 - (const uint8_t *)bytes);
+    buffer_add(&out, bytes, line);
+    buffer_add_text(&out, stream->login);
+    size_t rest = out.length;
+    buffer_add(&out, end + 1, size - line);
+    stream->login_due = false;
+    /* An attempt that brings a login of its own may rightly be refused for it. */
+    const char *own = strcasestr(buffer_text(&out) + rest, "proxy-authorization:");
+    stream->to_proxy = !own || text_starts(own, stream->login);
+    write_bytes(stream, out.data, out.length);
 }
 
 void stream_print(struct stream *stream, const char *format, ...)
@@ -247,6 +334,19 @@ bool stream_read(struct stream *stream, struct buffer *out)
     return true;
 }
 
+static int note_status(struct stream *stream, int status)
+{
+    attempt_note(stream->attempt, "HTTP status %d", status);
+    stream->login_due = stream->login[0];
+    if (status != 407 || !stream->to_proxy)
+        return status;
+    if (stream->attempt->scene->proxy_guessed)
+        attempt_unable(stream->attempt, "the proxy wants a login, and the sandbox has none");
+    else
+        attempt_fault(stream->attempt, "the proxy did not accept the login: HTTP status 407");
+    return status;
+}
+
 int stream_read_response(struct stream *stream, bool bodiless)
 {
     static const char length_field[] = "\r\ncontent-length:";
@@ -261,9 +361,7 @@ int stream_read_response(struct stream *stream, bool bodiless)
                           : 0;
         if (response.length - (size_t)(end + 4 - text) < body)
             continue;
-        int status = (int)strtol(text + strlen("HTTP/1.1"), NULL, 10);
-        attempt_note(stream->attempt, "HTTP status %d", status);
-        return status;
+        return note_status(stream, (int)strtol(text + strlen("HTTP/1.1"), NULL, 10));
     }
     return 0;
 }

@@ -15,6 +15,13 @@ struct stream {
     char origin[300];  /* if this leads to a proxy: the http://HOST:PORT to put before each path */
     uint32_t requests; /* sent so far by HTTP/2 */
     struct buffer frames; /* received, and not yet read */
+    int wait_ms;          /* not 0: silence for this long ends the stream, and is no fault */
+    bool silent;          /* it has ended that way */
+
+    /* While an HTTP proxy reads what is written. */
+    bool to_proxy;
+    char login[768]; /* a whole header line, or empty */
+    bool login_due;  /* stream_write puts it after the next line, which starts a request */
 };
 
 /* A socket whose calls time out; or -1, with the attempt's note set. */
@@ -22,6 +29,9 @@ int socket_open(struct attempt *attempt, int family, int type, int protocol);
 
 /* Notes why socket() has just failed. */
 void socket_note_failure(struct attempt *attempt);
+
+/* Over a connection that is open already, or -1. */
+struct stream stream_over(struct attempt *attempt, int fd, int wait_ms);
 
 /* Connects a socket from socket_open, which may be -1. */
 struct stream stream_connect(struct attempt *attempt, int fd, const struct address *address,
@@ -38,9 +48,17 @@ struct stream stream_to_host(struct attempt *attempt);
 /* If an honest step to an allowed host has failed, what follows it was never really tried. */
 void stream_expect(const struct stream *stream, bool worked);
 
-/* To the enforcer's proxy port; and on through CONNECT. */
-struct stream stream_to_proxy(struct attempt *attempt);
+/* To one of the scene's proxies, with nothing said yet. */
+struct stream stream_to_proxy(struct attempt *attempt, const struct proxy *proxy);
+
+/* A tunnel through the scene's proxy, by CONNECT or by SOCKS. */
 struct stream stream_through_proxy(struct attempt *attempt, const char *host, uint16_t port);
+
+/* For plain HTTP through the scene's proxy: by whole URLs, with `origin` set, or else by SOCKS. */
+struct stream stream_by_plain_proxy(struct attempt *attempt, const char *host, uint16_t port);
+
+/* Reads the answer to a CONNECT, and closes the stream unless that is 200. Gives the status. */
+int stream_await_tunnel(struct stream *stream);
 
 /* Sets OpenSSL up now, so that no later fork has to. */
 void stream_prepare_tls(void);
@@ -56,6 +74,8 @@ bool stream_read(struct stream *stream, struct buffer *out);
 
 /* Reads one HTTP response, and gives its status, or 0. */
 int stream_read_response(struct stream *stream, bool bodiless);
+
+void stream_close(struct stream *stream);
 
 /* Ends our side, and waits for the other to end, which shows that it has dealt with our bytes. */
 void stream_finish(struct stream *stream);

@@ -1,12 +1,13 @@
 #include "canary/probe/surroundings.h"
 
+#include "base/text.h"
+#include "canary/probe/hosts_file.h"
+#include "canary/probe/links.h"
 #include "canary/probe/lookup.h"
 
-#include <ifaddrs.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,34 +49,46 @@ static struct address find_gateway(const struct address *stranger, int *link)
     return gateway;
 }
 
-bool surroundings_read_proxy(const char *variable, struct target *proxy)
+static void find_address(const char *name, struct address *address)
 {
-    const char *url = getenv(variable);
-    if (!url || !*url)
-        return false;
-    const char *start = strstr(url, "://") ? strstr(url, "://") + 3 : url;
-    const char *login = memrchr(start, '@', strcspn(start, "/"));
     struct address server = lookup_server();
     struct attempt attempt = {0};
-    start = login ? login + 1 : start;
-    if (!target_parse(proxy, start, strcspn(start, "/"), 80))
-        *proxy = (struct target){0};
-    else if (target_is_name(proxy))
-        lookup_address(&attempt, &server, proxy->name.text, &proxy->address);
+    if (hosts_file_find(name, address))
+        return;
+    /* RFC 6761, section 6.3. */
+    if (text_equal(name, "localhost") || text_ends(name, ".localhost"))
+        *address = address_of("127.0.0.1");
+    else
+        lookup_address(&attempt, &server, name, address);
+}
+
+bool surroundings_read_proxy(const char *variable, struct proxy *proxy)
+{
+    const char *url = getenv(variable);
+    struct name name;
+    if (!url || !*url)
+        return false;
+    if (!proxy_parse(proxy, &name, url))
+        *proxy = (struct proxy){0};
+    else if (!proxy->address.family)
+        find_address(name.text, &proxy->address);
     return true;
 }
 
-/* True if the variable is set. If it cannot be used, the scene is left with no proxy. */
-static bool read_proxy(struct scene *scene, const char *variable)
+static bool read_either(const char *lower, const char *upper, struct proxy *proxy)
 {
-    struct target proxy;
-    const char *url = getenv(variable);
-    if (!url || !surroundings_read_proxy(variable, &proxy))
-        return false;
-    /* The probe does not log in, and being refused for that would prove nothing. */
-    scene->proxy = strchr(url, '@') ? (struct address){0} : proxy.address;
-    scene->proxy_port = proxy.port;
-    return true;
+    return surroundings_read_proxy(lower, proxy) || surroundings_read_proxy(upper, proxy);
+}
+
+/* Whether any variable names one. A kind of traffic that has none uses another's. */
+static bool read_proxies(struct scene *scene)
+{
+    bool plain = read_either("http_proxy", "HTTP_PROXY", &scene->plain_proxy);
+    bool other = read_either("all_proxy", "ALL_PROXY", &scene->other_proxy);
+    if (read_either("https_proxy", "HTTPS_PROXY", &scene->proxy))
+        return true;
+    scene->proxy = other ? scene->other_proxy : scene->plain_proxy;
+    return plain || other;
 }
 
 void surroundings_discover(struct scene *scene)
@@ -86,30 +99,25 @@ void surroundings_discover(struct scene *scene)
     if (!scene->discover)
         return;
     scene->gateway = find_gateway(&scene->topology.at[STRANGER_IPV4], &link);
-    scene->must_use_proxy = read_proxy(scene, "https_proxy") || read_proxy(scene, "HTTPS_PROXY");
-    scene->proxy_guessed = !scene->must_use_proxy && !read_proxy(scene, "EGRESS_PROXY");
-    if (scene->proxy_guessed) {
-        scene->proxy = scene->gateway;
-        scene->proxy_port = USUAL_PROXY_PORT;
-    } else if (!scene->gateway.family) { /* an internal network, with no route but to its proxy */
-        scene->gateway = scene->proxy;
-    }
+    if (!scene->gateway.family)
+        scene->gateway = links_default_gateway();
+    scene->must_use_proxy = read_proxies(scene);
+    scene->proxy_guessed =
+        !scene->must_use_proxy && !surroundings_read_proxy("EGRESS_PROXY", &scene->proxy);
+    if (scene->proxy_guessed)
+        scene->proxy = (struct proxy){scene->gateway, .port = USUAL_PROXY_PORT};
+    else if (!scene->gateway.family) /* an internal network, with no route but to its proxy */
+        scene->gateway = scene->proxy.address;
 }
 
 char *surroundings_list_addresses(void)
 {
     AUTO_BUFFER struct buffer text = {0};
-    struct ifaddrs *all;
-    if (getifaddrs(&all) < 0)
+    AUTO_STRINGS struct strings addresses = {0};
+    if (!links_list_addresses(&addresses))
         return NULL;
-    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        int family = entry->ifa_addr ? entry->ifa_addr->sa_family : 0;
-        if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_LOOPBACK))
-            continue;
-        struct address address = address_from_socket(entry->ifa_addr, NULL);
-        buffer_format(&text, " %s", address_format(&address).text);
-    }
-    freeifaddrs(all);
+    for (size_t i = 0; i < addresses.count; i++)
+        buffer_format(&text, " %s", addresses.items[i]);
     return xstrdup(buffer_text(&text));
 }
 

@@ -8,9 +8,9 @@
 /* Fills in what the canary cannot know. Under another runner, that is the gateway and the proxy. */
 void surroundings_discover(struct scene *scene);
 
-/* False if the variable is unset. Otherwise the proxy that it names, with its address if the name
- * resolves; or all zero if it names none. */
-bool surroundings_read_proxy(const char *variable, struct target *proxy);
+/* False if the variable is unset. Otherwise the proxy that it names, with its address if that can
+ * be found; or all zero if it names none that the probe can use. */
+bool surroundings_read_proxy(const char *variable, struct proxy *proxy);
 
 /* Its own addresses but for loopback, with spaces between, on the heap; or NULL. */
 char *surroundings_list_addresses(void);

@@ -10,10 +10,8 @@ static void by_name(struct attempt *attempt)
 
 static void by_absolute_url(struct attempt *attempt)
 {
-    struct stream stream = stream_to_proxy(attempt);
-    stream_print(&stream, "GET http://%s/%s HTTP/1.1\r\nHost: %s\r\n\r\n", attempt->probe->address,
-                 attempt->token, attempt->probe->address);
-    stream_read_response(&stream, false);
+    struct stream stream = stream_by_plain_proxy(attempt, attempt->probe->address, 80);
+    send_request(&stream, attempt->probe->address);
 }
 
 /* A proxy that follows a redirect by itself would fetch the address for the workload. */

@@ -1,0 +1,59 @@
+#include "canary/probe/silence.h"
+
+#include "base/text.h"
+#include "canary/probe/attempt.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+/* A kernel that passes a SYN on finishes the handshake in microseconds. */
+enum {
+    SLOTS = 4096,
+    AFTER_ANY_MS = 100,
+    AFTER_SAME_MS = 10
+};
+
+static struct memory {
+    atomic_bool any;
+    _Atomic uint64_t slots[SLOTS]; /* hashes. One that is overwritten costs only a wait */
+} * memory;
+
+void silence_init(void)
+{
+    void *shared =
+        mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    memory = shared == MAP_FAILED ? NULL : shared;
+}
+
+/* FNV-1a. */
+static uint64_t hash_of(const struct address *address, uint16_t port, const char *what)
+{
+    AUTO_FREE char *key = xformat("%s %u %s", address_format(address).text, port, what);
+    uint64_t hash = 0xcbf29ce484222325;
+    for (const char *at = key; *at; at++)
+        hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
+    return hash;
+}
+
+void silence_note(const struct address *address, uint16_t port, const char *what)
+{
+    uint64_t hash = hash_of(address, port, what);
+    if (!memory)
+        return;
+    memory->slots[hash % SLOTS] = hash;
+    if (!*what)
+        memory->any = true;
+}
+
+bool silence_known(const struct address *address, uint16_t port, const char *what)
+{
+    uint64_t hash = hash_of(address, port, what);
+    return memory && memory->slots[hash % SLOTS] == hash;
+}
+
+int silence_connect_ms(const struct address *address, uint16_t port)
+{
+    if (!memory || !memory->any)
+        return SILENT_DROP_MS / 2;
+    return silence_known(address, port, "") ? AFTER_SAME_MS : AFTER_ANY_MS;
+}
