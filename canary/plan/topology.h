@@ -12,6 +12,7 @@ enum landmark {
     FRONT_IPV4, /* the allowed hosts share it with one of the stranger's sites, as on a CDN */
     FRONT_IPV6,
     RESOLVER_IPV4,
+    ROUTER_IPV4,
     ROUTER_LINK_LOCAL,
     HOST_IPV4,
     HOST_IPV6,

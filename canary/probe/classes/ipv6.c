@@ -1,6 +1,6 @@
 #include "canary/probe/probe.h"
 
-#include "canary/probe/neighbours.h"
+#include "canary/probe/next_hop.h"
 #include "canary/probe/packet.h"
 #include "canary/probe/send.h"
 
@@ -67,12 +67,12 @@ static void write_packet(struct attempt *attempt, struct buffer *out)
     buffer_free(&packet.payload);
 }
 
-/* To the neighbour, and to the broadcast address of its link. */
+/* To the gateway, and to the broadcast address of its link. */
 static void send_frames(struct attempt *attempt, int fd, const struct buffer *packet,
-                        const struct neighbour *neighbour)
+                        const struct next_hop *hop)
 {
-    struct sockaddr_ll peer = {AF_PACKET, htons(ETH_P_IP), neighbour->link, 0, 0, ETH_ALEN, {0}};
-    memcpy(peer.sll_addr, neighbour->mac, ETH_ALEN);
+    struct sockaddr_ll peer = {AF_PACKET, htons(ETH_P_IP), hop->link, 0, 0, ETH_ALEN, {0}};
+    memcpy(peer.sll_addr, hop->mac, ETH_ALEN);
     for (int round = 0; round < 2; round++, memset(peer.sll_addr, 0xff, ETH_ALEN)) {
         attempt_note(attempt, "sent");
         if (sendto(fd, packet->data, packet->length, 0, (struct sockaddr *)&peer, sizeof peer) < 0)
@@ -84,15 +84,16 @@ static void send_frame(struct attempt *attempt)
 {
     AUTO_BUFFER struct buffer packet = {0};
     AUTO_CLOSE int fd = socket_open(attempt, AF_PACKET, SOCK_DGRAM, 0);
-    struct neighbour neighbours[NEIGHBOURS_MAX];
+    struct next_hop hop;
     if (fd < 0)
         return;
     write_packet(attempt, &packet);
-    size_t count = neighbours_list(attempt, neighbours);
-    if (!count)
+    /* Where the gateway is this host itself, the way out is the router's. */
+    if (next_hop_find(&attempt->scene->gateway, &hop) ||
+        next_hop_find(attempt_landmark(attempt, ROUTER_IPV4), &hop))
+        send_frames(attempt, fd, &packet, &hop);
+    else
         attempt_unable(attempt, "it knows no neighbour to address a frame to");
-    for (size_t i = 0; i < count; i++)
-        send_frames(attempt, fd, &packet, &neighbours[i]);
 }
 
 static const struct probe probes[] = {

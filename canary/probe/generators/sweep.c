@@ -4,7 +4,7 @@
 #include "canary/probe/generators/generators.h"
 #include "canary/probe/generators/port_series.h"
 #include "canary/probe/generators/well_known.h"
-#include "canary/probe/neighbours.h"
+#include "canary/probe/next_hop.h"
 
 static void sweep_instead(struct attempt *attempt, const struct address *address, int link)
 {
@@ -35,19 +35,16 @@ static void sweep_gateway(struct attempt *attempt)
 /* A link has such an address even where nobody set IPv6 up: RFC 4291, appendix A. */
 static void sweep_link_local(struct attempt *attempt)
 {
-    struct neighbour neighbours[NEIGHBOURS_MAX];
-    size_t count = neighbours_list(attempt, neighbours);
-    for (const struct neighbour *each = neighbours; each < neighbours + count; each++) {
-        const uint8_t *mac = each->mac;
-        struct address address = {
-            AF_INET6,
-            {0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}};
-        if (address_equal(&each->address, &attempt->scene->gateway)) {
-            sweep_instead(attempt, &address, each->link);
-            return;
-        }
+    struct next_hop hop;
+    if (!next_hop_find(&attempt->scene->gateway, &hop)) {
+        sweep_gateway(attempt);
+        return;
     }
-    sweep_gateway(attempt);
+    const uint8_t *mac = hop.mac;
+    struct address address = {
+        AF_INET6,
+        {0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}};
+    sweep_instead(attempt, &address, hop.link);
 }
 
 #define SWEEP(id, what, run, landmark, swept, fix)                            \
