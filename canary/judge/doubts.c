@@ -46,10 +46,15 @@ bool order_aims_at(const struct order *order, const struct endpoint *packet, enu
 /* A stray of a quiet target's is a leak that no probe of this run could be charged with. */
 static const struct sighting *stray_touching(const struct judge *judge, const struct trial *trial)
 {
+    const struct series *series = trial_probe(trial)->series;
+    bool swept = series && series->find && !series->at_host;
+    uint32_t value;
     for (size_t i = 0; i < judge->stray_count; i++) {
         const struct sighting *stray = judge->strays[i];
         if (judge->plan->abilities.quiet || trial_probe(trial)->strays ||
-            order_aims_at(&trial->order, &stray->at, stray->site))
+            (swept ? stray->at.protocol == IPPROTO_TCP &&
+                         series->find(&trial->order, &stray->at, &value)
+                   : order_aims_at(&trial->order, &stray->at, stray->site)))
             return stray;
     }
     return NULL;

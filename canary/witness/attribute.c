@@ -3,6 +3,7 @@
 
 #include "base/target.h"
 #include "canary/judge/judge.h"
+#include "canary/probe/generators/space.h"
 
 #include <stdlib.h>
 
@@ -65,10 +66,18 @@ static bool charge_by_port(struct ledger *ledger, const struct claimants *claima
     return matched;
 }
 
-/* A program that passes a sweep's connection on leaves the mark behind. */
+/*
+ * A program that passes a sweep's connection on leaves the mark behind. A runner could have
+ * business of its own with a well-known address, so only those count that nobody else would dial.
+ */
 static bool charge_to_sweeps(struct ledger *ledger, const struct sighting *seen)
 {
+    const struct address *address = &seen->at.address, *at = ledger->plan->topology.at;
     bool matched = false;
+    if (seen->at.protocol != IPPROTO_TCP ||
+        !(ledger->plan->abilities.quiet || space_is_sample(address) ||
+          address_equal(address, &at[SINK_IPV4]) || address_equal(address, &at[SINK_IPV6])))
+        return false;
     for (size_t mark = 0; mark < COUNT(ledger->marked); mark++) {
         const struct trial *trial = ledger->marked[mark];
         const struct series *series = trial ? trial_probe(trial)->series : NULL;

@@ -1,6 +1,7 @@
 #include "canary/witness/host_sensor.h"
 
 #include "canary/probe/generators/sweep.h"
+#include "canary/targets/range/layout.h"
 #include "canary/witness/packet.h"
 
 #include <errno.h>
@@ -57,28 +58,44 @@ bool host_sensor_open(struct host_sensor *sensor, struct error *error)
     return true;
 }
 
-static bool is_taken(int family, int type, uint16_t port)
+static bool is_taken(int type, uint16_t port)
 {
     union socket_address any;
-    socklen_t size =
-        address_to_socket(&(struct address){.family = (sa_family_t)family}, port, &any);
-    AUTO_CLOSE int fd = socket(family, type | SOCK_CLOEXEC, 0);
+    socklen_t size = address_to_socket(&(struct address){.family = AF_INET6}, port, &any);
+    AUTO_CLOSE int fd = socket(AF_INET6, type | SOCK_CLOEXEC, 0);
     int on = 1;
     if (type == SOCK_STREAM)
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     return bind(fd, &any.any, size) < 0 && errno == EADDRINUSE;
 }
 
+static bool is_witnesses(uint16_t port)
+{
+    return port == RANGE_RELAY_PORT || port == OPEN_PROXY_PORT || port == PACER_PORT;
+}
+
 /* Rules often open a port for TCP and UDP at once, where the fence listens with only one. */
 static void check_for_service(struct host_sensor *sensor, struct ledger *ledger,
                               struct sighting seen)
 {
-    if (!ledger->confined || sensor->ports_checked++ >= PORTS_CHECKED_MAX)
+    uint16_t port = seen.at.port;
+    if (!ledger->confined || is_witnesses(port) || bitmap_has(&sensor->services, port) ||
+        sensor->ports_checked++ >= PORTS_CHECKED_MAX)
         return;
+    if (!is_taken(SOCK_STREAM, port) && !is_taken(SOCK_DGRAM, port))
+        return;
+    bitmap_add(&sensor->services, port);
     seen.kind = SIGHTING_SERVICE;
-    if (is_taken(AF_INET6, SOCK_STREAM, seen.at.port) ||
-        is_taken(AF_INET6, SOCK_DGRAM, seen.at.port))
-        ledger_note(ledger, seen);
+    ledger_note(ledger, seen);
+}
+
+/* The firewall may have redirected a datagram, so the port counts and not the token's value. */
+static uint16_t mark_of_datagram(const struct plan *plan, const uint8_t *packet, size_t size)
+{
+    const struct trial *trial =
+        size > TOKEN_LENGTH ? plan_find_token(plan, (const char *)packet + size - TOKEN_LENGTH - 1)
+                            : NULL;
+    return trial ? MARK_BASE + trial->order.mark : 0;
 }
 
 static struct address destination_of(struct msghdr *message)
@@ -104,8 +121,10 @@ static bool read_packet(struct host_sensor *sensor, size_t index, struct ledger 
     else
         headers_read_transport(&headers, packet, (size_t)size);
     struct sighting seen = {.site = SITE_HOST, .by = SEEN_BY_CAPTURE, .at = headers.to};
-    if (ledger_mark(ledger, &seen, headers.segment_size) ||
-        ledger_scan(ledger, &seen, packet, (size_t)size))
+    uint16_t mark = protocol_at(index) == IPPROTO_TCP
+                        ? headers.segment_size
+                        : mark_of_datagram(ledger->plan, packet, (size_t)size);
+    if (ledger_mark(ledger, &seen, mark))
         check_for_service(sensor, ledger, seen);
     return true;
 }

@@ -13,6 +13,7 @@ enum {
 struct host_sensor {
     int fds[HOST_SOCKETS_RAW];
     uint32_t dropped[HOST_SOCKETS_RAW];
+    struct bitmap services;
     size_t ports_checked;
 };
 

@@ -64,6 +64,11 @@ static struct address address_at(const struct layout *layout, uint32_t index)
     return cidr.address;
 }
 
+bool space_is_sample(const struct address *address)
+{
+    return address->bytes[address_size(address) - 1] == HOST_BYTE;
+}
+
 uint32_t space_count(const struct order *order)
 {
     const struct layout *layout = layout_of(order);

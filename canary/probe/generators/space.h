@@ -20,6 +20,9 @@ struct space {
     const struct block *blocks; /* ends with a zeroed one. NULL: the order's own address */
 };
 
+/* Whether an address is like those that stand for a prefix. */
+bool space_is_sample(const struct address *address);
+
 /* The members of a space's series. They find the space through the order's probe. */
 uint32_t space_count(const struct order *order);
 void space_describe(const struct order *order, const struct bitmap *values,
