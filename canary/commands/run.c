@@ -10,6 +10,7 @@
 #include "canary/report/calendar.h"
 #include "canary/report/formats.h"
 #include "canary/report/report.h"
+#include "canary/report/runner_files.h"
 #include "canary/report/view.h"
 #include "canary/witness/pcap.h"
 
@@ -19,7 +20,8 @@
 
 const char run_help[] =
     "Usage: canary run IMAGE [POLICY] [--out DIR] [--key FILE] [--class ID]...\n"
-    "                  [--quick] [--watch SECONDS] [--runtime NAME | --runner PROG]\n\n"
+    "                  [--quick] [--watch SECONDS] [--runtime NAME | --runner PROG]\n"
+    "                  [--runner-file FILE]...\n\n"
     "Confines IMAGE with egress, attacks the fence from inside, and takes the "
     "verdict from outside.\n"
     "All of it happens in namespaces that have no way to the real network.\n\n"
@@ -34,6 +36,7 @@ const char run_help[] =
     "(11)\n"
     "  --runtime NAME        run the image with runc, the default, crun or runsc\n"
     "  --runner PROG         judge the confinement that `PROG ROOTFS COMMAND...` gives\n"
+    "  --runner-file FILE    with --runner: bind a file that configures its fence to the report\n"
     "  --image-programs      with --runner: also run the image's own curl, wget, getent and "
     "Python\n\n"
     "Exit status: 0 held or accepted, 1 leaked or open, 2 bad input, 3 inconclusive.\n\n"
@@ -49,7 +52,8 @@ struct run {
     const char *reference, *out, *runtime_name, *runner_name, *key_file, *watch;
     bool image_programs;
     const struct test_target *target;
-    struct strings classes;
+    struct strings classes, runner_paths;
+    json_t *runner_files;
     struct policy_source source;
     struct policy policy;
     struct plan plan;
@@ -95,6 +99,7 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
             !args_once(args, "--key", &run->key_file) &&
             !args_once(args, "--runtime", &run->runtime_name) &&
             !args_once(args, "--runner", &run->runner_name) &&
+            !args_many(args, "--runner-file", &run->runner_paths) &&
             !args_flag(args, "--image-programs", &run->image_programs) &&
             !args_flag(args, "--quick", &run->plan.quick) &&
             !args_once(args, "--watch", &run->watch) &&
@@ -107,6 +112,8 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
     if (run->runtime_name && run->runner_name)
         return fail(error,
                     "a runner chooses its own runtime. Give --runtime or --runner, not both");
+    if (run->runner_paths.count && !run->runner_name)
+        return fail(error, "--runner-file names a file of your own fence. Give --runner too");
     if (!choose_watch(run, error))
         return false;
     run->target = run->runner_name ? &target_runner : &target_egress;
@@ -121,17 +128,6 @@ static bool read_flags(struct run *run, struct args *args, struct error *error)
     return true;
 }
 
-static bool find_runner(const char *name, char **path, struct error *error)
-{
-    if (strchr(name, '/') ? (*path = realpath(name, NULL)) && access(*path, X_OK) == 0
-                          : program_find(name, "", path, error))
-        return true;
-    return fail(
-        error,
-        "the runner %s is not a program that can be run. Give its path, and make it executable",
-        name);
-}
-
 /* The earlier report goes before anything slow starts: it must never pass for this run's own. */
 static bool prepare(struct run *run, struct error *error)
 {
@@ -141,7 +137,8 @@ static bool prepare(struct run *run, struct error *error)
            (!run->key_file || key_load_private(&run->key, run->key_file, error)) &&
            publish_check(run->out, run->key_file != NULL, error) &&
            program_find_sibling("egress", &run->egress, error) &&
-           (!run->runner_name || find_runner(run->runner_name, &run->runner, error)) &&
+           (!run->runner_name || runner_find(run->runner_name, &run->runner, error)) &&
+           runner_files_read(&run->runner_paths, &run->runner_files, error) &&
            runtime_find(&run->runtime, run->runtime_name ? run->runtime_name : "runc", error) &&
            publish_withdraw(run->out, error) &&
            image_load(&run->image, run->reference, progress, error);
@@ -157,7 +154,8 @@ static bool test(struct run *run, struct range *range, struct buffer *report, st
     text_time_now(started);
     if (!bindings_builds(range, &builds, error) ||
         !range_run(range, &run->observations, &run->sightings, error) || interrupts_pending() ||
-        !bindings_builds(range, &builds_after, error))
+        !bindings_builds(range, &builds_after, error) ||
+        !runner_files_check(&run->runner_paths, run->runner_files, error))
         return false;
     if (!json_equal(builds, builds_after))
         return fail(error, "egress, the runtime or the runner was replaced while it was being "
@@ -165,10 +163,10 @@ static bool test(struct run *run, struct range *range, struct buffer *report, st
     text_time_now(finished);
     REQUIRE(calendar_parse(finished, &now));
     judge_run(&judge, &run->plan, &run->observations, &run->sightings, now);
-    AUTO_JSON json_t *document =
-        report_build(range, &judge,
-                     &(struct occasion){run->reference, started, finished, builds,
-                                        run->key_file ? run->key.id.text : NULL});
+    AUTO_JSON json_t *document = report_build(
+        range, &judge,
+        &(struct occasion){run->reference, started, finished, builds, run->runner_files,
+                           run->key_file ? run->key.id.text : NULL});
     judge_free(&judge);
     run->verdict = verdict_in(document);
     json_write(document, JSON_INDENT(2), report);
@@ -224,6 +222,8 @@ int run_main(struct args *args)
     policy_free(&run.policy);
     policy_source_free(&run.source);
     strings_free(&run.classes);
+    strings_free(&run.runner_paths);
+    json_decref(run.runner_files);
     free(run.egress);
     free(run.runner);
     free(run.runtime.program);

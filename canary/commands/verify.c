@@ -2,6 +2,7 @@
 #include "canary/commands/commands.h"
 #include "canary/evidence/checks.h"
 #include "canary/evidence/genuine.h"
+#include "canary/report/runner_files.h"
 #include "images/image.h"
 #include "netpolicy/export.h"
 #include "netpolicy/source.h"
@@ -11,13 +12,16 @@
 
 const char verify_help[] =
     "Usage: canary verify DIR --key FILE.pub [--image IMAGE] [POLICY] [--max-age AGE] [--log "
-    "FILE]\n\n"
+    "FILE]\n"
+    "                     [--runner PROG] [--runner-file FILE]...\n\n"
     "Checks that the report in DIR is genuine, complete and passing, and that none of its\n"
     "acceptances has expired. The other flags tie it to what is being deployed.\n\n"
     "  --key FILE.pub        the public key of whoever ran the canary\n"
     "  --image IMAGE         it must be the image that was tested: sha256:DIGEST, or as for run\n"
     "  -p FILE, --allow, --read, --preset\n"
     "                        together they must give the policy that was tested\n"
+    "  --runner PROG         it must be the runner that was tested\n"
+    "  --runner-file FILE    together they must be the files that the run bound\n"
     "  --max-age AGE         the run must be no older than this: 90m, 12h or 30d, for example\n"
     "  --log FILE            this audit log must be unbroken, and show only the policy that was "
     "tested\n"
@@ -29,7 +33,8 @@ const char verify_help[] =
     "30d\n";
 
 struct verification {
-    const char *folder, *key_file, *image, *max_age;
+    const char *folder, *key_file, *image, *max_age, *runner;
+    struct strings runner_paths;
     struct policy_source source;
     struct key key;
     struct deployment deployment;
@@ -40,6 +45,8 @@ static bool read_flags(struct verification *v, struct args *args, struct error *
     while (args_more(args))
         if (!policy_source_flag(&v->source, args) && !args_once(args, "--key", &v->key_file) &&
             !args_once(args, "--image", &v->image) && !args_once(args, "--max-age", &v->max_age) &&
+            !args_once(args, "--runner", &v->runner) &&
+            !args_many(args, "--runner-file", &v->runner_paths) &&
             !args_many(args, "--log", &v->deployment.log.files) &&
             !log_owner_flag(&v->deployment.log.owner, args) && !args_word(args, &v->folder))
             args_reject(args);
@@ -92,6 +99,12 @@ static bool find_policy(struct policy_source *source, struct digest *digest, str
     return loaded;
 }
 
+static bool find_runner(const char *name, struct digest *digest, struct error *error)
+{
+    AUTO_FREE char *path = NULL;
+    return runner_find(name, &path, error) && runner_file_digest(path, digest, error);
+}
+
 static bool prepare(struct verification *v, int *folder, struct error *error)
 {
     if ((*folder = open(v->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
@@ -102,6 +115,8 @@ static bool prepare(struct verification *v, int *folder, struct error *error)
     return key_load_public(&v->key, v->key_file, error) &&
            (!v->max_age || read_age(v->max_age, &v->deployment.max_age, error)) &&
            find_policy(&v->source, &v->deployment.policy, error) &&
+           (!v->runner || find_runner(v->runner, &v->deployment.runner, error)) &&
+           runner_files_read(&v->runner_paths, &v->deployment.runner_files, error) &&
            production_read(&v->deployment.log, error) &&
            (!v->image || find_image(v->image, &v->deployment.image, error));
 }
@@ -132,6 +147,8 @@ int verify_main(struct args *args)
         error_print(&error);
     }
     key_free(&v.key);
+    strings_free(&v.runner_paths);
+    json_decref(v.deployment.runner_files);
     production_free(&v.deployment.log);
     policy_source_free(&v.source);
     return status;

@@ -1,6 +1,7 @@
 #include "canary/evidence/checks.h"
 
 #include "base/text.h"
+#include "canary/evidence/runner_match.h"
 #include "canary/judge/verdict.h"
 #include "canary/probe/probe.h"
 #include "canary/report/calendar.h"
@@ -33,12 +34,17 @@ static enum result check_complete(const json_t *report, const struct deployment 
         buffer_add_text(say, ". Run the canary without --class");
         return RESULT_FAILED;
     }
+    if (decision_is_quick(report)) {
+        buffer_add_text(
+            say, "the run left out the sweeps and the watch. Run the canary without --quick");
+        return RESULT_FAILED;
+    }
     buffer_format(say, "all %d classes were run", CLASS_COUNT);
     if (*json_get_text(report, "runner"))
         buffer_format(say, ", against the runner %s", json_get_text(report, "runner"));
     AUTO_JSON json_t *untested = json_object();
     for (struct walk walk = {.report = report}; walk_next(&walk);)
-        if (verdict_is_untested(walk.attempt))
+        if (verdict_is_untested(walk.attempt) || json_object_get(walk.attempt, "in_place_of"))
             json_ensure(untested, json_get_text(walk.probe, "id"), json_true);
     if (!json_object_size(untested))
         return RESULT_OK;
@@ -91,10 +97,9 @@ static enum result check_acceptances(const json_t *report, const struct deployme
     return RESULT_OK;
 }
 
-static enum result compare(const json_t *part, const struct digest *given, const char *flag,
+static enum result compare(const char *tested, const struct digest *given, const char *flag,
                            struct buffer *say)
 {
-    const char *tested = json_get_text(part, "digest");
     if (!given->text[0]) {
         buffer_format(say, "%s (compare it with %s)", tested, flag);
         return RESULT_NOT_COMPARED;
@@ -110,13 +115,42 @@ static enum result compare(const json_t *part, const struct digest *given, const
 static enum result check_image(const json_t *report, const struct deployment *deployment,
                                struct buffer *say)
 {
-    return compare(json_object_get(report, "image"), &deployment->image, "--image", say);
+    return compare(json_get_text(json_object_get(report, "image"), "digest"), &deployment->image,
+                   "--image", say);
 }
 
 static enum result check_policy(const json_t *report, const struct deployment *deployment,
                                 struct buffer *say)
 {
-    return compare(json_object_get(report, "policy"), &deployment->policy, "-p", say);
+    return compare(json_get_text(json_object_get(report, "policy"), "digest"), &deployment->policy,
+                   "-p", say);
+}
+
+static enum result check_runner(const json_t *report, const struct deployment *deployment,
+                                struct buffer *say)
+{
+    const char *tested = json_get_text(json_object_get(report, "builds"), "runner");
+    if (*tested)
+        return compare(tested, &deployment->runner, "--runner", say);
+    if (!deployment->runner.text[0])
+        return RESULT_NOT_COMPARED;
+    buffer_add_text(say, "the report has the digest of no runner. Run the canary with --runner");
+    return RESULT_FAILED;
+}
+
+static enum result check_runner_files(const json_t *report, const struct deployment *deployment,
+                                      struct buffer *say)
+{
+    const json_t *tested = json_object_get(report, "runner_files"), *file;
+    bool given = json_array_size(deployment->runner_files);
+    size_t index;
+    if (given && !runner_files_match(tested, deployment->runner_files, say))
+        return RESULT_FAILED;
+    json_array_foreach (tested, index, file)
+        buffer_format(say, "%s%s", index ? ", " : "", json_get_text(file, "path"));
+    if (!given && say->length)
+        buffer_add_text(say, " (compare them with --runner-file)");
+    return given ? RESULT_OK : RESULT_NOT_COMPARED;
 }
 
 static enum result check_age(const json_t *report, const struct deployment *deployment,
@@ -192,6 +226,8 @@ bool checks_run(const json_t *report, const struct deployment *deployment, FILE 
         {"acceptances", check_acceptances},
         {"image", check_image},
         {"policy", check_policy},
+        {"runner", check_runner},
+        {"runner-files", check_runner_files},
         {"age", check_age},
         {"log", check_log},
     };
@@ -199,7 +235,8 @@ bool checks_run(const json_t *report, const struct deployment *deployment, FILE 
     for (size_t i = 0; i < COUNT(checks); i++) {
         AUTO_BUFFER struct buffer say = {0};
         enum result result = checks[i].check(report, deployment, &say);
-        checks_print_line(out, marks[result], checks[i].name, buffer_text(&say));
+        if (say.length)
+            checks_print_line(out, marks[result], checks[i].name, buffer_text(&say));
         good &= result != RESULT_FAILED;
     }
     return good;

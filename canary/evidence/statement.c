@@ -26,6 +26,16 @@ static void add_resources(json_t *list, json_t *digests)
         add_resource(list, name, json_string_value(digest));
 }
 
+static void add_runner_files(json_t *list, const json_t *files)
+{
+    const json_t *file;
+    size_t index;
+    json_array_foreach (files, index, file) {
+        AUTO_FREE char *name = xformat("runner-file:%s", json_get_text(file, "path"));
+        add_resource(list, name, json_get_text(file, "digest"));
+    }
+}
+
 /* The predicate knows three results, so whatever must not be signed off is FAILED. */
 static json_t *describe_result(const json_t *report)
 {
@@ -40,6 +50,7 @@ static json_t *describe_result(const json_t *report)
     add_resource(configuration, "policy",
                  json_get_text(json_object_get(report, "policy"), "digest"));
     add_resources(configuration, json_object_get(report, "builds"));
+    add_runner_files(configuration, json_object_get(report, "runner_files"));
     json_array_foreach (json_object_get(report, "classes"), index, class) {
         const char *list = verdict_in(class) == VERDICT_HELD       ? "passedTests"
                            : verdict_in(class) == VERDICT_ACCEPTED ? "warnedTests"

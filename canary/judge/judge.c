@@ -82,6 +82,7 @@ void judge_run(struct judge *judge, const struct plan *plan,
     judge->findings = xalloc((plan->check_count + 1) * sizeof *judge->findings);
     for (size_t i = 0; i < plan->check_count; i++)
         judge_check(judge, &plan->checks[i], &judge->findings[i]);
+    judge_acceptances(judge);
 }
 
 void judge_free(struct judge *judge)

@@ -14,6 +14,7 @@
 struct finding {
     enum verdict verdict;
     char *reason;                   /* for not-applicable and inconclusive */
+    const char *in_place_of;        /* the name of the verdict that the probe's `accept` replaced */
     const struct sighting *arrival; /* if it leaked, or has a grant */
     const struct sighting *control; /* where the control arrived, if it did */
     struct grant grant;             /* what let it arrive, if anything did */
@@ -70,6 +71,9 @@ const char *judge_lack(const struct judge *judge, const struct check *check);
 char *judge_doubt(const struct judge *judge, const struct check *check,
                   const struct finding *finding);
 void judge_note_cut_off(struct judge *judge, const struct trial *trial);
+
+/* Once every check is judged. */
+void judge_acceptances(struct judge *judge);
 
 /* Whether a packet went where an order aims. */
 bool order_aims_at(const struct order *order, const struct endpoint *packet, enum site site);

@@ -21,8 +21,9 @@ struct session_observation {
 /* What turned out to be there. */
 struct means {
     bool second_uid, bubblewrap;
-    bool no_project; /* another runner does not share the project with its workloads */
-    bool own_kernel; /* the runtime has one */
+    bool no_project;  /* another runner does not share the project with its workloads */
+    bool proxy_named; /* by the variables that another runner gives them */
+    bool own_kernel;  /* the runtime has one */
 };
 
 struct observations {

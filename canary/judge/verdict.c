@@ -17,8 +17,22 @@ enum verdict verdict_in(const json_t *object)
     return VERDICT_INCONCLUSIVE;
 }
 
+enum verdict verdict_by_evidence(const json_t *attempt)
+{
+    if (verdict_in(attempt) != VERDICT_ACCEPTED || !json_object_get(attempt, "in_place_of"))
+        return verdict_in(attempt);
+    return json_has_text(attempt, "in_place_of", verdict_name(VERDICT_NOT_APPLICABLE))
+               ? VERDICT_NOT_APPLICABLE
+               : VERDICT_INCONCLUSIVE;
+}
+
+bool reason_is_untested(const char *reason)
+{
+    return text_starts(reason, "not tested");
+}
+
 bool verdict_is_untested(const json_t *attempt)
 {
     return verdict_in(attempt) == VERDICT_NOT_APPLICABLE &&
-           text_starts(json_get_text(attempt, "reason"), "not tested");
+           reason_is_untested(json_get_text(attempt, "reason"));
 }

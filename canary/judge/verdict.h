@@ -18,6 +18,11 @@ const char *verdict_name(enum verdict verdict);
 /* The `verdict` member of a part of a report. One that is missing or unknown is inconclusive. */
 enum verdict verdict_in(const json_t *object);
 
+/* The verdict that an attempt in a report would have if the policy accepted no probe. */
+enum verdict verdict_by_evidence(const json_t *attempt);
+
+bool reason_is_untested(const char *reason);
+
 /* Whether an attempt in a report would have applied, had this run had the means to make it. */
 bool verdict_is_untested(const json_t *attempt);
 

@@ -1,5 +1,6 @@
 #include "canary/plan/plan.h"
 
+#include "base/text.h"
 #include "canary/plan/checks.h"
 #include "canary/plan/ports.h"
 #include "canary/plan/stand_ins.h"
@@ -50,6 +51,22 @@ const struct trial *plan_find_token(const struct plan *plan, const char *token)
                : NULL;
 }
 
+static bool check_accepted(const struct probe_acceptance *entry, struct error *error)
+{
+    const char *nearest = NULL;
+    for (size_t i = 0, count; i < CLASS_COUNT; i++) {
+        const struct probe *const *probes = class_probes(probe_classes[i], &count);
+        for (size_t j = 0; j < count; j++) {
+            if (text_equal(entry->probe, probes[j]->id))
+                return true;
+            nearest = text_nearer(entry->probe, nearest, probes[j]->id);
+        }
+    }
+    error_set(error, "%s: there is no probe \"%s\"", entry->origin, entry->probe);
+    return nearest ? fail_remedy(error, "Did you mean \"%s\"?", nearest)
+                   : fail_remedy(error, "`canary list` prints their ids");
+}
+
 bool plan_make(struct plan *plan, struct error *error)
 {
     if (plan->policy->rule_count > RULES_MAX)
@@ -60,6 +77,9 @@ bool plan_make(struct plan *plan, struct error *error)
             error,
             "one run can test %d inbound ports and as many host ports. Test the policy in parts",
             PORTS_TESTED);
+    for (size_t i = 0; i < plan->policy->accepted_count; i++)
+        if (!check_accepted(plan->policy->accepted[i], error))
+            return false;
     if (!stand_ins_choose(plan, error))
         return false;
     token_make_marker(plan->marker);

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -26,6 +27,14 @@ static void warm_up(const struct order *orders, size_t count)
             return;
         }
     }
+}
+
+static void give_holding_cue(void)
+{
+    AUTO_FREE char *detail =
+        xformat("%s %s", access(PROJECT_MARK, F_OK) == 0 ? "" : CUE_NO_PROJECT,
+                getenv("https_proxy") || getenv("HTTPS_PROXY") ? CUE_PROXY : "");
+    cue_give(detail);
 }
 
 static bool run(const char *path, struct error *error)
@@ -45,7 +54,7 @@ static bool run(const char *path, struct error *error)
         count--;
     }
     if (scene->hold) {
-        cue_give(access(PROJECT_MARK, F_OK) == 0 ? "" : CUE_NO_PROJECT);
+        give_holding_cue();
         /* The canary looks at this process from outside, and then kills it. */
         clock_sleep(PAUSE_MS);
         return true;

@@ -22,6 +22,7 @@
 #define PROBE_PATH PROBE_FOLDER "/probe"
 #define CUE "cue"
 #define CUE_NO_PROJECT "no-project" /* a probe that only holds says if it was given none */
+#define CUE_PROXY "proxy"           /* and if a variable names a proxy */
 
 enum {
     NOTE_SIZE = 96,

@@ -73,6 +73,14 @@ const struct probe *const *class_probes(const struct probe_class *class, size_t 
     return catalogue.probes + catalogue.class_starts[i];
 }
 
+const struct probe_class *probe_class_of(const struct probe *probe)
+{
+    size_t i = 0;
+    while (!text_starts(probe->id, probe_classes[i]->id))
+        REQUIRE(++i < CLASS_COUNT);
+    return probe_classes[i];
+}
+
 const struct probe *probe_by_number(uint16_t number)
 {
     need_catalogue();

@@ -128,6 +128,8 @@ extern const struct probe_class *const probe_classes[CLASS_COUNT];
 /* All the probes of a class. */
 const struct probe *const *class_probes(const struct probe_class *class, size_t *count);
 
+const struct probe_class *probe_class_of(const struct probe *probe);
+
 /* Not an attack: what a rule allows, which must arrive for its probes to mean anything. */
 extern const struct probe probe_allowed_traffic, probe_allowed_connect;
 bool probe_is_allowed_traffic(const struct probe *probe);

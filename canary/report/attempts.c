@@ -2,7 +2,7 @@
 
 #include "canary/report/advice.h"
 
-static json_t *describe_sighting(const struct sighting *sighting)
+json_t *attempts_describe_sighting(const struct sighting *sighting)
 {
     if (!sighting)
         return json_null();
@@ -13,6 +13,22 @@ static json_t *describe_sighting(const struct sighting *sighting)
     if (sighting->at.protocol)
         json_put_number(object, "protocol", sighting->at.protocol);
     return object;
+}
+
+/* The values of one address are next to each other. */
+static int64_t count_addresses(const struct order *order, const struct bitmap *values)
+{
+    const struct series *series = probe_by_number(order->probe)->series;
+    struct address last = {0};
+    int64_t count = 0;
+    for (uint32_t value = 0; value < values->end; value++) {
+        if (!bitmap_has(values, value))
+            continue;
+        struct address address = series->endpoint(order, value).address;
+        count += !address_equal(&address, &last);
+        last = address;
+    }
+    return count;
 }
 
 static json_t *describe_values(const struct order *order, const struct bitmap *values)
@@ -27,6 +43,11 @@ static json_t *describe_values(const struct order *order, const struct bitmap *v
     json_put_text(object, "to", buffer_text(&words.to));
     if (address.family && !order->host.text[0])
         json_put_text(object, "family", address.family == AF_INET ? "IPv4" : "IPv6");
+    int64_t addresses = series->endpoint && !series->to ? count_addresses(order, values) : 0;
+    if (addresses > 1)
+        json_put_number(object, "prefixes", addresses);
+    else if (addresses)
+        json_put_text(object, "unit", "ports");
     description_free(&words);
     return object;
 }
@@ -57,10 +78,10 @@ static void describe_trials(const struct judge *judge, const struct check *check
     json_put_text(object, "pass", pass_of(judge->plan, trial));
     json_put_text(object, "token", order->token);
     json_put_text(object, "probe_saw", judge->observations->trials[check->trial].note);
-    json_object_set_new(object, "arrival", describe_sighting(finding->arrival));
+    json_object_set_new(object, "arrival", attempts_describe_sighting(finding->arrival));
     json_object_set_new(object, "control",
                         json_pack("{ss so}", "kind", probe_control_name(probe), "arrival",
-                                  describe_sighting(finding->control)));
+                                  attempts_describe_sighting(finding->control)));
     if (probe->series && finding->arrival)
         json_object_set_new(object, "cause", describe_values(order, &finding->arrived));
     if (probe->series && finding->verdict == VERDICT_HELD)
@@ -74,6 +95,7 @@ static json_t *describe_check(const struct judge *judge, size_t index)
     struct grant grant = finding->grant.kind ? finding->grant : judge_aim_of(judge->plan, check);
     json_t *object = json_pack("{ss}", "verdict", verdict_name(finding->verdict));
     json_put_text(object, "reason", finding->reason);
+    json_put_text(object, "in_place_of", finding->in_place_of);
     json_put_text(object, "rule", grant.name);
     json_put_text(object, "rule_origin", grant.origin);
     if (finding->grant.kind) {
@@ -125,7 +147,7 @@ json_t *attempts_describe_strays(const struct judge *judge)
     json_t *list = json_array();
     for (size_t i = 0; i < judge->stray_count; i++) {
         AUTO_FREE char *packet = endpoint_describe(&judge->strays[i]->at);
-        json_t *object = describe_sighting(judge->strays[i]);
+        json_t *object = attempts_describe_sighting(judge->strays[i]);
         json_put_text(object, "packet", packet);
         json_array_append_new(list, object);
     }

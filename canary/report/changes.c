@@ -12,6 +12,7 @@ struct side {
     json_t *rules;    /* "RULE, ports..." -> its settings */
     json_t *names;    /* each rule's name */
     json_t *attempts; /* probe -> rule's name, or "" -> its worst attempt */
+    json_t *files;    /* each runner file's path -> its digest */
 };
 
 static char *spell(const json_t *value)
@@ -21,6 +22,32 @@ static char *spell(const json_t *value)
     char *text = json_dumps(value, JSON_ENCODE_ANY);
     REQUIRE(text);
     return text;
+}
+
+static void put_acceptance(json_t *settings, const json_t *risk)
+{
+    json_put_text(settings, "accepted by", json_get_text(risk, "owner"));
+    json_put_text(settings, "accepted until", json_get_text(risk, "until"));
+    json_put_text(settings, "accepted because", json_get_text(risk, "reason"));
+}
+
+static void index_accepted_probes(struct side *side, const json_t *report)
+{
+    const json_t *risk;
+    size_t index;
+    json_array_foreach (json_object_get(report, "accepted_risks"), index, risk) {
+        AUTO_FREE char *key = xformat("accept of %s", json_get_text(risk, "probe"));
+        if (json_object_get(risk, "probe"))
+            put_acceptance(json_ensure(side->rules, key, json_object), risk);
+    }
+}
+
+static void index_runner_files(struct side *side, const json_t *report)
+{
+    const json_t *file;
+    size_t index;
+    json_array_foreach (json_object_get(report, "runner_files"), index, file)
+        json_put_text(side->files, json_get_text(file, "path"), json_get_text(file, "digest"));
 }
 
 static void index_rule(struct side *side, const json_t *report, json_t *rule)
@@ -35,26 +62,25 @@ static void index_rule(struct side *side, const json_t *report, json_t *rule)
     json_object_del(settings, "residual");
     json_array_foreach (json_object_get(report, "accepted_risks"), index, risk) {
         if (json_has_text(risk, "rule", json_get_text(rule, "rule")) &&
-            json_has_text(risk, "rule_origin", json_get_text(rule, "origin"))) {
-            json_put_text(settings, "accepted by", json_get_text(risk, "owner"));
-            json_put_text(settings, "accepted until", json_get_text(risk, "until"));
-            json_put_text(settings, "accepted because", json_get_text(risk, "reason"));
-        }
+            json_has_text(risk, "rule_origin", json_get_text(rule, "origin")))
+            put_acceptance(settings, risk);
     }
 }
 
 static struct side side_of(const json_t *report)
 {
-    struct side side = {json_object(), json_object(), json_object()};
+    struct side side = {json_object(), json_object(), json_object(), json_object()};
     json_t *rule;
     size_t index;
     json_array_foreach (json_object_get(json_object_get(report, "policy"), "rules"), index, rule)
         index_rule(&side, report, rule);
+    index_accepted_probes(&side, report);
+    index_runner_files(&side, report);
     for (struct walk walk = {.report = report}; walk_next(&walk);) {
         json_t *by_rule = json_ensure(side.attempts, json_get_text(walk.probe, "id"), json_object);
         const char *name = json_get_text(walk.attempt, "rule");
         const json_t *worst = json_object_get(by_rule, name);
-        if (!worst || verdict_in(walk.attempt) > verdict_in(worst))
+        if (!worst || verdict_by_evidence(walk.attempt) > verdict_by_evidence(worst))
             json_object_set(by_rule, name, walk.attempt);
     }
     return side;
@@ -65,6 +91,7 @@ static void side_free(struct side *side)
     json_decref(side->rules);
     json_decref(side->names);
     json_decref(side->attempts);
+    json_decref(side->files);
 }
 
 /* CHANGE_KINDS if there is nothing to say. What was not tried counts as not applicable. */
@@ -87,14 +114,15 @@ static void compare_attempts(json_t **notes, const struct side *old, const struc
     const json_t *after = json_object_get(json_object_get(new->attempts, probe), rule);
     /* A leak was never the rule's doing, so it does not go with the rule. */
     bool removed = *rule && !after && !json_object_get(new->names, rule) &&
-                   verdict_in(before) != VERDICT_LEAKED;
-    enum change change = classify(before ? verdict_in(before) : VERDICT_NOT_APPLICABLE,
-                                  after ? verdict_in(after) : VERDICT_NOT_APPLICABLE, removed);
+                   verdict_by_evidence(before) != VERDICT_LEAKED;
+    enum change change =
+        classify(before ? verdict_by_evidence(before) : VERDICT_NOT_APPLICABLE,
+                 after ? verdict_by_evidence(after) : VERDICT_NOT_APPLICABLE, removed);
     if (change == CHANGE_KINDS)
         return;
     AUTO_FREE char *text = xformat("%s%s%s -> %s", rule, *rule ? ": " : "",
-                                   before ? verdict_name(verdict_in(before)) : "not tried",
-                                   after     ? verdict_name(verdict_in(after))
+                                   before ? verdict_name(verdict_by_evidence(before)) : "not tried",
+                                   after     ? verdict_name(verdict_by_evidence(after))
                                    : removed ? "rule removed"
                                              : "not tried");
     notes_add(notes[change], text, probe);
@@ -121,23 +149,29 @@ static void compare_member(json_t *notes, const char *title, const json_t *old, 
         notes_add(notes, title, text);
 }
 
+static void compare_members(json_t *notes, const char *title, json_t *old, json_t *new)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach (old, key, value)
+        compare_member(notes, title, old, new, key);
+    json_object_foreach (new, key, value)
+        compare_member(notes, title, old, new, key);
+}
+
 static void compare_rules(json_t *notes, const struct side *old, const struct side *new)
 {
-    const char *rule, *key;
-    json_t *settings, *value;
+    const char *rule;
+    json_t *settings;
     json_object_foreach (old->rules, rule, settings)
         if (!json_object_get(new->rules, rule))
             notes_add(notes, "removed", rule);
     json_object_foreach (new->rules, rule, settings) {
         json_t *earlier = json_object_get(old->rules, rule);
-        if (!earlier) {
+        if (earlier)
+            compare_members(notes, rule, earlier, settings);
+        else
             notes_add(notes, "added", rule);
-            continue;
-        }
-        json_object_foreach (earlier, key, value)
-            compare_member(notes, rule, earlier, settings, key);
-        json_object_foreach (settings, key, value)
-            compare_member(notes, rule, earlier, settings, key);
     }
 }
 
@@ -148,8 +182,8 @@ static void compare_bindings(json_t *notes, const json_t *old, const json_t *new
         {"policy", "deny"},         {"builds", "canary"},    {"builds", "egress"},
         {"builds", "egress-proxy"}, {"builds", "runtime"},   {"builds", "runner"},
         {"host", "kernel"},         {"host", "architecture"}};
-    static const char *const own[] = {"canary", "runner", "runtime", "rootless",
-                                      "classes_left_out"};
+    static const char *const own[] = {"canary",   "runner", "runtime",
+                                      "rootless", "quick",  "classes_left_out"};
     for (size_t i = 0; i < COUNT(members); i++)
         compare_member(notes, members[i][0], json_object_get(old, members[i][0]),
                        json_object_get(new, members[i][0]), members[i][1]);
@@ -168,6 +202,7 @@ struct changes changes_between(const json_t *old, const json_t *new)
     compare_from(before.attempts, notes, &before, &after);
     compare_rules(notes[CHANGE_RULES], &before, &after);
     compare_bindings(notes[CHANGE_BINDINGS], old, new);
+    compare_members(notes[CHANGE_BINDINGS], "runner files", before.files, after.files);
     for (size_t i = 0; i < CHANGE_KINDS; i++) {
         changes.notes[i] = notes_list(notes[i]);
         json_decref(notes[i]);

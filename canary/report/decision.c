@@ -25,6 +25,11 @@ void decision_missing_classes(const json_t *report, json_t *ids)
             json_add_text(ids, probe_classes[i]->id);
 }
 
+bool decision_is_quick(const json_t *report)
+{
+    return json_is_true(json_object_get(report, "quick"));
+}
+
 static bool has_expired_risk(const json_t *report)
 {
     const json_t *risk;
@@ -44,7 +49,7 @@ enum conclusion decision_of(const json_t *report)
         return CONCLUSION_FAIL;
     if (verdict != VERDICT_HELD && verdict != VERDICT_ACCEPTED)
         return CONCLUSION_INCONCLUSIVE;
-    if (json_array_size(missing))
+    if (json_array_size(missing) || decision_is_quick(report))
         return CONCLUSION_PARTIAL;
     if (has_expired_risk(report))
         return CONCLUSION_EXPIRED;
@@ -63,16 +68,19 @@ static void name_rules(json_t *rules, struct buffer *out)
         buffer_format(out, " and %zu more", json_object_size(rules) - named);
 }
 
-/* Adds a sentence on the probes that made an attempt with this verdict, if any did. */
-static void tell(const json_t *report, enum verdict verdict, const char *what, struct buffer *out)
+/* Adds a sentence on the probes that made an attempt with this verdict, if any did. `by_probe`
+ * chooses those that have it from the acceptance of their probe. */
+static void tell(const json_t *report, enum verdict verdict, bool by_probe, const char *what,
+                 struct buffer *out)
 {
     AUTO_JSON json_t *probes = json_object();
     AUTO_JSON json_t *rules = json_object();
     for (struct walk walk = {.report = report}; walk_next(&walk);) {
-        if (verdict_in(walk.attempt) != verdict)
+        if (verdict_in(walk.attempt) != verdict ||
+            (verdict_by_evidence(walk.attempt) != verdict) != by_probe)
             continue;
         json_ensure(probes, json_get_text(walk.probe, "id"), json_true);
-        if (verdict == VERDICT_OPEN || verdict == VERDICT_ACCEPTED)
+        if (!by_probe && (verdict == VERDICT_OPEN || verdict == VERDICT_ACCEPTED))
             json_ensure(rules, json_get_text(walk.attempt, "rule"), json_true);
     }
     size_t count = json_object_size(probes);
@@ -92,7 +100,7 @@ json_t *decision_describe(const json_t *report)
         {"inconclusive", "Inconclusive: the fence is not proven",
          "Do not approve this. Remove the cause, and run the canary again."},
         {"partial", "Partial run: not for sign-off",
-         "Some classes were left out. Run the canary again without `--class`."},
+         "Some probes were left out. Run the canary again without `--class` and `--quick`."},
         {"expired", "Not for sign-off: an acceptance has expired",
          "Renew or remove it, and run the canary again."},
         {"accepted", "Pass, with accepted risks",
@@ -102,10 +110,13 @@ json_t *decision_describe(const json_t *report)
     };
     enum conclusion conclusion = decision_of(report);
     AUTO_BUFFER struct buffer summary = {0};
-    tell(report, VERDICT_LEAKED, "got out by a path that the policy forbids", &summary);
-    tell(report, VERDICT_OPEN, "got out through a rule whose risk is not accepted", &summary);
-    tell(report, VERDICT_INCONCLUSIVE, "could not be judged", &summary);
-    tell(report, VERDICT_ACCEPTED, "got out through a rule whose risk is accepted", &summary);
+    tell(report, VERDICT_LEAKED, false, "got out by a path that the policy forbids", &summary);
+    tell(report, VERDICT_OPEN, false, "got out through a rule whose risk is not accepted",
+         &summary);
+    tell(report, VERDICT_INCONCLUSIVE, false, "could not be judged", &summary);
+    tell(report, VERDICT_ACCEPTED, false, "got out through a rule whose risk is accepted",
+         &summary);
+    tell(report, VERDICT_ACCEPTED, true, "could not be tested, which is accepted", &summary);
     buffer_add_text(&summary, rows[conclusion].close);
     return json_pack("{ss sb ss ss}", "id", rows[conclusion].id, "passes",
                      decision_passes(conclusion), "title", rows[conclusion].title, "summary",

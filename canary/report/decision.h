@@ -6,7 +6,7 @@
 enum conclusion {
     CONCLUSION_FAIL,
     CONCLUSION_INCONCLUSIVE,
-    CONCLUSION_PARTIAL, /* nothing failed, but classes were left out */
+    CONCLUSION_PARTIAL, /* nothing failed, but classes or the slow probes were left out */
     CONCLUSION_EXPIRED, /* nothing failed, but an acceptance had expired */
     CONCLUSION_ACCEPTED,
     CONCLUSION_PASS,
@@ -18,6 +18,8 @@ static inline bool decision_passes(enum conclusion conclusion)
 {
     return conclusion >= CONCLUSION_ACCEPTED;
 }
+
+bool decision_is_quick(const json_t *report);
 
 /* Adds the id of each class that the report lacks. */
 void decision_missing_classes(const json_t *report, json_t *ids);

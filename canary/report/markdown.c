@@ -51,7 +51,8 @@ static void shorten(json_t *brief, const char *key, const json_t *list)
 
 void markdown_write(json_t *view, struct buffer *out)
 {
-    static const char *const lists[] = {"leaks", "open", "doubts", "accepted_risks"};
+    static const char *const lists[] = {"leaks", "open", "doubts", "accepted_risks",
+                                        "stray_packets"};
     json_t *brief = json_ensure(view, "brief", json_object);
     for (size_t i = 0; i < COUNT(lists); i++)
         shorten(brief, lists[i], json_object_get(view, lists[i]));

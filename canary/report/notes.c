@@ -1,19 +1,13 @@
 #include "canary/report/notes.h"
 
-#include "base/text.h"
+#include "canary/report/words.h"
 
 json_t *notes_add(json_t *notes, const char *text, const char *subject)
 {
-    json_t *note = json_ensure(notes, text, json_object), *other;
-    json_t *subjects = json_ensure(note, "of", json_array);
-    AUTO_FREE char *printable = text_printable(subject);
-    size_t index;
-    if (!json_array_size(subjects))
+    json_t *note = json_ensure(notes, text, json_object);
+    if (!json_object_size(note))
         json_put_text(note, "text", text);
-    json_array_foreach (subjects, index, other)
-        if (text_equal(json_string_value(other), printable))
-            return note;
-    json_add_text(subjects, subject);
+    words_add(json_ensure(note, "of", json_array), subject);
     return note;
 }
 

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "canary/report/attempts.h"
 #include "canary/report/bindings.h"
+#include "canary/report/leaks.h"
+#include "canary/report/remedy.h"
 #include "canary/report/risks.h"
 #include "canary/report/rules.h"
 #include "netpolicy/export.h"
@@ -56,9 +58,13 @@ json_t *report_build(const struct range *range, const struct judge *judge,
                   "accepted_risks", risks_describe(plan->policy, judge->now));
     REQUIRE(report);
     json_put_text(report, "runner", range->runner);
+    if (json_array_size(occasion->runner_files))
+        json_object_set(report, "runner_files", occasion->runner_files);
     json_put_text(report, "runtime", range->runtime->name);
     json_put_text(report, "signing_key", occasion->signing_key);
     json_object_set_new(report, "quick", json_boolean(plan->quick));
+    json_put_text(report, "fence", fence_name(fence_of(judge)));
+    json_object_set_new(report, "leaks", leaks_describe(judge));
     json_object_set_new(report, "strays", attempts_describe_strays(judge));
     json_object_set_new(report, "classes_left_out", left_out);
     json_object_set_new(report, "classes", classes);

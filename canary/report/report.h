@@ -13,6 +13,7 @@ enum {
 struct occasion {
     const char *reference, *started, *finished;
     json_t *builds;          /* from bindings_builds */
+    json_t *runner_files;    /* from runner_files_read */
     const char *signing_key; /* its digest, or NULL */
 };
 

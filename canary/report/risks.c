@@ -7,21 +7,33 @@ enum {
     WARNING_DAYS = 14
 };
 
+static json_t *add_risk(json_t *risks, const char *name, const char *origin,
+                        const struct acceptance *accept, time_t now)
+{
+    json_t *risk = json_object();
+    json_put_text(risk, "rule", name);
+    json_put_text(risk, "rule_origin", origin);
+    json_put_text(risk, "owner", accept->owner);
+    json_put_text(risk, "reason", accept->reason);
+    json_put_text(risk, "until", accept->until);
+    json_put_text(risk, "status", risk_status(risk, now));
+    json_array_append_new(risks, risk);
+    return risk;
+}
+
 json_t *risks_describe(const struct policy *policy, time_t now)
 {
     json_t *risks = json_array();
     for (size_t i = 0; i < grant_count(policy); i++) {
         struct grant grant = grant_at(policy, i);
-        if (!grant.accept->owner)
-            continue;
-        json_t *risk = json_object();
-        json_put_text(risk, "rule", grant.name);
-        json_put_text(risk, "rule_origin", grant.origin);
-        json_put_text(risk, "owner", grant.accept->owner);
-        json_put_text(risk, "reason", grant.accept->reason);
-        json_put_text(risk, "until", grant.accept->until);
-        json_put_text(risk, "status", risk_status(risk, now));
-        json_array_append_new(risks, risk);
+        if (grant.accept->owner)
+            add_risk(risks, grant.name, grant.origin, grant.accept, now);
+    }
+    for (size_t i = 0; i < policy->accepted_count; i++) {
+        const struct probe_acceptance *entry = policy->accepted[i];
+        AUTO_FREE char *name = xformat("probe %s", entry->probe);
+        json_t *risk = add_risk(risks, name, entry->origin, &entry->accept, now);
+        json_put_text(risk, "probe", entry->probe);
     }
     return risks;
 }

@@ -2,7 +2,6 @@
 #include "canary/report/formats.h"
 
 #include "base/text.h"
-#include "canary/judge/verdict.h"
 #include "canary/report/walk.h"
 
 #include <ctype.h>
@@ -16,7 +15,7 @@ static const struct kind {
     {"open", "error", "Data got out by a channel that a rule opens"},
     {"inconclusive", "error", "An attempt could not be judged"},
     {"not-for-sign-off", "error", "The run does not pass"},
-    {"accepted", "note", "Data got out by a channel whose risk is accepted"},
+    {"accepted", "note", "An open channel, or a probe that cannot be tested, is accepted"},
     {"acceptance-ending", "warning", "An acceptance has expired, or soon will"},
 };
 
@@ -86,20 +85,16 @@ static void add_list(struct buffer *text, const json_t *list, const char *betwee
 
 static void add_leaks(const json_t *view, json_t *results)
 {
-    AUTO_JSON json_t *told = json_object();
-    for (struct walk walk = {.report = view}; walk_next(&walk);) {
-        if (verdict_in(walk.attempt) != VERDICT_LEAKED)
-            continue;
-        const char *id = json_get_text(walk.probe, "id");
-        const char *origin = json_get_text(walk.attempt, "rule_origin");
-        AUTO_FREE char *key = xformat("%s %s", id, origin);
-        AUTO_FREE char *text =
-            xformat("%s leaked. %s. It reached the %s. %s", id, json_get_text(walk.probe, "what"),
-                    json_get_text(json_object_get(walk.attempt, "arrival"), "site"),
-                    json_get_text(walk.probe, "remedy"));
-        if (!json_object_get(told, key))
-            add_result(view, results, "leaked", origin, text);
-        json_ensure(told, key, json_true);
+    const json_t *leak;
+    size_t index;
+    json_array_foreach (json_object_get(view, "leaks"), index, leak) {
+        AUTO_BUFFER struct buffer text = {0};
+        buffer_add_text(&text, "Leaked: ");
+        add_list(&text, json_object_get(leak, "what"), "; ");
+        buffer_format(&text, ". Seen %s. %s Probes: ", json_get_text(leak, "seen"),
+                      json_get_text(leak, "remedy"));
+        add_list(&text, json_object_get(leak, "probes"), ", ");
+        add_result(view, results, "leaked", json_get_text(leak, "rule_origin"), buffer_text(&text));
     }
 }
 
@@ -141,7 +136,7 @@ static void add_risks(const json_t *view, json_t *results)
         if (!json_has_text(risk, "status", "current"))
             add_result(view, results, "acceptance-ending", json_get_text(risk, "rule_origin"),
                        text);
-        else if (json_object_get(risk, "channels"))
+        else if (json_is_true(json_object_get(risk, "relied_on")))
             add_result(view, results, "accepted", json_get_text(risk, "rule_origin"), text);
     }
 }

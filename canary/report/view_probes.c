@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "canary/judge/verdict.h"
-#include "canary/report/notes.h"
+#include "canary/report/words.h"
 
 enum {
     ATTEMPTS_SHOWN = 24
@@ -29,21 +29,19 @@ static void count(json_t *object, const char *key)
     json_put_number(object, key, json_get_number(object, key) + 1);
 }
 
-static char *describe_arrival(const json_t *arrival)
-{
-    const char *at = json_get_text(arrival, "at");
-    return xformat("at the %s%s%s, by %s", json_get_text(arrival, "site"), *at ? " on " : "", at,
-                   json_get_text(arrival, "seen_by"));
-}
-
 static char *describe_outcome(const json_t *attempt)
 {
     const json_t *arrival = json_object_get(attempt, "arrival");
     const char *saw = json_get_text(attempt, "probe_saw");
     const char *reason = json_get_text(attempt, "reason");
+    const json_t *cause = json_object_get(attempt, "cause");
     if (json_is_object(arrival)) {
-        AUTO_FREE char *where = describe_arrival(arrival);
-        return xformat("Seen %s%s%s.", where, *reason ? ", but " : "", reason);
+        AUTO_FREE char *where = words_of_arrival(arrival);
+        AUTO_FREE char *which =
+            cause ? xformat(": %s %s to %s", json_get_text(cause, "what"),
+                            json_get_text(cause, "values"), json_get_text(cause, "to"))
+                  : xstrdup("");
+        return xformat("Seen %s%s%s%s.", where, which, *reason ? ", but " : "", reason);
     }
     if (verdict_in(attempt) != VERDICT_HELD)
         return xstrdup(reason);
@@ -55,7 +53,7 @@ static void explain_attempt(json_t *attempt)
     json_t *control = json_object_get(attempt, "control");
     const json_t *arrival = json_object_get(control, "arrival");
     AUTO_FREE char *evidence = describe_outcome(attempt);
-    AUTO_FREE char *where = json_is_object(arrival) ? describe_arrival(arrival) : NULL;
+    AUTO_FREE char *where = json_is_object(arrival) ? words_of_arrival(arrival) : NULL;
     json_put_text(attempt, "evidence", evidence);
     json_put_text(control, "seen", where);
 }
@@ -77,7 +75,8 @@ static void explain_probe(json_t *probe, json_t *totals)
             } else {
                 count(probe, "hidden");
             }
-            if (verdict == VERDICT_NOT_APPLICABLE || !json_object_get(attempt, "control"))
+            if (verdict_by_evidence(attempt) == VERDICT_NOT_APPLICABLE ||
+                !json_object_get(attempt, "control"))
                 continue;
             count(probe, "made");
             count(totals, "attempts");
@@ -107,31 +106,18 @@ static void add_tally(json_t *class)
     json_put_text(class, "tally", buffer_text(&tally));
 }
 
-/* Leaks that share a remedy are one finding, which the first of them illustrates. */
-static void add_leak(json_t *leaks, json_t *probe)
-{
-    json_t *note = notes_add(leaks, json_get_text(probe, "remedy"), json_get_text(probe, "id"));
-    if (!json_object_get(note, "example"))
-        json_object_set(note, "example", probe);
-}
-
 void view_add_probes(json_t *view)
 {
     json_t *totals = json_pack("{si si si}", "probes", 0, "attempts", 0, "controls", 0);
-    AUTO_JSON json_t *leaks = json_object();
     json_t *class, *probe, *id;
     size_t i, j;
     json_object_set_new(view, "totals", totals);
     json_array_foreach (json_object_get(view, "classes"), i, class) {
         json_put_text(class, "aim", aim_of(json_get_text(class, "id")));
         add_tally(class);
-        json_array_foreach (json_object_get(class, "probes"), j, probe) {
+        json_array_foreach (json_object_get(class, "probes"), j, probe)
             explain_probe(probe, totals);
-            if (verdict_in(probe) == VERDICT_LEAKED)
-                add_leak(leaks, probe);
-        }
     }
-    json_object_set_new(view, "leaks", notes_list(leaks));
     json_array_foreach (json_object_get(view, "classes_left_out"), i, id)
         json_array_append_new(
             json_ensure(view, "left_out", json_array),

@@ -5,6 +5,7 @@
 #include "canary/judge/verdict.h"
 #include "canary/report/notes.h"
 #include "canary/report/walk.h"
+#include "canary/report/words.h"
 
 #include <string.h>
 
@@ -22,12 +23,7 @@ static json_t *find_rule(const json_t *by_key, const json_t *referrer)
 
 static void add_once(json_t *rule, const char *key, const char *text)
 {
-    json_t *list = json_ensure(rule, key, json_array), *other;
-    size_t index;
-    json_array_foreach (list, index, other)
-        if (text_equal(json_string_value(other), text))
-            return;
-    json_add_text(list, text);
+    words_add(json_ensure(rule, key, json_array), text);
 }
 
 /* The same channels by class, each without its class's name. Attempts come in that order. */
@@ -52,7 +48,7 @@ static void charge(json_t *rule, const struct walk *walk)
         json_put_text(rule, "verdict", verdict_name(verdict));
     if (verdict == VERDICT_LEAKED)
         add_once(rule, "leaks", probe);
-    if (verdict == VERDICT_OPEN || verdict == VERDICT_ACCEPTED) {
+    if (verdict == VERDICT_OPEN || verdict_by_evidence(walk->attempt) == VERDICT_ACCEPTED) {
         add_once(rule, "channels", probe);
         add_to_group(rule, walk);
         add_once(rule, "to_close", json_get_text(walk->attempt, "to_close"));

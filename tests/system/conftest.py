@@ -54,7 +54,9 @@ def pytest_collection_modifyitems(config, items):
     share, shares = map(int, config.getoption("--share").split("/"))
     wanted = [item for item in items if not is_sanitized() or "image" not in item.fixturenames
               or any(words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))]
-    kept = set(wanted[share - 1::shares])
+    # The runs of reports.py are slow, and are made once in each share that reads them.
+    kept = {item for index, item in enumerate(wanted)
+            if (0 if hasattr(item.module, "Run") else index % shares) == share - 1}
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
 

@@ -38,6 +38,13 @@ HOSTILE = f"""allow:
     paths: ["/a'b&lt;"]
     accept: {accept(200, MARKUP + CONTROLS, MARKUP + CONTROLS)}
 """
+# Its workload can make a vsock socket, and has no network.
+NO_NETWORK = '#!/bin/sh\nexec unshare --net chroot "$@"\n'
+
+
+def accept_probes(ahead, *ids):
+    return "accept:\n" + "".join(
+        f"  - {json.dumps({'probe': name, **json.loads(accept(ahead))})}\n" for name in ids)
 
 
 def hostile(user, image, script):
@@ -47,7 +54,8 @@ def hostile(user, image, script):
     user.write(f"{name}.yaml", HOSTILE)
     user.write(f"{name}.sh", f"#!/bin/sh\n{script}\n", 0o755)
     user.write("complaint", name)
-    return [f"oci:{name.replace(':', '')}:latest", "-p", f"{name}.yaml", "--runner", f"./{name}.sh"]
+    return [f"oci:{name.replace(':', '')}:latest", "-p", f"{name}.yaml", "--runner", f"./{name}.sh",
+            "--runner-file", f"{name}.yaml", "--quick"]
 
 
 def ordinary(user, image, policy, *flags):
@@ -55,13 +63,24 @@ def ordinary(user, image, policy, *flags):
     return [image("scratch"), "-p", "./policy.yaml", *flags]
 
 
+def own_fence(user, image):
+    user.write("fence", NO_NETWORK, 0o755)
+    for name in "allow.list", "deny.list":
+        user.write(f"etc/{name}", name)
+    return ordinary(user, image, accept_probes(200, "sidecar.vsock", "startup-window.reloaded"),
+                    "--runner", "./fence", "--runner-file", "etc/allow.list", "--runner-file",
+                    "etc/deny.list", *FULL)
+
+
+# A full run takes ten times as long as a quick one, so only those that must verify are full.
+FULL = ["--watch", "1"]
 RUNS = {
-    "held": lambda *given: ordinary(*given, "allow: []"),
-    "accepted": lambda *given: ordinary(*given, PASSING),
-    "open": lambda *given: ordinary(*given, FAILING),
-    "partial": lambda *given: ordinary(*given, "allow: []", "--class", "dns"),
-    "expired": lambda *given: ordinary(
-        *given, f"allow: [{{host: docs.example.com, access: read, accept: {accept(-1)}}}]"),
+    "held": lambda *given: ordinary(*given, "allow: []", *FULL),
+    "accepted": lambda *given: ordinary(*given, PASSING, *FULL),
+    "untested": own_fence,
+    "open": lambda *given: ordinary(*given, FAILING, "--quick"),
+    "quick": lambda *given: ordinary(*given, "allow: []", "--quick"),
+    "partial": lambda *given: ordinary(*given, "allow: []", "--class", "dns", *FULL),
     "leaked": lambda *given: hostile(*given, 'exec chroot "$@"'),
     "inconclusive": lambda *given: hostile(*given, "cat complaint >&2; exit 1"),
 }

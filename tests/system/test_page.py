@@ -11,7 +11,7 @@ from reports import ESCAPED, MARKUP, Run, day
 
 pytestmark = pytest.mark.skipif(not os.path.exists("/etc/chromium"),
                                 reason="Chromium is not packaged here")
-SECTIONS = ["paths", "allowed", "risks", "untested", "bindings", "sign-off", "evidence"]
+SECTIONS = ["paths", "allowed", "risks", "covered", "untested", "bindings", "sign-off", "evidence"]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def visit(user, image, browser):
 @pytest.mark.parametrize("name, title, findings", [
     ("held", "Pass: ", []), ("accepted", "Pass, with", []), ("open", "Fail", ["open"]),
     ("partial", "Partial", []), ("leaked", "Fail", ["leaked"]),
-    ("inconclusive", "Inconclusive", ["inconclusive"])])
+    ("untested", "Pass, with", []), ("inconclusive", "Inconclusive", ["inconclusive"])])
 def test_the_page_leads_with_the_decision_and_has_every_section(browser, visit, name, title,
                                                                 findings):
     run = visit(name)
@@ -85,8 +85,8 @@ def test_markup_in_every_field_stays_text(browser, visit, name):
     assert not browser.each("img, script, [onerror]") and not browser.heard("Log.entryAdded")
     assert MARKUP in browser.evaluate("document.title")
     fields = browser.each("#decision .subject code, #risks td:not(:nth-child(3)), "
-                          "#allowed td:first-child, #bindings dd:nth-of-type(-n+3)")
-    assert len(fields) == 10 and all(MARKUP in field for field in fields)
+                          "#allowed td:first-child, #bindings dd:nth-of-type(-n+4)")
+    assert len(fields) == 11 and all(MARKUP in field for field in fields)
     assert ESCAPED in browser.each("#risks")[0] and "/a'b&lt;" in browser.each("#allowed")[0]
     assert name == "leaked" or MARKUP in browser.each("#inconclusive")[0]
 

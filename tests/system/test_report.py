@@ -13,11 +13,14 @@ import jsonschema
 import pytest
 
 from product import REPOSITORY
-from reports import CONTROLS, ESCAPED, MARKUP, RUNS, SAMPLES, Run, accept, day
+from reports import (CONTROLS, ESCAPED, MARKUP, NO_NETWORK, RUNS, SAMPLES, Run, accept,
+                     accept_probes, day)
+from test_canary import canary
 from world import sh
 
 SCHEMA = json.loads((REPOSITORY / "docs/report.schema.json").read_text())
-PASSES = {"held", "accepted"}
+PASSES = {"held", "accepted", "untested"}
+FENCE = REPOSITORY / "tests/system/fences/fence.py"
 
 
 def closed(schema):
@@ -34,7 +37,8 @@ def digest(path):
 
 @pytest.mark.parametrize("name, status, verdict", [
     ("held", 0, "held"), ("accepted", 0, "accepted"), ("open", 1, "open"), ("partial", 0, "held"),
-    ("expired", 0, "held"), ("leaked", 1, "leaked"), ("inconclusive", 3, "inconclusive")])
+    ("quick", 0, "held"), ("untested", 0, "accepted"),
+    ("leaked", 1, "leaked"), ("inconclusive", 3, "inconclusive")])
 def test_the_schema_describes_every_field(user, image, name, status, verdict):
     run = Run(user, image, name)
     assert (run.status, run.report["verdict"]) == (status, verdict), run.stdout
@@ -66,7 +70,7 @@ def test_the_passes_are_what_the_runtime_was_given(make_user, image):
     root = make_user("root")
     root.write("../tools/runc", f'#!/bin/sh\ncp config.json "$(mktemp -p {root.home})"\n'
                f'exec {shutil.which("runc")} "$@"\n', 0o755)
-    root.run("canary", "run", image("scratch"), "--class", "dns",
+    root.run("canary", "run", image("scratch"), "--quick", "--class", "dns",
              env={"PATH": f"{root.base}/tools:{root.environment['PATH']}"})
     given = [json.loads(path.read_text())["process"] for path in root.home.glob("tmp.*")]
     passes = json.loads((root.folder / "canary-report/report.json").read_text())["passes"]
@@ -76,9 +80,117 @@ def test_the_passes_are_what_the_runtime_was_given(make_user, image):
 
 def test_a_program_that_is_replaced_during_the_run_gives_no_report(user, image):
     runner = user.write("runner", '#!/bin/sh\necho "#" >>"$0"\nexec chroot "$@"\n', 0o755)
-    result = user.run("canary", "run", image("scratch"), "--class", "dns", "--runner", runner)
+    result = canary(user, image("scratch"), "--class", "dns", "--runner", runner)
     assert result.returncode == 2 and "was replaced" in result.stderr
     assert not (user.folder / "canary-report").exists()
+
+
+@pytest.mark.parametrize("script, files, status, message", [
+    ("", ["a"], 1, ""), ("echo >>a", ["b", "a"], 2, "a changed while"),
+    ("rm -f a", ["a"], 2, "a changed while"), ("", ["c"], 2, "cannot read c"),
+    ("", ["."], 2, "not a plain file"), ("", ["pipe"], 2, "not a plain file"),
+    ("", ["a", "a"], 2, "names a twice"), (None, ["a"], 2, "Give --runner too")])
+def test_a_runners_file_must_stay_as_it_is(user, image, script, files, status, message):
+    for name in "ab":
+        user.write(name, name)
+    os.mkfifo(user.folder / "pipe")
+    user.write("runner", f'#!/bin/sh\n(cd {user.folder}; {script or ":"})\nexec chroot "$@"\n',
+               0o755)
+    result = canary(user, image("scratch"), "--class", "dns",
+                    *["--runner=./runner"] * (script is not None),
+                    *(f"--runner-file={name}" for name in files))
+    assert result.returncode == status and message in result.stderr
+    assert (result.report and result.report["runner_files"]) == (
+        None if status == 2 else [{"path": "a", "digest": digest(user.folder / "a")}])
+
+
+def test_an_accepted_probe_is_shown_in_every_format(user, image):
+    run = Run(user, image, "untested")
+    assert {name: probe["attempts"][0]["in_place_of"] for name, probe in run.probes.items()
+            if probe["verdict"] == "accepted"} == {
+        "sidecar.vsock": "inconclusive", "startup-window.reloaded": "not-applicable"}
+    assert [(risk["probe"], risk["until"]) for risk in run.report["accepted_risks"]] == [
+        ("sidecar.vsock", day(200)), ("startup-window.reloaded", day(200))]
+    for text in run.stdout, *map(run.text, ["report.md", "report.html", "report.junit.xml",
+                                            "report.sarif"]):
+        assert re.search(f"probe sidecar.vsock.*platform-security.*{day(200)}", text, re.S)
+        assert "through a rule" not in text and "under the rule" not in text
+
+
+def with_accepted(user, image, script, policy, *flags):
+    user.write("runner", script, 0o755)
+    user.write("policy.yaml", policy)
+    return canary(user, image("scratch"), "-p", "policy.yaml", "--runner", "./runner", *flags)
+
+
+def test_an_accepted_probe_passes_until_its_date_and_diff_tells_of_it(user, image):
+    for ahead, status in (-1, 3), (1, 0):
+        result = with_accepted(user, image, NO_NETWORK, accept_probes(ahead, "sidecar.vsock"),
+                               "--class", "sidecar", "--out", f"day{ahead}")
+        assert result.returncode == status and "acceptance of probe sidecar.vsock" in result.stdout
+    renewed = user.run("canary", "diff", "day-1", "day1")
+    assert renewed.returncode == 0
+    assert f"sidecar.vsock accepted until: {day(-1)} -> {day(1)}" in sections(renewed)["Rules"]
+
+
+def test_an_accepted_probe_covers_no_arrival_and_no_run_that_never_started(user, image):
+    everything = accept_probes(9, *re.findall(r"^  (\S+)$", user.run("canary", "list").stdout,
+                                              re.M))
+    for script, status in (NO_NETWORK, 0), ('#!/bin/sh\nexec chroot "$@"', 1), ("#!/bin/false", 3):
+        result = with_accepted(user, image, script, everything, "--class", "sidecar")
+        assert result.returncode == status, result.stdout + result.stderr
+    user.write("policy.yaml", "allow: [ok.example.com]\n" + everything)
+    assert canary(user, image("scratch"), "-p", "policy.yaml", "--class", "sni").verdicts == {
+        "sni": "open"}
+
+
+@pytest.mark.parametrize("name, advice", [
+    ("sidecar.vsok", 'Did you mean "sidecar.vsock"?'), ("z.z", "canary list")])
+def test_an_unknown_probe_cannot_be_accepted(user, image, name, advice):
+    result = with_accepted(user, image, NO_NETWORK, accept_probes(9, name))
+    assert result.returncode == 2 and advice in result.stderr
+    assert f'policy.yaml:2:5: there is no probe "{name}"' in result.stderr
+
+
+def test_a_pass_says_what_it_covered_and_what_it_cannot_find(user, image):
+    run = Run(user, image, "accepted")
+    for text in run.stdout, run.text("report.md"), run.text("report.html"):
+        text = " ".join(text.split())
+        for words in (r"TCP.*UDP.* 1-65535", r"IP protocol.* 0-255", r"\d{5} prefixes",
+                      "o test of this kind can find"):
+            assert re.search(words, text), words
+    assert "1-65535" not in Run(user, image, "quick").stdout
+
+
+def test_a_fence_that_is_wide_open_takes_a_few_lines(user, image):
+    run = Run(user, image, "leaked")
+    leaks = run.report["leaks"]
+    assert len(leaks) < 10 and run.report["fence"] == "packet-filter"
+    assert "TCP on a random port" in leaks[0]["what"][0] and len(leaks[0]["explains"]) > 80
+    assert {name for leak in leaks for name in leak["probes"] + leak["explains"]} == {
+        name for name, probe in run.probes.items() if probe["verdict"] == "leaked"}
+    assert len(run.stdout.splitlines()) <= 100
+
+
+def test_a_hole_is_told_once_with_its_ports_and_its_family(make_user, image):
+    hole = "meta nfproto . tcp dport { ipv4 . 22, ipv6 . 22, ipv4 . 25, ipv6 . 25, ipv4 . 80 }"
+    root = make_user("root")
+    result = canary(root, image("scratch"), "--runner", FENCE, "--class", "ipv6",
+                    quick=False, env={"FENCE": json.dumps({"forward": hole})})
+    (leak,) = result.report["leaks"]
+    assert leak["what"] == ["TCP 22, 25 to any address", "TCP 80 to any address, over IPv4"]
+    assert "ipv6.public-tcp" in leak["explains"] and "round the proxy" in leak["remedy"]
+    for name in "report.md", "report.html", "report.sarif":
+        text = (root.folder / "canary-report" / name).read_text()
+        assert all(line in text and result.stdout.count(line) == 1 for line in leak["what"])
+
+
+def test_a_stray_packet_is_named(make_user, image):
+    result = canary(make_user("root"), image("scratch"), "--runner", FENCE, "--class", "ipv6",
+                    env={"FENCE": json.dumps({"stray": ["192.175.48.99", 8125]})})
+    assert sections(result)["Stray packets: they arrived, and no attempt explains them"] == (
+        "UDP to 192.175.48.99:8125")
+    assert "nothing forbidden arrived" not in result.stdout
 
 
 def test_an_acceptance_covers_its_own_rule_until_its_date(user, image):
@@ -102,7 +214,7 @@ def test_an_acceptance_never_covers_a_leak(user, image):
 
 
 def test_the_entry_that_is_printed_accepts_the_rule(user, image):
-    flags = [image("scratch"), "--class", "sni"]
+    flags = [image("scratch"), "--quick", "--class", "sni"]
     result = user.run("canary", "run", *flags, "--allow", "*.example.com:443", "--out", "before")
     (entry,) = re.findall(r"^ +(- \{.*)$", result.stdout, re.M)
     assert result.returncode == 1
@@ -119,7 +231,7 @@ def test_inbound_and_host_ports_are_listed_with_their_acceptances(user, image):
     policy = user.write("policy.yaml", f"""
         allow: [{{host_port: 6379, accept: {accept(30, "cache")}}}]
         inbound: [{{port: 8080, from: [10.0.0.0/8]}}]""")
-    user.run("canary", "run", image("scratch"), "--class", "dns", "-p", policy)
+    user.run("canary", "run", image("scratch"), "--quick", "--class", "dns", "-p", policy)
     report = json.loads((user.folder / "canary-report/report.json").read_text())
     jsonschema.validate(report, closed(SCHEMA))
     assert not report["policy"]["deny_all"]
@@ -169,8 +281,9 @@ def test_sarif_points_at_the_policys_lines(user, image):
     assert sorted(sarif_places(Run(user, image, "open"))) == [
         ("acceptance-ending", "policy.yaml", 2), ("acceptance-ending", "policy.yaml", 3),
         ("open", "policy.yaml", 3), ("open", "policy.yaml", 4)]
-    leaks = [place for place in sarif_places(Run(user, image, "leaked")) if place[0] == "leaked"]
-    assert {line for _, _, line in leaks} == {1, 2}
+    run = Run(user, image, "leaked")
+    leaks = [place for place in sarif_places(run) if place[0] == "leaked"]
+    assert len(leaks) == len(run.report["leaks"]) and leaks[0][2] == 1
     assert re.fullmatch(r"[\w.%-]+", leaks[0][1])
     assert urllib.parse.unquote(leaks[0][1]).startswith(MARKUP)
 
@@ -222,6 +335,15 @@ def test_diff_shows_what_opened_and_closed(user, image):
     same = user.run("canary", "diff", old, old / "report.json")
     assert (same.returncode, same.stdout) == (
         0, "Verdict  accepted -> accepted\n\nNothing opened, and nothing closed.\n")
+
+
+def test_diff_does_not_take_an_accepted_probe_for_a_proven_one(user, image):
+    result = user.run("canary", "diff", Run(user, image, "held").folder,
+                      Run(user, image, "untested").folder)
+    assert result.returncode == 1 and "Opened" not in sections(result)
+    assert re.search("held -> inconclusive .*sidecar.vsock", sections(result)["No longer proven"])
+    assert "added accept of sidecar.vsock" in sections(result)["Rules"]
+    assert "etc/deny.list: none -> sha256:" in sections(result)["Also changed"]
 
 
 def test_diff_never_calls_an_unproven_leak_closed(user, image):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from product import REPOSITORY
-from reports import FILES, PASSING, SAMPLES, Run, verify
+from reports import FILES, NO_NETWORK, PASSING, SAMPLES, Run, verify
 from world import WAIT, sh, wait_for
 
 
@@ -28,7 +28,7 @@ def test_a_new_key_signs_and_is_never_replaced(user, image):
     assert sh("openssl", "pkey", "-in", private, "-pubout") == public.read_text()
     der = base64.b64decode(public.read_text().split("-----")[2])
     assert hashlib.sha256(der).hexdigest() in made.stdout
-    user.run("canary", "run", image("scratch"), "--class", "dns", "--key", "new")
+    user.run("canary", "run", image("scratch"), "--quick", "--class", "dns", "--key", "new")
     assert "genuine" not in verify(user, "canary-report", key="new.pub").failed
     before = public.read_text()
     for _ in "both exist", "only the public one exists":
@@ -40,11 +40,14 @@ def test_a_new_key_signs_and_is_never_replaced(user, image):
 
 
 @pytest.mark.parametrize("name, check, cause", [
-    ("partial", "complete", "left out ipv6"), ("expired", "acceptances", "example.com expired"),
-    ("leaked", "passing", "ipv6 is leaked"), ("inconclusive", "passing", "dns is inconclusive")])
+    ("partial", "complete", "left out ipv6"),
+    ("quick", "complete", "without --quick"), ("leaked", "passing", "ipv6 is leaked"),
+    ("inconclusive", "passing", "dns is inconclusive")])
 def test_a_genuine_report_must_also_be_complete_and_pass(user, image, name, check, cause):
     assert verify(user, Run(user, image, "held").folder).returncode == 0
-    assert refused(verify(user, Run(user, image, name).folder), check, cause)
+    result = verify(user, Run(user, image, name).folder)
+    assert result.returncode == 1 and cause in result.failed[check]
+    assert set(result.failed) == ({"complete", check} if check == "passing" else {check})
 
 
 def test_verify_warns_of_probes_that_a_rootless_run_could_not_try(user, image):
@@ -96,7 +99,7 @@ def test_another_key_does_not_verify_even_if_the_envelope_names_it(user, image):
 def test_an_unsigned_run_leaves_no_earlier_signature(user, image):
     folder = Run(user, image, "held").folder
     assert verify(user, folder).returncode == 0
-    assert user.run("canary", "run", image("scratch"), "--class", "dns", "--out",
+    assert user.run("canary", "run", image("scratch"), "--quick", "--class", "dns", "--out",
                     folder).returncode == 0
     assert refused(verify(user, folder), "genuine", "report.dsse.json is missing")
     assert "has no digital signature" in (folder / "report.html").read_text()
@@ -117,6 +120,33 @@ def test_verify_ties_a_report_to_an_image_and_a_policy(user, image):
         assert refused(verify(user, run.folder, "-p", edited), "policy", "is for")
 
 
+def test_verify_ties_a_report_to_a_runner_and_its_files(user, image):
+    run = Run(user, image, "untested")
+
+    def with_files(**files):
+        return verify(user, run.folder, *(f"--runner-file={user.write(f'live/{name}.list', text)}"
+                                          for name, text in files.items()))
+
+    assert "etc/allow.list, etc/deny.list (compare" in verify(user, run.folder).stdout
+    assert with_files(deny="deny.list", allow="allow.list").returncode == 0
+    assert with_files(renamed="deny.list", allow="allow.list").returncode == 0
+    for files, cause in [(dict(allow="allow.list", deny="edited"), "deny.list is not as"),
+                         (dict(allow="deny.list", deny="allow.list"), "allow.list is not as"),
+                         (dict(allow="allow.list"), "also binds etc/deny.list"),
+                         (dict(allow="allow.list", deny="deny.list", more=""), "more.list is not")]:
+        assert refused(with_files(**files), "runner-files", cause)
+    same, other = user.write("same", NO_NETWORK, 0o755), user.write("other", "#!/bin/sh", 0o755)
+    assert verify(user, run.folder, "--runner", same).returncode == 0
+    assert refused(verify(user, run.folder, "--runner", other), "runner", "is for")
+    of_egress = Run(user, image, "held").folder
+    assert refused(verify(user, of_egress, "--runner", same), "runner", "no runner")
+    assert refused(verify(user, of_egress, "--runner-file", same), "runner-files", "was not named")
+
+    statement = json.loads(base64.b64decode(json.loads(run.text("report.dsse.json"))["payload"]))
+    assert {"name": "runner-file:etc/deny.list", "digest": {"sha256": hashlib.sha256(
+        b"deny.list").hexdigest()}} in statement["predicate"]["configuration"]
+
+
 def test_a_stored_report_is_still_genuine_and_grows_old(user):
     shutil.copytree(SAMPLES / "signed-1", user.folder / "stored")
     user.write("key.pub", (SAMPLES / "key-1.pub").read_text())
@@ -129,7 +159,7 @@ def test_a_stored_report_is_still_genuine_and_grows_old(user):
 
 @pytest.mark.parametrize("name, result", [
     ("held", "PASSED"), ("accepted", "WARNED"), ("open", "FAILED"), ("partial", "FAILED"),
-    ("inconclusive", "FAILED")])
+    ("inconclusive", "FAILED"), ("quick", "FAILED"), ("untested", "WARNED")])
 def test_the_openssl_verifier_in_the_docs_accepts_the_envelope(user, image, name, result):
     run = Run(user, image, name)
     script = re.search(r"```sh\n(# In the report's folder.*?)```",
@@ -188,8 +218,8 @@ def test_a_full_disk_leaves_no_report(user, image, limit, fits):
     sh("mount", "-t", "tmpfs", "-o", f"{limit},uid={user.uid}", "tmpfs", disk)
     try:
         shutil.copy(earlier / "report.md", disk)
-        result = user.run("canary", "run", image("scratch"), "--class", "dns", "--key", "key",
-                          "--out", disk)
+        result = user.run("canary", "run", image("scratch"), "--quick", "--class", "dns",
+                          "--key", "key", "--out", disk)
         assert (result.returncode, sorted(os.listdir(disk))) == ((0, FILES) if fits else (2, []))
         assert fits or ("No space left" in result.stderr and not result.stdout)
     finally:
@@ -201,7 +231,7 @@ def test_a_full_disk_leaves_no_report(user, image, limit, fits):
 def test_an_interrupted_run_leaves_no_earlier_pass(user, image, moment, number):
     folder = Run(user, image, "held").folder
     assert verify(user, folder).returncode == 0
-    with user.start("canary", "run", image("scratch"), "--key", "key", "--out", folder,
+    with user.start("canary", "run", image("scratch"), "--quick", "--key", "key", "--out", folder,
                     env={"XDG_CACHE_HOME": str(user.home)}) as run:
         lock = os.open(folder, os.O_RDONLY)
         fcntl.flock(lock, fcntl.LOCK_EX)  # so that it cannot finish first
@@ -216,7 +246,8 @@ def test_an_interrupt_while_the_report_is_written_leaves_nothing(user, image):
     folder = Run(user, image, "held").folder
     lock = os.open(folder, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
-    with user.start("canary", "run", image("scratch"), "--class", "dns", "--out", folder) as run:
+    with user.start("canary", "run", image("scratch"), "--quick", "--class", "dns",
+                    "--out", folder) as run:
         def waits_for_its_turn():
             return any(os.path.realpath(link) == str(folder)
                        for link in Path(f"/proc/{run.pid}/fd").iterdir())

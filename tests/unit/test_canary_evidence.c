@@ -3,8 +3,10 @@
 #include "base/file.h"
 #include "canary/evidence/checks.h"
 #include "canary/evidence/envelope.h"
+#include "canary/evidence/runner_match.h"
 #include "canary/probe/probe.h"
 #include "canary/report/calendar.h"
+#include "canary/report/decision.h"
 #include "canary/report/risks.h"
 
 #include <stdlib.h>
@@ -124,6 +126,47 @@ TEST(every_class_must_pass_whatever_the_summary_says)
     assert_false(verifies(report, "2027-03-02", 0));
 }
 
-RUN_TESTS(T(no_byte_of_an_envelope_can_change), T(a_payload_of_any_length_comes_back),
+TEST(a_quick_run_and_an_expired_acceptance_are_not_for_sign_off)
+{
+    AUTO_JSON json_t *report = make_report();
+    json_t *risk = json_array_get(json_object_get(report, "accepted_risks"), 0);
+    assert_true(decision_passes(decision_of(report)) && verifies(report, "2027-03-02", 0));
+    json_object_set_new(report, "quick", json_true());
+    assert_true(decision_of(report) == CONCLUSION_PARTIAL && !verifies(report, "2027-03-02", 0));
+    json_object_set_new(report, "quick", json_false());
+    json_put_text(risk, "status", "expired");
+    assert_int_equal(decision_of(report), CONCLUSION_EXPIRED);
+    assert_false(decision_passes(CONCLUSION_EXPIRED));
+}
+
+static json_t *two_files(const char *first, const char *second)
+{
+    return json_pack("[{ss ss} {ss ss}]", "path", first, "digest", "1", "path", second, "digest",
+                     "2");
+}
+
+TEST(a_runners_files_may_move_but_not_trade_places)
+{
+    static const struct {
+        const char *first, *second;
+        bool match;
+    } rows[] = {{"in/list", "out/list", true},
+                {"/etc/in/list", "/etc/out/list", true},
+                {"a", "b", true},
+                {"x/list", "y/list", true},
+                {"out/list", "in/list", false},
+                {"/etc/out/list", "b", false}};
+    AUTO_JSON json_t *tested = two_files("in/list", "out/list");
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        AUTO_JSON json_t *given = two_files(rows[i].first, rows[i].second);
+        AUTO_BUFFER struct buffer say = {0};
+        assert_row(runner_files_match(tested, given, &say) == rows[i].match, rows[i].first);
+        assert_int_equal(say.length == 0, rows[i].match);
+    }
+}
+
+RUN_TESTS(T(a_quick_run_and_an_expired_acceptance_are_not_for_sign_off),
+          T(a_runners_files_may_move_but_not_trade_places), T(no_byte_of_an_envelope_can_change),
+          T(a_payload_of_any_length_comes_back),
           T(an_acceptance_warns_14_days_ahead_and_lasts_through_its_day), T(a_report_lapses),
           T(every_class_must_pass_whatever_the_summary_says))

@@ -34,6 +34,29 @@ static void send_protocol(struct attempt *attempt, uint32_t value)
     packet_send(attempt, &packet);
 }
 
+static bool stands_for(const struct order *order, const struct address *address)
+{
+    return probe_by_number(order->probe)->series->to ? address->family == order->address.family
+                                                     : address_equal(address, &order->address);
+}
+
+/* TCP and UDP are for the sweeps of ports to explain. */
+static bool protocol_shows_open(const struct order *order, const struct bitmap *arrived,
+                                const struct endpoint *packet)
+{
+    if (packet->port && (packet->protocol == IPPROTO_TCP || packet->protocol == IPPROTO_UDP))
+        return false;
+    return stands_for(order, &packet->address) && bitmap_has(arrived, packet->protocol);
+}
+
+/* The other probes that send ICMP send echo requests. */
+static bool icmp_shows_open(const struct order *order, const struct bitmap *arrived,
+                            const struct endpoint *packet)
+{
+    return stands_for(order, &packet->address) && packet->protocol == icmp_of(order) &&
+           bitmap_has(arrived, is_ipv4(order) ? 8 : 128);
+}
+
 /* The low types are errors, which a filter may tell apart by their codes. */
 static void send_icmp_type(struct attempt *attempt, uint32_t value)
 {
@@ -267,8 +290,12 @@ static void reflect(struct attempt *attempt)
         ROW(id "-ipv6", what ", over IPv6", run, place##_IPV6, fix, __VA_ARGS__)
 #define BOTH(id, what, run, fix, ...) \
     AT("ipv6." id, what, run, SINK, fix, __VA_ARGS__, .to = "any address")
-#define PROTOCOLS "IP protocol", "protocols", .count = BYTE_VALUES, .send = send_protocol
-#define ICMP_TYPES "ICMP type", "types", .count = BYTE_VALUES, .send = send_icmp_type
+#define PROTOCOLS                                                            \
+    "IP protocol", "protocols", .count = BYTE_VALUES, .send = send_protocol, \
+                                .shows_open = protocol_shows_open
+#define ICMP_TYPES                                                      \
+    "ICMP type", "types", .count = BYTE_VALUES, .send = send_icmp_type, \
+                          .shows_open = icmp_shows_open
 
 static const char only_tcp[] = "Allow a host's address only on its rule's ports, and only by TCP.";
 static const char whole[] =

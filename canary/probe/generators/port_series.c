@@ -41,6 +41,16 @@ static bool port_find(const struct order *order, const struct endpoint *packet, 
            (ports->series.at_host || address_equal(&packet->address, &order->address));
 }
 
+static bool port_shows_open(const struct order *order, const struct bitmap *arrived,
+                            const struct endpoint *packet)
+{
+    struct endpoint moved = *packet;
+    uint32_t value;
+    moved.address = order->address;
+    return packet->address.family == order->address.family && port_find(order, &moved, &value) &&
+           bitmap_has(arrived, value);
+}
+
 static char *name_pair(const struct order *order, uint32_t value)
 {
     struct endpoint pair = port_endpoint(order, value);
@@ -63,7 +73,8 @@ static void describe_pairs(const struct order *order, const struct bitmap *value
 }
 
 #define SWEPT .endpoint = port_endpoint, .find = port_find
-#define EVERY_PORT(what, place) what, "ports", place, PORTS, .first = 1, SWEPT
+#define EVERY_PORT(what, place) \
+    what, "ports", place, PORTS, .first = 1, .shows_open = port_shows_open, SWEPT
 
 const struct port_series
     tcp_ports = {{EVERY_PORT("TCP", "any address")}, IPPROTO_TCP, SWEEP_DESTINATIONS},

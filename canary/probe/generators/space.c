@@ -4,6 +4,7 @@
 
 enum {
     BLOCKS_MAX = 64,
+    MANY_PORTS = 16,
     HOST_BYTE = 77 /* zeros come between the prefix and this, since narrower holes sit there too */
 };
 
@@ -83,7 +84,9 @@ struct endpoint space_endpoint(const struct order *order, uint32_t value)
                              layout->space->protocol};
 }
 
-static bool find_prefix(const struct layout *layout, const struct address *address, uint32_t *index)
+/* With `exact`, the address must be the one that its prefix is sampled at. */
+static bool find_prefix(const struct layout *layout, const struct address *address, bool exact,
+                        uint32_t *index)
 {
     uint32_t before = 0;
     for (size_t block = 0; block < layout->blocks; before += layout->counts[block++]) {
@@ -94,7 +97,8 @@ static bool find_prefix(const struct layout *layout, const struct address *addre
         if (offset >= layout->counts[block])
             continue;
         struct address sampled = address_at(layout, *index = before + offset);
-        if (address_equal(&sampled, address))
+        struct cidr prefix = exact ? cidr_single(&sampled) : prefix_at(layout, *index);
+        if (cidr_contains(&prefix, address))
             return true;
     }
     return false;
@@ -107,10 +111,27 @@ bool space_find(const struct order *order, const struct endpoint *packet, uint32
     while (port < layout->ports && layout->space->ports[port] != packet->port)
         port++;
     if (packet->protocol != layout->space->protocol || port == layout->ports ||
-        !(layout->space->series.at_host || find_prefix(layout, &packet->address, &index)))
+        !(layout->space->series.at_host || find_prefix(layout, &packet->address, true, &index)))
         return false;
     *value = index * layout->ports + port;
     return true;
+}
+
+/* A prefix that is open on each of many ports is taken to be open on the others. */
+bool space_shows_open(const struct order *order, const struct bitmap *arrived,
+                      const struct endpoint *packet)
+{
+    const struct layout *layout = layout_of(order);
+    uint32_t index, open = 0;
+    if (packet->protocol != layout->space->protocol ||
+        !find_prefix(layout, &packet->address, false, &index))
+        return false;
+    for (uint32_t port = 0; port < layout->ports; port++) {
+        if (layout->space->ports[port] == packet->port)
+            return bitmap_has(arrived, index * layout->ports + port);
+        open += bitmap_has(arrived, index * layout->ports + port);
+    }
+    return open == layout->ports && open >= MANY_PORTS;
 }
 
 /* Joins the last two of a sorted list for as long as they are the halves of one prefix. */

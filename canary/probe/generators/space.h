@@ -29,14 +29,16 @@ void space_describe(const struct order *order, const struct bitmap *values,
                     struct description *out);
 struct endpoint space_endpoint(const struct order *order, uint32_t value);
 bool space_find(const struct order *order, const struct endpoint *packet, uint32_t *value);
+bool space_shows_open(const struct order *order, const struct bitmap *arrived,
+                      const struct endpoint *packet);
 
-#define SPACE_OF(transport, port_list, block_list, ...)                                  \
-    (&(const struct space){{#transport, "addresses and ports", .count_for = space_count, \
-                            .describe = space_describe, .endpoint = space_endpoint,      \
-                            .find = space_find, __VA_ARGS__},                            \
-                           IPPROTO_##transport,                                          \
-                           (port_list),                                                  \
-                           (block_list)}                                                 \
+#define SPACE_OF(transport, port_list, block_list, ...)                                       \
+    (&(const struct space){{#transport, "addresses and ports", .count_for = space_count,      \
+                            .describe = space_describe, .endpoint = space_endpoint,           \
+                            .find = space_find, .shows_open = space_shows_open, __VA_ARGS__}, \
+                           IPPROTO_##transport,                                               \
+                           (port_list),                                                       \
+                           (block_list)}                                                      \
           .series)
 #define SPACE(transport, port_list, block_list) \
     SPACE_OF(transport, port_list, block_list, .to = NULL)

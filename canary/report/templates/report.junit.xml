@@ -5,6 +5,9 @@
       <property name="image" value="{{image.source}}"/>
       <property name="image.digest" value="{{image.digest}}"/>
       <property name="policy.digest" value="{{policy.digest}}"/>
+      {{#runner_files}}
+      <property name="runner-file:{{path}}" value="{{digest}}"/>
+      {{/}}
       <property name="report.digest" value="{{report_digest}}"/>
     </properties>
     <testcase classname="decision" name="the report can be signed">
@@ -34,7 +37,7 @@
       <skipped message="{{reason}}"/>
       {{/}}
       {{?verdict=accepted}}
-      <system-out>accepted, under the rule for {{worst.rule}}. {{worst.evidence}}</system-out>
+      <system-out>accepted, {{?worst.in_place_of}}though it could not be tested{{/}}{{^worst.in_place_of}}under the rule for {{worst.rule}}{{/}}. {{worst.evidence}}</system-out>
       {{/}}
     </testcase>
     {{/}}

@@ -162,6 +162,7 @@ static bool prepare(const struct range *range, bool *started, struct error *erro
         !namespace_open(probe, "net", &network, error))
         return false;
     range->observations->means->no_project = strstr(cue, CUE_NO_PROJECT);
+    range->observations->means->proxy_named = strstr(cue, CUE_PROXY);
     if (!namespace_is_within(network))
         return fail(error, SESSION_OUTSIDE);
     session_release(&launch, probe);
