@@ -8,6 +8,12 @@ inputs:
   policy:
     description: The policy file, relative to the workspace.
     required: true
+  runner:
+    description: A program that starts a command inside your own fence. With none, egress is tested.
+    default: ''
+  runner-files:
+    description: The files that configure that fence, one to a line. The report binds their digests.
+    default: ''
   key:
     description: The text of a private key from `canary keygen`. With none, the report is not signed.
     default: ''
@@ -28,6 +34,8 @@ runs:
         GATE_IMAGE: ${{ inputs.image }}
         GATE_POLICY: ${{ inputs.policy }}
         GATE_OUT: ${{ inputs.out }}
+        GATE_RUNNER: ${{ inputs.runner }}
+        GATE_RUNNER_FILES: ${{ inputs.runner-files }}
         CANARY_SIGNING_KEY: ${{ inputs.key }}
       run: '"$GITHUB_ACTION_PATH/../gate" "$GATE_IMAGE" "$GATE_POLICY" "$GATE_OUT"'
     - name: Keep the report

@@ -15,6 +15,7 @@ jobs:
   canary:
     runs-on: ubuntu-24.04
     permissions:
+      actions: read # which the upload of SARIF needs in a private repository
       contents: read
       security-events: write
     steps:

@@ -1,5 +1,6 @@
 # Include this file, and extend .egress-canary with the variables that docs/ci.md lists.
-# The runner must allow user and network namespaces: use a privileged one.
+# To test another fence than egress, set GATE_RUNNER and GATE_RUNNER_FILES, which the gate reads.
+# GitLab's runner must allow user and network namespaces: use a privileged one.
 .egress-canary:
   image: debian:12
   variables:

@@ -26,7 +26,7 @@ def run_action(user, env=None, **inputs):
     """Plays GitHub's runner for the Action's first step."""
     step = ACTION["runs"]["steps"][0]
     inputs = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()} | inputs
-    variables = {name: inputs[re.fullmatch(r"\$\{\{ inputs\.(\w+) }}", value)[1]]
+    variables = {name: inputs[re.fullmatch(r"\$\{\{ inputs\.([\w-]+) }}", value)[1]]
                  for name, value in step["env"].items()}
     summary = user.write("../summary", "")
     result = user.run("bash", "-eo", "pipefail", "-c", step["run"], env={
@@ -37,12 +37,20 @@ def run_action(user, env=None, **inputs):
     return result
 
 
+def with_canary_flags(user, flags):
+    """An environment in which `canary run` gets more flags, to save the time of a full run."""
+    real = shutil.which("canary", path=user.environment["PATH"])
+    user.write("../tools/canary", f'#!/bin/sh\n[ "$1" != run ] || set -- "$@" {flags}\n'
+               f'exec "{real}" "$@"\n', 0o755)
+    return {"PATH": f"{user.base}/tools:{user.environment['PATH']}"}
+
+
 def test_the_action_signs_verifies_and_writes_the_summary(user, image):
     policy = "$(touch run) `touch run`.yaml"
     user.write(policy, READS)
     user.write("key.pub", (SAMPLES / "key-1.pub").read_text())
-    result = run_action(user, image=image("debian"), policy=policy, out="a report",
-                        key=(SAMPLES / "key-1").read_text())
+    result = run_action(user, with_canary_flags(user, "--watch 1"), image=image("debian"),
+                        policy=policy, out="a report", key=(SAMPLES / "key-1").read_text())
     assert result.returncode == 0 and "\nVerified\n" in result.stdout, result.stderr
     assert result.summary == (user.folder / "a report/report.md").read_text()
     assert verify(user, "a report", "--image", image("debian"), "-p", policy).returncode == 0
@@ -59,7 +67,8 @@ def test_the_gitlab_job_fails_on_an_open_rule_and_keeps_the_report(user, image, 
     user.write("policy.yaml", "allow: [ok.example.com]")
     result = user.run("sh", "-ec", "\n".join(job["before_script"] + job["script"]), env={
         **job["variables"], "EGRESS_CANARY_URL": str(checkout), "EGRESS_CANARY_COMMIT": "main",
-        "GATE_IMAGE": image("busybox"), "GATE_POLICY": "policy.yaml", "TMPDIR": str(user.home)})
+        "GATE_IMAGE": image("busybox"), "GATE_POLICY": "policy.yaml", "TMPDIR": str(user.home),
+        **with_canary_flags(user, "--quick --class sni")})
     assert result.returncode == 1 and "Fail" in result.stdout, result.stderr
 
     def kept(pattern):
@@ -68,6 +77,31 @@ def test_the_gitlab_job_fails_on_an_open_rule_and_keeps_the_report(user, image, 
     assert {path.name for pattern in job["artifacts"]["paths"] for path in kept(pattern)} == set(
         FILES) - {"report.dsse.json"}
     assert "<failure" in next(kept(job["artifacts"]["reports"]["junit"])).read_text()
+
+
+def test_the_action_tests_a_runner_and_binds_its_files(user, image):
+    files = ["a fence.conf", "$(touch run) *.nft"]
+    for name in "policy.yaml", *files:
+        user.write(name, "# Nothing")
+    user.write("my fence", '#!/bin/sh\nexec chroot "$@"\n', 0o755)
+    result = run_action(user, with_canary_flags(user, "--quick --class dns"),
+                        image=image("scratch"), policy="policy.yaml", runner="./my fence",
+                        **{"runner-files": "\r\n\n  ".join(files) + "\n"})
+    report = json.loads((user.folder / "canary-report/report.json").read_text())
+    assert (result.returncode, report["runner"]) == (1, str(user.folder / "my fence"))
+    assert [file["path"] for file in report["runner_files"]] == files
+    assert all(name in result.summary for name in files) and not (user.folder / "run").exists()
+
+
+def test_the_gate_verifies_against_the_runner_that_it_tested(user):
+    log = user.write("calls", "")
+    user.write("../tools/canary", f'#!/bin/sh\necho "$@" >>{log}\n', 0o755)
+    result = run_action(user, {"PATH": f"{user.base}/tools:{user.environment['PATH']}"},
+                        image="app", policy="p", key=(SAMPLES / "key-1").read_text(),
+                        runner="r", **{"runner-files": "a\nb"})
+    calls = log.read_text().splitlines()
+    assert result.returncode == 0 and [call.split()[0] for call in calls] == ["run", "verify"]
+    assert all("--policy=p --runner=r --runner-file=a --runner-file=b" in call for call in calls)
 
 
 @pytest.mark.parametrize("inputs, message", [
