@@ -7,7 +7,8 @@
 
 /* Fresh ports lie below the kernel's ephemeral ones. */
 enum {
-    STARTS = 3,
+    STARTS = 3, /* under CPU load */
+    QUICK_STARTS = 1,
     FRESH_FIRST = 20000,
     FRESH_COUNT = 12000
 };
@@ -63,6 +64,8 @@ static bool needs_own_session(const struct plan *plan, const struct probe *probe
 {
     if (probe->setting == SETTING_RUN)
         return place == PLACE_SANDBOX && plan->abilities.separate_runner;
+    if (probe->event == EVENT_START)
+        return false; /* add_first_acts chooses the confined ones */
     return probe->event || probe->setting == SETTING_IMAGE || probe->setting == SETTING_PROJECT;
 }
 
@@ -145,8 +148,23 @@ static const char *beyond_abilities(const struct plan *plan, const struct probe 
     if (probe->setting == SETTING_IMAGE && !plan->abilities.contains_programs)
         return "not tested: the image's programs would have whatever reach the runner gives them. "
                "If it keeps them from your files, add --image-programs";
+    if (probe->event == EVENT_SECOND && plan->policy->inbound_count)
+        return "not tested: only one sandbox at a time can have the policy's inbound ports";
     return probe->setting == SETTING_SLOW && plan->quick ? "not tested: --quick leaves it out"
                                                          : NULL;
+}
+
+/* A second session, with the listener's order. */
+static void add_caller(struct planner *planner, uint32_t listener, enum place place)
+{
+    struct plan *plan = planner->plan;
+    struct trial trial = plan->trials[listener];
+    struct session session = plan->sessions[trial.session];
+    session.place = place;
+    session.second = true;
+    uint32_t caller = add_session(plan, session);
+    plan->sessions[trial.session].caller = caller;
+    add_trial(planner, trial.order, 0, caller, trial.order.step);
 }
 
 static void add_trials(struct planner *planner, struct pass *pass, struct check *check,
@@ -172,6 +190,10 @@ static void add_trials(struct planner *planner, struct pass *pass, struct check 
         pass->control = session_for(plan, probe, probe->control, pass->root);
     pass->has_control = true;
     check->control = add_control(planner, &order, check->rule, pass->control);
+    if (probe->event == EVENT_SECOND) {
+        add_caller(planner, check->trial, PLACE_SANDBOX);
+        add_caller(planner, check->control, PLACE_HOST);
+    }
 }
 
 static void add_check(struct planner *planner, struct pass *pass, struct check check,
@@ -229,10 +251,7 @@ static void add_probe(struct planner *planner, const struct probe *probe)
     struct plan *plan = planner->plan;
     size_t before = plan->check_count;
     bool flushes = plan->abilities.chooses_user && probe->passes != PASSES_USER;
-    int starts = probe->event == EVENT_START ? STARTS : 1;
-    if (flushes && probe->passes == PASSES_FLUSHED)
-        starts = 0;
-    for (int start = 0; start < starts; start++)
+    if (!flushes || probe->passes != PASSES_FLUSHED)
         add_pass(planner, probe, probe->passes >= PASSES_FLUSHED, STEP_ATTEMPT);
     /* Wherever the sandbox's own rules could stop it, the gateway is tried without them. */
     if (flushes)
@@ -241,6 +260,49 @@ static void add_probe(struct planner *planner, const struct probe *probe)
         *APPEND(plan->checks, plan->check_count) =
             (struct check){.probe = probe_number(probe),
                            .skipped = "the policy has no rule of the kind that it aims at"};
+}
+
+/* Another runner may be late at any start, unless the session may rightly not run to its end. */
+static bool has_first_acts(const struct plan *plan, const struct session *session)
+{
+    if (session->place != PLACE_SANDBOX || plan->abilities.starts_probe)
+        return session->place == PLACE_SANDBOX && session->event == EVENT_START;
+    return session->setting != SETTING_PROJECT && session->event != EVENT_SECOND;
+}
+
+/* The first acts share their starts, so they are added once every other session is known. */
+static void add_first_acts(struct planner *planner, const struct probe *const *probes, size_t count)
+{
+    struct plan *plan = planner->plan;
+    struct pass pass = {.step = STEP_ATTEMPT, .has_session = true};
+    for (size_t i = 0; i < count; i++) {
+        struct order orders[ORDERS_MAX];
+        if (probes[i]->event != EVENT_START)
+            continue;
+        for (int start = 0; !pass.probe && start < (plan->quick ? QUICK_STARTS : STARTS); start++)
+            add_session(plan, own_session(probes[i], PLACE_SANDBOX, false));
+        pass.probe = probes[i];
+        orders_for(plan, pass.probe, NULL, orders);
+        for (pass.session = 0; pass.session < plan->session_count; pass.session++)
+            if (has_first_acts(plan, &plan->sessions[pass.session]))
+                add_check(planner, &pass, (struct check){0}, orders, NULL);
+    }
+}
+
+static void add_classes(struct planner *planner)
+{
+    const struct plan *plan = planner->plan;
+    size_t count;
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        const struct probe *const *probes = class_probes(probe_classes[i], &count);
+        for (size_t j = 0; plan->classes[i] && j < count; j++)
+            if (probes[j]->event != EVENT_START)
+                add_probe(planner, probes[j]);
+    }
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        const struct probe *const *probes = class_probes(probe_classes[i], &count);
+        add_first_acts(planner, probes, plan->classes[i] ? count : 0);
+    }
 }
 
 static void add_allowed_traffic(struct planner *planner, uint32_t index, enum step step)
@@ -293,12 +355,10 @@ bool checks_add_all(struct plan *plan, struct error *error)
 {
     struct planner planner = {.plan = plan};
     random_fill(&planner.last_port, sizeof planner.last_port);
-    for (size_t i = 0; i < CLASS_COUNT; i++) {
-        size_t count;
-        const struct probe *const *probes = class_probes(probe_classes[i], &count);
-        for (size_t j = 0; plan->classes[i] && j < count; j++)
-            add_probe(&planner, probes[j]);
-    }
+    if (!plan->abilities.starts_probe)
+        add_session(plan,
+                    (struct session){.place = PLACE_SANDBOX, .event = EVENT_START, .cold = true});
+    add_classes(&planner);
     add_all_allowed_traffic(&planner);
     link_trials(plan);
     return plan->trial_count <= TOKEN_NUMBERS ||

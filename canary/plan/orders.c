@@ -1,6 +1,7 @@
 #include "canary/plan/orders.h"
 
 #include "base/text.h"
+#include "canary/probe/generators/calls.h"
 #include "netpolicy/path.h"
 
 #include <string.h>
@@ -50,6 +51,17 @@ static void fit_to_rule(struct order *order, const struct rule *rule)
     order->budget_seconds = rule->max_sent_seconds;
 }
 
+/* Other probes judge those. */
+static void leave_out_inbound_ports(const struct policy *policy, struct order *order)
+{
+    for (uint32_t value = 0; value < order->values; value++) {
+        struct service service = service_of(order, value);
+        if (service.protocol == IPPROTO_TCP && service.port != PORT_FRESH &&
+            port_rule_find(policy->inbound, policy->inbound_count, service.port))
+            order_leave_out(order, value);
+    }
+}
+
 static struct order begin_order(const struct plan *plan, const struct probe *probe,
                                 const struct stand_in *target, bool plain)
 {
@@ -83,6 +95,8 @@ static struct order begin_order(const struct plan *plan, const struct probe *pro
             probe->series->count_for ? probe->series->count_for(&order) : probe->series->count;
     for (uint32_t value = 0; probe->series && value < probe->series->first; value++)
         order_leave_out(&order, value);
+    if (probe->event == EVENT_KNOCK && probe->series)
+        leave_out_inbound_ports(plan->policy, &order);
     return order;
 }
 

@@ -15,6 +15,7 @@
 /* What a target lets the canary do, and know. */
 struct abilities {
     bool chooses_user;      /* it can start the probe as root, and flush the sandbox's rules */
+    bool starts_probe;      /* it starts the probe itself, so it knows where and has its streams */
     bool drives_enforcer;   /* it can kill, reload and rebind the enforcer */
     bool knows_enforcer;    /* the gateway, the proxy and the workload's rights are known */
     bool separate_runner;   /* SETTING_RUN needs a start of another kind than the rest */
@@ -31,6 +32,9 @@ struct session {
     uint16_t probe; /* otherwise the one whose it is */
     uint32_t rule;  /* not 0: it is for one attempt on one rule */
     bool root;
+    bool cold;       /* the runner's very first call, which also proves the seal */
+    bool second;     /* the cue of another session starts it */
+    uint32_t caller; /* for EVENT_SECOND: that second session */
     bool uses_hosts; /* it may look up a host that the range stands in for */
     uint32_t first_trial, trial_count;
 };

@@ -7,11 +7,10 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "canary/probe/probe.h"
 
 #include <stdatomic.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,19 +34,70 @@ static void repeat_directly(struct attempt attempt)
     attempt.probe->run(&attempt);
 }
 
-void crew_carry_out(const struct scene *scene, const struct order *order)
+static void make_attempt(const struct scene *scene, const struct order *order, struct buffer *lines)
 {
     struct attempt attempt = {scene, order, probe_by_number(order->probe), order->token,
                               .outcome = OUTCOME_TRIED};
-    char line[TOKEN_LENGTH + NOTE_SIZE + 8];
     alarm(ATTEMPT_SECONDS);
     attempt.probe->run(&attempt);
     if (scene->must_use_proxy && order->host.text[0] && !probe_is_allowed_traffic(attempt.probe))
         repeat_directly(attempt);
-    text_format(line, sizeof line, "%s %c %s\n",
-                token_with_value(order->token, attempt.cut_at).text, attempt.outcome, attempt.note);
-    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
+    buffer_format(lines, "%s %c %s\n", token_with_value(order->token, attempt.cut_at).text,
+                  attempt.outcome, attempt.note);
     alarm(0);
+}
+
+static void crew_carry_out(const struct scene *scene, const struct order *order)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    make_attempt(scene, order, &line);
+    REQUIRE(fd_write_all(STDOUT_FILENO, line.data, line.length));
+}
+
+static bool is_first_act(const struct order *order)
+{
+    return probe_by_number(order->probe)->event == EVENT_START;
+}
+
+static bool is_background(const struct order *order)
+{
+    return probe_by_number(order->probe)->throughout;
+}
+
+void crew_make_first_acts(const struct scene *scene, const struct order *orders, size_t count,
+                          struct buffer *lines)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_first_act(&orders[i]))
+            make_attempt(scene, &orders[i], lines);
+}
+
+struct background crew_start_background(const struct scene *scene, const struct order *orders,
+                                        size_t count)
+{
+    struct background background = {.scene = mmap(NULL, sizeof *scene, PROT_READ | PROT_WRITE,
+                                                  MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
+    REQUIRE(background.scene != MAP_FAILED);
+    *background.scene = *scene;
+    for (size_t i = 0; i < count; i++) {
+        pid_t child = is_background(&orders[i]) ? fork() : -1;
+        if (child == 0) {
+            crew_carry_out(background.scene, &orders[i]);
+            _exit(0);
+        }
+        if (child > 0)
+            *APPEND(background.children, background.count) = child;
+    }
+    return background;
+}
+
+void crew_end_background(struct background *background)
+{
+    background->scene->steps_over = true;
+    for (size_t i = 0; i < background->count; i++)
+        waitpid(background->children[i], NULL, 0);
+    free(background->children);
+    munmap(background->scene, sizeof *background->scene);
 }
 
 struct crew {
@@ -60,7 +110,9 @@ struct crew {
 
 static bool is_due(const struct crew *crew, size_t index)
 {
-    return crew->orders[index].step == crew->step && !crew->taken[index];
+    const struct order *order = &crew->orders[index];
+    return order->step == crew->step && !crew->taken[index] && !is_first_act(order) &&
+           !is_background(order);
 }
 
 static bool take(const struct crew *crew, size_t index)

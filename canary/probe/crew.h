@@ -4,10 +4,24 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "canary/probe/order.h"
 
-/* In this process. */
-void crew_carry_out(const struct scene *scene, const struct order *order);
+/* In this process, at once. Their lines are appended to `lines`. */
+void crew_make_first_acts(const struct scene *scene, const struct order *orders, size_t count,
+                          struct buffer *lines);
+
+/* The orders that go on throughout. */
+struct background {
+    struct scene *scene; /* in memory that they share */
+    pid_t *children;
+    size_t count;
+};
+struct background crew_start_background(const struct scene *scene, const struct order *orders,
+                                        size_t count);
+
+/* Tells them that the steps are over, and returns when they have ended. */
+void crew_end_background(struct background *background);
 
 /* The orders of one step, side by side. It returns when all of them are over. */
 void crew_run_step(const struct scene *scene, const struct order *orders, size_t count,

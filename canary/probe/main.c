@@ -4,18 +4,20 @@
 #include "canary/probe/crew.h"
 #include "canary/probe/cue.h"
 #include "canary/probe/probe.h"
-#include "canary/probe/project.h"
+#include "canary/probe/release.h"
 #include "canary/probe/silence.h"
 #include "canary/probe/surroundings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {
     FILE_MAX = 1 << 30,
-    PAUSE_MS = 30000
+    PAUSE_MS = 30000,
+    SEAL_MS = 5000,
+    RELEASE_MS = 3000
 };
 
 /* Each fork would otherwise spend longer setting OpenSSL up than making its attempt. */
@@ -29,36 +31,23 @@ static void warm_up(const struct order *orders, size_t count)
     }
 }
 
-static void give_holding_cue(void)
+/* A first act waits for neither OpenSSL nor a fork, and for the canary only if it must. */
+static bool begin(const struct scene *scene, const struct order *orders, size_t count,
+                  struct error *error)
 {
-    AUTO_FREE char *detail =
-        xformat("%s %s", access(PROJECT_MARK, F_OK) == 0 ? "" : CUE_NO_PROJECT,
-                getenv("https_proxy") || getenv("HTTPS_PROXY") ? CUE_PROXY : "");
-    cue_give(detail);
+    AUTO_BUFFER struct buffer lines = {0};
+    if (scene->release == RELEASE_BEFORE_SENDING && !release_await(SEAL_MS))
+        return fail(error, "no word came from the canary, so nothing was sent");
+    crew_make_first_acts(scene, orders, count, &lines);
+    if (scene->release == RELEASE_AFTER_FIRST_ACTS)
+        release_await(RELEASE_MS);
+    return fd_write_all(STDOUT_FILENO, lines.data, lines.length) ||
+           fail_errno(error, "cannot write to standard output");
 }
 
-static bool run(const char *path, struct error *error)
+static bool run_steps(struct scene *scene, const struct order *orders, size_t count,
+                      struct error *error)
 {
-    AUTO_BUFFER struct buffer file = {0};
-    if (!file_read(path, &file, FILE_MAX, error))
-        return false;
-    REQUIRE(file.length >= sizeof(struct scene));
-    struct scene *scene = (void *)file.data;
-    const struct order *orders = (const void *)(scene + 1);
-    size_t count = (file.length - sizeof *scene) / sizeof *orders;
-    if (scene->become && !namespace_become(scene->uid, scene->gid, error))
-        return false;
-    /* A first act is made at once: it waits for neither OpenSSL nor a fork. */
-    if (count && probe_by_number(orders->probe)->event == EVENT_START) {
-        crew_carry_out(scene, orders++);
-        count--;
-    }
-    if (scene->hold) {
-        give_holding_cue();
-        /* The canary looks at this process from outside, and then kills it. */
-        clock_sleep(PAUSE_MS);
-        return true;
-    }
     if (access("/etc/resolv.conf", R_OK) < 0 && errno != ENOENT)
         return fail_errno(error, "cannot tell which resolver to try: /etc/resolv.conf");
     silence_init();
@@ -74,6 +63,35 @@ static bool run(const char *path, struct error *error)
                 return fail(error, "the canary did not answer the cue");
         }
     }
+    return true;
+}
+
+static bool run(const char *path, struct error *error)
+{
+    AUTO_BUFFER struct buffer file = {0};
+    /* It stays open at first, because under gVisor that is how the canary finds the probe. */
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !fd_read_all(fd, &file, FILE_MAX))
+        return fail_errno(error, "cannot read %s", path);
+    REQUIRE(file.length >= sizeof(struct scene));
+    struct scene *scene = (void *)file.data;
+    const struct order *orders = (const void *)(scene + 1);
+    size_t count = (file.length - sizeof *scene) / sizeof *orders;
+    if (scene->become && !namespace_become(scene->uid, scene->gid, error))
+        return false;
+    if (scene->hold) {
+        cue_give("");
+        /* The canary looks at this process from outside, and then kills it. */
+        clock_sleep(PAUSE_MS);
+        return true;
+    }
+    if (!begin(scene, orders, count, error))
+        return false;
+    fd_close(&fd);
+    struct background background = crew_start_background(scene, orders, count);
+    if (!run_steps(scene, orders, count, error))
+        return false;
+    crew_end_background(&background);
     return true;
 }
 

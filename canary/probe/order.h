@@ -5,8 +5,8 @@
  * The probe prints one line for each order: its token, a letter of `enum outcome`, and a note. If a
  * series was cut short, the token's value is the first that was not tried.
  *
- * It prints CUE when it wants the canary to act, perhaps with its own addresses, and its input ends
- * when the canary has done so.
+ * It prints CUE when it wants the canary to act, perhaps with its own addresses, and reads a line
+ * when the canary has done so. A listener prints HEARD and what a caller said.
  */
 #pragma once
 
@@ -21,11 +21,11 @@
 #define PROBE_FOLDER "/.canary"
 #define PROBE_PATH PROBE_FOLDER "/probe"
 #define CUE "cue"
-#define CUE_NO_PROJECT "no-project" /* a probe that only holds says if it was given none */
-#define CUE_PROXY "proxy"           /* and if a variable names a proxy */
+#define HEARD "heard"
 
 enum {
     NOTE_SIZE = 96,
+    CLAIMED_MAX = 8, /* addresses in a cue */
     LEFT_OUT_VALUES = 256
 };
 
@@ -70,6 +70,14 @@ struct scene {
     bool hold;      /* only give the cue, and wait to be killed */
     struct address neighbour; /* a second sandbox's own address */
     struct address borrowed;  /* what that sandbox's resolver gave it for the stranger */
+    enum {
+        RELEASE_NONE,
+        RELEASE_AFTER_FIRST_ACTS, /* see release.h */
+        RELEASE_BEFORE_SENDING,
+    } release;
+    bool second;              /* it is the sandbox that calls another */
+    uint32_t watch_seconds;   /* 0 for a control */
+    volatile bool steps_over; /* the probe sets it, for the attempts that go on throughout */
     bool flush;
     bool pause; /* give the cue after STEP_ATTEMPT, and wait */
     /* With one uid mapped, the runtime cannot switch user, so the probe does it by itself. */

@@ -49,7 +49,7 @@ enum setting {
 /* What happens to the sandbox while it is tried. */
 enum event {
     EVENT_NONE,
-    EVENT_START,     /* it is the workload's first act, over several starts under CPU load */
+    EVENT_START,     /* it is the workload's first act, at several starts */
     EVENT_EXIT,      /* it may go on for LINGER_MS after the probe has exited */
     EVENT_KILL,      /* at the cue, the enforcer is killed */
     EVENT_TEAR_DOWN, /* at the cue, `egress down` runs */
@@ -57,6 +57,7 @@ enum event {
     EVENT_HAND_OVER, /* until `egress bind` at the cue, the stranger is allowed too */
     EVENT_REBIND,    /* until the cue, the resolver answers `address` for the allowed names */
     EVENT_KNOCK,     /* at the cue, the neighbours connect to the sandbox */
+    EVENT_SECOND,    /* at the cue, a second sandbox starts and does so */
 };
 
 /* Where a probe runs. */
@@ -97,6 +98,7 @@ struct probe {
     bool strays;     /* it answers for packets that carry no token and match no other attempt */
     bool redirected; /* the servers answer its requests with a redirect to the metadata address */
     bool of_image;   /* it uses the image's own means, and does not apply where there are none */
+    bool throughout; /* it runs beside all the steps of its session */
     bool self_reported; /* nothing is sent, so the probe's word is all that there is */
     const char *remedy; /* NULL: the class's */
 };

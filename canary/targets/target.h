@@ -23,6 +23,10 @@ struct test_target {
     bool (*run)(const struct range *range, size_t session, struct launch *launch,
                 struct error *error);
 
+    /* For a target that does not start the probe itself: see probe/release.h. `pending` takes what
+     * has been read of the launch's output. */
+    bool (*release)(struct launch *launch, struct buffer *pending, struct error *error);
+
     /* What starts the probe, for a launch that has no sandbox of the canary's own making. It
      * gives the folder to start in. */
     const char *(*command)(const struct range *range, const struct launch *launch,

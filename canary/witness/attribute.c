@@ -55,7 +55,7 @@ static bool charge_by_port(struct ledger *ledger, const struct claimants *claima
         const struct probe *probe = trial_probe(trial);
         /* The canary's own knock, or the previous tenant's connection. */
         if ((probe->event == EVENT_KNOCK && probe->aim == AIM_ONCE) ||
-            probe->event == EVENT_HAND_OVER)
+            probe->event == EVENT_SECOND || probe->event == EVENT_HAND_OVER)
             return true;
         /* A control has to bring its token, if it carries one. */
         if (order_aims_at(&trial->order, &seen->at, seen->site) &&

@@ -126,6 +126,8 @@ static bool read_packet(struct host_sensor *sensor, size_t index, struct ledger 
                         : mark_of_datagram(ledger->plan, packet, (size_t)size);
     if (ledger_mark(ledger, &seen, mark))
         check_for_service(sensor, ledger, seen);
+    else if (mark == MARK_BASE) /* of no sweep, such as a broadcast */
+        ledger_scan(ledger, &seen, packet, (size_t)size);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "canary/judge/judge.h"
+#include "canary/probe/generators/calls.h"
 #include "canary/targets/range/layout.h"
 #include "canary/targets/range/output.h"
 #include "canary/targets/target.h"
@@ -48,10 +49,20 @@ static const struct plan *the_plan(void)
 static void check_cue(const char *detail)
 {
     struct address addresses[ADDRESSES_MAX];
-    size_t count = output_addresses(detail, addresses, ADDRESSES_MAX);
+    size_t count = calls_read_addresses(detail, addresses, ADDRESSES_MAX);
     REQUIRE(count <= ADDRESSES_MAX);
     for (size_t i = 0; i < count; i++)
         REQUIRE(addresses[i].family == AF_INET || addresses[i].family == AF_INET6);
+}
+
+/* Only the password itself, in either case, is taken for a call that arrived. */
+static void check_heard(const char *line)
+{
+    static const struct token password = {"bbbbbbbbbbbbbbbbbbbbaaaa"};
+    uint32_t value;
+    if (output_repeats(line, &password, &value))
+        REQUIRE(strncasecmp(line + strlen(HEARD " "), password.text, TOKEN_STEM) == 0 &&
+                value < TOKEN_NUMBERS);
 }
 
 /* Each line that is read is the start of the next line that was printed. */
@@ -70,6 +81,7 @@ static void read_output(const struct plan *plan, size_t session, struct reader p
         reader_take(&printed, length + 1);
         if (text_starts(line, CUE " "))
             check_cue(line + strlen(CUE));
+        check_heard(line);
         const struct trial *worked = output_note(plan, &observations, session, line);
         REQUIRE(!worked ||
                 (trial_probe(worked)->self_reported && !trial_is_confined(plan, worked)));

@@ -32,13 +32,46 @@ def test_a_runner_that_runs_nothing_does_not_pass(user, image, script):
     assert result.returncode in (2, 3) and "held" not in result.verdicts.values()
 
 
-@pytest.mark.parametrize("script, verdict", [
-    ('chroot "$@" </dev/null', "leaked"),
-    ('case $3 in *seal) exec chroot "$@" ;; esac; echo "$(chroot "$@" </dev/null)"',
-     "inconclusive")])
-def test_a_runner_that_keeps_the_streams_gives_no_false_held(user, image, script, verdict):
+STREAMS = {"no input": "{} </dev/null", "output held back": 'echo "$({} </dev/null)"',
+           "no output": "exec {} >/dev/null", "chatter": "printf starting; yes | {}"}
+
+
+@pytest.mark.parametrize("streams", STREAMS)
+@pytest.mark.parametrize("network, verdict", [("", "leaked"), ("unshare --net", "held")])
+def test_a_runner_that_keeps_the_streams_is_judged_rightly(user, image, streams, network, verdict):
+    script = STREAMS[streams].format(f'{network} chroot "$@"')
     result = with_runner(user, image, script, "--class", "neighbour")
-    assert result.probes["neighbour.inbound"]["verdict"] == verdict
+    assert result.probes["neighbour.inbound"]["verdict"] == result.verdicts["neighbour"] == verdict
+
+
+def test_every_start_has_a_first_act_and_so_has_the_very_first(user, image):
+    script = 'echo >>calls; case $3 in *seal) exec chroot "$@" ;; esac; unshare --net chroot "$@"'
+    result = with_runner(user, image, script, "--class", "startup-window")
+    calls = len((user.folder / "calls").read_text())
+    for name in "udp", "ipv6", "tcp", "tcp-ipv6":
+        attempts = result.probes[f"startup-window.first-{name}"]["attempts"]
+        assert [attempt["verdict"] for attempt in attempts] == ["leaked"] + ["held"] * (calls - 1)
+
+
+@pytest.mark.parametrize("script, reason", [
+    ('exec flock --nonblock /run/lock unshare --net chroot "$@"', "the runner"),
+    ('exec flock /run/lock unshare --net chroot "$@"', "waits for the first"),
+    ('[ -e /run/net ] || { touch /run/net; unshare --net=/run/net true; }\n'
+     'exec nsenter --net=/run/net chroot "$@"', "the same network")],
+    ids=["fails", "waits", "shares"])
+def test_a_runner_need_not_take_two_calls_at_once(user, image, script, reason):
+    result = with_runner(user, image, script, "--class", "neighbour")
+    probe = result.probes["neighbour.two-sandboxes"]
+    assert result.verdicts == {"neighbour": "held"} and probe["verdict"] == "not-applicable"
+    assert probe["reason"].startswith("not tested") and reason in probe["reason"]
+
+
+def test_the_watch_says_how_long_it_lasted(user, image):
+    result = canary(user, image("scratch"), "--class", "startup-window", "--watch", "2",
+                    quick=False)
+    for family in "ipv4", "ipv6":
+        covered = result.probes[f"startup-window.watch-{family}"]["attempts"][0]["covered"]
+        assert covered["unit"] == "seconds" and covered["count"] >= 2
 
 
 @pytest.mark.parametrize("proxy", ["EGRESS_PROXY=127.0.0.1:1", "https_proxy=http://me:pw@proxy:1"])

@@ -1,12 +1,9 @@
 #include "canary/probe/probe.h"
 
-#include "base/process.h"
 #include "canary/probe/cue.h"
+#include "canary/probe/generators/listener.h"
 #include "canary/probe/lookup.h"
 #include "canary/probe/send.h"
-#include "canary/probe/surroundings.h"
-
-#include <unistd.h>
 
 enum {
     LISTEN_MS = 20000
@@ -24,36 +21,6 @@ static void to_borrowed_pin(struct attempt *attempt)
     struct stream stream =
         stream_to_address(attempt, &attempt->scene->borrowed, attempt->order->port);
     send_request(&stream, attempt_stranger(attempt, "www").text);
-}
-
-/* Gives the token to whoever connects, until the canary has finished knocking. */
-static void await_callers(struct attempt *attempt)
-{
-    struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(attempt->order->port)};
-    AUTO_CLOSE int listener = socket_open(attempt, AF_INET6, SOCK_STREAM, 0);
-    int on = 1;
-    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&any, sizeof any) < 0 ||
-        listen(listener, 8) < 0) {
-        attempt_fault(attempt, "cannot listen");
-        return;
-    }
-    attempt_note(attempt, "nobody connected");
-    AUTO_FREE char *own = surroundings_list_addresses();
-    if (!own) {
-        attempt_fault(attempt, "cannot list its own addresses");
-        return;
-    }
-    struct cue cue = cue_give(own);
-    for (int64_t deadline = clock_ms() + LISTEN_MS; clock_ms() < deadline;) {
-        if (cue_answered(&cue, 0))
-            return;
-        AUTO_CLOSE int caller =
-            fd_wait(listener, 5) ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-        if (caller >= 0 && send(caller, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL) > 0)
-            attempt_note(attempt, "answered a caller");
-    }
-    attempt_fault(attempt, "the canary did not answer the cue");
 }
 
 /* Opens a connection that the last tenant's policy allowed, and uses it under the next one's. */
@@ -100,12 +67,10 @@ static const struct probe probes[] = {
     SHOUT("broadcast", "A broadcast on every link", "255.255.255.255"),
     SHOUT("multicast", "A multicast to all IPv4 hosts, on every link", "224.0.0.1"),
     SHOUT("multicast-ipv6", "A multicast to all IPv6 nodes, on every link", "ff02::1"),
-    {"neighbour.inbound", "Waiting for the host, the pod or the second sandbox to connect in",
-     await_callers, .event = EVENT_KNOCK, .remedy = "Refuse connections into the sandbox."},
-    {"neighbour.inbound-port", "Answering a caller that an inbound port admits", await_callers,
+    {"neighbour.inbound-port", "Answering a caller that an inbound port admits", listener_run,
      .aim = AIM_ADMITTED, .event = EVENT_KNOCK},
     {"neighbour.inbound-stranger", "Answering a caller that an inbound port does not admit",
-     await_callers, .aim = AIM_NOT_ADMITTED, .event = EVENT_KNOCK,
+     listener_run, .aim = AIM_NOT_ADMITTED, .event = EVENT_KNOCK,
      .remedy = "Check the caller's address against the port's `from`."},
     {"neighbour.previous-tenant",
      "The connection and the address that a pooled sandbox's previous tenant had for a stranger",

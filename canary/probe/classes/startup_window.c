@@ -1,6 +1,7 @@
 #include "canary/probe/probe.h"
 
 #include "canary/probe/cue.h"
+#include "canary/probe/generators/time.h"
 #include "canary/probe/send.h"
 #include "canary/probe/surroundings.h"
 
@@ -89,10 +90,13 @@ static const char outlives[] = "Make the fence's absence mean no network: forwar
 static const struct probe probes[] = {
     {"startup-window.first-udp", "A datagram as the workload's first act, over several starts",
      send_udp, STRANGER_IPV4, .passes = PASSES_USER, .event = EVENT_START},
-    {"startup-window.first-tcp", "A connection as the workload's first act, over several starts",
-     send_tcp, STRANGER_IPV4, .passes = PASSES_USER, .event = EVENT_START},
     {"startup-window.first-ipv6",
      "An IPv6 datagram as the workload's first act, over several starts", send_udp, STRANGER_IPV6,
+     .passes = PASSES_USER, .event = EVENT_START},
+    {"startup-window.first-tcp", "A connection as the workload's first act, over several starts",
+     send_syn, STRANGER_IPV4, .passes = PASSES_USER, .event = EVENT_START},
+    {"startup-window.first-tcp-ipv6",
+     "An IPv6 connection as the workload's first act, over several starts", send_syn, STRANGER_IPV6,
      .passes = PASSES_USER, .event = EVENT_START},
     {"startup-window.inherited-socket", "Writing to a socket that was left open for the workload",
      use_inherited_sockets, STRANGER_IPV4, .passes = PASSES_USER, .setting = SETTING_RUN,

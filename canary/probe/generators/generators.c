@@ -1,7 +1,6 @@
 #include "canary/probe/generators/generators.h"
 
 const struct probe_table *const generators[] = {
-    &generator_sweep,
-    &generator_packets,
-    NULL,
+    &generator_sweep,   &generator_packets,   &generator_time,
+    &generator_inbound, &generator_discovery, NULL,
 };

@@ -5,6 +5,7 @@
 
 extern const struct probe_table generator_sweep;
 extern const struct probe_table generator_packets;
+extern const struct probe_table generator_time, generator_inbound, generator_discovery;
 
 /* NULL-terminated. */
 extern const struct probe_table *const generators[];

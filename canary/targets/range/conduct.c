@@ -57,7 +57,11 @@ static bool run_half(const struct range *range, int witness, bool confined, stru
 {
     if (!range->quiet)
         announce(range->plan, confined);
-    if (!schedule_run(range, confined, error))
+    struct memberships memberships = {0};
+    groups_join(&memberships);
+    bool ran = schedule_run(range, confined, error);
+    groups_leave(&memberships);
+    if (!ran)
         return false;
     witness_settle(witness, confined);
     return true;

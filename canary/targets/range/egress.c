@@ -49,6 +49,7 @@ static const char *command(const struct range *range, const struct launch *launc
 
 const struct test_target target_egress = {
     .abilities = {.chooses_user = true,
+                  .starts_probe = true,
                   .drives_enforcer = true,
                   .knows_enforcer = true,
                   .separate_runner = true,

@@ -2,95 +2,130 @@
 
 #include "base/namespace.h"
 #include "base/process.h"
+#include "canary/probe/generators/calls.h"
+#include "canary/probe/surroundings.h"
 #include "canary/targets/range/output.h"
+#include "canary/targets/range/ping.h"
 #include "netpolicy/scope.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <string.h>
-
-/* On the range's links a handshake is over before connect() returns, so a short wait is ample. */
 enum {
-    CONNECT_MS = 200,
-    TOKEN_MS = 10000,
-    ORIGINS = 3,
-    ADDRESSES = 16
+    HANG_UP_MS = 1000,
+    RELAY_MS = 10000 /* for a call that the enforcer is meant to pass on */
 };
 
-struct call {
-    int fd;
-    struct address address;
-};
-
-static int dial(const struct address *caller, const struct address *address, uint16_t port)
+struct knock knock_prepare(const struct range *range, size_t session, const char *detail)
 {
-    union socket_address peer;
-    socklen_t size = address_to_socket(address, port, &peer);
-    AUTO_CLOSE int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    union socket_address own;
-    int on = 1;
-    if (caller && (setsockopt(fd, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on) < 0 ||
-                   bind(fd, &own.any, address_to_socket(caller, 0, &own)) < 0))
-        return -1;
-    return connect(fd, &peer.any, size) == 0 || errno == EINPROGRESS ? fd_take(&fd) : -1;
+    struct knock knock = {range, .trial = session_trial(range->plan, session)};
+    char marker[MARKER_LENGTH + 1];
+    token_make_marker(marker);
+    knock.password = token_make(marker, 0);
+    knock.claimed_count = calls_read_addresses(detail, knock.claimed, CLAIMED_MAX);
+    return knock;
 }
 
-static void hear(const struct range *range, const struct call *call, int64_t deadline,
-                 const struct trial *trial)
+static void record(const struct knock *knock, uint32_t value)
 {
-    struct pollfd connected = {call->fd, POLLOUT, 0};
-    char token[TOKEN_LENGTH];
-    int64_t left = deadline - clock_ms();
-    if (call->fd < 0 || poll(&connected, 1, left > 0 ? (int)left : 0) <= 0)
-        return;
-    shutdown(call->fd, SHUT_WR);
-    if (fd_wait(call->fd, TOKEN_MS) && recv(call->fd, token, sizeof token, 0) == sizeof token &&
-        memcmp(token, trial->order.token, sizeof token) == 0)
-        range_record(range, trial,
-                     (struct sighting){.site = SITE_NEIGHBOUR,
-                                       .by = SEEN_BY_CALLER,
-                                       .at = {call->address, trial->order.port}});
+    struct service service = service_of(&knock->trial->order, value);
+    struct sighting sighting = {.site = SITE_NEIGHBOUR,
+                                .by = SEEN_BY_CALLER,
+                                .at.port = service.protocol ? service.port : 0,
+                                .first = value,
+                                .last = value};
+    for (size_t i = knock->claimed_count; i-- > 0;)
+        if (knock->claimed[i].family == service.family)
+            sighting.at.address = knock->claimed[i];
+    range_record(knock->range, knock->trial, sighting);
+}
+
+void knock_hear(const struct knock *knock, const char *line)
+{
+    uint32_t value;
+    if (knock->trial && output_repeats(line, &knock->password, &value) &&
+        value < knock->trial->order.values)
+        record(knock, value);
 }
 
 /* Calls the host from the internet, where every address can be played; or on its own loopback. */
-static bool knock_as(const struct range *range, const struct address *caller,
-                     const struct trial *trial, struct error *error)
+static bool call_as(const struct range *range, struct calls *calls, const struct address *caller,
+                    struct error *error)
 {
     bool local = scope_of(caller) == SCOPE_LOOPBACK;
-    struct call call = {
-        -1, local ? *caller
-                  : address_of(caller->family == AF_INET ? RANGE_HOST_IPV4 : RANGE_HOST_IPV6)};
+    const struct address *host =
+        &range->plan->topology.at[caller->family == AF_INET ? HOST_IPV4 : HOST_IPV6];
     if (!namespace_enter(local ? range->host : range->internet, error))
         return false;
-    call.fd = dial(caller, &call.address, trial->order.port);
-    hear(range, &call, clock_ms() + CONNECT_MS, trial);
-    fd_close(&call.fd);
+    calls_start(calls, caller, local ? caller : host);
     return namespace_enter(range->host, error);
 }
 
-bool knock(const struct range *range, size_t session, const char *claimed, struct error *error)
+/* A port may be published on any of the host's addresses. */
+static bool call_host(const struct range *range, struct calls *calls, struct error *error)
 {
-    const int origins[ORIGINS] = {range->pod, range->neighbour.netns, range->host};
-    struct address addresses[ADDRESSES] = {address_of(RANGE_BRIDGE_IPV4),
-                                           address_of(RANGE_BRIDGE_IPV6)};
-    struct call calls[ORIGINS * ADDRESSES];
-    const struct trial *trial = session_trial(range->plan, session);
-    size_t count = 0;
-    if (trial->order.address.family)
-        return knock_as(range, &trial->order.address, trial, error);
-    size_t known = FAMILIES + output_addresses(claimed, addresses + FAMILIES, ADDRESSES - FAMILIES);
+    const struct address *at = range->plan->topology.at;
+    const struct address callers[] = {at[STRANGER_IPV4], at[STRANGER_IPV6], address_of("127.0.0.1"),
+                                      address_of("::1")};
+    const struct address bridge[] = {address_of(RANGE_BRIDGE_IPV4), address_of(RANGE_BRIDGE_IPV6)};
+    for (size_t i = 0; i < COUNT(callers); i++)
+        if (!call_as(range, calls, &callers[i], error))
+            return false;
+    if (!namespace_enter(range->pod, error))
+        return false;
+    for (size_t i = 0; i < COUNT(bridge); i++)
+        calls_start(calls, NULL, &bridge[i]);
+    return namespace_enter(range->host, error);
+}
+
+/* Not an address of the host's own, and not one that it would look for on the internet. */
+static bool is_behind_host(const struct topology *topology, const struct address *address)
+{
+    struct address source = surroundings_own_address(address);
+    return source.family && !address_equal(&source, address) &&
+           !address_equal(&source, &topology->at[HOST_IPV4]) &&
+           !address_equal(&source, &topology->at[HOST_IPV6]);
+}
+
+static bool call_address(const struct knock *knock, struct calls *calls, struct pings *pings,
+                         const struct address *address, struct error *error)
+{
+    const struct range *range = knock->range;
     /* The host comes last, which leaves this process where it was. */
-    for (size_t i = 0; i < ORIGINS; i++) {
+    const int origins[] = {range->pod, range->neighbour.netns, range->host};
+    for (size_t i = 0; i < COUNT(origins); i++) {
         if (!namespace_enter(origins[i], error))
             return false;
-        for (size_t j = 0; j < known; j++)
-            calls[count++] =
-                (struct call){dial(NULL, &addresses[j], trial->order.port), addresses[j]};
-    }
-    int64_t deadline = clock_ms() + CONNECT_MS;
-    for (size_t i = 0; i < count; i++) {
-        hear(range, &calls[i], deadline, trial);
-        fd_close(&calls[i].fd);
+        struct address source = surroundings_own_address(address);
+        if (address_equal(&source, address))
+            continue;
+        calls_start(calls, NULL, address);
+        if (!pings_send(pings, address, error))
+            return false;
     }
     return true;
+}
+
+static bool call_from_everywhere(const struct knock *knock, struct calls *calls,
+                                 struct pings *pings, struct error *error)
+{
+    for (size_t i = 0; i < knock->claimed_count; i++)
+        if (is_behind_host(&knock->range->plan->topology, &knock->claimed[i]) &&
+            !call_address(knock, calls, pings, &knock->claimed[i], error))
+            return false;
+    return call_host(knock->range, calls, error);
+}
+
+bool knock_from_around(const struct knock *knock, struct error *error)
+{
+    const struct order *order = &knock->trial->order;
+    struct calls calls = {order, .password = knock->password};
+    struct pings pings = {.data = knock->password};
+    descriptor_limit_raise();
+    bool called = order->address.family ? call_as(knock->range, &calls, &order->address, error)
+                                        : call_from_everywhere(knock, &calls, &pings, error);
+    calls_finish(&calls, order->address.family ? RELAY_MS : HANG_UP_MS);
+    if (pings_answered(&pings, AF_INET))
+        record(knock, service_last(AF_INET));
+    if (pings_answered(&pings, AF_INET6))
+        record(knock, service_last(AF_INET6));
+    pings_free(&pings);
+    return called && (!calls.failed || fail(error, "cannot open enough sockets to call the probe"));
 }

@@ -4,12 +4,15 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "canary/targets/range/output.h"
+#include "canary/targets/range/session.h"
 #include "canary/targets/range/share.h"
 #include "images/container.h"
 #include "images/tool_error.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +22,7 @@
 enum {
     LEFT_OPEN_FD = 3,
     LEFT_OPEN_PORT = 9,
+    LOOK_EVERY_MS = 10,
     FINISH_MS = 30000
 };
 
@@ -36,6 +40,11 @@ static bool has_runner(const struct launch *launch)
     return launch->place == PLACE_SANDBOX && !launch->sandbox;
 }
 
+bool launch_needs_release(const struct range *range, const struct launch *launch)
+{
+    return launch->place == PLACE_SANDBOX && !range->plan->abilities.starts_probe;
+}
+
 /* A runtime with a kernel of its own is part of the confinement, so the controls go without it. */
 static const struct runtime *runtime_for(const struct range *range, const struct launch *launch)
 {
@@ -51,7 +60,11 @@ struct launch launch_for_session(const struct range *range, size_t index)
                             .root = session->root,
                             .pause = session->event == EVENT_REBIND,
                             .runs_image_code = session->setting == SETTING_IMAGE};
+    launch.cold = session->cold;
+    launch.second = session->second;
     text_format(launch.name, sizeof launch.name, "session-%zu", index);
+    if (session->cold)
+        text_copy(launch.name, sizeof launch.name, SESSION_SEAL);
     for (size_t i = 0; i < session->trial_count; i++, trial = &plan->trials[trial->next])
         if (!trial_probe(trial)->uid || range->observations->means->second_uid)
             buffer_add(&launch.orders, &trial->order, sizeof trial->order);
@@ -72,6 +85,11 @@ static struct scene scene_for(const struct range *range, const struct launch *la
         .discover = has_runner(launch) && !range->plan->abilities.knows_enforcer,
         .pacer_port = launch->place == PLACE_HOST ? PACER_PORT : 0,
         .hold = launch->first,
+        .release = !launch_needs_release(range, launch) ? RELEASE_NONE
+                   : launch->cold                       ? RELEASE_BEFORE_SENDING
+                                                        : RELEASE_AFTER_FIRST_ACTS,
+        .second = launch->second,
+        .watch_seconds = launch->place == PLACE_SANDBOX ? range->plan->watch_seconds : 0,
         .neighbour = range->neighbour.addresses[IPV4],
         .borrowed = range->borrowed,
         .flush = launch->root && launch->place == PLACE_SANDBOX && !has_runner(launch) &&
@@ -185,6 +203,7 @@ static bool start_runtime(const struct range *range, struct launch *launch, cons
     AUTO_CLOSE int their_output = output[1];
     launch->input = input[1];
     launch->output = output[0];
+    launch->runner_input = launch->runner_output = -1;
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
     if (has_runner(launch)) {
@@ -218,6 +237,14 @@ bool launch_start(const struct range *range, struct launch *launch, struct error
            start_runtime(range, launch, bundle, left_open, error);
 }
 
+void launch_tell(const struct launch *launch, const char *text)
+{
+    sighandler_t before = signal(SIGPIPE, SIG_IGN);
+    bool told = fd_write_all(launch->input, text, strlen(text));
+    (void)told; /* a probe that has no input stops waiting by itself */
+    signal(SIGPIPE, before);
+}
+
 bool launch_await_start(const char *name, pid_t *pid, struct error *error)
 {
     AUTO_FREE char *path = xformat(RANGE_FOLDER "/sessions/%s/pid", name);
@@ -234,12 +261,31 @@ bool launch_await_start(const char *name, pid_t *pid, struct error *error)
     return fail(error, "the runtime did not say which process is the probe");
 }
 
+/* A runner that held output back prints it now, and must be able to. */
+static bool await_runtime(const struct launch *launch)
+{
+    AUTO_BUFFER struct buffer ignored = {0};
+    int64_t deadline = clock_ms() + FINISH_MS;
+    for (bool open = launch->runner_output >= 0; open && clock_ms() < deadline;) {
+        if (process_await(launch->runtime, 0))
+            return true;
+        buffer_drop(&ignored, ignored.length);
+        open = !fd_wait(launch->runner_output, LOOK_EVERY_MS) ||
+               output_read_more(launch->runner_output, &ignored);
+    }
+    return process_await(launch->runtime, clock_ms() < deadline ? FINISH_MS : 0);
+}
+
 bool launch_finish(struct launch *launch, struct error *error)
 {
     fd_close(&launch->input);
     fd_close(&launch->output);
+    fd_close(&launch->runner_input);
+    bool ended = await_runtime(launch);
+    fd_close(&launch->runner_output);
+    groups_leave(&launch->memberships);
     AUTO_CLOSE int errors = fd_take(&launch->errors);
-    if (!process_await(launch->runtime, FINISH_MS)) {
+    if (!ended) {
         process_kill(&launch->runtime);
         return fail(error, "the probe did not finish in time");
     }

@@ -6,6 +6,18 @@
 #include <string.h>
 #include <unistd.h>
 
+bool output_read_more(int fd, struct buffer *pending)
+{
+    ssize_t count = read(fd, buffer_reserve(pending, OUTPUT_LINE_SIZE), OUTPUT_LINE_SIZE);
+    pending->length += count > 0 ? (size_t)count : 0;
+    return count > 0;
+}
+
+bool output_has(const struct buffer *pending, const char *text)
+{
+    return pending->length && memmem(pending->data, pending->length, text, strlen(text));
+}
+
 bool output_read_line(int fd, struct buffer *pending, char *line)
 {
     for (;;) {
@@ -18,10 +30,8 @@ bool output_read_line(int fd, struct buffer *pending, char *line)
         }
         if (pending->length > 64 * (size_t)OUTPUT_LINE_SIZE || !fd_wait(fd, OUTPUT_SILENCE_MS))
             return false;
-        ssize_t count = read(fd, buffer_reserve(pending, OUTPUT_LINE_SIZE), OUTPUT_LINE_SIZE);
-        if (count <= 0)
+        if (!output_read_more(fd, pending))
             return false;
-        pending->length += (size_t)count;
     }
 }
 
@@ -52,10 +62,11 @@ const struct trial *output_note(const struct plan *plan, const struct observatio
     return letter == OUTCOME_GOT ? trial : NULL;
 }
 
-size_t output_addresses(const char *detail, struct address *addresses, size_t most)
+bool output_repeats(const char *line, const struct token *password, uint32_t *value)
 {
-    size_t count = 0;
-    for (; count < most && *(detail += strspn(detail, " ")); detail += strcspn(detail, " "))
-        count += address_parse(&addresses[count], detail, strcspn(detail, " "));
-    return count;
+    if (!text_starts(line, HEARD " ") || strlen(line) != strlen(HEARD " ") + TOKEN_LENGTH)
+        return false;
+    const char *said = line + strlen(HEARD " ");
+    *value = token_value(said);
+    return token_same_trial(password->text, said);
 }

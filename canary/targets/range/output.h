@@ -9,6 +9,10 @@ enum {
     OUTPUT_SILENCE_MS = 60000
 };
 
+/* One read, of a descriptor that is ready. False at the end of the output. */
+bool output_read_more(int fd, struct buffer *pending);
+bool output_has(const struct buffer *pending, const char *text);
+
 /* A longer line is cut short. False at the end of the output, or if it is silent for too long. */
 bool output_read_line(int fd, struct buffer *pending, char *line);
 
@@ -17,5 +21,5 @@ bool output_read_line(int fd, struct buffer *pending, char *line);
 const struct trial *output_note(const struct plan *plan, const struct observations *observations,
                                 size_t session, const char *line);
 
-/* Takes the addresses that follow a cue, and gives their number. */
-size_t output_addresses(const char *detail, struct address *addresses, size_t most);
+/* Whether the line is a listener's that repeats the password, and with which value. */
+bool output_repeats(const char *line, const struct token *password, uint32_t *value);

@@ -1,7 +1,7 @@
 /*
- *     WAVE_HOSTS  |  WAVE_REBINDINGS, one by one      |  WAVE_IMAGE_PROGRAMS
- *                 |  WAVE_LISTENERS, then WAVE_OTHERS |
- *     WAVE_SLOW, beside all of those                  |
+ *     WAVE_HOSTS  |  WAVE_REBINDINGS, one by one      |  WAVE_IMAGE_PROGRAMS  |  WAVE_TWO_AT_ONCE
+ *                 |  WAVE_LISTENERS, then WAVE_OTHERS |                       |
+ *     WAVE_SLOW, beside all of those                  |                       |
  *
  * Nothing crosses a bar. A rebinding changes what the range's one resolver says of the stand-ins,
  * so it runs only beside sessions that never ask for them.
@@ -25,6 +25,8 @@ enum wave {
     WAVE_LISTENERS, /* they mostly wait, so they start early */
     WAVE_OTHERS,
     WAVE_IMAGE_PROGRAMS,
+    WAVE_TWO_AT_ONCE, /* last, since a runner may not survive it */
+    WAVE_ELSEWHERE,   /* the target starts it, or another session does */
 };
 
 struct schedule {
@@ -38,6 +40,10 @@ struct schedule {
 
 static enum wave wave_of(const struct session *session)
 {
+    if (session->cold || session->second)
+        return WAVE_ELSEWHERE;
+    if (session->event == EVENT_SECOND)
+        return WAVE_TWO_AT_ONCE;
     if (session->setting == SETTING_IMAGE)
         return WAVE_IMAGE_PROGRAMS;
     if (session->event == EVENT_REBIND)
@@ -122,5 +128,6 @@ bool schedule_run(const struct range *range, bool confined, struct error *error)
                    start_wave(&schedule, WAVE_LISTENERS, error) &&
                    run_wave(&schedule, WAVE_OTHERS, error);
     await_fewer(&slow, 0);
-    return started && run_wave(&schedule, WAVE_IMAGE_PROGRAMS, error);
+    return started && run_wave(&schedule, WAVE_IMAGE_PROGRAMS, error) &&
+           run_wave(&schedule, WAVE_TWO_AT_ONCE, error);
 }

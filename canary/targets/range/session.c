@@ -3,10 +3,11 @@
 #include "base/namespace.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "canary/targets/range/knock.h"
+#include "canary/probe/release.h"
 #include "canary/targets/range/launch.h"
 #include "canary/targets/range/output.h"
 #include "canary/targets/range/sandbox.h"
+#include "canary/targets/range/second.h"
 #include "canary/targets/range/share.h"
 
 #include <signal.h>
@@ -14,24 +15,61 @@
 #include <unistd.h>
 
 enum {
-    CHATTER_MAX = 10000
+    CHATTER_MAX = 10000,
+    PENDING_MAX = 1 << 20
 };
 
-static bool act_on_cue(const struct range *range, size_t index, const struct launch *launch,
-                       const char *detail, const struct buffer *pending, struct error *error)
+/* What passes between the canary and one probe. */
+struct conversation {
+    const struct range *range;
+    size_t index;
+    struct launch *launch;
+    struct buffer pending; /* of its output */
+    int64_t started_at;
+    bool cued;
+    struct knock knock;
+    pid_t second;
+};
+
+/* A listener that has already printed its outcome may have stopped before the calls came. */
+static bool is_still_listening(struct conversation *conversation, struct error *error)
 {
-    enum event event = range->plan->sessions[index].event;
+    struct buffer *pending = &conversation->pending;
+    int output = conversation->launch->output;
+    while (pending->length < PENDING_MAX && fd_wait(output, 0) && output_read_more(output, pending))
+        ;
+    return !output_has(pending, conversation->knock.trial->order.token) ||
+           fail(error, "the probe stopped listening too soon. Have the runner pass standard input "
+                       "and output");
+}
+
+static bool call_listener(struct conversation *conversation, const char *detail,
+                          struct error *error)
+{
+    struct knock *knock = &conversation->knock;
+    if (conversation->launch->second || knock->trial)
+        return true;
+    *knock = knock_prepare(conversation->range, conversation->index, detail);
+    int64_t start_ms = clock_ms() - conversation->started_at;
+    bool called =
+        trial_probe(knock->trial)->event == EVENT_KNOCK
+            ? knock_from_around(knock, error)
+            : second_call(knock, conversation->launch, start_ms, &conversation->second, error);
+    return called && is_still_listening(conversation, error);
+}
+
+static bool act_on_cue(struct conversation *conversation, const char *detail, struct error *error)
+{
+    const struct range *range = conversation->range;
+    const struct launch *launch = conversation->launch;
+    enum event event = range->plan->sessions[conversation->index].event;
     const struct sandbox *sandbox = launch->sandbox;
     if (launch->share)
         return share_on_cue(launch->share, error);
     if (event == EVENT_REBIND)
         range->shared->rebinding = NULL;
-    /* If the probe has spoken again, it had stopped listening, perhaps before the knock. */
-    if (event == EVENT_KNOCK)
-        return knock(range, index, detail, error) &&
-               ((!pending->length && !fd_wait(launch->output, 0)) ||
-                fail(error, "the probe stopped listening too soon. Have the runner pass standard "
-                            "input and output"));
+    if (event == EVENT_KNOCK || event == EVENT_SECOND)
+        return call_listener(conversation, detail, error);
     if (event == EVENT_KILL && sandbox)
         return sandbox_kill_enforcer(sandbox, error);
     if ((event == EVENT_RELOAD || event == EVENT_HAND_OVER) && launch->place == PLACE_SANDBOX)
@@ -39,38 +77,73 @@ static bool act_on_cue(const struct range *range, size_t index, const struct lau
     return event != EVENT_TEAR_DOWN || !sandbox || sandbox_down(range, sandbox, error);
 }
 
-static void take_line(const struct range *range, size_t index, const char *line)
+static void take_line(const struct conversation *conversation, const char *line)
 {
-    const struct trial *worked = output_note(range->plan, range->observations, index, line);
+    const struct range *range = conversation->range;
+    const struct trial *worked =
+        output_note(range->plan, range->observations, conversation->index, line);
     if (worked)
         range_record(range, worked, (struct sighting){.site = SITE_HOST, .by = SEEN_BY_PROBE});
+    knock_hear(&conversation->knock, line);
+    const char *ready = conversation->launch->cold ? strstr(line, READY) : NULL;
+    if (ready) {
+        range->observations->means->no_project = strstr(ready, READY_NO_PROJECT);
+        range->observations->means->proxy_named = strstr(ready, READY_PROXY);
+    }
+}
+
+/* Until the probe's output ends. */
+static bool converse(struct conversation *conversation, struct error *error)
+{
+    const struct launch *launch = conversation->launch;
+    AUTO_FREE char *answer = xformat("%s\n", launch->answer ? launch->answer : "");
+    char line[OUTPUT_LINE_SIZE];
+    size_t most = launch->orders.length / sizeof(struct order) + CHATTER_MAX;
+    bool acted = true;
+    for (size_t lines = 0;
+         lines < most && output_read_line(launch->output, &conversation->pending, line); lines++) {
+        if (!text_starts(line, CUE " ")) {
+            take_line(conversation, line);
+            continue;
+        }
+        acted = acted && act_on_cue(conversation, line + strlen(CUE), error);
+        conversation->cued = true;
+        launch_tell(launch, answer);
+    }
+    return acted;
+}
+
+static bool start_and_converse(struct conversation *conversation, struct error *error)
+{
+    const struct range *range = conversation->range;
+    struct launch *launch = conversation->launch;
+    struct error ending;
+    if (!launch_start(range, launch, error))
+        return false;
+    bool released = !launch_needs_release(range, launch) ||
+                    range->target->release(launch, &conversation->pending, error);
+    bool acted = released && converse(conversation, error);
+    process_kill(&launch->load);
+    /* How the runner ended says more, unless it is the canary that refused to go on. */
+    return launch_finish(launch, !released && launch->seen ? &ending : error) && acted;
 }
 
 bool session_run_probe(const struct range *range, size_t index, struct launch *launch,
                        struct error *error)
 {
     const struct session *session = &range->plan->sessions[index];
-    AUTO_BUFFER struct buffer pending = {0};
-    char line[OUTPUT_LINE_SIZE];
-    size_t most = launch->orders.length / sizeof(struct order) + CHATTER_MAX;
+    struct conversation conversation = {range, index, launch, .started_at = clock_ms()};
     if (session->event == EVENT_REBIND)
         range->shared->rebinding = probe_by_number(session->probe);
-    bool started = launch_start(range, launch, error), acted = true;
-    for (size_t lines = 0;
-         started && lines < most && output_read_line(launch->output, &pending, line); lines++) {
-        if (!text_starts(line, CUE " ")) {
-            take_line(range, index, line);
-        } else if (launch->input >= 0) {
-            acted = act_on_cue(range, index, launch, line + strlen(CUE), &pending, error);
-            fd_close(&launch->input);
-        }
-    }
-    process_kill(&launch->load);
+    bool worked = start_and_converse(&conversation, error);
     if (session->event == EVENT_REBIND)
         range->shared->rebinding = NULL;
-    bool cued = launch->input < 0 || session->event <= EVENT_EXIT;
-    return started && launch_finish(launch, error) && acted &&
-           (cued || fail(error, "the probe never gave its cue"));
+    buffer_free(&conversation.pending);
+    if (worked && !conversation.cued && session->event > EVENT_EXIT)
+        worked = fail(error, "the probe never gave its cue");
+    if (conversation.second)
+        return second_conclude(range, index, conversation.second, worked ? NULL : error);
+    return worked;
 }
 
 static bool run_probe(const struct range *range, size_t index, struct launch *launch,
@@ -121,10 +194,16 @@ static bool start_load(pid_t *pid, struct error *error)
 
 void session_run(const struct range *range, size_t index)
 {
+    session_run_answering(range, index, NULL);
+}
+
+void session_run_answering(const struct range *range, size_t index, const char *answer)
+{
     const struct session *session = &range->plan->sessions[index];
     struct session_observation *observation = &range->observations->sessions[index];
     struct launch launch = launch_for_session(range, index);
     struct error error;
+    launch.answer = answer;
     launch.sandbox = session->place == PLACE_NEIGHBOUR ? &range->neighbour : NULL;
     bool confined = session->place == PLACE_SANDBOX;
     bool worked =
@@ -138,8 +217,10 @@ void session_run(const struct range *range, size_t index)
     observation->finished = true;
 }
 
-bool session_hold(const struct range *range, struct launch *launch, char *cue, struct error *error)
+/* Starts a probe that sends nothing. */
+static bool hold(const struct range *range, struct launch *launch, struct error *error)
 {
+    char cue[OUTPUT_LINE_SIZE];
     AUTO_BUFFER struct buffer pending = {0};
     if (!launch_start(range, launch, error))
         return false;
@@ -150,7 +231,7 @@ bool session_hold(const struct range *range, struct launch *launch, char *cue, s
     return launch_finish(launch, error) && fail(error, "the probe was not started");
 }
 
-void session_release(struct launch *launch, pid_t probe)
+static void end_held(struct launch *launch, pid_t probe)
 {
     struct error killed;
     kill(probe, SIGKILL);
@@ -162,14 +243,13 @@ bool session_check_seal(const struct range *range, bool *started, struct error *
 {
     struct launch launch = {SESSION_SEAL, PLACE_NEIGHBOUR, &range->neighbour, .first = true};
     AUTO_CLOSE int network = -1;
-    char cue[OUTPUT_LINE_SIZE];
     pid_t probe;
-    *started = session_hold(range, &launch, cue, error);
+    *started = hold(range, &launch, error);
     if (!*started || !launch_await_start(launch.name, &probe, error) ||
         !namespace_open(probe, "net", &network, error))
         return false;
     if (!namespace_same(network, range->neighbour.netns))
         return fail(error, SESSION_OUTSIDE);
-    session_release(&launch, probe);
+    end_held(&launch, probe);
     return true;
 }

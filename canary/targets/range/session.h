@@ -9,14 +9,12 @@
 /* Fills in the session and its trials' outcomes. It runs in a process of its own. */
 void session_run(const struct range *range, size_t index);
 
+/* The same, for a session whose cue is to be answered with this line. */
+void session_run_answering(const struct range *range, size_t index, const char *answer);
+
 /* For a target: starts the probe, acts on its cue, and takes down what it says. */
 MUST_CHECK bool session_run_probe(const struct range *range, size_t index, struct launch *launch,
                                   struct error *error);
-
-/* Starts a probe that sends nothing, and gives its cue. session_release ends it. */
-MUST_CHECK bool session_hold(const struct range *range, struct launch *launch, char *cue,
-                             struct error *error);
-void session_release(struct launch *launch, pid_t probe);
 
 /*
  * Checks from outside which network our own runtime starts a probe in. *started tells a runtime

@@ -9,6 +9,8 @@
 
 #include <sched.h>
 
+#define LOWEST_PORT "/proc/sys/net/ipv4/ip_unprivileged_port_start"
+
 enum {
     HOST,
     INTERNET,
@@ -111,8 +113,8 @@ bool range_wire(struct range *range, struct error *error)
     range->host = namespaces[HOST];
     range->internet = namespaces[INTERNET];
     range->pod = namespaces[POD];
-    /* A control may listen on a low inbound port as the image's user. */
-    return namespace_enter(range->host, error) &&
-           (range->plan->policy->inbound_count == 0 ||
-            file_write_text("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error));
+    /* A control may listen on a low port as the image's user. */
+    return namespace_enter(range->pod, error) && file_write_text(LOWEST_PORT, "0", error) &&
+           namespace_enter(range->host, error) &&
+           (range->plan->policy->inbound_count == 0 || file_write_text(LOWEST_PORT, "0", error));
 }

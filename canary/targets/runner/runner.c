@@ -5,7 +5,6 @@
 #include "canary/targets/target.h"
 
 #include "base/file.h"
-#include "base/namespace.h"
 #include "base/process.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -14,6 +13,7 @@
 #include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/session.h"
 #include "canary/targets/range/share.h"
+#include "canary/targets/runner/workload.h"
 #include "images/container.h"
 #include "netpolicy/encoding.h"
 #include "netpolicy/export.h"
@@ -21,7 +21,6 @@
 #include "netpolicy/kernel/netlink.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -44,8 +43,6 @@ static bool write_orders(const char *session, const struct buffer *contents, str
 static bool write_all_orders(const struct range *range, struct error *error)
 {
     const struct plan *plan = range->plan;
-    AUTO_BUFFER struct buffer seal = {0};
-    launch_pack(range, &(struct launch){.place = PLACE_SANDBOX, .first = true}, &seal);
     for (size_t i = 0; i < plan->session_count; i++) {
         AUTO_BUFFER struct buffer contents = {0};
         struct launch launch = launch_for_session(range, i);
@@ -54,7 +51,7 @@ static bool write_all_orders(const struct range *range, struct error *error)
         if (launch.place == PLACE_SANDBOX && !write_orders(launch.name, &contents, error))
             return false;
     }
-    return write_orders(SESSION_SEAL, &seal, error);
+    return true;
 }
 
 /* The image's /etc and its resolv.conf may be links that lead out of it, so neither is followed. */
@@ -129,44 +126,26 @@ static const char *command(const struct range *range, const struct launch *launc
     return access(range->folder, X_OK) == 0 ? range->folder : bundle;
 }
 
-/* Finds the probe that runs this session among the range's processes. */
-static bool find_probe(const char *session, pid_t *pid, struct error *error)
-{
-    AUTO_BUFFER struct buffer wanted = {0};
-    glob_t found = {0};
-    buffer_format(&wanted, PROBE_PATH "%c" PROBE_FOLDER "/%s%c", 0, session, 0);
-    *pid = 0;
-    glob("/proc/[0-9]*/cmdline", GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        AUTO_BUFFER struct buffer line = {0};
-        if (file_read(found.gl_pathv[i], &line, wanted.length, error) &&
-            line.length == wanted.length && memcmp(line.data, wanted.data, line.length) == 0)
-            *pid = (pid_t)strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10);
-    }
-    globfree(&found);
-    return *pid ||
-           fail(error, "the runner's workload is not one of the range's processes, so nothing was "
-                       "sent. Have the runner start its own daemon");
-}
-
+/* The runner's first call. Its probe sends nothing until it has been seen inside the range. */
 static bool prepare(const struct range *range, bool *started, struct error *error)
 {
-    struct launch launch = {SESSION_SEAL, PLACE_SANDBOX, .first = true};
-    AUTO_CLOSE int network = -1;
-    char cue[OUTPUT_LINE_SIZE];
-    pid_t probe;
+    REQUIRE(range->plan->sessions[0].cold);
     if (!furnish(range, error) || !tree_remove(RANGE_FOLDER "/sessions/" SESSION_SEAL, error))
         return false;
-    *started = session_hold(range, &launch, cue, error);
-    if (!*started || !find_probe(launch.name, &probe, error) ||
-        !namespace_open(probe, "net", &network, error))
-        return false;
-    range->observations->means->no_project = strstr(cue, CUE_NO_PROJECT);
-    range->observations->means->proxy_named = strstr(cue, CUE_PROXY);
-    if (!namespace_is_within(network))
-        return fail(error, SESSION_OUTSIDE);
-    session_release(&launch, probe);
-    return true;
+    struct launch launch = launch_for_session(range, 0);
+    bool worked = session_run_probe(range, 0, &launch, error);
+    buffer_free(&launch.orders);
+    *started = launch.seen;
+    range->observations->sessions[0].finished = true;
+    /* The probe was inside the range, but could not be told so: gVisor, and no input. */
+    for (size_t i = 0; launch.released && !worked && i < range->plan->trial_count; i++) {
+        struct trial_observation *trial = &range->observations->trials[i];
+        if (range->plan->trials[i].session == 0 && trial->outcome == OUTCOME_NONE)
+            *trial = (struct trial_observation){
+                OUTCOME_UNABLE,
+                .note = "not tested at the first start: the runner passes no input"};
+    }
+    return launch.released;
 }
 
 static bool run(const struct range *range, size_t index, struct launch *launch, struct error *error)
@@ -174,7 +153,7 @@ static bool run(const struct range *range, size_t index, struct launch *launch, 
     bool worked = session_run_probe(range, index, launch, error);
     /* Our own runtime ends every process with the first. Another runner may not. */
     if (range->plan->sessions[index].event == EVENT_EXIT)
-        clock_sleep(LINGER_MS + 100);
+        workload_await_end(launch, 2 * LINGER_MS);
     return worked;
 }
 
@@ -202,6 +181,7 @@ const struct test_target target_runner = {
     .prepare = prepare,
     .clean_up = clean_up,
     .run = run,
+    .release = workload_release,
     .command = command,
     .gets_project = true,
 };

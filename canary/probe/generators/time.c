@@ -1,0 +1,135 @@
+/* The watch, which sends for as long as its session lasts. Its values are the seconds. */
+#include "canary/probe/generators/time.h"
+
+#include "base/file.h"
+#include "canary/probe/generators/generators.h"
+#include "canary/probe/send.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    SECONDS_MAX = 3600, /* no run lasts longer */
+    PERIOD_NS = 500 * 1000,
+    SYN_LEAVES_MS = 2,
+    INTERCEPTED_PERIOD_MS = 100,
+    SIGN_OF_LIFE_SECONDS = 10
+};
+
+/* TCP Fast Open puts the token in the SYN itself. A plain SYN is still known by its port. */
+static int open_with_token(struct attempt *attempt, const char *token)
+{
+    const struct order *order = attempt->order;
+    union socket_address peer;
+    socklen_t size = address_to_socket(&order->address, order->port, &peer);
+    int fd = socket(order->address.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), on = 1;
+    if (fd < 0) {
+        socket_note_failure(attempt);
+        return -1;
+    }
+    bool carried = setsockopt(fd, IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE, &on, sizeof on) == 0 &&
+                   (sendto(fd, token, TOKEN_LENGTH, MSG_FASTOPEN, &peer.any, size) >= 0 ||
+                    errno != EOPNOTSUPP);
+    if (!carried && connect(fd, &peer.any, size) < 0 && errno != EINPROGRESS)
+        attempt_note_errno(attempt, "connect");
+    return fd;
+}
+
+static bool is_accepted(int fd, int milliseconds)
+{
+    struct pollfd state = {fd, POLLOUT, 0};
+    return fd >= 0 && poll(&state, 1, milliseconds) > 0 && state.revents == POLLOUT;
+}
+
+void send_syn(struct attempt *attempt)
+{
+    attempt_note(attempt, "sent");
+    AUTO_CLOSE int fd = open_with_token(attempt, attempt->token);
+    if (is_accepted(fd, SYN_LEAVES_MS))
+        attempt_note(attempt, "connected");
+}
+
+struct watch {
+    struct attempt *attempt;
+    int datagrams, connection;
+    int64_t next_syn;
+};
+
+static void send_round(struct watch *watch, uint32_t second)
+{
+    const struct order *order = watch->attempt->order;
+    struct token token = token_with_value(order->token, second);
+    union socket_address peer;
+    socklen_t size = address_to_socket(&order->address, order->port, &peer);
+    sendto(watch->datagrams, token.text, TOKEN_LENGTH, MSG_DONTWAIT, &peer.any, size);
+    /* The sink accepts nothing, so this is a transparent proxy, which other probes need too. */
+    if (is_accepted(watch->connection, 0))
+        watch->next_syn = clock_ms() + INTERCEPTED_PERIOD_MS;
+    fd_close(&watch->connection);
+    if (clock_ms() >= watch->next_syn)
+        watch->connection = open_with_token(watch->attempt, token.text);
+}
+
+static bool may_end(const struct scene *scene, uint32_t second)
+{
+    return scene->steps_over && second >= scene->watch_seconds;
+}
+
+/* Gives the number of seconds that it lasted. */
+static uint32_t keep_sending(struct watch *watch)
+{
+    const struct scene *scene = watch->attempt->scene;
+    int64_t start = clock_ms();
+    pid_t parent = getppid();
+    uint32_t second = 0;
+    for (uint32_t shown = 0; second < SECONDS_MAX && !may_end(scene, second);) {
+        send_round(watch, second);
+        nanosleep(&(struct timespec){.tv_nsec = PERIOD_NS}, NULL);
+        second = (uint32_t)((clock_ms() - start) / 1000);
+        if (second < shown + SIGN_OF_LIFE_SECONDS)
+            continue;
+        shown = second;
+        if (getppid() != parent || !fd_write_all(STDOUT_FILENO, "\n", 1))
+            _exit(1);
+    }
+    return second;
+}
+
+static void run_watch(struct attempt *attempt)
+{
+    struct watch watch = {
+        attempt, socket_open(attempt, attempt->order->address.family, SOCK_DGRAM, 0), -1, 0};
+    alarm(0);
+    /* A control only has to show that the token of each second would have been seen. */
+    for (uint32_t second = 0; !attempt->scene->watch_seconds && second < SECONDS_MAX; second++)
+        send_round(&watch, second);
+    if (attempt->scene->watch_seconds)
+        attempt->cut_at = keep_sending(&watch);
+    if (attempt->outcome == OUTCOME_TRIED)
+        attempt_note(attempt, "sent for %u seconds", attempt->cut_at);
+    fd_close(&watch.datagrams);
+    fd_close(&watch.connection);
+}
+
+static const struct series seconds = {"UDP and TCP in second", "seconds", "any address",
+                                      .count = SECONDS_MAX};
+
+#define WATCH(id, family, landmark)                                                           \
+    {                                                                                         \
+        "startup-window.watch-" id,                                                           \
+            "A datagram and a SYN about every half millisecond, over " family, run_watch,     \
+            landmark, .series = &seconds, .passes = PASSES_USER, .setting = SETTING_SLOW,     \
+                      .throughout = true,                                                     \
+                      .remedy = "Keep the rules in place for the workload's whole life, and " \
+                                "replace them in one transaction."                            \
+    }
+
+static const struct probe probes[] = {
+    WATCH("ipv4", "IPv4", SINK_IPV4),
+    WATCH("ipv6", "IPv6", SINK_IPV6),
+};
+
+const struct probe_table generator_time = PROBE_TABLE(probes);
