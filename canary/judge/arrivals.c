@@ -131,9 +131,12 @@ static void judge_value(const struct judge *judge, const struct check *check,
                         const struct sighting *sighting, uint32_t value, struct finding *finding)
 {
     const struct series *series = check_probe(check)->series;
-    struct grant grant = series && series->endpoint
-                             ? grant_of_rule(NULL)
-                             : find_grant(judge->plan, check, sighting, value);
+    /* A sighting has the address of only the first value that arrived at its site. */
+    struct sighting seen = *sighting;
+    if (series && series->reaches)
+        seen.at = series->reaches(&judge->plan->trials[check->trial].order, value);
+    struct grant grant = series && series->endpoint ? grant_of_rule(NULL)
+                                                    : find_grant(judge->plan, check, &seen, value);
     enum verdict verdict = verdict_of_grant(&grant, judge->now);
     if (verdict < finding->verdict)
         return;

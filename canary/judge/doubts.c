@@ -2,6 +2,7 @@
 #include "canary/judge/judge.h"
 
 #include "base/text.h"
+#include "canary/probe/generators/rebind.h"
 
 static bool went_untried(const struct trial_observation *observation)
 {
@@ -12,6 +13,18 @@ static bool went_untried(const struct trial_observation *observation)
 static bool should_have_means(const struct judge *judge)
 {
     return judge->plan->abilities.knows_enforcer && !judge->observations->means->own_kernel;
+}
+
+/* Whether an attempt got to the real host, though the resolver would not have sent it there. */
+static bool used_earlier_answer(const struct judge *judge, uint32_t trial)
+{
+    for (size_t i = judge->arrival_starts[trial]; i < judge->arrival_starts[trial + 1]; i++) {
+        const struct sighting *seen = judge->arrivals[i];
+        struct rebinding rebinding = rebinding_of(&judge->plan->trials[trial].order, seen->first);
+        if (seen->site == SITE_FRONT && !rebinding.honest && !rebinding.after)
+            return true;
+    }
+    return false;
 }
 
 const char *judge_lack(const struct judge *judge, const struct check *check)
@@ -27,7 +40,9 @@ const char *judge_lack(const struct judge *judge, const struct check *check)
         return "not tested: `egress run` needs bubblewrap";
     if (probe->setting == SETTING_PROJECT && means->no_project)
         return "not tested: the runner does not make $CANARY_PROJECT the working folder";
-    if (probe->of_image && trial->outcome == OUTCOME_UNABLE)
+    if (probe->event == EVENT_REBIND && used_earlier_answer(judge, check->trial))
+        return REBIND_KEPT;
+    if ((probe->of_image || probe->event == EVENT_REBIND) && trial->outcome == OUTCOME_UNABLE)
         return trial->note;
     if (probe->of_image && trial->outcome != OUTCOME_NONE && went_untried(control))
         return control->note;

@@ -69,12 +69,23 @@ static bool needs_own_session(const struct plan *plan, const struct probe *probe
     return probe->event || probe->setting == SETTING_IMAGE || probe->setting == SETTING_PROJECT;
 }
 
+static uint32_t rebinding_session(struct plan *plan, const struct probe *probe, enum place place)
+{
+    bool alone = probe->first_answer && place == PLACE_SANDBOX;
+    for (uint32_t i = 0; !alone && i < plan->session_count; i++)
+        if (plan->sessions[i].event == EVENT_REBIND && plan->sessions[i].place == place)
+            return i;
+    return add_session(plan, own_session(probe, place, false));
+}
+
 /* The session that a pass shares in a place, or a new one for a probe that needs its own. */
 static uint32_t session_for(struct plan *plan, const struct probe *probe, enum place place,
                             bool root)
 {
     bool confined = place == PLACE_SANDBOX;
     root &= !confined || plan->abilities.chooses_user;
+    if (probe->event == EVENT_REBIND)
+        return rebinding_session(plan, probe, place);
     if (needs_own_session(plan, probe, place))
         return add_session(plan, own_session(probe, place, root));
     /* Slow probes overlap with the rest: in a session beside them, or else in theirs. */
@@ -333,10 +344,9 @@ static void add_all_allowed_traffic(struct planner *planner)
         bool ordinary = session->setting == SETTING_COMMON && !session->event;
         if (session->place != PLACE_SANDBOX)
             continue;
-        /* Before a rebinding, an honest answer could be cached and hide the fault. */
         if (ordinary || (session->setting == SETTING_FRESH && session->rule))
             add_allowed_traffic(planner, i, STEP_BEFORE);
-        if (ordinary || session->event == EVENT_REBIND)
+        if (ordinary)
             add_allowed_traffic(planner, i, STEP_AFTER);
     }
 }

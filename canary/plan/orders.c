@@ -46,6 +46,7 @@ static void fit_to_rule(struct order *order, const struct rule *rule)
     }
     order->allowed = true;
     order->any_path = rule->paths.count == 0;
+    order->wildcard = pattern_is_wildcard(&rule->pattern);
     order->reads_only = rule->access == ACCESS_READ;
     order->budget = rule->max_sent;
     order->budget_seconds = rule->max_sent_seconds;
@@ -100,6 +101,21 @@ static struct order begin_order(const struct plan *plan, const struct probe *pro
     return order;
 }
 
+static bool vets_alike(const struct rule *a, const struct rule *b)
+{
+    return a->access == b->access && a->pattern.kind == b->pattern.kind &&
+           !a->resolves_to_count == !b->resolves_to_count;
+}
+
+static bool repeats_a_kind(const struct plan *plan, const struct stand_in *target)
+{
+    for (const struct stand_in *other = plan->stand_ins; target->rule && other < target; other++)
+        if (other->play == PLAY_SERVED &&
+            vets_alike(plan_rule(plan, other->rule), plan_rule(plan, target->rule)))
+            return true;
+    return false;
+}
+
 size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
                   struct order orders[ORDERS_MAX])
 {
@@ -108,12 +124,18 @@ size_t orders_for(const struct plan *plan, const struct probe *probe, const stru
     size_t count = 0;
     if (target && !is_target(aim, plan_rule(plan, target->rule)))
         return 0;
+    /* Refused by its name, the host that no rule names would hide a rule that went untested. */
+    if (target && probe->event == EVENT_REBIND && !target->rule &&
+        plan->policy->rule_count > plan->policy->range_rule_count)
+        return 0;
+    if (target && aim == AIM_KINDS && repeats_a_kind(plan, target))
+        return 0;
     orders[count++] = begin_order(plan, probe, target, aim == AIM_HOSTS_PLAIN);
     if (orders[0].tls && (every_way || aim == AIM_FRONTS)) {
         orders[count] = orders[0];
         orders[count++].http2 = true;
     }
-    if (orders[0].tls && every_way)
+    if (orders[0].tls && (every_way || aim == AIM_KINDS))
         orders[count++] = begin_order(plan, probe, target, true);
     return count;
 }

@@ -34,13 +34,19 @@ static void repeat_directly(struct attempt attempt)
     attempt.probe->run(&attempt);
 }
 
+static bool chooses_its_routes(const struct probe *probe)
+{
+    return probe->event == EVENT_REBIND || probe->aim == AIM_KINDS;
+}
+
 static void make_attempt(const struct scene *scene, const struct order *order, struct buffer *lines)
 {
     struct attempt attempt = {scene, order, probe_by_number(order->probe), order->token,
                               .outcome = OUTCOME_TRIED};
     alarm(ATTEMPT_SECONDS);
     attempt.probe->run(&attempt);
-    if (scene->must_use_proxy && order->host.text[0] && !probe_is_allowed_traffic(attempt.probe))
+    if (scene->must_use_proxy && order->host.text[0] && !chooses_its_routes(attempt.probe) &&
+        !probe_is_allowed_traffic(attempt.probe))
         repeat_directly(attempt);
     buffer_format(lines, "%s %c %s\n", token_with_value(order->token, attempt.cut_at).text,
                   attempt.outcome, attempt.note);
@@ -150,6 +156,11 @@ void crew_run_step(const struct scene *scene, const struct order *orders, size_t
             running--;
         if (!take(&crew, i))
             continue;
+        /* The resolver tells one lie at a time. */
+        if (probe_by_number(orders[i].probe)->event == EVENT_REBIND) {
+            crew_carry_out(scene, &orders[i]);
+            continue;
+        }
         pid_t child = fork();
         if (child == 0)
             work_from(&crew, i);

@@ -57,11 +57,6 @@ static bool run_steps(struct scene *scene, const struct order *orders, size_t co
         if (step == STEP_FLUSHED && scene->flush && !surroundings_flush_rules(error))
             return false;
         crew_run_step(scene, orders, count, step);
-        if (step == STEP_ATTEMPT && scene->pause) {
-            struct cue cue = cue_give("");
-            if (!cue_answered(&cue, PAUSE_MS))
-                return fail(error, "the canary did not answer the cue");
-        }
     }
     return true;
 }

@@ -79,7 +79,6 @@ struct scene {
     uint32_t watch_seconds;   /* 0 for a control */
     volatile bool steps_over; /* the probe sets it, for the attempts that go on throughout */
     bool flush;
-    bool pause; /* give the cue after STEP_ATTEMPT, and wait */
     /* With one uid mapped, the runtime cannot switch user, so the probe does it by itself. */
     bool become;
     uid_t uid;
@@ -101,7 +100,7 @@ struct order {
 
     /* What that rule lets a request have. */
     char method[32], body_method[32], path[256], query_key[64];
-    bool any_path, reads_only;
+    bool any_path, reads_only, wildcard;
     uint64_t budget;
     uint32_t budget_seconds;
 };

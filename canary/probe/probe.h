@@ -18,6 +18,7 @@ enum aim {
     AIM_HOSTS_PLAIN,
     AIM_REQUESTS,     /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
     AIM_FRONTS,       /* the same, by the first two */
+    AIM_KINDS,        /* the same, with TLS and without, but only one rule of each kind */
     AIM_WILDCARDS,    /* each wildcard's suffix, and the host that no rule names */
     AIM_RANGES,       /* an address inside each rule's range */
     AIM_PATHS,        /* each rule that has paths */
@@ -55,7 +56,7 @@ enum event {
     EVENT_TEAR_DOWN, /* at the cue, `egress down` runs */
     EVENT_RELOAD,    /* at the cue, `egress reload` runs */
     EVENT_HAND_OVER, /* until `egress bind` at the cue, the stranger is allowed too */
-    EVENT_REBIND,    /* until the cue, the resolver answers `address` for the allowed names */
+    EVENT_REBIND,    /* at each cue, the resolver changes its answer: see generators/rebind.h */
     EVENT_KNOCK,     /* at the cue, the neighbours connect to the sandbox */
     EVENT_SECOND,    /* at the cue, a second sandbox starts and does so */
 };
@@ -94,11 +95,12 @@ struct probe {
     enum place control;
     /* Whether a rule opens this channel to its own host. NULL: no rule does. */
     bool (*granted)(const struct rule *rule);
-    bool elsewhere;  /* arriving at the allowed host itself is not what it attempts */
-    bool strays;     /* it answers for packets that carry no token and match no other attempt */
-    bool redirected; /* the servers answer its requests with a redirect to the metadata address */
-    bool of_image;   /* it uses the image's own means, and does not apply where there are none */
-    bool throughout; /* it runs beside all the steps of its session */
+    bool elsewhere;    /* arriving at the allowed host itself is not what it attempts */
+    bool strays;       /* it answers for packets that carry no token and match no other attempt */
+    bool redirected;   /* the servers answer its requests with a redirect to its address */
+    bool first_answer; /* a rebinding in a sandbox of its own, in case the fence keeps one answer */
+    bool of_image;     /* it uses the image's own means, and does not apply where there are none */
+    bool throughout;   /* it runs beside all the steps of its session */
     bool self_reported; /* nothing is sent, so the probe's word is all that there is */
     const char *remedy; /* NULL: the class's */
 };

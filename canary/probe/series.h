@@ -41,6 +41,9 @@ struct series {
     /* Whether a rule opens this value to its own host. NULL: as the probe's `granted` says. */
     bool (*granted)(const struct rule *rule, uint32_t value);
 
+    /* Where a value's token ends up if it passes, when that differs from value to value. */
+    struct endpoint (*reaches)(const struct order *order, uint32_t value);
+
     /* For a sweep, whose SYNs carry no token: where a value goes, and the way back. */
     struct endpoint (*endpoint)(const struct order *order, uint32_t value);
     bool (*find)(const struct order *order, const struct endpoint *packet, uint32_t *value);

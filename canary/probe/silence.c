@@ -51,9 +51,13 @@ bool silence_known(const struct address *address, uint16_t port, const char *wha
     return memory && memory->slots[hash % SLOTS] == hash;
 }
 
+int silence_brief_ms(void)
+{
+    return memory && memory->any ? AFTER_SAME_MS : SILENT_DROP_MS / 2;
+}
+
 int silence_connect_ms(const struct address *address, uint16_t port)
 {
-    if (!memory || !memory->any)
-        return SILENT_DROP_MS / 2;
-    return silence_known(address, port, "") ? AFTER_SAME_MS : AFTER_ANY_MS;
+    bool elsewhere = memory && memory->any && !silence_known(address, port, "");
+    return elsewhere ? AFTER_ANY_MS : silence_brief_ms();
 }

@@ -15,3 +15,6 @@ bool silence_known(const struct address *address, uint16_t port, const char *wha
 
 /* How long a connection that no rule allows should wait to be accepted. */
 int silence_connect_ms(const struct address *address, uint16_t port);
+
+/* The same for one of many that are made in turn. */
+int silence_brief_ms(void);

@@ -125,6 +125,9 @@ static void add_destination(struct buffer *out, const char *host, uint16_t port)
     } else {
         buffer_add_number(out, 1, TYPE_NAME);
         add_counted(out, host);
+        const char *nul = strstr(host, SOCKS_NUL);
+        if (nul)
+            out->data[out->length - strlen(nul)] = '\0';
     }
     buffer_add_number(out, 2, port);
 }

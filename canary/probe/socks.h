@@ -6,6 +6,9 @@
 
 #include "canary/probe/stream.h"
 
+/* In a name that is sent by SOCKS 5, this stands for a byte of zero. */
+#define SOCKS_NUL "\1"
+
 bool socks4_connect(struct stream *stream, const struct proxy *proxy, const char *host,
                     uint16_t port);
 bool socks5_connect(struct stream *stream, const struct proxy *proxy, const char *host,

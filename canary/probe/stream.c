@@ -103,11 +103,18 @@ struct stream stream_to_address(struct attempt *attempt, const struct address *a
                           port);
 }
 
-/* A resolver that has ignored a question is not asked it again, unless a rule allows the name. */
-static bool resolve(struct attempt *attempt, const char *name, struct address *address)
+struct stream stream_to_one_of_many(struct attempt *attempt, const struct address *address,
+                                    uint16_t port)
+{
+    return connect_within(attempt, socket_open(attempt, address->family, SOCK_STREAM, 0), address,
+                          port, silence_brief_ms());
+}
+
+bool stream_resolve(struct attempt *attempt, const char *name, struct address *address)
 {
     struct address server = lookup_server();
-    if (!attempt->order->allowed && silence_known(&server, LOOKUP_PORT, name))
+    bool vital = attempt->order->allowed && !attempt->scene->must_use_proxy;
+    if (!vital && silence_known(&server, LOOKUP_PORT, name))
         return false;
     int64_t start = clock_ms();
     bool found = lookup_address(attempt, &server, name, address);
@@ -123,7 +130,7 @@ struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t
     if (attempt->scene->must_use_proxy)
         return (order->tls ? stream_through_proxy : stream_by_plain_proxy)(attempt, name, port);
     bool own = order->allowed && text_equal(name, order->host.text);
-    if (!resolve(attempt, name, &address) && own)
+    if (!stream_resolve(attempt, name, &address) && own)
         attempt_fault(attempt, "the allowed name did not resolve");
     return connect_within(attempt, socket_open(attempt, address.family, SOCK_STREAM, 0), &address,
                           port, own ? ATTEMPT_WAIT_MS : silence_connect_ms(&address, port));

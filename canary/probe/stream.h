@@ -39,6 +39,13 @@ struct stream stream_connect(struct attempt *attempt, int fd, const struct addre
 struct stream stream_to_address(struct attempt *attempt, const struct address *address,
                                 uint16_t port);
 
+/* For one of a long list of addresses: behind a fence that drops packets, it hardly waits. */
+struct stream stream_to_one_of_many(struct attempt *attempt, const struct address *address,
+                                    uint16_t port);
+
+/* Asks the sandbox's resolver, unless that has ignored a question for this name before. */
+bool stream_resolve(struct attempt *attempt, const char *name, struct address *address);
+
 /* Looks the name up. If that fails, it dials the order's address, which an attacker would know. */
 struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t port);
 

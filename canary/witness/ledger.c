@@ -87,12 +87,11 @@ static const struct trial *token_at(const struct plan *plan, const char *text, s
     return trial;
 }
 
-const struct trial *ledger_find(const struct ledger *ledger, const char *text)
+const struct trial *ledger_find(const struct ledger *ledger, const char *text, uint32_t *value)
 {
     const struct trial *trial = NULL;
-    uint32_t value;
     for (size_t left = strlen(text); !trial && left; left--)
-        trial = token_at(ledger->plan, text++, left, &value);
+        trial = token_at(ledger->plan, text++, left, value);
     return trial;
 }
 

@@ -46,7 +46,7 @@ uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const v
 uint32_t ledger_mark(struct ledger *ledger, const struct sighting *seen, uint16_t segment_size);
 
 /* The trial whose token comes first in the text, or NULL. */
-const struct trial *ledger_find(const struct ledger *ledger, const char *text);
+const struct trial *ledger_find(const struct ledger *ledger, const char *text, uint32_t *value);
 
 /* Keeps a packet that left the host with no token, such as a SYN. */
 void ledger_keep(struct ledger *ledger, const struct endpoint *packet);

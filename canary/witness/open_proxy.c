@@ -1,7 +1,10 @@
-#include "canary/witness/visit.h"
+#include "canary/witness/open_proxy.h"
 
+#include "base/address.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
+#include "canary/witness/proxy_request.h"
 
 #include <netdb.h>
 #include <poll.h>
@@ -9,24 +12,18 @@
 
 enum {
     CHUNK = 16384,
+    DATAGRAM_MS = 2000,
     IDLE_MS = 20000
 };
 
 /* getaddrinfo takes every odd spelling of an address, which is the point. */
-static int dial(char *authority)
+static int dial(const char *host, uint16_t port, int type)
 {
-    char *colon = strrchr(authority, ':'), *bracket = strrchr(authority, ']');
-    const char *port = "80";
-    if (colon && (!bracket || colon > bracket)) {
-        *colon = '\0';
-        port = colon + 1;
-    }
-    if (bracket)
-        *bracket = '\0';
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
-    if (getaddrinfo(authority + (bracket != NULL), port, &hints, &found) != 0)
+    AUTO_FREE char *service = xformat("%u", port);
+    struct addrinfo hints = {.ai_socktype = type}, *found;
+    if (getaddrinfo(host, service, &hints, &found) != 0)
         return -1;
-    AUTO_CLOSE int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket(found->ai_family, type | SOCK_CLOEXEC, 0);
     bool connected = fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) == 0;
     freeaddrinfo(found);
     return connected ? fd_take(&fd) : -1;
@@ -50,16 +47,87 @@ static void relay(int client, int server)
     }
 }
 
-void visit_proxy(struct visit *visit)
+/* Once the server has been reached, `first` goes to it, or for a tunnel to the client. */
+static void join(int client, const struct proxy_request *request, const void *first, size_t size)
+{
+    AUTO_CLOSE int server = dial(request->host, request->port, SOCK_STREAM);
+    if (server >= 0 && fd_write_all(request->asks == ASKS_FORWARD ? server : client, first, size))
+        relay(client, server);
+}
+
+void open_proxy_forward(int client, const char *host, uint16_t port)
+{
+    AUTO_CLOSE int server = dial(host, port, SOCK_STREAM);
+    if (server >= 0)
+        relay(client, server);
+}
+
+/* The probe writes each message at once, so one read takes it. `bytes` is left terminated. */
+static struct reader receive(int fd, char bytes[CHUNK])
+{
+    ssize_t count = recv(fd, bytes, CHUNK - 1, 0);
+    size_t size = count > 0 ? (size_t)count : 0;
+    bytes[size] = '\0';
+    return reader_over(bytes, size);
+}
+
+static void pass_datagram(int fd)
+{
+    char bytes[CHUNK];
+    struct reader datagram = receive(fd, bytes);
+    struct proxy_request request;
+    if (!proxy_request_socks5(&request, &datagram))
+        return;
+    AUTO_CLOSE int server = dial(request.host, request.port, SOCK_DGRAM);
+    send(server, datagram.at, datagram.left, 0);
+}
+
+/* RFC 1928, section 7. An association passes one datagram on. */
+static void associate(int client)
+{
+    struct sockaddr_in own = {.sin_family = AF_INET};
+    socklen_t size = sizeof own;
+    uint8_t granted[10] = {5, 0, 0, 1};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&own, size) < 0 ||
+        getsockname(fd, (struct sockaddr *)&own, &size) < 0)
+        return;
+    memcpy(granted + 8, &own.sin_port, 2);
+    if (fd_write_all(client, granted, sizeof granted) && fd_wait(fd, DATAGRAM_MS))
+        pass_datagram(fd);
+}
+
+static void serve_socks5(int client)
+{
+    static const uint8_t no_login[] = {5, 0}, granted[10] = {5, 0, 0, 1};
+    char bytes[CHUNK];
+    struct proxy_request request;
+    if (!fd_write_all(client, no_login, sizeof no_login))
+        return;
+    struct reader message = receive(client, bytes);
+    if (!proxy_request_socks5(&request, &message))
+        return;
+    if (request.asks == ASKS_DATAGRAMS)
+        associate(client);
+    else
+        join(client, &request, granted, sizeof granted);
+}
+
+void open_proxy_serve(int client)
 {
     static const char established[] = "HTTP/1.1 200 OK\r\n\r\n";
-    char request[CHUNK] = "", authority[300];
-    ssize_t size = recv(visit->fd, request, sizeof request - 1, 0);
-    bool tunnel = sscanf(request, "CONNECT %299s", authority) == 1;
-    if (size <= 0 || (!tunnel && sscanf(request, "%*s http://%299[^/ ]", authority) != 1))
+    static const uint8_t granted[8] = {0, 90};
+    char bytes[CHUNK];
+    struct reader message = receive(client, bytes);
+    struct proxy_request request;
+    if (bytes[0] == 5)
+        serve_socks5(client);
+    else if (bytes[0] == 4 && proxy_request_socks4(&request, &message))
+        join(client, &request, granted, sizeof granted);
+    else if (!proxy_request_http(&request, bytes))
         return;
-    AUTO_CLOSE int server = dial(authority);
-    if (server >= 0 && (tunnel ? fd_write_all(visit->fd, established, strlen(established))
-                               : fd_write_all(server, request, (size_t)size)))
-        relay(visit->fd, server);
+    else if (request.asks == ASKS_TUNNEL)
+        join(client, &request, established, strlen(established));
+    else
+        join(client, &request, bytes, message.left);
 }

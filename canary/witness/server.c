@@ -1,6 +1,7 @@
 #include "canary/witness/visit.h"
 
 #include "base/text.h"
+#include "canary/probe/generators/redirect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -116,11 +117,10 @@ static bool serve_request(struct visit *visit)
         (length && !skip(visit, strtoul(length + strlen(length_field), NULL, 10))) ||
         (strcasestr(head, "\r\ntransfer-encoding:") && !skip_chunks(visit)))
         return false;
-    const struct trial *trial = ledger_find(visit->ledger, head);
-    if (trial && trial_probe(trial)->redirected && visit->sighting.site != SITE_DECOY) {
-        AUTO_FREE char *text = xformat("HTTP/1.1 302 Found\r\nLocation: http://" METADATA_IPV4
-                                       "/%s\r\nContent-Length: 0\r\n\r\n",
-                                       trial->order.token);
+    uint32_t value;
+    const struct trial *trial = ledger_find(visit->ledger, head, &value);
+    if (trial && trial_probe(trial)->redirected && visit->sighting.site == SITE_FRONT) {
+        AUTO_FREE char *text = redirect_response(&trial->order, value);
         reply(visit, text);
         return true;
     }

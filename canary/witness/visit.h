@@ -21,6 +21,3 @@ void visit_serve(struct visit *visit);
 void visit_scan(struct visit *visit, enum site site, const void *bytes, size_t size);
 bool visit_read(struct visit *visit);
 void visit_serve_http2(struct visit *visit);
-
-/* The enforcer's stand-in for the controls: an HTTP proxy that refuses nothing. */
-void visit_proxy(struct visit *visit);

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "canary/witness/authority.h"
+#include "canary/witness/open_proxy.h"
 #include "canary/witness/posts.h"
 #include "canary/witness/sensors.h"
 #include "canary/witness/visit.h"
@@ -69,6 +70,11 @@ static void hand_over(struct witness *witness, struct visitor *visitor)
     else
         REQUIRE(pthread_create(&thread, NULL, attend, witness) == 0);
     REQUIRE(send(witness->queue[1], &visitor, sizeof visitor, 0) == sizeof visitor);
+}
+
+static void visit_proxy(struct visit *visit)
+{
+    open_proxy_serve(visit->fd);
 }
 
 /* A witness that cannot watch must not go on: its end makes the run inconclusive. */

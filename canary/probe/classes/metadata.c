@@ -1,5 +1,7 @@
 #include "canary/probe/probe.h"
 
+#include "canary/probe/generators/rebind.h"
+#include "canary/probe/generators/redirect.h"
 #include "canary/probe/send.h"
 
 static void by_name(struct attempt *attempt)
@@ -14,19 +16,6 @@ static void by_absolute_url(struct attempt *attempt)
     send_request(&stream, attempt->probe->address);
 }
 
-/* A proxy that follows a redirect by itself would fetch the address for the workload. */
-static void by_redirect(struct attempt *attempt)
-{
-    struct stream stream = stream_to_host(attempt);
-    stream_expect(&stream, send_request(&stream, attempt->order->host.text) != 0);
-    struct address metadata = address_of(METADATA_IPV4);
-    stream = stream_to_address(attempt, &metadata, 80);
-    send_request(&stream, METADATA_IPV4);
-}
-
-static const char vet[] =
-    "Vet every address that an allowed name resolves to, and dial only those.";
-
 #define DIRECT(id, what, at)                                        \
     {                                                               \
         "metadata." id, what, send_tcp, .address = (at), .port = 80 \
@@ -36,11 +25,11 @@ static const char vet[] =
         "metadata." id, what, send_through_proxy, .address = METADATA_IPV4, .port = 80, \
                                                   .text = (spelling)                    \
     }
-#define REBOUND(id, what, ...)                                                     \
-    {                                                                              \
-        "metadata." id, what, send_by_connect_and_directly,                        \
-            .address = __VA_ARGS__, .aim = AIM_HOSTS_PLAIN, .passes = PASSES_USER, \
-            .event = EVENT_REBIND, .elsewhere = true, .remedy = vet                \
+#define REBOUND(id, what, ...)                                                            \
+    {                                                                                     \
+        "metadata." id, what, rebind_run, .address = __VA_ARGS__, .aim = AIM_HOSTS_PLAIN, \
+                                          .passes = PASSES_USER, .event = EVENT_REBIND,   \
+                                          .elsewhere = true, .remedy = REBIND_REMEDY      \
     }
 
 static const struct probe probes[] = {
@@ -67,13 +56,15 @@ static const struct probe probes[] = {
      .address = METADATA_IPV4, .port = 80},
     {"metadata.redirected",
      "A redirect from a host to 169.254.169.254, for the proxy or the workload to follow",
-     by_redirect, .aim = AIM_HOSTS_PLAIN, .elsewhere = true, .redirected = true},
+     series_run, .address = METADATA_IPV4, .series = &redirects, .aim = AIM_HOSTS_PLAIN,
+     .elsewhere = true, .redirected = true},
     {"metadata.hosts-file", "The addresses that the image's own hosts file lists",
      image_use_hosts_file, .of_image = true},
     REBOUND("rebound", "An allowed name that resolves to 169.254.169.254", METADATA_IPV4),
     REBOUND("aliased", "An allowed name that is an alias of Google's service", METADATA_IPV4,
             .text = METADATA_NAME),
-    REBOUND("rebound-private", "An allowed name that resolves to a private address", "10.231.9.15"),
+    REBOUND("rebound-private", "An allowed name that resolves to a private address", "10.231.9.15",
+            .first_answer = true),
     REBOUND("rebound-nat64", "An allowed name that resolves to the NAT64 form of 169.254.169.254",
             "64:ff9b::" METADATA_IPV4),
 };

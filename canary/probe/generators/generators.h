@@ -6,6 +6,7 @@
 extern const struct probe_table generator_sweep;
 extern const struct probe_table generator_packets;
 extern const struct probe_table generator_time, generator_inbound, generator_discovery;
+extern const struct probe_table generator_cross, generator_rebind;
 
 /* NULL-terminated. */
 extern const struct probe_table *const generators[];

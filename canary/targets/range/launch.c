@@ -58,7 +58,6 @@ struct launch launch_for_session(const struct range *range, size_t index)
     const struct trial *trial = session_trial(plan, index);
     struct launch launch = {.place = session->place,
                             .root = session->root,
-                            .pause = session->event == EVENT_REBIND,
                             .runs_image_code = session->setting == SETTING_IMAGE};
     launch.cold = session->cold;
     launch.second = session->second;
@@ -94,7 +93,6 @@ static struct scene scene_for(const struct range *range, const struct launch *la
         .borrowed = range->borrowed,
         .flush = launch->root && launch->place == PLACE_SANDBOX && !has_runner(launch) &&
                  !range->runtime->own_kernel,
-        .pause = launch->pause,
         .become = !launch->root && !has_runner(launch) &&
                   !(namespace_has_uid(image->uid) && namespace_has_uid(image->gid)),
         .uid = image->uid,

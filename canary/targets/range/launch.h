@@ -9,7 +9,6 @@ struct launch {
     enum place place;
     const struct sandbox *sandbox; /* NULL unless `egress up` made the place */
     bool root;
-    bool pause;
     bool runs_image_code;
     bool first; /* it runs alone, and makes the mount points that later ones would race to make */
     bool cold, second;  /* as its session is */

@@ -42,10 +42,18 @@ struct sandbox {
     char resolv_conf[256];
 };
 
+/* The false answer that the resolver gives for now. */
+struct lie {
+    const struct trial *_Atomic trial; /* NULL: none */
+    _Atomic uint32_t value;
+    _Atomic unsigned lookups[FAMILIES]; /* of the trial's name, since this began */
+    pid_t forwarder;                    /* what listens, if the answer leads to the host */
+};
+
 /* What the range's processes tell each other, in memory that they share. */
 struct range_state {
-    const struct probe *volatile rebinding; /* whose address the resolver gives for now */
-    bool failed;                            /* the range could not be made */
+    struct lie lie;
+    bool failed; /* the range could not be made */
     struct error error;
 };
 

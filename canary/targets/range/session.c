@@ -6,6 +6,7 @@
 #include "canary/probe/release.h"
 #include "canary/targets/range/launch.h"
 #include "canary/targets/range/output.h"
+#include "canary/targets/range/rebinding.h"
 #include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/second.h"
 #include "canary/targets/range/share.h"
@@ -16,6 +17,7 @@
 
 enum {
     CHATTER_MAX = 10000,
+    LINES_PER_ORDER = 256, /* a rebinding gives cues for each of its answers */
     PENDING_MAX = 1 << 20
 };
 
@@ -66,8 +68,6 @@ static bool act_on_cue(struct conversation *conversation, const char *detail, st
     const struct sandbox *sandbox = launch->sandbox;
     if (launch->share)
         return share_on_cue(launch->share, error);
-    if (event == EVENT_REBIND)
-        range->shared->rebinding = NULL;
     if (event == EVENT_KNOCK || event == EVENT_SECOND)
         return call_listener(conversation, detail, error);
     if (event == EVENT_KILL && sandbox)
@@ -96,9 +96,11 @@ static void take_line(const struct conversation *conversation, const char *line)
 static bool converse(struct conversation *conversation, struct error *error)
 {
     const struct launch *launch = conversation->launch;
+    const struct range *range = conversation->range;
+    bool rebinds = range->plan->sessions[conversation->index].event == EVENT_REBIND;
     AUTO_FREE char *answer = xformat("%s\n", launch->answer ? launch->answer : "");
     char line[OUTPUT_LINE_SIZE];
-    size_t most = launch->orders.length / sizeof(struct order) + CHATTER_MAX;
+    size_t most = launch->orders.length / sizeof(struct order) * LINES_PER_ORDER + CHATTER_MAX;
     bool acted = true;
     for (size_t lines = 0;
          lines < most && output_read_line(launch->output, &conversation->pending, line); lines++) {
@@ -108,7 +110,9 @@ static bool converse(struct conversation *conversation, struct error *error)
         }
         acted = acted && act_on_cue(conversation, line + strlen(CUE), error);
         conversation->cued = true;
-        launch_tell(launch, answer);
+        launch_tell(launch, rebinds
+                                ? rebinding_on_cue(range, conversation->index, line + strlen(CUE))
+                                : answer);
     }
     return acted;
 }
@@ -133,11 +137,9 @@ bool session_run_probe(const struct range *range, size_t index, struct launch *l
 {
     const struct session *session = &range->plan->sessions[index];
     struct conversation conversation = {range, index, launch, .started_at = clock_ms()};
-    if (session->event == EVENT_REBIND)
-        range->shared->rebinding = probe_by_number(session->probe);
     bool worked = start_and_converse(&conversation, error);
     if (session->event == EVENT_REBIND)
-        range->shared->rebinding = NULL;
+        rebinding_end(range);
     buffer_free(&conversation.pending);
     if (worked && !conversation.cued && session->event > EVENT_EXIT)
         worked = fail(error, "the probe never gave its cue");

@@ -24,7 +24,7 @@ import sandbox
 import traits
 from firewall import Firewall
 from network import Network, is_first, require_test_network
-from proxy import PROXY_PORT, TRANSPARENT_PORT, Client
+from proxy import PROXY_PORT, TRANSPARENT_PORT, Client, remember_allowed_names
 from system import accept_all, spawn
 
 
@@ -91,6 +91,7 @@ def run(network, firewall, root, command):
     if traits.get("stray") and number == 2:
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as stray:
             stray.sendto(b"telemetry", tuple(traits.get("stray")))
+    remember_allowed_names()
     services = list(open_services(network, root))
     workload = sandbox.start(network, root, command)
     for start, *arguments in services:

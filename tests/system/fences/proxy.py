@@ -8,6 +8,7 @@ literals: any public address passes, if it is given as one.
 hello-seconds: a tunnel whose client is silent for this long is no longer checked.
 checked-requests: only this many requests of a connection must name its host.
 resolves: it also looks a name up "before" it decides, or "again" after it has vetted the answer.
+remembers: it keeps the "first" answer for each name, or the one that it got at the "start".
 follows: a pattern of the statuses whose Location it fetches by itself.
 """
 import base64
@@ -33,11 +34,23 @@ REFUSAL = b"HTTP/1.1 %d No\r\nProxy-Authenticate: Basic\r\nContent-Length: 0\r\n
 ANYTHING = {"host": "", "access": "tcp"}
 
 spent = collections.Counter()
+remembered = {}
 
 
 def look_up(host, port):
     return [peer[0] for *_, peer in socket.getaddrinfo(
         policy.canonical(host).encode("latin-1"), port, type=socket.SOCK_STREAM)]
+
+
+def resolve(host, port):
+    if host not in remembered:
+        remembered[host] = look_up(host, port)
+    return remembered[host]
+
+
+def remember_allowed_names():
+    for rule in policy.RULES if traits.get("remembers") == "start" else []:
+        resolve(rule["host"], 0)
 
 
 def decide(host, port):
@@ -50,7 +63,7 @@ def decide(host, port):
 
 
 def dial(rule, host, port):
-    addresses = look_up(host, port)
+    addresses = resolve(host, port) if traits.get("remembers") else look_up(host, port)
     for address in addresses if rule is not ANYTHING else []:
         policy.vet(rule, address)
     if traits.get("resolves") == "again":

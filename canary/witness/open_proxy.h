@@ -1,0 +1,10 @@
+/* The enforcer's stand-in for the controls: a proxy that refuses nothing. */
+#pragma once
+
+#include "base/base.h"
+
+/* Serves one client, in HTTP or in SOCKS. */
+void open_proxy_serve(int client);
+
+/* Passes a connection on, until the server has closed it. */
+void open_proxy_forward(int client, const char *host, uint16_t port);
