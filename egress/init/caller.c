@@ -96,7 +96,7 @@ int caller_open(const struct caller *caller, int folder, const char *path)
         path = own;
     } else if (text_starts(path, "/proc/")) {
         start = xstrdup("/");
-    } else if (path[0] == '/') {
+    } else if (text_starts(path, "/")) {
         start = xformat("/proc/%d/root", caller->thread);
         how.resolve = RESOLVE_IN_ROOT;
     } else if (folder == AT_FDCWD) {

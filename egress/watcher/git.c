@@ -205,7 +205,8 @@ static void survey_home(const struct repository *repository, const char *home)
 
 static void survey_user_settings(const struct repository *repository)
 {
-    const struct passwd *invoker = getenv("SUDO_USER") ? getpwnam(getenv("SUDO_USER")) : NULL;
+    const char *name = getenv("SUDO_USER");
+    const struct passwd *invoker = name ? getpwnam(name) : NULL;
     AUTO_FREE char *invokers = invoker ? xstrdup(invoker->pw_dir) : NULL;
     AUTO_FREE char *other = path_for_user("XDG_CONFIG_HOME", ".config", "git/config");
     const char *const files[] = {"/etc/gitconfig", other, getenv("GIT_CONFIG_SYSTEM"),

@@ -34,8 +34,10 @@ POLICIES = {
 @pytest.mark.parametrize("shape, warnings", [
     ("names", MANY), ("addresses", 20000), ("hosts", 0), ("one host", 0)])
 def test_check_takes_time_in_proportion(user, sanitized, shape, warnings):
+    if sanitized:
+        pytest.skip("the sanitizers would take most of the time")
     policy = user.write("p.yaml", POLICIES[shape]())
-    result = user.run("prlimit", f"--cpu={120 if sanitized else 10}", "egress", "check", policy)
+    result = user.run("prlimit", "--cpu=10", "egress", "check", policy)
     assert f"0 errors, {warnings} warnings" in result.stdout
 
 
