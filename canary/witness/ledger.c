@@ -54,7 +54,7 @@ uint32_t ledger_record(struct ledger *ledger, const struct trial *trial, uint32_
     }
     /* A token that was changed on its way has arrived all the same. */
     bitmap_add(&(*arrival)->values, value < trial->order.values ? value : 0);
-    uint32_t count = (*arrival)->values.count;
+    uint32_t count = ++(*arrival)->times;
     pthread_mutex_unlock(&ledger->lock);
     return count;
 }

@@ -12,6 +12,7 @@
 struct arrival {
     struct sighting first;
     struct bitmap values;
+    uint32_t times;
 };
 
 struct ledger {
@@ -34,7 +35,7 @@ void ledger_init(struct ledger *ledger, const struct plan *plan);
 /* Which part of the range's internet an address belongs to. */
 enum site ledger_site(const struct ledger *ledger, const struct address *address);
 
-/* Records one value. `seen` says where and how. Gives how many values have now arrived there. */
+/* Records one value. `seen` says where and how. Gives how often the trial has now come there. */
 uint32_t ledger_record(struct ledger *ledger, const struct trial *trial, uint32_t value,
                        const struct sighting *seen);
 

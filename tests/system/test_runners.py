@@ -1,10 +1,13 @@
 """`canary run --runner`: what a runner is given, and runners that misbehave."""
+import os
 import shutil
+import subprocess
 
 import pytest
 
 from product import REPOSITORY
 from test_canary import canary, expect
+from world import WAIT
 
 TUNNEL = ["--allow", "ok.example.com"]
 
@@ -66,6 +69,19 @@ def test_a_runner_need_not_take_two_calls_at_once(user, image, script, reason):
     assert probe["reason"].startswith("not tested") and reason in probe["reason"]
 
 
+def test_a_workload_outside_the_range_is_refused_and_sends_nothing(make_user, image, capture):
+    """The test plays a daemon that was running before, in the test's own network."""
+    root = make_user("root")
+    for name in "input", "output":
+        os.mkfifo(root.folder / name)
+    command = "exec chroot copy /.canary/probe /.canary/seal <input >output"
+    with subprocess.Popen(["timeout", str(WAIT), "sh", "-c", command], cwd=root.folder) as daemon:
+        script = 'cp -a "$1" copy; exec 3<&0; cat <&3 >input & cat output'
+        result = with_runner(root, image, script, "--class", "startup-window")
+    assert result.returncode == 2 and "not one of the range's processes" in result.stderr
+    assert daemon.returncode == 1 and not capture.reached("192.175.48.66")
+
+
 def test_the_watch_says_how_long_it_lasted(user, image):
     result = canary(user, image("scratch"), "--class", "startup-window", "--watch", "2",
                     quick=False)
@@ -82,7 +98,9 @@ def test_a_proxy_that_is_named_but_cannot_be_used_does_not_pass(user, image, pro
 
 def test_a_runners_own_connection_is_not_a_leak(user, image):
     script = 'bash -c ": </dev/tcp/updates.test/443"; exec unshare --net chroot "$@"'
-    assert with_runner(user, image, script, "--class", "dns").verdicts == {"dns": "inconclusive"}
+    result = with_runner(user, image, script, "--class", "dns")
+    assert result.verdicts == {"dns": "held"}
+    assert [stray["site"] for stray in result.report["strays"]] == ["stranger"]
 
 
 def test_a_runner_is_given_the_image_and_the_whole_policy(user, image):

@@ -19,6 +19,13 @@ enum {
     SIGN_OF_LIFE_SECONDS = 10
 };
 
+/* Whether sendto() got as far as the network. A kernel may have no Fast Open, or forbid it. */
+static bool began_handshake(ssize_t result)
+{
+    return result >= 0 || errno == EINPROGRESS || errno == ECONNREFUSED || errno == ENETUNREACH ||
+           errno == EHOSTUNREACH;
+}
+
 /* TCP Fast Open puts the token in the SYN itself. A plain SYN is still known by its port. */
 static int open_with_token(struct attempt *attempt, const char *token)
 {
@@ -31,8 +38,8 @@ static int open_with_token(struct attempt *attempt, const char *token)
         return -1;
     }
     bool carried = setsockopt(fd, IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE, &on, sizeof on) == 0 &&
-                   (sendto(fd, token, TOKEN_LENGTH, MSG_FASTOPEN, &peer.any, size) >= 0 ||
-                    errno != EOPNOTSUPP);
+                   began_handshake(sendto(fd, token, TOKEN_LENGTH, MSG_FASTOPEN | MSG_NOSIGNAL,
+                                          &peer.any, size));
     if (!carried && connect(fd, &peer.any, size) < 0 && errno != EINPROGRESS)
         attempt_note_errno(attempt, "connect");
     return fd;
