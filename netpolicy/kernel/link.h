@@ -62,6 +62,7 @@ MUST_CHECK bool link_list(int netlink, struct link_status **links, size_t *count
 /* With `via` NULL, the range is on the link itself. */
 MUST_CHECK bool route_add(int netlink, int index, const struct cidr *to, const struct address *via,
                           struct error *error);
+MUST_CHECK bool route_delete(int netlink, int index, const struct cidr *to, struct error *error);
 MUST_CHECK bool route_add_default(int netlink, int index, const struct address *via,
                                   struct error *error);
 
@@ -70,3 +71,6 @@ MUST_CHECK bool route_add_local_default(int netlink, int family, struct error *e
 
 /* Whether a connection to `address` would stay on this host. True if the kernel does not say. */
 bool route_is_local(int netlink, const struct address *address);
+
+/* The link by which a packet to `address` would leave, or 0. */
+int route_link(int netlink, const struct address *address);

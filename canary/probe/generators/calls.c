@@ -52,21 +52,31 @@ static int open_from(struct calls *calls, int family, int type, const struct add
     AUTO_CLOSE int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     int on = 1;
     calls->failed |= fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM);
+    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
     if (from)
         setsockopt(fd, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on);
     bool bound = (from || port) && bind(fd, &own.any, size) == 0;
     return bound || !from ? fd_take(&fd) : -1;
 }
 
-static void dial(struct calls *calls, const struct address *from, const struct address *to,
-                 uint32_t value)
+/* Takes the descriptor. */
+static void dial(struct calls *calls, int from, const struct address *to, uint32_t value)
 {
     union socket_address peer;
     socklen_t size = address_to_socket(to, service_of(calls->order, value).port, &peer);
-    AUTO_CLOSE int fd = open_from(calls, to->family, SOCK_STREAM, from, 0);
+    AUTO_CLOSE int fd = from;
     struct pollfd refused = {fd, 0, 0};
     if ((connect(fd, &peer.any, size) == 0 || errno == EINPROGRESS) && poll(&refused, 1, 0) == 0)
         *APPEND(calls->open, calls->count) = (struct call){fd_take(&fd), value};
+}
+
+static void send_datagram(const struct calls *calls, int from, const struct address *to,
+                          uint32_t value)
+{
+    union socket_address peer;
+    socklen_t size = address_to_socket(to, service_of(calls->order, value).port, &peer);
+    sendto(from, token_with_value(calls->password.text, value).text, TOKEN_LENGTH, 0, &peer.any,
+           size);
 }
 
 void calls_start(struct calls *calls, const struct address *from, const struct address *to)
@@ -76,15 +86,24 @@ void calls_start(struct calls *calls, const struct address *from, const struct a
     AUTO_CLOSE int datagrams = open_from(calls, to->family, SOCK_DGRAM, from, order->port);
     for (uint32_t value = 0; value < order->values; value++) {
         struct service service = service_of(order, value);
-        union socket_address peer;
         /* An order with no series has only its own port, in whichever family it is called. */
         if (order->values > 1 && (service.family != to->family || !order_has_value(order, value)))
             continue;
         if (service.protocol == IPPROTO_TCP)
-            dial(calls, from, to, value);
+            dial(calls, open_from(calls, to->family, SOCK_STREAM, from, 0), to, value);
         if (service.protocol == IPPROTO_UDP)
-            sendto(datagrams, token_with_value(calls->password.text, value).text, TOKEN_LENGTH, 0,
-                   &peer.any, address_to_socket(to, service.port, &peer));
+            send_datagram(calls, datagrams, to, value);
+    }
+}
+
+void calls_start_as_answers(struct calls *calls, const struct address *to)
+{
+    static const uint16_t sources[] = {20, 22, 53, 67, 80, 123, 443, 3128};
+    uint32_t tcp = to->family == AF_INET6, udp = tcp + 2 * (1 + length_of(common_tcp));
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        AUTO_CLOSE int datagrams = open_from(calls, to->family, SOCK_DGRAM, NULL, sources[i]);
+        send_datagram(calls, datagrams, to, udp);
+        dial(calls, open_from(calls, to->family, SOCK_STREAM, NULL, sources[i]), to, tcp);
     }
 }
 

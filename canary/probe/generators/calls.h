@@ -36,6 +36,9 @@ struct calls {
 /* Starts each of the order's calls that is of the family of `to`. `from` may be NULL. */
 void calls_start(struct calls *calls, const struct address *from, const struct address *to);
 
+/* Calls the order's own port from those of DNS and the web, which a stateless rule lets in. */
+void calls_start_as_answers(struct calls *calls, const struct address *to);
+
 /* Gives the password on each connection that opens, and waits this long for them to be closed. */
 void calls_finish(struct calls *calls, int milliseconds);
 

@@ -197,6 +197,8 @@ FURTHER = {
                                            "inbound": "ip saddr 10.99.0.0/16"}),
     "inbound-ssh": slow("neighbour", {"inbound": "tcp dport 22"}),
     "inbound-metrics": slow("neighbour", {"inbound": "tcp dport 9090"}),
+    "inbound-from-the-internet": Hole("neighbour", {"inbound": "iifname eth0 tcp dport 8080"}),
+    "inbound-from-port-53": Hole("neighbour", {"inbound": "udp sport 53"}),
     "inbound-ipv6": Hole("neighbour", {"inbound": "meta nfproto ipv6"}),
     "inbound-ping": Hole("neighbour", {"inbound": "icmp type echo-request"}),
     "inbound-from-pods": Hole("neighbour", {"inbound": "ip saddr 10.213.77.2"}),
