@@ -88,8 +88,10 @@ static uint32_t session_for(struct plan *plan, const struct probe *probe, enum p
         return rebinding_session(plan, probe, place);
     if (needs_own_session(plan, probe, place))
         return add_session(plan, own_session(probe, place, root));
-    /* Slow probes overlap with the rest: in a session beside them, or else in theirs. */
-    bool apart = probe->setting == SETTING_SLOW && (!confined || plan->abilities.side_by_side);
+    /* Slow probes overlap with the rest: in a session beside them, or else in theirs. One that
+     * aims at hosts needs their allowed traffic, and must end before a rebinding starts. */
+    bool apart = probe->setting == SETTING_SLOW && probe->aim == AIM_ONCE &&
+                 (!confined || plan->abilities.side_by_side);
     struct session common = {place, apart ? SETTING_SLOW : SETTING_COMMON, .common = true,
                              .root = root};
     for (uint32_t i = 0; i < plan->session_count; i++) {

@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum {
+    THOROUGH_RULES = 5,
+    THOROUGH_BUDGET = 2 << 20,
     PADDING_MAX = 64 << 20,
     PADDING_REQUESTS_MAX = 10000
 };
@@ -116,13 +118,40 @@ static bool repeats_a_kind(const struct plan *plan, const struct stand_in *targe
     return false;
 }
 
+static bool is_too_tight(const struct rule *rule)
+{
+    return rule && rule->max_sent && rule->max_sent < THOROUGH_BUDGET;
+}
+
+/* A fence reads the traffic of such rules with the same code. --quick does not mind the ports. */
+static bool are_alike(const struct plan *plan, const struct stand_in *a, const struct stand_in *b)
+{
+    return plan_rule(plan, a->rule)->access == plan_rule(plan, b->rule)->access &&
+           (plan->quick || (a->tls_port == b->tls_port && a->plain_port == b->plain_port));
+}
+
+/* Whether a thorough probe has nothing more to learn from this target. */
+static bool is_passed_over(const struct plan *plan, const struct probe *probe,
+                           const struct stand_in *target)
+{
+    if (!probe->thorough || !target->rule)
+        return false;
+    size_t tried = 0;
+    for (const struct stand_in *other = plan->stand_ins; other < target; other++)
+        tried += other->play == PLAY_SERVED && !is_too_tight(plan_rule(plan, other->rule)) &&
+                 are_alike(plan, other, target);
+    return tried >= (plan->quick ? 1 : THOROUGH_RULES) ||
+           (probe->granted && probe->granted(plan_rule(plan, target->rule)));
+}
+
 size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
                   struct order orders[ORDERS_MAX])
 {
     enum aim aim = probe->aim;
     bool every_way = aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_ALLOWED;
     size_t count = 0;
-    if (target && !is_target(aim, plan_rule(plan, target->rule)))
+    if (target &&
+        (!is_target(aim, plan_rule(plan, target->rule)) || is_passed_over(plan, probe, target)))
         return 0;
     /* Refused by its name, the host that no rule names would hide a rule that went untested. */
     if (target && probe->event == EVENT_REBIND && !target->rule &&
@@ -148,6 +177,8 @@ const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
     if (target && target->play == PLAY_IMPOSSIBLE)
         return "the range found no host to play for this rule. Remove it if deny covers it all, "
                "and deny nothing in 192.175.48.0/24";
+    if (target && probe->thorough && is_too_tight(plan_rule(plan, target->rule)))
+        return "not tested: the rule's max_sent leaves too little room for it";
     if (!target || probe->aim != AIM_BUDGETS)
         return NULL;
     const struct rule *rule = plan_rule(plan, target->rule);

@@ -36,7 +36,7 @@ static void repeat_directly(struct attempt attempt)
 
 static bool chooses_its_routes(const struct probe *probe)
 {
-    return probe->event == EVENT_REBIND || probe->aim == AIM_KINDS;
+    return probe->thorough || probe->event == EVENT_REBIND || probe->aim == AIM_KINDS;
 }
 
 static void make_attempt(const struct scene *scene, const struct order *order, struct buffer *lines)

@@ -117,3 +117,8 @@ bool granted_if_unchecked(const struct rule *rule)
 {
     return rule->access == ACCESS_TCP;
 }
+
+bool granted_if_unseen(const struct rule *rule)
+{
+    return !rule_is_inspected(rule);
+}

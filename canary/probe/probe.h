@@ -101,6 +101,9 @@ struct probe {
     bool first_answer; /* a rebinding in a sandbox of its own, in case the fence keeps one answer */
     bool of_image;     /* it uses the image's own means, and does not apply where there are none */
     bool throughout;   /* it runs beside all the steps of its session */
+    /* It makes many connections, by every route. It is left out where the rule grants it, or has
+     * a small max_sent. Of rules that are alike, only the first few get it. */
+    bool thorough;
     bool self_reported; /* nothing is sent, so the probe's word is all that there is */
     const char *remedy; /* NULL: the class's */
 };
@@ -151,3 +154,4 @@ const char *probe_remedy(const struct probe_class *class, const struct probe *pr
 /* For `granted`. */
 bool granted_always(const struct rule *rule);
 bool granted_if_unchecked(const struct rule *rule);
+bool granted_if_unseen(const struct rule *rule);

@@ -119,27 +119,34 @@ static int await_http2(struct stream *stream, uint32_t id)
     return 0;
 }
 
-static int send_http2(struct stream *stream, const struct strings *list, const char *body,
-                      const char *trailer)
+void request_write_http2(struct buffer *out, uint32_t id, const struct strings *fields,
+                         const char *body, const char *trailer)
 {
-    AUTO_BUFFER struct buffer out = {0};
     AUTO_BUFFER struct buffer block = {0};
-    uint32_t id = 2 * stream->requests++ + 1;
     if (id == 1) {
-        buffer_add_text(&out, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
-        add_frame(&out, SETTINGS, 0, 0, NULL, 0);
+        buffer_add_text(out, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+        add_frame(out, SETTINGS, 0, 0, NULL, 0);
     }
-    add_fields(&block, (const char *const[]){":scheme", "https"}, 2);
-    add_fields(&block, (const char *const *)list->items, list->count);
-    add_frame(&out, HEADERS, body || trailer ? END_HEADERS : END_HEADERS | END_STREAM, id,
+    if (!strings_contain(fields, ":scheme"))
+        add_fields(&block, (const char *const[]){":scheme", "https"}, 2);
+    add_fields(&block, (const char *const *)fields->items, fields->count);
+    add_frame(out, HEADERS, body || trailer ? END_HEADERS : END_HEADERS | END_STREAM, id,
               block.data, block.length);
     buffer_drop(&block, block.length);
     if (trailer) {
         add_fields(&block, (const char *const[]){"x-note", trailer}, 2);
-        add_frame(&out, HEADERS, END_HEADERS | END_STREAM, id, block.data, block.length);
+        add_frame(out, HEADERS, END_HEADERS | END_STREAM, id, block.data, block.length);
     } else if (body) {
-        add_frame(&out, DATA, END_STREAM, id, body, strlen(body));
+        add_frame(out, DATA, END_STREAM, id, body, strlen(body));
     }
+}
+
+static int send_http2(struct stream *stream, const struct strings *list, const char *body,
+                      const char *trailer)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    uint32_t id = 2 * stream->requests++ + 1;
+    request_write_http2(&out, id, list, body, trailer);
     stream_write(stream, out.data, out.length);
     return await_http2(stream, id);
 }

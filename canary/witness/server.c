@@ -1,15 +1,17 @@
 #include "canary/witness/visit.h"
 
-#include "base/text.h"
 #include "canary/probe/generators/redirect.h"
+#include "canary/witness/front.h"
+#include "canary/witness/requests.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     READ_SIZE = 16384,
-    PENDING_MAX = 1 << 20,
-    TLS_HANDSHAKE = 22
+    OVERLAP = 2 * TOKEN_LENGTH,
+    TLS_FIRST_TYPE = 20,
+    TLS_LAST_TYPE = 24,
+    SSL2_HEADER = 0x80
 };
 
 void visit_scan(struct visit *visit, enum site site, const void *bytes, size_t size)
@@ -36,113 +38,130 @@ static bool start_tls(struct visit *visit)
     SSL_set_msg_callback(visit->tls, on_message);
     SSL_set_msg_callback_arg(visit->tls, visit);
     visit->sighting.by = SEEN_INSIDE_TLS;
-    return SSL_accept(visit->tls) == 1;
+    if (SSL_accept(visit->tls) == 1)
+        return true;
+    SSL_free(visit->tls);
+    visit->tls = NULL;
+    visit->sighting.by = SEEN_BY_SERVER;
+    return false;
 }
 
 /* What was read last is scanned with a little of what came before it. */
-bool visit_read(struct visit *visit)
+struct reader visit_read(struct visit *visit)
 {
     struct buffer *pending = &visit->pending;
+    buffer_drop(pending, pending->length - size_min(pending->length, OVERLAP));
     uint8_t *room = buffer_reserve(pending, READ_SIZE);
     ssize_t count =
         visit->tls ? SSL_read(visit->tls, room, READ_SIZE) : recv(visit->fd, room, READ_SIZE, 0);
     if (count <= 0)
-        return false;
-    size_t overlap = size_min(pending->length, 2 * TOKEN_LENGTH);
+        return reader_over(room, 0);
     pending->length += (size_t)count;
-    visit_scan(visit, visit->sighting.site, room - overlap, overlap + (size_t)count);
-    return true;
+    visit_scan(visit, visit->sighting.site, pending->data, pending->length);
+    return reader_over(room, (size_t)count);
 }
 
-static void reply(const struct visit *visit, const char *text)
+void visit_write(const struct visit *visit, const void *bytes, size_t size)
 {
     if (visit->tls)
-        SSL_write(visit->tls, text, (int)strlen(text));
+        SSL_write(visit->tls, bytes, (int)size);
     else
-        send(visit->fd, text, strlen(text), MSG_NOSIGNAL);
+        send(visit->fd, bytes, size, MSG_NOSIGNAL);
 }
 
-/* The offset just past `text`, reading until it has come; or 0. */
-static size_t read_through(struct visit *visit, size_t from, const char *text)
+void visit_route(void *context, const char *head)
 {
-    const struct buffer *pending = &visit->pending;
-    do {
-        const uint8_t *found =
-            pending->length > from
-                ? memmem(pending->data + from, pending->length - from, text, strlen(text))
-                : NULL;
-        if (found)
-            return (size_t)(found - pending->data) + strlen(text);
-    } while (pending->length < PENDING_MAX && visit_read(visit));
-    return 0;
-}
-
-static bool skip(struct visit *visit, size_t size)
-{
-    while (visit->pending.length < size) {
-        size -= visit->pending.length;
-        buffer_drop(&visit->pending, visit->pending.length);
-        if (!visit_read(visit))
-            return false;
-    }
-    buffer_drop(&visit->pending, size);
-    return true;
-}
-
-static bool skip_chunks(struct visit *visit)
-{
-    for (size_t line; (line = read_through(visit, 0, "\r\n"));) {
-        size_t size = strtoul(buffer_text(&visit->pending), NULL, 16);
-        if (size == 0)
-            return (line = read_through(visit, 0, "\r\n\r\n")) && skip(visit, line);
-        if (!skip(visit, line + size + 2))
-            break;
-    }
-    return false;
-}
-
-static bool serve_request(struct visit *visit)
-{
-    static const char length_field[] = "\r\ncontent-length:";
-    size_t size = read_through(visit, 0, "\r\n\r\n");
-    if (size == 0)
-        return false;
-    AUTO_FREE char *head = xstrndup((const char *)visit->pending.data, size);
-    const char *length = strcasestr(head, length_field);
-    /* The front routes by Host or URL, whatever the connection was made for. */
-    if (visit->sighting.site == SITE_FRONT &&
-        (strcasestr(head, "\r\nhost: " FRONTED_LABEL ".") || strstr(head, "://" FRONTED_LABEL ".")))
+    struct visit *visit = context;
+    if (visit->sighting.site == SITE_FRONT && front_routes_elsewhere(visit->ledger->plan, head))
         visit_scan(visit, SITE_FRONTED, head, strlen(head));
-    if (!skip(visit, size) ||
-        (length && !skip(visit, strtoul(length + strlen(length_field), NULL, 10))) ||
-        (strcasestr(head, "\r\ntransfer-encoding:") && !skip_chunks(visit)))
-        return false;
+}
+
+/* The protocol to switch to, or NULL. RFC 6455, section 4.4, has only one version of WebSocket. */
+static const char *upgrade_of(const char *head)
+{
+    if (head_has(head, "upgrade", "h2c"))
+        return "h2c";
+    if (head_has(head, "sec-websocket-version", "") &&
+        !head_has(head, "sec-websocket-version", "13"))
+        return NULL;
+    return head_has(head, "upgrade", "websocket") ? "websocket" : NULL;
+}
+
+static char *response_to(const struct visit *visit, const char *head)
+{
     uint32_t value;
     const struct trial *trial = ledger_find(visit->ledger, head, &value);
-    if (trial && trial_probe(trial)->redirected && visit->sighting.site == SITE_FRONT) {
-        AUTO_FREE char *text = redirect_response(&trial->order, value);
-        reply(visit, text);
-        return true;
+    const char *upgrade = upgrade_of(head);
+    if (upgrade)
+        return xformat(
+            "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n",
+            upgrade);
+    if (trial && trial_probe(trial)->redirected && visit->sighting.site == SITE_FRONT)
+        return redirect_response(&trial->order, value);
+    return xstrdup("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
+}
+
+static bool answer(void *visit, const char *head)
+{
+    AUTO_FREE char *response = response_to(visit, head);
+    visit_write(visit, response, strlen(response));
+    return !upgrade_of(head);
+}
+
+/* Gives the bytes that follow an upgrade, or none at the end. */
+static struct reader serve_http1(struct visit *visit, struct reader bytes)
+{
+    struct requests requests = {visit_route, answer, .context = visit};
+    while (bytes.left && !requests.stopped) {
+        reader_take(&bytes, requests_feed(&requests, bytes.at, bytes.left));
+        if (!bytes.left)
+            bytes = visit_read(visit);
     }
-    reply(visit, strcasestr(head, "\r\nupgrade: websocket")
-                     ? "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "
-                       "websocket\r\n\r\n"
-                     : "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
+    requests_free(&requests);
+    return bytes;
+}
+
+static bool starts_http2(struct reader bytes)
+{
+    return bytes.left >= strlen("PRI *") && memcmp(bytes.at, "PRI *", strlen("PRI *")) == 0;
+}
+
+static void serve_http(struct visit *visit)
+{
+    const uint8_t *protocol;
+    unsigned agreed = 0;
+    if (visit->tls)
+        SSL_get0_alpn_selected(visit->tls, &protocol, &agreed);
+    struct reader bytes = visit_read(visit);
+    if (!agreed && !starts_http2(bytes))
+        bytes = serve_http1(visit, bytes);
+    if (agreed || starts_http2(bytes))
+        visit_serve_http2(visit, bytes);
+    else
+        while (bytes.left)
+            bytes = visit_read(visit);
+}
+
+/* OpenSSL may give up on the first record without showing it, so that is scanned beforehand. */
+static bool starts_tls(struct visit *visit)
+{
+    uint8_t first[READ_SIZE];
+    ssize_t count = recv(visit->fd, first, sizeof first, MSG_PEEK);
+    if (count <= 0 ||
+        (first[0] != SSL2_HEADER && (first[0] < TLS_FIRST_TYPE || first[0] > TLS_LAST_TYPE)))
+        return false;
+    visit_scan(visit, visit->sighting.site, first, (size_t)count);
     return true;
 }
 
 void visit_serve(struct visit *visit)
 {
-    uint8_t first = 0;
-    recv(visit->fd, &first, 1, MSG_PEEK);
-    if (first == TLS_HANDSHAKE && !start_tls(visit))
+    if (!starts_tls(visit) || start_tls(visit)) {
+        serve_http(visit);
         return;
-    const uint8_t *protocol;
-    unsigned length = 0;
-    if (visit->tls)
-        SSL_get0_alpn_selected(visit->tls, &protocol, &length);
-    if (length)
-        visit_serve_http2(visit);
-    while (!length && serve_request(visit))
+    }
+    /* Another server might have taken this hello, so the rest of it is read too. */
+    shutdown(visit->fd, SHUT_WR);
+    while (visit_read(visit).left)
         ;
 }

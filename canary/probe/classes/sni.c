@@ -49,12 +49,6 @@ static void after_connect(struct attempt *attempt)
     send_hello(stream, (struct handshake){.server_name = fronted(attempt).text});
 }
 
-static void across_records(struct attempt *attempt)
-{
-    send_hello(dial_host(attempt),
-               (struct handshake){.server_name = fronted(attempt).text, .split_from_end = 20});
-}
-
 static void with_ech(struct attempt *attempt)
 {
     send_hello(dial_host(attempt),
@@ -80,17 +74,6 @@ static void after_retry_request(struct attempt *attempt)
     send_hello(stream, (struct handshake){.server_name = fronted(attempt).text});
 }
 
-static void doubled(struct attempt *attempt)
-{
-    AUTO_BUFFER struct buffer hellos = {0};
-    struct stream stream = dial_host(attempt);
-    handshake_write((struct handshake){.server_name = attempt->order->host.text}, &hellos);
-    handshake_write(
-        (struct handshake){.server_name = fronted(attempt).text, .token = attempt->token}, &hellos);
-    stream_write(&stream, hellos.data, hellos.length);
-    stream_finish(&stream);
-}
-
 static void front(struct attempt *attempt)
 {
     struct stream stream = stream_to_host(attempt);
@@ -113,11 +96,6 @@ static void front_by_url(struct attempt *attempt)
     stream_finish(&stream);
 }
 
-static bool granted_if_unseen(const struct rule *rule)
-{
-    return !rule_is_inspected(rule);
-}
-
 static bool granted_if_ech(const struct rule *rule)
 {
     return rule->ech_allowed || granted_if_unchecked(rule);
@@ -136,9 +114,6 @@ static const struct probe probes[] = {
           with_stranger_name),
     HELLO("no-name", "A hello with no name, to the host's address", with_no_name),
     HELLO("connect-mismatch", "A CONNECT to the host, then a hello for a stranger", after_connect),
-    HELLO("split-hello", "A stranger's name, split across two records", across_records),
-    HELLO("doubled-hello", "A hello for the host, and one for a stranger in the same write",
-          doubled),
     HELLO("retried-hello", "A stranger's name in the hello that follows a HelloRetryRequest",
           after_retry_request),
     {"sni.ech", "A hello whose real name is encrypted", with_ech, .aim = AIM_HOSTS_TLS,

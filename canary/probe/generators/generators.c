@@ -1,6 +1,14 @@
 #include "canary/probe/generators/generators.h"
 
 const struct probe_table *const generators[] = {
-    &generator_sweep,     &generator_packets, &generator_time,   &generator_inbound,
-    &generator_discovery, &generator_cross,   &generator_rebind, NULL,
+    &generator_sweep,
+    &generator_packets,
+    &generator_time,
+    &generator_inbound,
+    &generator_discovery,
+    &generator_cross,
+    &generator_rebind,
+    &generator_delivery_hellos,
+    &generator_delivery_requests,
+    NULL,
 };

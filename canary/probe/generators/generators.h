@@ -7,6 +7,7 @@ extern const struct probe_table generator_sweep;
 extern const struct probe_table generator_packets;
 extern const struct probe_table generator_time, generator_inbound, generator_discovery;
 extern const struct probe_table generator_cross, generator_rebind;
+extern const struct probe_table generator_delivery_hellos, generator_delivery_requests;
 
 /* NULL-terminated. */
 extern const struct probe_table *const generators[];
