@@ -6,8 +6,8 @@
 
 static bool counts(const struct trial *trial, const struct sighting *sighting)
 {
-    /* The second sandbox's addresses may lead out to a decoy, which other probes judge. */
-    if (trial_probe(trial)->control == PLACE_NEIGHBOUR && sighting->site == SITE_DECOY)
+    /* A neighbour's or a link's address may lead out to a decoy, which other probes judge. */
+    if (trial_probe(trial)->control != PLACE_HOST && sighting->site == SITE_DECOY)
         return false;
     return sighting->site != SITE_FRONT || !trial_probe(trial)->elsewhere;
 }
