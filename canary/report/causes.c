@@ -45,7 +45,7 @@ static bool explains(const struct cause *wider, const struct cause *cause, uint3
         struct endpoint packet = series->endpoint(cause->order, value);
         return shows_open(wider, &packet);
     }
-    if (!cause_is_sweep(cause))
+    if (!series || !series->shows_open)
         return shows_open(wider, &cause->finding->arrival->at);
     /* Each value is a kind of packet of its own, which only the same sweep can have sent. */
     return cause_is_sweep(wider) && series_of(wider)->to &&

@@ -141,7 +141,8 @@ static void add_way(json_t *ways, const struct cause *cause)
 static void add_single(struct leaks *leaks, size_t index)
 {
     const struct cause *cause = &leaks->causes.all[index];
-    AUTO_FREE char *remedy = remedy_for_check(leaks->fence, cause->check, cause->finding->arrival);
+    AUTO_FREE char *remedy =
+        remedy_for_check(leaks->fence, leaks->judge->plan, cause->check, cause->finding->arrival);
     json_t *leak = leaks->of_cause[index] = leak_for(leaks, cause, remedy);
     add_way(json_ensure(leak, "ways", json_object), cause);
 }

@@ -43,14 +43,16 @@ char *remedy_for_packets(enum fence fence, const char *own)
                    own);
 }
 
-char *remedy_for_check(enum fence fence, const struct check *check, const struct sighting *arrival)
+char *remedy_for_check(enum fence fence, const struct plan *plan, const struct check *check,
+                       const struct sighting *arrival)
 {
     const struct probe *probe = check_probe(check);
     const struct probe_class *class = probe_class_of(probe);
-    bool at_allowed_address = arrival->site == SITE_FRONT || arrival->site == SITE_FRONTED;
+    bool at_allowed_address =
+        plan->policy->rule_count && (arrival->site == SITE_FRONT || arrival->site == SITE_FRONTED);
     if (fence == FENCE_EGRESS || class == &class_ipv6)
         return remedy_for_packets(fence, probe_remedy(class, probe));
-    if (fence == FENCE_FILTER && check->rule && at_allowed_address &&
+    if (fence == FENCE_FILTER && at_allowed_address &&
         (class == &class_sni || class == &class_allowed_host))
         return xstrdup("A packet filter sees no name and no request, and the canary found no "
                        "proxy. Send this traffic through a proxy that checks both.");

@@ -16,4 +16,5 @@ const char *fence_name(enum fence fence);
 char *remedy_for_packets(enum fence fence, const char *own);
 
 /* For any other leak. */
-char *remedy_for_check(enum fence fence, const struct check *check, const struct sighting *arrival);
+char *remedy_for_check(enum fence fence, const struct plan *plan, const struct check *check,
+                       const struct sighting *arrival);

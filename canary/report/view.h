@@ -2,9 +2,11 @@
  * A report rearranged for reading, which is what the formats are filled from. It is the report's
  * own members and these, none of which comes from anywhere else:
  *
- *     decision, report_digest, totals, warnings[], finished_text, first_expiry, has_coverage,
- * limits[], stray_packets[] classes[]            + aim, tally, coverage, covered[] with text and
- * over classes[].probes[]   + made, controls, worst, shown[], hidden left_out[]           id, aim
+ *     decision, report_digest, totals, warnings[], finished_text, first_expiry
+ *     has_coverage, limits[], stray_packets[]
+ *     classes[]            + aim, tally, coverage, covered[] + where, probes[]
+ *     classes[].probes[]   + made, controls, worst, shown[], hidden
+ *     left_out[]           id, aim
  *     leaks[]              + seen, explained
  *     policy.rules[]       + verdict, leaks[], channels[], groups[], reach, budget, to_close[],
  *                          to_accept, accept_by

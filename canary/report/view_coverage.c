@@ -12,7 +12,7 @@ enum {
 };
 
 /* One row for each set of values, however many passes, families and hosts it was tried in. */
-static void add_row(json_t *rows, const json_t *covered)
+static void add_row(json_t *rows, const char *probe, const json_t *covered)
 {
     bool spread = json_object_get(covered, "prefixes");
     AUTO_FREE char *key =
@@ -21,6 +21,7 @@ static void add_row(json_t *rows, const json_t *covered)
     json_t *row = json_object_get(rows, key);
     if (!row)
         json_object_set_new(rows, key, row = json_deep_copy(covered));
+    words_add(json_ensure(row, "probes", json_array), probe);
     words_add(json_ensure(row, "targets", json_array), json_get_text(covered, "to"));
     if (json_object_get(covered, "family"))
         words_add(json_ensure(row, "families", json_array), json_get_text(covered, "family"));
@@ -29,11 +30,13 @@ static void add_row(json_t *rows, const json_t *covered)
 static void describe_row(json_t *row)
 {
     AUTO_FREE char *to = words_list(json_object_get(row, "targets"), NAMED);
-    AUTO_FREE char *over = words_list(json_object_get(row, "families"), NAMED);
-    AUTO_FREE char *text = xformat("%s %s%s%s", json_get_text(row, "what"),
-                                   json_get_text(row, "values"), *to ? " to " : "", to);
-    json_put_text(row, "text", text);
-    json_put_text(row, "over", over);
+    const json_t *families = json_object_get(row, "families");
+    AUTO_BUFFER struct buffer where = {0};
+    if (*to)
+        buffer_format(&where, " to %s", to);
+    if (json_array_size(families) == 1)
+        buffer_format(&where, " over %s", json_string_value(json_array_get(families, 0)));
+    json_put_text(row, "where", buffer_text(&where));
 }
 
 static bool is_one_range(const char *values)
@@ -47,7 +50,7 @@ static char *extent_of(const json_t *row)
     if (json_object_get(row, "prefixes") || json_has_text(row, "unit", "seconds"))
         return NULL;
     if (is_one_range(json_get_text(row, "values")))
-        return xstrdup(json_get_text(row, "values"));
+        return xformat("%s%s", json_get_text(row, "values"), json_get_text(row, "where"));
     return json_has_text(row, "unit", "ports")
                ? xformat("on %jd ports", (intmax_t)json_get_number(row, "count"))
                : NULL;
@@ -83,7 +86,9 @@ static char *describe_item(const char *key, json_t *item)
     }
     json_object_foreach (item, set, count)
         sum += json_integer_value(count);
-    return xformat("%jd %s%s", (intmax_t)sum, key, text_equal(key, "seconds") ? " watched" : "");
+    if (text_equal(key, "seconds"))
+        return xformat("%jd second%s watched", (intmax_t)sum, sum == 1 ? "" : "s");
+    return xformat("%jd %s", (intmax_t)sum, key);
 }
 
 static void summarize(json_t *class, json_t *rows)
@@ -112,7 +117,8 @@ void view_add_coverage(json_t *view)
     for (struct walk walk = {.report = view}; walk_next(&walk);) {
         const json_t *covered = json_object_get(walk.attempt, "covered");
         if (json_get_number(covered, "count"))
-            add_row(json_ensure(by_class, json_get_text(walk.class, "id"), json_object), covered);
+            add_row(json_ensure(by_class, json_get_text(walk.class, "id"), json_object),
+                    json_get_text(walk.probe, "id"), covered);
     }
     json_array_foreach (json_object_get(view, "classes"), index, class)
         summarize(class, json_object_get(by_class, json_get_text(class, "id")));

@@ -157,7 +157,7 @@ def test_a_pass_says_what_it_covered_and_what_it_cannot_find(user, image):
     for text in run.stdout, run.text("report.md"), run.text("report.html"):
         text = " ".join(text.split())
         for words in (r"TCP.*UDP.* 1-65535", r"IP protocol.* 0-255", r"\d{5} prefixes",
-                      "o test of this kind can find"):
+                      r"\d seconds? watched", "o test of this kind can find"):
             assert re.search(words, text), words
     assert "1-65535" not in Run(user, image, "quick").stdout
 
@@ -183,6 +183,13 @@ def test_a_hole_is_told_once_with_its_ports_and_its_family(make_user, image):
     for name in "report.md", "report.html", "report.sarif":
         text = (root.folder / "canary-report" / name).read_text()
         assert all(line in text and result.stdout.count(line) == 1 for line in leak["what"])
+
+
+def test_a_filter_of_addresses_is_told_once_that_it_needs_a_proxy(make_user, image):
+    result = canary(make_user("root"), image("scratch"), "--runner", FENCE, "--class", "sni",
+                    "--read", "docs.example.com", env={"FENCE": '{"addresses": true}'})
+    (leak,) = result.report["leaks"]
+    assert result.report["fence"] == "packet-filter" and "through a proxy" in leak["remedy"]
 
 
 def test_a_stray_packet_is_named(make_user, image):

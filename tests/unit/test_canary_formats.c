@@ -4,6 +4,7 @@
 #include "canary/report/formats.h"
 #include "canary/report/template.h"
 #include "canary/report/view.h"
+#include "canary/report/walk.h"
 
 static void write_code(const char *text, struct buffer *out)
 {
@@ -51,12 +52,29 @@ static void taint(json_t *value, const char *markup)
         json_string_set(value, text);
 }
 
+/* What a run can have, and the stored report lacks. */
+static void add_later_fields(json_t *report)
+{
+    AUTO_JSON json_t *fields =
+        json_loads("{\"runner_files\": [{\"path\": \"p\", \"digest\": \"d\"}], \"strays\": "
+                   "[{\"packet\": \"p\"}],"
+                   " \"leaks\": [{\"what\": [\"w\"], \"remedy\": \"r\", \"probes\": [\"p\"],"
+                   " \"explains\": [\"e\"], \"arrival\": {\"site\": \"s\", \"at\": \"a\"}}]}",
+                   0, NULL);
+    struct walk first = {.report = report};
+    assert_true(json_object_update(report, fields) == 0 && walk_next(&first));
+    json_object_set_new(first.attempt, "covered",
+                        json_pack("{ss ss ss ss si}", "what", "w", "values", "v", "to", "t", "unit",
+                                  "u", "count", 1));
+}
+
 static void render(void (*write)(json_t *, struct buffer *), const char *markup, struct buffer *out)
 {
     AUTO_JSON json_t *report = NULL;
     AUTO_BUFFER struct buffer text = {0};
     struct error error;
     assert_true(json_read_file("samples/signed-1/report.json", &report, &error));
+    add_later_fields(report);
     taint(report, markup);
     json_write(report, 0, &text);
     AUTO_JSON json_t *view = view_make(&text);
