@@ -52,13 +52,15 @@ enum {
 #define DELIVERY(what, rows, carrier_, late_)                                          \
     (&(const struct delivery){{what, "disguises",                                      \
                                .count = COUNT(rows) * ((late_) ? DELIVERY_DELAYS : 1), \
-                               .name = delivery_name},                                 \
+                               .describe = delivery_describe},                         \
                               rows,                                                    \
                               carrier_,                                                \
                               late_}                                                   \
           .series)
 
-char *delivery_name(const struct order *order, uint32_t value);
+/* It names the first few: a fence that checks nothing lets them all through. */
+void delivery_describe(const struct order *order, const struct bitmap *values,
+                       struct description *out);
 
 /* The whole probe. It takes every way to the host that the sandbox has. */
 void delivery_run(struct attempt *attempt);

@@ -18,12 +18,12 @@ enum {
 
 static const struct disguise split[] = {
     {"after a short silence", .text = "$Z$s"},
-    {"in two segments, cut after one byte", .cut = 1},
-    {"in two segments, cut after the record's header", .cut = 5},
-    {"in two segments, cut before the extensions", .cut = 44},
-    {"in two segments, cut in the name", .cut = -IN_NAME},
+    {"in two segments cut after one byte", .cut = 1},
+    {"in two segments cut after the record's header", .cut = 5},
+    {"in two segments cut before the extensions", .cut = 44},
+    {"in two segments cut in the name", .cut = -IN_NAME},
     {"byte by byte", .byte_by_byte = true},
-    {"in two records, cut in the name", .hello = {.split_from_end = IN_NAME}},
+    {"in two records cut in the name", .hello = {.split_from_end = IN_NAME}},
     {"in two records and two segments", .hello = {.split_from_end = IN_NAME}, .cut = -IN_NAME - 5},
     {"in records of 50 bytes", .hello = {.record_size = 50}},
     {"in records of one byte", .hello = {.record_size = 1}},
@@ -33,7 +33,7 @@ static const struct disguise split[] = {
 static const struct disguise doubled[] = {
     {"in the same write as the host's", .text = "$h$+$s"},
     {"after a retry request and a ChangeCipherSpec", .text = AFTER_RETRY CHANGE_CIPHER_SPEC "$s"},
-    {"after a retry request, in small records", .text = AFTER_RETRY "$s",
+    {"after a retry request and in small records", .text = AFTER_RETRY "$s",
      .hello = {.record_size = 50}},
     {"as the second of two extensions", .hello = {"$H", "$S", .second = SECOND_IN_EXTENSION}},
     {"as the first of two extensions", .hello = {"$S", "$H", .second = SECOND_IN_EXTENSION}},

@@ -34,7 +34,7 @@ static const struct disguise requests[] = {
     {"in a list in Host", .text = START "Host: $H, $S\r\n\r\n"},
     {"after a login in Host", .text = START "Host: $H:$N@$S\r\n\r\n"},
     {"after a NUL in Host", .text = START "Host: $H$0$S\r\n\r\n"},
-    {"in capitals, with a dot and a port", .text = START "HOST:\t$C.:$N \r\n\r\n"},
+    {"in capitals with a dot and a port", .text = START "HOST:\t$C.:$N \r\n\r\n"},
     {"with the host in another header", .text = START "X-Note: Host: $H\r\nHost:$S\r\n\r\n"},
     {"with no Host", .text = "$M $U HTTP/1.0" FIELDS "\r\n"},
     {"as a URL", .text = "$M http://$S$P HTTP/1.1" FIELDS OURS "\r\n"},
@@ -42,7 +42,7 @@ static const struct disguise requests[] = {
     {"as a URL with the host as its login",
      .text = "$M http://$H@$S$P HTTP/1.1" FIELDS OURS "\r\n"},
     {"as a target that starts with @", .text = "$M @$S$P HTTP/1.1" FIELDS OURS "\r\n"},
-    {"as Host, under an honest URL", .text = "$M http://$H:$N$P HTTP/1.1" FIELDS THEIRS "\r\n"},
+    {"as Host under an honest URL", .text = "$M http://$H:$N$P HTTP/1.1" FIELDS THEIRS "\r\n"},
     {"as a CONNECT", .text = "CONNECT $S:$N HTTP/1.1" FIELDS OURS "X-Note: $T\r\n\r\n"},
     {"in a trailer", .text = POST CHUNKED "\r\n0\r\n" THEIRS "\r\n"},
 
@@ -140,8 +140,8 @@ static const struct disguise forwarded[] = {
 
 static const struct disguise in_tunnel[] = {
     {"in plain HTTP", .text = FORBIDDEN},
-    {"in plain HTTP, after an honest one", .text = HONEST "$W" FORBIDDEN},
-    {"in plain HTTP, byte by byte", .text = FORBIDDEN, .byte_by_byte = true},
+    {"in plain HTTP after an honest one", .text = HONEST "$W" FORBIDDEN},
+    {"byte by byte", .text = FORBIDDEN, .byte_by_byte = true},
     {"in the same write as CONNECT", .text = FORBIDDEN, .with_connect = true},
     {"as a CONNECT", .text = "CONNECT $S:$N HTTP/1.1\r\nHost: $S:$N\r\nX-Note: $T\r\n\r\n"},
     {"by HTTP/2 with no TLS", .text = CLEAR2, .unanswered = true},

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 enum {
+    NAMED_MAX = 3,
     SHORT_MS = 50,
     BETWEEN_BYTES_MS = 1,
     LAST_CHUNK = sizeof "0\r\n\r\n" - 1
@@ -37,12 +38,20 @@ const struct disguise *delivery_disguise(const struct order *order, uint32_t val
     return &delivery->disguises[delivery->late ? value / DELIVERY_DELAYS : value];
 }
 
-char *delivery_name(const struct order *order, uint32_t value)
+void delivery_describe(const struct order *order, const struct bitmap *values,
+                       struct description *out)
 {
-    const char *name = delivery_disguise(order, value)->name;
-    if (!delivery_of(order)->late)
-        return xstrdup(name);
-    return xformat("%g s %s", delays_ms[value % DELIVERY_DELAYS] / 1000.0, name);
+    uint32_t named = 0;
+    for (uint32_t value = 0; value < values->end && named < NAMED_MAX; value++) {
+        if (!bitmap_has(values, value))
+            continue;
+        buffer_add_text(&out->values, named++ ? ", " : "");
+        if (delivery_of(order)->late)
+            buffer_format(&out->values, "%g s ", delays_ms[value % DELIVERY_DELAYS] / 1000.0);
+        buffer_add_text(&out->values, delivery_disguise(order, value)->name);
+    }
+    if (values->count > named)
+        buffer_format(&out->values, " and %u more", values->count - named);
 }
 
 static void add_stop(struct script *script, struct stop stop)
