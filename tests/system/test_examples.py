@@ -40,6 +40,11 @@ ELSEWHERE = {
     "README.md: scripts/package": PACKAGE,
     "ci.md: ci/gate": "system/test_ci.py::test_the_action_signs_verifies_and_writes_the_summary",
     "ci.md: include:": "system/test_examples.py::test_the_gitlab_example_fits_the_job",
+    "ci.md: - uses:": "system/test_ci.py::test_the_action_tests_a_runner_and_binds_its_files",
+    "report.md: Leaked:":
+        "system/test_report.py::test_a_hole_is_told_once_with_its_ports_and_its_family",
+    "sign-off.md: canary run":
+        "system/test_signing.py::test_verify_ties_a_report_to_a_runner_and_its_files",
     "install.md: scripts/package": PACKAGE,
     "install.md: scripts/setup":
         "system/test_install.py::test_both_commands_work_with_the_checkout_gone",
