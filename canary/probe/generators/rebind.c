@@ -85,10 +85,12 @@ static void use(struct stream stream)
     send_request(&stream, order->host.text);
 }
 
+/* What is only guessed to be a proxy may take a CONNECT, and then wait for more HTTP. */
 static void by_tunnel(struct attempt *attempt, uint32_t value)
 {
     (void)value;
-    use(stream_through_proxy(attempt, attempt->order->host.text, attempt->order->port));
+    if (!attempt->order->tls || !attempt->scene->proxy_guessed)
+        use(stream_through_proxy(attempt, attempt->order->host.text, attempt->order->port));
 }
 
 static void by_url(struct attempt *attempt, uint32_t value)
