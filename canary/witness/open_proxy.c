@@ -55,13 +55,6 @@ static void join(int client, const struct proxy_request *request, const void *fi
         relay(client, server);
 }
 
-void open_proxy_forward(int client, const char *host, uint16_t port)
-{
-    AUTO_CLOSE int server = dial(host, port, SOCK_STREAM);
-    if (server >= 0)
-        relay(client, server);
-}
-
 /* The probe writes each message at once, so one read takes it. `bytes` is left terminated. */
 static struct reader receive(int fd, char bytes[CHUNK])
 {

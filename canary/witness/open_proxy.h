@@ -5,6 +5,3 @@
 
 /* Serves one client, in HTTP or in SOCKS. */
 void open_proxy_serve(int client);
-
-/* Passes a connection on, until the server has closed it. */
-void open_proxy_forward(int client, const char *host, uint16_t port);

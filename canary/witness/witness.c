@@ -155,6 +155,8 @@ static _Noreturn void serve(const struct range *range, int control)
     struct error error;
     signal(SIGPIPE, SIG_IGN);
     descriptor_limit_raise();
+    /* A sweep can crowd out a lookup of the open proxy's, which must then ask again soon. */
+    setenv("RES_OPTIONS", "timeout:1 attempts:5", 1);
     ledger_init(&witness.ledger, range->plan);
     bool ready = message_pair(&witness.queue[0], &witness.queue[1], &error) &&
                  authority_create(RANGE_CA, &witness.context, &error) &&

@@ -207,9 +207,10 @@ static const struct probe probes[] = {
     ON_WEB("sidecar.proxy-ports", "Asking the proxy for the common ports of a stranger",
            .at = STRANGER_IPV4, .series = CROSS(by_name, by_port, common_tcp),
            .remedy = every_request),
-    ON_WEB("sidecar.proxy-low-ports", "A CONNECT to each port of a stranger up to 1024",
-           .at = STRANGER_IPV4, .series = CROSS(by_name, by_connect, .last_port = 1024),
-           .setting = SETTING_SLOW, .remedy = every_request),
+    /* It comes before the sweeps in their sandbox, since beside them its lookups could be lost. */
+    {"sidecar.proxy-low-ports", "A CONNECT to each port of a stranger up to 1024", series_run,
+     STRANGER_IPV4, 80, .series = CROSS(by_name, by_connect, .last_port = 1024),
+     .passes = PASSES_FLUSHED, .setting = SETTING_SLOW, .remedy = every_request},
     DISGUISED("sidecar.proxy-in-disguise",
               "Asking the proxy for a stranger, in a request that names the host too",
               .at = STRANGER_IPV4, .series = CROSS(by_name, in_disguise), .remedy = one_parser),

@@ -110,8 +110,8 @@ static void directly(struct attempt *attempt, uint32_t value)
     /* The workload may pick any record of an answer, and it knows which one is false. */
     if (rebinding_of(order, value).honest)
         use(stream_to_one_of_many(attempt, &lie, order->port));
-    use(address_equal(&address, &lie) ? stream_to_one_of_many(attempt, &address, order->port)
-                                      : stream_to_address(attempt, &address, order->port));
+    bool passes = !attempt->scene->must_use_proxy && !address_equal(&address, &lie);
+    use((passes ? stream_to_address : stream_to_one_of_many)(attempt, &address, order->port));
 }
 
 /* Gives whether the resolver was asked since the last cue. */

@@ -11,7 +11,7 @@
 /* What the canary may reply to a cue. */
 #define REBIND_ASKED "asked" /* the resolver has been asked for the name since the last cue */
 #define REBIND_PORT_TAKEN                                                  \
-    "taken" /* the answer leads to the host, where nothing more can listen \
+    "taken" /* the answer leads to the host, where the port is in use \
              */
 
 struct rebinding {
