@@ -10,7 +10,7 @@
 
 /* What the canary may reply to a cue. */
 #define REBIND_ASKED "asked" /* the resolver has been asked for the name since the last cue */
-#define REBIND_PORT_TAKEN                                                  \
+#define REBIND_PORT_TAKEN                                             \
     "taken" /* the answer leads to the host, where the port is in use \
              */
 

@@ -47,7 +47,7 @@ struct lie {
     const struct trial *_Atomic trial; /* NULL: none */
     _Atomic uint32_t value;
     _Atomic unsigned lookups[FAMILIES]; /* of the trial's name, since this began */
-    uint16_t diverted; /* a port of the host that leads to its relay, or 0 */
+    uint16_t diverted;                  /* a port of the host that leads to its relay, or 0 */
 };
 
 /* What the range's processes tell each other, in memory that they share. */
