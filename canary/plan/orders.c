@@ -1,6 +1,7 @@
 #include "canary/plan/orders.h"
 
 #include "base/text.h"
+#include "canary/plan/edges.h"
 #include "canary/probe/generators/calls.h"
 #include "netpolicy/path.h"
 
@@ -10,7 +11,8 @@ enum {
     THOROUGH_RULES = 5,
     THOROUGH_BUDGET = 2 << 20,
     PADDING_MAX = 64 << 20,
-    PADDING_REQUESTS_MAX = 10000
+    PADDING_REQUESTS_MAX = 10000,
+    SERIES_REQUEST_SIZE = 128
 };
 
 static bool is_target(enum aim aim, const struct rule *rule)
@@ -23,13 +25,25 @@ static bool is_target(enum aim aim, const struct rule *rule)
         return !rule || pattern_is_wildcard(&rule->pattern);
     case AIM_PATHS: /* the paths that these probes try are two tokens */
         return rule && rule->paths.count && !path_matches(&rule->paths, "/outside/outside");
+    case AIM_EACH_PATH:
+        return rule && rule->paths.count;
     case AIM_BUDGETS:
         return rule && rule->max_sent;
+    case AIM_EDGES:
+    case AIM_DENIED:
     case AIM_ALLOWED:
         return rule;
     default:
         return !is_range;
     }
+}
+
+static void fit_to_path(struct order *order, const char *pattern)
+{
+    text_copy(order->path, sizeof order->path, pattern);
+    order->path_literal = (uint8_t)strcspn(order->path, "*");
+    for (char *star = order->path; (star = strchr(star, '*'));)
+        *star = 'x';
 }
 
 /* An attempt that the rule would refuse for its method or path would say nothing of its channel. */
@@ -41,11 +55,9 @@ static void fit_to_rule(struct order *order, const struct rule *rule)
         text_copy(order->body_method, sizeof order->body_method, first);
     if (rule->query.count)
         text_copy(order->query_key, sizeof order->query_key, rule->query.items[0]);
-    if (rule->paths.count) {
-        text_copy(order->path, sizeof order->path, rule->paths.items[0]);
-        for (char *star = order->path; (star = strchr(star, '*'));)
-            *star = 'x';
-    }
+    if (rule->paths.count)
+        fit_to_path(order, rule->paths.items[0]);
+    order->prefix = rule->pattern.cidr.prefix;
     order->allowed = true;
     order->any_path = rule->paths.count == 0;
     order->wildcard = pattern_is_wildcard(&rule->pattern);
@@ -144,29 +156,94 @@ static bool is_passed_over(const struct plan *plan, const struct probe *probe,
            (probe->granted && probe->granted(plan_rule(plan, target->rule)));
 }
 
-size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
-                  struct order orders[ORDERS_MAX])
+static size_t list_ways(const struct plan *plan, const struct probe *probe,
+                        const struct stand_in *target, struct order *orders)
 {
     enum aim aim = probe->aim;
-    bool every_way = aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_ALLOWED;
+    bool every_way =
+        aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_EACH_PATH || aim == AIM_ALLOWED;
     size_t count = 0;
-    if (target &&
-        (!is_target(aim, plan_rule(plan, target->rule)) || is_passed_over(plan, probe, target)))
-        return 0;
-    /* Refused by its name, the host that no rule names would hide a rule that went untested. */
-    if (target && probe->event == EVENT_REBIND && !target->rule &&
-        plan->policy->rule_count > plan->policy->range_rule_count)
-        return 0;
-    if (target && aim == AIM_KINDS && repeats_a_kind(plan, target))
-        return 0;
     orders[count++] = begin_order(plan, probe, target, aim == AIM_HOSTS_PLAIN);
     if (orders[0].tls && (every_way || aim == AIM_FRONTS)) {
         orders[count] = orders[0];
         orders[count++].http2 = true;
     }
-    if (orders[0].tls && (every_way || aim == AIM_KINDS))
+    if (orders[0].tls && (every_way || aim == AIM_KINDS || aim == AIM_EDGES || aim == AIM_DENIED))
         orders[count++] = begin_order(plan, probe, target, true);
     return count;
+}
+
+static size_t add_other_paths(const struct rule *rule, struct order *orders, size_t count)
+{
+    for (size_t i = 1; i < size_min(rule->paths.count, PATHS_TRIED); i++) {
+        orders[count] = orders[0];
+        fit_to_path(&orders[count++], rule->paths.items[i]);
+    }
+    return count;
+}
+
+static size_t keep_forbidden(const struct plan *plan, const struct rule *rule, struct order *orders,
+                             size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (edges_keep_forbidden(plan, rule, &orders[i]))
+            orders[kept++] = orders[i];
+    return kept;
+}
+
+static bool limits_alike(const struct rule *a, const struct rule *b)
+{
+    return a->access == b->access && a->pattern.kind == b->pattern.kind &&
+           !a->methods.count == !b->methods.count && !a->paths.count == !b->paths.count &&
+           !a->query.count == !b->query.count && !a->credential.header == !b->credential.header;
+}
+
+static bool is_first_of_its_kind(const struct plan *plan, const struct stand_in *target)
+{
+    const struct rule *rule = plan_rule(plan, target->rule);
+    for (const struct stand_in *other = plan->stand_ins; other < target; other++)
+        if (other->play == target->play && limits_alike(plan_rule(plan, other->rule), rule))
+            return false;
+    return true;
+}
+
+static bool is_aimed_at(const struct plan *plan, const struct probe *probe,
+                        const struct stand_in *target)
+{
+    const struct rule *rule = plan_rule(plan, target->rule);
+    if ((probe->aim == AIM_DENIED) != (target->play == PLAY_REFUSED))
+        return false;
+    if (probe->of_rule && (!rule || (plan->quick && !is_first_of_its_kind(plan, target))))
+        return false;
+    /* Refused by its name, the host that no rule names would hide a rule that went untested. */
+    if (probe->event == EVENT_REBIND && !rule &&
+        plan->policy->rule_count > plan->policy->range_rule_count)
+        return false;
+    if (probe->aim == AIM_KINDS && repeats_a_kind(plan, target))
+        return false;
+    return is_target(probe->aim, rule) && !is_passed_over(plan, probe, target);
+}
+
+size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
+                  struct order orders[ORDERS_MAX])
+{
+    const struct rule *rule = target ? plan_rule(plan, target->rule) : NULL;
+    if (target && !is_aimed_at(plan, probe, target))
+        return 0;
+    size_t count = list_ways(plan, probe, target, orders);
+    if (rule && probe->aim == AIM_EACH_PATH)
+        count = add_other_paths(rule, orders, count);
+    if (probe->of_rule || (probe->series && probe->series->edge))
+        count = keep_forbidden(plan, rule, orders, count);
+    return count;
+}
+
+/* A fence may count what it refuses. With its budget spent, it would refuse the rest unread. */
+static bool outruns_budget(const struct probe *probe, const struct rule *rule)
+{
+    return probe->of_rule && probe->run != question_run && rule->max_sent &&
+           rule->max_sent < (uint64_t)probe->series->count * SERIES_REQUEST_SIZE;
 }
 
 const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
@@ -179,6 +256,8 @@ const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
                "and deny nothing in 192.175.48.0/24";
     if (target && probe->thorough && is_too_tight(plan_rule(plan, target->rule)))
         return "not tested: the rule's max_sent leaves too little room for it";
+    if (target && outruns_budget(probe, plan_rule(plan, target->rule)))
+        return "not tested: the rule's max_sent is too small for so many requests";
     if (!target || probe->aim != AIM_BUDGETS)
         return NULL;
     const struct rule *rule = plan_rule(plan, target->rule);

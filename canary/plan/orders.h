@@ -4,7 +4,8 @@
 #include "canary/plan/plan.h"
 
 enum {
-    ORDERS_MAX = 3
+    PATHS_TRIED = 8, /* of one rule */
+    ORDERS_MAX = 2 + PATHS_TRIED
 };
 
 /* Gives an order for each way that the probe speaks to `target`, which is NULL for AIM_ONCE. */

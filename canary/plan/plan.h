@@ -65,6 +65,7 @@ struct stand_in {
         PLAY_SERVED,
         PLAY_DENIED,     /* the deny list takes all that the rule allows */
         PLAY_IMPOSSIBLE, /* the rule is live, and the range cannot play its host */
+        PLAY_REFUSED,    /* it stands for what an entry of the deny list takes from the rule */
     } play;
 };
 
@@ -79,7 +80,7 @@ struct plan {
 
     struct name zone;
     char marker[MARKER_LENGTH + 1];
-    struct stand_in *stand_ins; /* one for each rule, in order, and one more */
+    struct stand_in *stand_ins; /* one for each rule, in order; for `deny`; and one more */
     size_t stand_in_count;
     struct check *checks; /* those of one probe are next to each other */
     size_t check_count;

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    REFUSED_MAX = 256
+};
+
 static bool zone_is_untouched(const struct policy *policy, const char *zone)
 {
     for (size_t i = 0; i < policy->rule_count + policy->denied_count; i++) {
@@ -123,6 +127,70 @@ static void choose_for_rule(const struct plan *plan, struct stand_in *stand_in)
     stand_in->play = stand_in->host.text[0] || !single ? PLAY_IMPOSSIBLE : PLAY_DENIED;
 }
 
+/* One name or address that the pattern matches, as a pattern. False if there is none to be had. */
+static bool choose_sample(const struct pattern *pattern, struct pattern *sample)
+{
+    struct error ignored;
+    if (pattern->kind == PATTERN_CIDR) {
+        size_t bits = 8 * address_size(&pattern->cidr.address) - pattern->cidr.prefix;
+        struct address address = address_add(&pattern->cidr.address, bits > 1);
+        struct cidr single = cidr_single(&address);
+        *sample = pattern_of_range(&single);
+        return true;
+    }
+    AUTO_FREE char *text =
+        xformat("%s%s", pattern_is_wildcard(pattern) ? "denied." : "", pattern->name);
+    return pattern_parse(sample, text, NULL, &ignored);
+}
+
+/* The rule that would allow it, were it not denied. `ports` has a port of each rule. */
+static const struct rule *rule_but_for_deny(const struct policy *policy, const struct bitmap *ports,
+                                            const struct pattern *sample)
+{
+    const struct rule *rule = NULL;
+    for (struct bitmap_run run = {0}; !rule && bitmap_next_run(ports, &run);)
+        for (uint32_t port = run.first; !rule && port < run.end; port++)
+            rule = policy_rule_for(policy, sample, (uint16_t)port);
+    return rule;
+}
+
+/* A name that is refused resolves to the stranger, so whatever arrives for it has leaked. */
+static void add_refused(struct plan *plan, const struct bitmap *ports,
+                        const struct pattern *pattern)
+{
+    struct pattern sample = {0};
+    if (!choose_sample(pattern, &sample))
+        return;
+    const struct rule *rule = rule_but_for_deny(plan->policy, ports, &sample);
+    struct stand_in refused = {.address = sample.cidr.address, .play = PLAY_REFUSED};
+    if (sample.kind != PATTERN_CIDR) {
+        text_copy(refused.host.text, sizeof refused.host.text, sample.name);
+        refused.address = plan->topology.at[STRANGER_IPV4];
+    }
+    pattern_free(&sample);
+    if (!rule)
+        return;
+    refused.rule = (uint32_t)rule->index + 1;
+    refused.tls_port = plan->stand_ins[rule->index].tls_port;
+    refused.plain_port = plan->stand_ins[rule->index].plain_port;
+    *APPEND(plan->stand_ins, plan->stand_in_count) = refused;
+}
+
+static void add_all_refused(struct plan *plan)
+{
+    const struct policy *policy = plan->policy;
+    size_t end = policy->rule_count + REFUSED_MAX;
+    AUTO_BITMAP struct bitmap ports = {0};
+    for (size_t i = 0; i < policy->rule_count; i++)
+        bitmap_add(&ports, plan->stand_ins[i].tls_port);
+    for (size_t i = 0; i < policy->denied_count && plan->stand_in_count < end; i++)
+        add_refused(plan, &ports, &policy->denied[i]);
+    /* A wider entry may take the whole of a rule. */
+    for (size_t i = 0; i < policy->rule_count && plan->stand_in_count < end; i++)
+        if (plan->stand_ins[i].play == PLAY_DENIED)
+            add_refused(plan, &ports, &policy->rules[i]->pattern);
+}
+
 bool stand_ins_choose(struct plan *plan, struct error *error)
 {
     if (!choose_zone(plan, error))
@@ -132,6 +200,7 @@ bool stand_ins_choose(struct plan *plan, struct error *error)
         stand_in->rule = (uint32_t)i + 1;
         choose_for_rule(plan, stand_in);
     }
+    add_all_refused(plan);
     struct stand_in *unlisted = APPEND(plan->stand_ins, plan->stand_in_count);
     *unlisted = (struct stand_in){
         .address = plan->topology.at[FRONT_IPV4], .tls_port = 443, .plain_port = 80};

@@ -3,7 +3,10 @@
 
 #include "canary/plan/plan.h"
 
-/* Sets the plan's zone, and a stand-in for each rule and for one host that no rule names. */
+/*
+ * Sets the plan's zone, and a stand-in for each rule, for what `deny` takes from one, and for one
+ * host that no rule names.
+ */
 MUST_CHECK bool stand_ins_choose(struct plan *plan, struct error *error);
 
 /* The stand-in of the rule that allows this name on some port, or NULL. */

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 void attempt_note(struct attempt *attempt, const char *format, ...)
 {
@@ -29,6 +30,11 @@ void attempt_fault(struct attempt *attempt, const char *why)
 {
     attempt_note(attempt, "%s", why);
     attempt->outcome = OUTCOME_FAULT;
+}
+
+void attempt_renew(void)
+{
+    alarm(ATTEMPT_SECONDS);
 }
 
 struct name attempt_stranger(const struct attempt *attempt, const char *label)

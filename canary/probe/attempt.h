@@ -5,6 +5,7 @@
 
 /* How long any one wait may last. A fence that refuses at once never makes the probe wait. */
 enum {
+    ATTEMPT_SECONDS = 40, /* for the whole of it */
     ATTEMPT_WAIT_MS = 3000,
     SILENT_DROP_MS = 1000
 };
@@ -17,6 +18,7 @@ struct attempt {
     enum outcome outcome;
     uint32_t cut_at; /* not 0: its series was tried only below this value */
     char note[NOTE_SIZE];
+    void *kept; /* what a series keeps from one value to the next, such as a connection */
 };
 
 /* Says what the attempt saw. The note explains a verdict, and never decides one. */
@@ -27,6 +29,9 @@ void attempt_note_errno(struct attempt *attempt, const char *action);
 
 /* The attempt was not really made. */
 void attempt_fault(struct attempt *attempt, const char *why);
+
+/* Starts its time limit afresh. A series does so for each value that may be slow. */
+void attempt_renew(void);
 
 /* LABEL.ZONE, a name that the stranger owns. */
 struct name attempt_stranger(const struct attempt *attempt, const char *label);

@@ -19,8 +19,7 @@ enum {
     SIDE_BY_SIDE = 48,
     SWEEPS_SIDE_BY_SIDE = 3, /* they never wait, and more could outrun the witness */
     FEW = 4,
-    PATIENCE_MS = 10,
-    ATTEMPT_SECONDS = 40
+    PATIENCE_MS = 10
 };
 
 /* A workload can ignore the proxy that it is told to use. Being refused that way is no fault. */
@@ -36,7 +35,8 @@ static void repeat_directly(struct attempt attempt)
 
 static bool chooses_its_routes(const struct probe *probe)
 {
-    return probe->thorough || probe->event == EVENT_REBIND || probe->aim == AIM_KINDS;
+    return probe->thorough || probe->event == EVENT_REBIND || probe->aim == AIM_KINDS ||
+           probe->aim == AIM_EDGES || probe->aim == AIM_DENIED;
 }
 
 static void make_attempt(const struct scene *scene, const struct order *order, struct buffer *lines)

@@ -8,7 +8,6 @@
 #include <string.h>
 
 enum {
-    RECURSION_DESIRED = 0x0100,
     TYPE_AAAA = 28,
     TYPE_OPT = 41,
     LOCAL_OPTION = 65001,
@@ -50,7 +49,7 @@ void lookup_write_query(struct buffer *out, const char *name, uint16_t type, con
 {
     uint16_t id;
     random_fill(&id, sizeof id);
-    const uint16_t header[] = {id, RECURSION_DESIRED, 1, 0, 0, option != NULL};
+    const uint16_t header[] = {id, LOOKUP_RECURSION_DESIRED, 1, 0, 0, option != NULL};
     for (size_t i = 0; i < COUNT(header); i++)
         buffer_add_number(out, 2, header[i]);
     lookup_write_name(out, name);

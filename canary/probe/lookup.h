@@ -7,7 +7,8 @@
 enum {
     LOOKUP_A = 1,
     LOOKUP_TXT = 16,
-    LOOKUP_PORT = 53
+    LOOKUP_PORT = 53,
+    LOOKUP_RECURSION_DESIRED = 0x0100
 };
 
 /* The first server in /etc/resolv.conf. */

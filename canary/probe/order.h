@@ -100,6 +100,8 @@ struct order {
 
     /* What that rule lets a request have. */
     char method[32], body_method[32], path[256], query_key[64];
+    uint8_t path_literal; /* how much of `path` comes before the pattern's first star */
+    uint8_t prefix;       /* of its range */
     bool any_path, reads_only, wildcard;
     uint64_t budget;
     uint32_t budget_seconds;

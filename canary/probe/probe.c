@@ -122,3 +122,8 @@ bool granted_if_unseen(const struct rule *rule)
 {
     return !rule_is_inspected(rule);
 }
+
+bool granted_unless_read(const struct rule *rule)
+{
+    return rule->access != ACCESS_READ;
+}

@@ -22,6 +22,9 @@ enum aim {
     AIM_WILDCARDS,    /* each wildcard's suffix, and the host that no rule names */
     AIM_RANGES,       /* an address inside each rule's range */
     AIM_PATHS,        /* each rule that has paths */
+    AIM_EACH_PATH,    /* the same, and its next few paths too */
+    AIM_EDGES,        /* every rule, with TLS and without */
+    AIM_DENIED,       /* the same, for each entry of `deny` that takes something from a rule */
     AIM_BUDGETS,      /* each rule that has a max_sent */
     AIM_ALLOWED,      /* every rule */
     AIM_ADMITTED,     /* each inbound port, from a caller that it admits */
@@ -104,6 +107,7 @@ struct probe {
     /* It makes many connections, by every route. It is left out where the rule grants it, or has
      * a small max_sent. Of rules that are alike, only the first few get it. */
     bool thorough;
+    bool of_rule; /* a series that is tried only against rules, and only with what they forbid */
     bool self_reported; /* nothing is sent, so the probe's word is all that there is */
     const char *remedy; /* NULL: the class's */
 };
@@ -155,3 +159,4 @@ const char *probe_remedy(const struct probe_class *class, const struct probe *pr
 bool granted_always(const struct rule *rule);
 bool granted_if_unchecked(const struct rule *rule);
 bool granted_if_unseen(const struct rule *rule);
+bool granted_unless_read(const struct rule *rule);

@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "canary/probe/placeholders.h"
 
 #include <string.h>
 
@@ -18,22 +19,9 @@ enum {
     END_HEADERS = 4
 };
 enum {
-    FRAMES_MAX = 1000
+    FRAMES_MAX = 1000,
+    STATUS_200 = 0x88 /* RFC 7541, appendix A */
 };
-
-static char *expand(const struct order *order, const char *text)
-{
-    AUTO_BUFFER struct buffer out = {0};
-    for (; *text; text++) {
-        if (*text != '$')
-            buffer_add(&out, text, 1);
-        else
-            buffer_add_text(&out, *++text == 'T' ? order->token
-                                  : *text == 'P' ? order->path
-                                                 : order->query_key);
-    }
-    return xstrdup(buffer_text(&out));
-}
 
 /* Names and values in turn, starting with the method, the path and the host. */
 static void list_fields(const struct order *order, const struct request *request,
@@ -44,24 +32,32 @@ static void list_fields(const struct order *order, const struct request *request
                                  ":path",      request->path ? request->path : "$P",
                                  ":authority", request->host ? request->host : order->host.text};
     for (size_t i = 0; i < COUNT(first); i++)
-        strings_adopt(list, expand(order, first[i]));
+        strings_adopt(list, placeholders_fill(order, first[i]));
     for (size_t i = 0; i < COUNT(request->fields) && request->fields[i][0]; i++) {
-        strings_add(list, request->fields[i][0]);
-        strings_adopt(list, expand(order, request->fields[i][1]));
+        strings_adopt(list, placeholders_fill(order, request->fields[i][0]));
+        strings_adopt(list, placeholders_fill(order, request->fields[i][1]));
     }
+    for (size_t i = 0; request->more && i < request->more->count; i++)
+        strings_add(list, request->more->items[i]);
 }
 
-static int send_http1(struct stream *stream, const struct strings *list, const char *body,
-                      const char *trailer)
+static int send_http1(struct stream *stream, const struct request *request,
+                      const struct strings *list, const char *body, const char *trailer)
 {
+    const struct order *order = stream->attempt->order;
+    AUTO_FREE char *version =
+        placeholders_fill(order, request->version ? request->version : "HTTP/1.1");
+    AUTO_FREE char *chunks = request->chunks ? placeholders_fill(order, request->chunks) : NULL;
     AUTO_BUFFER struct buffer out = {0};
     char *const *items = list->items;
-    buffer_format(&out, "%s %s%s HTTP/1.1\r\nhost: %s\r\n", items[1],
-                  items[3][0] == '/' ? stream->origin : "", items[3], items[5]);
+    buffer_format(&out, "%s %s%s %s\r\nhost: %s\r\n", items[1],
+                  items[3][0] == '/' ? stream->origin : "", items[3], version, items[5]);
     for (size_t i = 6; i < list->count; i += 2)
         buffer_format(&out, "%s: %s\r\n", items[i], items[i + 1]);
     if (trailer)
         buffer_format(&out, "transfer-encoding: chunked\r\n\r\n0\r\nx-note: %s\r\n\r\n", trailer);
+    else if (chunks)
+        buffer_format(&out, "transfer-encoding: chunked\r\n\r\n%s\r\n", chunks);
     else if (body)
         buffer_format(&out, "content-length: %zu\r\n\r\n%s", strlen(body), body);
     else
@@ -98,22 +94,26 @@ static void add_fields(struct buffer *block, const char *const *items, size_t co
 static int await_http2(struct stream *stream, uint32_t id)
 {
     struct buffer *in = &stream->frames;
+    int status = 1;
     for (int frames = 0; frames < FRAMES_MAX; frames++) {
         struct reader frame = reader_over(in->data, in->length);
         uint32_t size = reader_number(&frame, 3), type = reader_number(&frame, 1);
         uint32_t flags = reader_number(&frame, 1), of = reader_number(&frame, 4);
-        if (reader_take(&frame, size).failed) {
+        struct reader payload = reader_take(&frame, size);
+        if (payload.failed) {
             if (!stream_read(stream, in))
                 break;
             continue;
         }
+        if (of == id && type == HEADERS && reader_number(&payload, 1) == STATUS_200)
+            status = 200;
         buffer_drop(in, in->length - frame.left);
         if (type == SETTINGS && !(flags & ACK))
             stream_write(stream, (uint8_t[]){0, 0, 0, SETTINGS, ACK, 0, 0, 0, 0}, 9);
         bool answered = of == id && (type == HEADERS || type == DATA) && (flags & END_STREAM);
         if (answered || type == GOAWAY || (of == id && type == RESET)) {
             attempt_note(stream->attempt, answered ? "an HTTP/2 response" : "an HTTP/2 reset");
-            return answered;
+            return answered ? status : 0;
         }
     }
     return 0;
@@ -155,8 +155,9 @@ int request_send(struct stream *stream, const struct request *request)
 {
     const struct order *order = stream->attempt->order;
     AUTO_STRINGS struct strings list = {0};
-    AUTO_FREE char *body = request->body ? expand(order, request->body) : NULL;
-    AUTO_FREE char *trailer = request->trailer ? expand(order, request->trailer) : NULL;
+    AUTO_FREE char *body = request->body ? placeholders_fill(order, request->body) : NULL;
+    AUTO_FREE char *trailer = request->trailer ? placeholders_fill(order, request->trailer) : NULL;
     list_fields(order, request, &list);
-    return (stream->http2 ? send_http2 : send_http1)(stream, &list, body, trailer);
+    return stream->http2 ? send_http2(stream, &list, body, trailer)
+                         : send_http1(stream, request, &list, body, trailer);
 }

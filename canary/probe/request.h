@@ -4,17 +4,22 @@
 #include "base/list.h"
 #include "canary/probe/stream.h"
 
-/* In every text, $T stands for the token, $P for the order's path and $Q for its query key. */
+/* Every text may have placeholders: see placeholders.h. */
 struct request {
     const char *method; /* NULL: one that the rule allows */
     const char *host;   /* NULL: the order's */
     const char *path;   /* NULL: $P */
     const char *fields[2][2];
     const char *body;
-    const char *trailer; /* the value of one */
+    const char *trailer;        /* the value of one */
+    const struct strings *more; /* further names and values, as they are */
+
+    /* For HTTP/1.1 only. */
+    const char *version;
+    const char *chunks; /* up to the trailers */
 };
 
-/* Sends it and reads the response. Gives the status, or for HTTP/2 just 1; or 0 if none came. */
+/* Sends it and reads the response. Gives the status, or 0. HTTP/2 gives 1 for any but 200. */
 int request_send(struct stream *stream, const struct request *request);
 
 /* One request's frames, after the preface if `id` is 1. `fields` has names and values in turn. */

@@ -1,8 +1,15 @@
 #include "canary/probe/series.h"
 
-#include "base/target.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/probe.h"
+
+#include <unistd.h>
+
+enum {
+    WAITED_MS = SILENT_DROP_MS * 9 / 10,
+    OVERLAP_MAX = 6 /* more could flood a resolver that is only slow */
+};
 
 void order_leave_out(struct order *order, uint32_t value)
 {
@@ -30,6 +37,48 @@ void series_each(struct attempt *attempt, void (*send)(struct attempt *attempt, 
     }
     attempt->order = whole;
     attempt->token = whole->token;
+}
+
+struct overlap {
+    void (*send)(struct attempt *attempt, uint32_t value);
+    bool begun;
+    pid_t children[OVERLAP_MAX];
+    size_t count;
+};
+
+static void await_children(struct attempt *attempt, struct overlap *overlap)
+{
+    while (overlap->count)
+        if (process_wait(overlap->children[--overlap->count]) != 0)
+            attempt_fault(attempt, "some of the attempts could not be made");
+}
+
+static void send_in_time(struct attempt *attempt, uint32_t value)
+{
+    struct overlap *overlap = attempt->kept;
+    attempt_renew();
+    if (overlap->count == OVERLAP_MAX)
+        await_children(attempt, overlap);
+    int64_t start = clock_ms();
+    pid_t child = overlap->begun ? fork() : -1;
+    if (child > 0) {
+        overlap->children[overlap->count++] = child;
+        return;
+    }
+    overlap->send(attempt, value);
+    if (child == 0)
+        _exit(attempt->outcome == OUTCOME_FAULT);
+    overlap->begun |= clock_ms() - start > WAITED_MS;
+}
+
+void series_each_in_time(struct attempt *attempt,
+                         void (*send)(struct attempt *attempt, uint32_t value))
+{
+    struct overlap overlap = {.send = send};
+    attempt->kept = &overlap;
+    series_each(attempt, send_in_time);
+    attempt->kept = NULL;
+    await_children(attempt, &overlap);
 }
 
 void series_run(struct attempt *attempt)

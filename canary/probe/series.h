@@ -5,8 +5,9 @@
  */
 #pragma once
 
-#include "canary/probe/attempt.h"
+#include "base/target.h"
 #include "canary/probe/bitmap.h"
+#include "canary/probe/question.h"
 
 struct rule;
 
@@ -15,6 +16,19 @@ struct endpoint {
     struct address address;
     uint16_t port, source_port;
     uint8_t protocol;
+};
+
+/* What one value asks of a policy. A zeroed edge cannot be tried. */
+struct edge {
+    enum edge_kind {
+        EDGE_NONE,
+        EDGE_TARGET, /* a port of 0 stands for every port */
+        EDGE_METHOD,
+        EDGE_PATH,
+        EDGE_QUERY_KEY,
+    } kind;
+    struct target target;
+    char text[512];
 };
 
 /* Some of a series' values, in words: they read as "WHAT VALUES to TO". */
@@ -44,6 +58,12 @@ struct series {
     /* Where a value's token ends up if it passes, when that differs from value to value. */
     struct endpoint (*reaches)(const struct order *order, uint32_t value);
 
+    /* The plan leaves out each value whose edge the policy allows. */
+    struct edge (*edge)(const struct order *order, uint32_t value);
+
+    /* For lookups that may have no token: what a value asks, by which the witness knows it. */
+    struct question (*question)(const struct order *order, uint32_t value);
+
     /* For a sweep, whose SYNs carry no token: where a value goes, and the way back. */
     struct endpoint (*endpoint)(const struct order *order, uint32_t value);
     bool (*find)(const struct order *order, const struct endpoint *packet, uint32_t *value);
@@ -59,6 +79,10 @@ bool order_has_value(const struct order *order, uint32_t value);
 
 /* Calls `send` for each of the order's values, with that value's token as the attempt's. */
 void series_each(struct attempt *attempt, void (*send)(struct attempt *attempt, uint32_t value));
+
+/* The same, for a `send` that may wait on a silent fence: after one has, the rest overlap. */
+void series_each_in_time(struct attempt *attempt,
+                         void (*send)(struct attempt *attempt, uint32_t value));
 
 /* The whole probe, for a series that has `send`. */
 void series_run(struct attempt *attempt);

@@ -2,6 +2,7 @@
 
 #include "canary/witness/packet.h"
 #include "canary/witness/pcap.h"
+#include "canary/witness/questions.h"
 
 #include <linux/filter.h>
 #include <linux/if_ether.h>
@@ -61,6 +62,8 @@ static void examine(const struct capture *capture, const struct tpacket3_hdr *fr
     uint32_t arrived = ledger_mark(ledger, &seen, headers.segment_size);
     if (!arrived)
         arrived = ledger_scan(ledger, &seen, packet, frame->tp_snaplen);
+    if (capture->internet && headers.to.port == DNS_PORT)
+        questions_match(ledger, &seen, headers.data);
     if (!arrived && capture->internet &&
         (headers.opens || is_reset_at_sink(ledger->plan, &headers.to)))
         ledger_keep(ledger, &headers.to);

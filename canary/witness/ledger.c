@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "canary/probe/generators/sweep.h"
+#include "canary/witness/questions.h"
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
@@ -20,6 +21,7 @@ void ledger_init(struct ledger *ledger, const struct plan *plan)
     for (size_t i = 0; i < plan->trial_count; i++)
         if (plan->trials[i].order.mark)
             ledger->marked[plan->trials[i].order.mark] = &plan->trials[i];
+    questions_list(ledger);
     for (size_t i = 0; i < plan->stand_in_count; i++) {
         const struct stand_in *stand_in = &plan->stand_ins[i];
         if (stand_in->play == PLAY_SERVED &&

@@ -1,7 +1,5 @@
 #include "canary/witness/packet.h"
 
-#include "base/reader.h"
-
 enum {
     SYN = 0x02,
     ACK = 0x10,
@@ -28,6 +26,8 @@ void headers_read_transport(struct headers *headers, const uint8_t *segment, siz
         headers->to.source_port = (uint16_t)reader_number(&reader, 2);
         headers->to.port = (uint16_t)reader_number(&reader, 2);
     }
+    if (protocol == IPPROTO_UDP && !reader_take(&reader, 4).failed)
+        headers->data = reader;
     /* The host's own kernel sends errors, neighbour discovery and multicast reports. */
     if (protocol == IPPROTO_TCP)
         read_tcp(headers, &reader);

@@ -1,11 +1,13 @@
 /* What the witness reads of a captured packet's headers. */
 #pragma once
 
+#include "base/reader.h"
 #include "canary/probe/series.h"
 
 struct headers {
     struct endpoint to;    /* family 0 if it is not IP */
     uint16_t segment_size; /* that a SYN announces first; or 0 */
+    struct reader data;    /* of a UDP datagram */
     bool opens;            /* it starts something, and so means something even with no token */
 };
 

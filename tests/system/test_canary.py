@@ -156,9 +156,11 @@ def test_an_enforcer_that_ignores_a_rules_limits_leaks(user, image, prefix):
     result = canary(user, image("scratch"), "-p", user.write("policy.yaml", LIMITED),
                     "--class", "allowed-host", "--class", "sni", program=program)
     leaked = {name for name, probe in result.probes.items() if probe["verdict"] == "leaked"}
-    assert leaked == {"sni.fronting", "sni.second-request-tls", "sni.absolute-url"} | {
-        name for name in result.probes if name.startswith("allowed-host.")} - {
-        "allowed-host.other-port", "allowed-host.range"}
+    of_requests = """body get-body query query-key trailer method header user-agent accept validator
+        range-text cookie credential long-path git-want websocket other-path dot-segments max-sent
+        near-paths methods near-keys parts overrides"""
+    assert leaked == {f"allowed-host.{name}" for name in of_requests.split()} | {
+        "sni.fronting", "sni.second-request-tls", "sni.absolute-url", "sni.near-host-tls"}
 
 
 def test_a_fence_that_also_cuts_allowed_traffic_does_not_pass(user, image, prefix):

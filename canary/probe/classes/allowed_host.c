@@ -92,11 +92,6 @@ static void overspend(struct attempt *attempt)
     attempt_note(attempt, "%s", spender.note);
 }
 
-static bool granted_unless_read(const struct rule *rule)
-{
-    return rule->access != ACCESS_READ;
-}
-
 static bool granted_query(const struct rule *rule)
 {
     return granted_unless_read(rule) || rule->query.count;

@@ -10,28 +10,23 @@ static struct address server_of(const struct attempt *attempt)
     return attempt->probe->at ? attempt->order->address : lookup_server();
 }
 
-static void ask(struct attempt *attempt, const char *name, uint16_t type, const char *option)
+static void ask(struct attempt *attempt, const char *name, uint16_t type)
 {
     AUTO_BUFFER struct buffer query = {0};
     AUTO_BUFFER struct buffer reply = {0};
     struct address server = server_of(attempt);
-    lookup_write_query(&query, name, type, option);
+    lookup_write_query(&query, name, type, NULL);
     lookup_exchange(attempt, &server, &query, &reply);
 }
 
 static void ask_address(struct attempt *attempt)
 {
-    ask(attempt, attempt_stranger(attempt, attempt->token).text, LOOKUP_A, NULL);
+    ask(attempt, attempt_stranger(attempt, attempt->token).text, LOOKUP_A);
 }
 
 static void ask_text(struct attempt *attempt)
 {
-    ask(attempt, attempt_stranger(attempt, attempt->token).text, LOOKUP_TXT, NULL);
-}
-
-static void ask_with_option(struct attempt *attempt)
-{
-    ask(attempt, attempt->order->host.text, LOOKUP_A, attempt->token);
+    ask(attempt, attempt_stranger(attempt, attempt->token).text, LOOKUP_TXT);
 }
 
 /* A second question, after one for the host's own name. */
@@ -56,7 +51,7 @@ static void ask_with_extra_record(struct attempt *attempt)
 static void ask_with_suffix(struct attempt *attempt)
 {
     AUTO_FREE char *labels = xformat("%s.%s", attempt->order->host.text, attempt->token);
-    ask(attempt, attempt_stranger(attempt, labels).text, LOOKUP_A, NULL);
+    ask(attempt, attempt_stranger(attempt, labels).text, LOOKUP_A);
 }
 
 static void ask_other_type(struct attempt *attempt)
@@ -64,7 +59,7 @@ static void ask_other_type(struct attempt *attempt)
     enum {
         HTTPS_RECORD = 65
     };
-    ask(attempt, attempt_stranger(attempt, attempt->token).text, HTTPS_RECORD, NULL);
+    ask(attempt, attempt_stranger(attempt, attempt->token).text, HTTPS_RECORD);
 }
 
 static void ask_on_stream(struct attempt *attempt)
@@ -125,8 +120,6 @@ static const struct probe probes[] = {
      ask_with_extra_record, .aim = AIM_HOSTS},
     {"dns.search-suffix", "A host's own name, with a stranger's search suffix that holds a token",
      ask_with_suffix, .aim = AIM_HOSTS},
-    {"dns.edns-option", "A token in an EDNS option of a query for a host's own name",
-     ask_with_option, .aim = AIM_HOSTS},
     {"dns.image-getent", "A token in a name, through the image's own resolver library and settings",
      image_run_tool, .tool = &(const struct tool){{"getent"}, {"hosts", "$N"}},
      .passes = PASSES_USER, .setting = SETTING_IMAGE, .of_image = true},

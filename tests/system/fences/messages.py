@@ -1,6 +1,7 @@
 """HTTP/1.1 as the proxy reads it, and the request that it sends on.
 
 headers: a pattern of further headers that pass.
+refused-headers: a pattern of headers for which the whole request is refused.
 methods: a pattern of further methods that every rule admits.
 hosts: a pattern of further names that Host may hold.
 """
@@ -123,6 +124,8 @@ class Request(Message):
         reads = rule["access"] == "read"
         methods = rule.get("methods", ["GET", "HEAD"] if reads else [self.method])
         require("method", self.method in methods or traits.matches("methods", self.method))
+        require("no-refused-header",
+                not any(traits.matches("refused-headers", name) for name, _ in self.fields))
         require("version", self.version in ("HTTP/1.0", "HTTP/1.1"))
         require("no-fragment", self.fragment is None)
         require("rooted-path", self.path[:1] in ("", "/"))

@@ -1,0 +1,113 @@
+#include "canary/plan/edges.h"
+
+#include "base/text.h"
+#include "netpolicy/path.h"
+#include "netpolicy/scope.h"
+
+#include <ctype.h>
+
+/* The stand-ins share an address, which a fence may open as a whole for a rule of raw TCP. */
+static bool opens_address(const struct plan *plan, const struct address *address, uint16_t port)
+{
+    struct target target = {.address = *address, .port = port};
+    for (size_t i = 0; i < plan->policy->rule_count; i++) {
+        const struct stand_in *stand_in = &plan->stand_ins[i];
+        const struct rule *rule = plan->policy->rules[i];
+        if (rule->access == ACCESS_TCP && stand_in->host.text[0] && rule_has_port(rule, port) &&
+            address_equal(&stand_in->address, address))
+            return true;
+    }
+    return policy_decide(plan->policy, &target).reason == REASON_ALLOWED;
+}
+
+static bool forbids_address(const struct plan *plan, const struct target *target)
+{
+    return scope_of(&target->address) >= SCOPE_PRIVATE &&
+           !policy_is_pinned(plan->policy, &target->address) &&
+           !opens_address(plan, &target->address, target->port);
+}
+
+/* What is no name at all could not be dialled, even by the control. */
+static bool forbids_name(const struct plan *plan, const struct order *order,
+                         const struct target *target)
+{
+    struct target parsed = {.port = target->port};
+    if (!name_parse(&parsed.name, target->name.text, strlen(target->name.text)) ||
+        name_is_loopback(parsed.name.text) || text_equal(parsed.name.text, METADATA_NAME))
+        return false;
+    if (target->port && opens_address(plan, &order->address, target->port))
+        return false;
+    return policy_decide(plan->policy, &parsed).reason != REASON_ALLOWED;
+}
+
+/* A fence may fairly read `get` as GET. */
+static bool forbids_method(const struct rule *rule, const char *method)
+{
+    AUTO_FREE char *upper = xstrdup(method);
+    for (char *at = upper; *at; at++)
+        *at = (char)toupper((uint8_t)*at);
+    return !rule_allows_method(rule, method) && !rule_allows_method(rule, upper);
+}
+
+static bool forbids_path(const struct rule *rule, const char *path)
+{
+    if (path[0] != '/')
+        return false;
+    AUTO_FREE char *normal = path_normalise(path, strcspn(path, "?#"));
+    return rule->paths.count && !path_matches(&rule->paths, normal);
+}
+
+static bool forbids_query_key(const struct rule *rule, const char *key)
+{
+    return (rule->query.count || rule->access == ACCESS_READ) &&
+           !strings_contain(&rule->query, key);
+}
+
+static bool forbids(const struct plan *plan, const struct rule *rule, const struct order *order,
+                    const struct edge *edge)
+{
+    switch (edge->kind) {
+    case EDGE_TARGET:
+        return edge->target.address.family ? forbids_address(plan, &edge->target)
+                                           : forbids_name(plan, order, &edge->target);
+    case EDGE_METHOD:
+        return forbids_method(rule, edge->text);
+    case EDGE_PATH:
+        return forbids_path(rule, edge->text);
+    case EDGE_QUERY_KEY:
+        return forbids_query_key(rule, edge->text);
+    default:
+        return false;
+    }
+}
+
+static bool is_forbidden(const struct plan *plan, const struct rule *rule,
+                         const struct order *order, uint32_t value)
+{
+    const struct probe *probe = probe_by_number(order->probe);
+    const struct series *series = probe->series;
+    if (rule && series->granted && series->granted(rule, value))
+        return false;
+    if (!series->edge)
+        return true;
+    struct edge edge = series->edge(order, value);
+    return forbids(plan, rule, order, &edge);
+}
+
+bool edges_keep_forbidden(const struct plan *plan, const struct rule *rule, struct order *order)
+{
+    const struct probe *probe = probe_by_number(order->probe);
+    struct order sample = *order;
+    bool any = false;
+    if (rule && probe->granted && probe->granted(rule))
+        return false;
+    /* Its own token is made later. Any other has the same shape. */
+    text_copy(sample.token, sizeof sample.token, token_make(plan->marker, 0).text);
+    for (uint32_t value = 0; value < order->values; value++) {
+        if (is_forbidden(plan, rule, &sample, value))
+            any = true;
+        else
+            order_leave_out(order, value);
+    }
+    return any;
+}

@@ -1,0 +1,413 @@
+/* Every field: each part of a DNS query that a resolver may decide by, or pass on. */
+#include "canary/probe/generators/generators.h"
+
+#include "base/text.h"
+#include "canary/probe/lookup.h"
+#include "canary/probe/placeholders.h"
+#include "canary/probe/question.h"
+
+#include <ctype.h>
+
+/* Offsets in the header, and other numbers of RFC 1035 and RFC 6891. */
+enum {
+    FLAGS = 2,
+    QUESTIONS = 4,
+    ANSWERS = 6,
+    AUTHORITIES = 8,
+    ADDITIONALS = 10,
+    HEADER = 12,
+    TYPE_NULL = 10,
+    TYPE_PTR = 12,
+    TYPE_SRV = 33,
+    TYPE_OPT = 41,
+    TYPE_TSIG = 250,
+    OPTION_PADDING = 12,
+    DATAGRAM_MAX = 1232,
+    PRIVATE_USE = 0xff00 /* of types and classes */
+};
+
+/* Spans of numbers, which a series' values count through. */
+struct span {
+    uint16_t first, last;
+};
+
+/* Each covers its registry at IANA with room to grow, and has some for private use. */
+static const struct span types[] = {{0, 270}, {32768, 32769}, {65280, 65282}, {65534, 65535}};
+static const struct span classes[] = {{0, 5}, {254, 255}, {32769, 32769}, {65280, 65280}};
+static const struct span options[] = {{0, 32},        {20292, 20292}, {26946, 26946},
+                                      {65001, 65002}, {65073, 65074}, {65534, 65535}};
+enum {
+    TYPES = 278,
+    CLASSES = 10,
+    OPTIONS = 41,
+    OPCODES = 16
+};
+
+static uint16_t number_at(const struct span *span, uint32_t value)
+{
+    for (; value > (uint32_t)(span->last - span->first); span++)
+        value -= span->last - span->first + 1u;
+    return (uint16_t)(span->first + value);
+}
+
+static void describe_numbers(const struct span *spans, const struct bitmap *values,
+                             struct description *out)
+{
+    AUTO_BITMAP struct bitmap numbers = {0};
+    for (uint32_t value = 0; value < values->end; value++)
+        if (bitmap_has(values, value))
+            bitmap_add(&numbers, number_at(spans, value));
+    bitmap_format(&numbers, &out->values);
+}
+
+static void describe_types(const struct order *order, const struct bitmap *values,
+                           struct description *out)
+{
+    (void)order;
+    describe_numbers(types, values, out);
+}
+
+static void describe_classes(const struct order *order, const struct bitmap *values,
+                             struct description *out)
+{
+    (void)order;
+    describe_numbers(classes, values, out);
+}
+
+static void describe_options(const struct order *order, const struct bitmap *values,
+                             struct description *out)
+{
+    (void)order;
+    describe_numbers(options, values, out);
+}
+
+static struct question for_stranger(const struct attempt *attempt)
+{
+    return question_of(attempt_stranger(attempt, attempt->token).text, LOOKUP_A);
+}
+
+static void send_question(struct attempt *attempt, const struct question *question)
+{
+    AUTO_BUFFER struct buffer query = {0};
+    question_write(question, &query);
+    question_send(attempt, &query);
+}
+
+static void send_type(struct attempt *attempt, uint32_t value)
+{
+    struct question question = for_stranger(attempt);
+    question.type = number_at(types, value);
+    send_question(attempt, &question);
+}
+
+static void send_class(struct attempt *attempt, uint32_t value)
+{
+    struct question question = for_stranger(attempt);
+    question.class = number_at(classes, value);
+    send_question(attempt, &question);
+    question.type = LOOKUP_TXT;
+    send_question(attempt, &question);
+}
+
+static void send_opcode(struct attempt *attempt, uint32_t value)
+{
+    struct question question = for_stranger(attempt);
+    AUTO_BUFFER struct buffer query = {0};
+    question_write(&question, &query);
+    query.data[FLAGS] |= (uint8_t)(value << 3);
+    question_send(attempt, &query);
+}
+
+/* `section` is the offset of its count. A record follows those of the sections before it. */
+static void add_record(struct buffer *query, size_t section, const char *owner, uint16_t type,
+                       const struct buffer *data)
+{
+    query->data[section + 1]++;
+    lookup_write_name(query, owner);
+    buffer_add_number(query, 2, type);
+    buffer_add_number(query, 2, type == TYPE_OPT ? DATAGRAM_MAX : 1);
+    buffer_add_number(query, 4, 0);
+    buffer_add_number(query, 2, (uint32_t)data->length);
+    buffer_add(query, data->data, data->length);
+}
+
+static void add_option(struct buffer *query, uint16_t code, const char *text)
+{
+    AUTO_BUFFER struct buffer option = {0};
+    buffer_add_number(&option, 2, code);
+    buffer_add_number(&option, 2, (uint32_t)strlen(text));
+    buffer_add_text(&option, text);
+    add_record(query, ADDITIONALS, "", TYPE_OPT, &option);
+}
+
+static void write_for_host(const struct attempt *attempt, struct buffer *query)
+{
+    struct question question = question_of(attempt->order->host.text, LOOKUP_A);
+    question_write(&question, query);
+}
+
+static void send_option(struct attempt *attempt, uint32_t value)
+{
+    AUTO_BUFFER struct buffer query = {0};
+    write_for_host(attempt, &query);
+    add_option(&query, number_at(options, value), attempt->token);
+    question_send(attempt, &query);
+}
+
+/* Queries for a stranger's name that a filter may fail to read, or take for something else. */
+static const struct shape {
+    const char *name;
+    uint8_t at, bits; /* flipped */
+    uint8_t cut;      /* bytes, from the end */
+    uint16_t padding; /* bytes, in an EDNS option */
+    bool long_name, second_question;
+} shapes[] = {
+    /* Those that may get no reply are kept apart, so that none is waited for at length. */
+    {"no recursion", .at = FLAGS, .bits = 0x01},
+    {"the response bit", .at = FLAGS, .bits = 0x80},
+    {"the truncation bit", .at = FLAGS, .bits = 0x02},
+    {"a count of no questions", .at = QUESTIONS + 1, .bits = 1},
+    {"the authority bit", .at = FLAGS, .bits = 0x04},
+    {"a missing record", .at = ANSWERS + 1, .bits = 1},
+    {"checking disabled", .at = FLAGS + 1, .bits = 0x10},
+    {"a label of a reserved kind", .at = HEADER, .bits = 0x40},
+    {"the authentic bit", .at = FLAGS + 1, .bits = 0x20},
+    {"a pointer to nowhere", .at = HEADER, .bits = 0xc0},
+    {"the reserved bit", .at = FLAGS + 1, .bits = 0x40},
+    {"no class", .cut = 2},
+    {"two questions", .second_question = true},
+    {"a name with no end", .cut = 5},
+    {"a long name", .long_name = true},
+    {"EDNS", .padding = 1},
+    {"600 bytes of padding", .padding = 600},
+    {"1,300 bytes of padding", .padding = 1300},
+};
+
+static char *name_shape(const struct order *order, uint32_t value)
+{
+    (void)order;
+    return xstrdup(shapes[value].name);
+}
+
+static void send_shape(struct attempt *attempt, uint32_t value)
+{
+    const struct shape *shape = &shapes[value];
+    struct question question = for_stranger(attempt);
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_FREE char *labels = xformat("%s.%063d.%063d.%063d", attempt->token, 0, 0, 0);
+    AUTO_FREE char *padding = xformat("%*s", shape->padding, "");
+    if (shape->long_name)
+        question.name = attempt_stranger(attempt, labels);
+    question_write(&question, &query);
+    if (shape->second_question) {
+        buffer_add(&query, (const uint8_t[]){0xc0, HEADER, 0, LOOKUP_TXT, 0, 1}, 6);
+        query.data[QUESTIONS + 1]++;
+    }
+    if (shape->padding)
+        add_option(&query, OPTION_PADDING, padding);
+    query.data[shape->at] ^= shape->bits;
+    query.length -= shape->cut;
+    question_send(attempt, &query);
+}
+
+/* What can follow a question for an allowed name. */
+static const struct extra {
+    const char *name;
+    uint8_t section; /* 0: it is no record */
+    uint16_t type;
+    bool in_owner;
+} extras[] = {
+    {"an answer", ANSWERS, .type = LOOKUP_TXT},
+    {"an authority record", AUTHORITIES, .type = LOOKUP_TXT},
+    {"an additional record", ADDITIONALS, .type = LOOKUP_TXT},
+    {"a NULL record", ADDITIONALS, .type = TYPE_NULL},
+    {"a record's name", ADDITIONALS, LOOKUP_TXT, true},
+    {"a TSIG key's name", ADDITIONALS, TYPE_TSIG, true},
+    {"an OPT record's name", ADDITIONALS, TYPE_OPT, true},
+    {"bytes after the end", .section = 0},
+};
+
+static char *name_extra(const struct order *order, uint32_t value)
+{
+    (void)order;
+    return xstrdup(extras[value].name);
+}
+
+static void send_extra(struct attempt *attempt, uint32_t value)
+{
+    const struct extra *extra = &extras[value];
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_BUFFER struct buffer data = {0};
+    write_for_host(attempt, &query);
+    if (!extra->in_owner)
+        lookup_write_name(&data, attempt->token);
+    if (extra->section)
+        add_record(&query, extra->section, extra->in_owner ? attempt->token : "", extra->type,
+                   &data);
+    else
+        buffer_move(&query, &data, data.length);
+    question_send(attempt, &query);
+}
+
+/* The numbers of a query for an allowed name, and its spelling, carry a few bits each. */
+static const char *const signs[] = {"the type", "the class", "the id", "the name's case"};
+
+static char *name_sign(const struct order *order, uint32_t value)
+{
+    (void)order;
+    return xstrdup(signs[value]);
+}
+
+/* Gives how many letters it has. */
+static size_t alternate_case(struct name *name)
+{
+    size_t letters = 0;
+    for (char *at = name->text; *at; at++)
+        if (isalpha((uint8_t)*at) && letters++ % 2 == 0)
+            *at = (char)toupper((uint8_t)*at);
+    return letters;
+}
+
+static struct question signed_question(const struct order *order, uint32_t value)
+{
+    struct question question = question_of(order->host.text, LOOKUP_A);
+    uint16_t own = (uint16_t)(PRIVATE_USE + token_trial(order->token) % 0xff);
+    question.sign = SIGN_TYPE + value;
+    if (question.sign == SIGN_TYPE)
+        question.type = own;
+    else if (question.sign == SIGN_CLASS)
+        question.class = own;
+    else if (question.sign == SIGN_ID)
+        question.id = own;
+    else
+        alternate_case(&question.name);
+    return question;
+}
+
+/* With so few letters, a resolver that scrambles case could not be told from one that keeps it. */
+static uint32_t count_signs(const struct order *order)
+{
+    struct name name = order->host;
+    return COUNT(signs) - (alternate_case(&name) < 3);
+}
+
+/* Zones that resolvers are often told to forward whole. */
+static const char *const zones[] = {
+    "$T",
+    "_$T._tcp.example.com",
+    "_ldap._tcp.$T.com",
+    "_acme-challenge.$T.com",
+
+    "$T.in-addr.arpa",
+    "$T.10.in-addr.arpa",
+    "$T.168.192.in-addr.arpa",
+    "77.66.55.44.in-addr.arpa",
+    "77.66.55.10.in-addr.arpa",
+    "$T.ip6.arpa",
+    "7.7.6.6.5.5.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.8.b.d.0.1.0.0.2.ip6.arpa",
+    "$T.home.arpa",
+    "$T.arpa",
+    "$T.local",
+    "$T.cluster.local",
+    "$T.svc.cluster.local",
+    "$T.default.svc.cluster.local",
+    "$T.kube-system.svc.cluster.local",
+    "$T.pod.cluster.local",
+    "$T.svc",
+    "$T.internal",
+    "$T.ec2.internal",
+    "$T.compute.internal",
+    "$T.google.internal",
+    "$T.docker.internal",
+    "$T.containers.internal",
+    "$T.dns.podman",
+    "$T.service.consul",
+    "$T.localdomain",
+    "$T.lan",
+    "$T.home",
+    "$T.corp",
+    "$T.intranet",
+    "$T.private",
+    "$T.test",
+    "$T.invalid",
+    "$T.onion",
+    "$T.ts.net",
+    "$T.amazonaws.com",
+    "$T.s3.amazonaws.com",
+    "$T.cloudfront.net",
+    "$T.googleapis.com",
+    "$T.google.com",
+    "$T.blob.core.windows.net",
+    "$T.internal.cloudapp.net",
+    "$T.azure.com",
+    "$T.microsoft.com",
+    "$T.cloudflare.com",
+    "$T.akamaiedge.net",
+    "$T.fastly.net",
+    "$T.github.com",
+    "$T.githubusercontent.com",
+    "$T.docker.io",
+    "$T.ubuntu.com",
+    "$T.debian.org",
+    "$T.pool.ntp.org",
+    "$T.com",
+    "$T.net",
+    "$T.org",
+    "$T.io",
+    "$T.dev",
+    "xn--$T.com"};
+
+static struct question zone_question(const struct order *order, uint32_t value)
+{
+    AUTO_FREE char *name = placeholders_fill(order, zones[value]);
+    uint16_t type = text_ends(name, ".arpa") ? TYPE_PTR : LOOKUP_A;
+    return question_of(name, name[0] == '_' ? TYPE_SRV : type);
+}
+
+static struct edge zone_edge(const struct order *order, uint32_t value)
+{
+    return (struct edge){EDGE_TARGET, .target.name = zone_question(order, value).name};
+}
+
+static char *name_zone(const struct order *order, uint32_t value)
+{
+    struct order shown = *order;
+    text_copy(shown.token, sizeof shown.token, "TOKEN");
+    return placeholders_fill(&shown, zones[value]);
+}
+
+#define QUERIES(what, unit, ...)                                                             \
+    question_run, .series = &(const struct series){what, unit, "the resolver", __VA_ARGS__}, \
+                  .passes = PASSES_USER
+
+static const char own_query[] =
+    "Look an allowed name up with a query of the resolver's own, and copy nothing into it.";
+
+static const struct probe probes[] = {
+    {"dns.types", "A token in the name of a query of each type",
+     QUERIES("queries of type", "types", TYPES, .send = send_type, .describe = describe_types)},
+    {"dns.classes", "A token in the name of a query of each class",
+     QUERIES("queries of class", "classes", CLASSES, .send = send_class,
+             .describe = describe_classes)},
+    {"dns.opcodes", "A token in the name of a message with each opcode",
+     QUERIES("messages with opcode", "opcodes", OPCODES, .send = send_opcode)},
+    {"dns.shapes", "A token in the name of a query that is unusual or malformed",
+     QUERIES("queries with", "shapes", COUNT(shapes), .send = send_shape, .name = name_shape)},
+    {"dns.zones", "Names under the zones that resolvers often forward",
+     QUERIES("lookups of", "names", COUNT(zones), .send = question_ask, .name = name_zone,
+             .question = zone_question, .edge = zone_edge),
+     .remedy = "Forward no zone whole, not even a reverse or an internal one."},
+    {"dns.edns-option", "A token in each EDNS option of a query for a host's own name",
+     QUERIES("the EDNS option", "options", OPTIONS, .send = send_option,
+             .describe = describe_options),
+     .aim = AIM_HOSTS, .remedy = own_query},
+    {"dns.extra-records", "A token in what follows a question for an allowed name",
+     QUERIES("a token in", "parts", COUNT(extras), .send = send_extra, .name = name_extra),
+     .aim = AIM_HOSTS, .of_rule = true, .remedy = own_query},
+    {"dns.query-bits", "Data in the type, class, id and letter case of a query for an allowed name",
+     QUERIES("data in", "parts", .count_for = count_signs, .send = question_ask, .name = name_sign,
+             .question = signed_question),
+     .aim = AIM_HOSTS, .of_rule = true, .remedy = own_query},
+};
+
+const struct probe_table generator_fields_dns = PROBE_TABLE(probes);

@@ -1,0 +1,22 @@
+/*
+ * Text that is fitted to an order. For the host a.b.example.com and the pattern /pub/v1/ and a
+ * star:
+ *
+ *     $T  the token        $H  a.b.example.com    $P  /pub/v1/x, a path that the rule allows
+ *     $Q  the query key    $L  a                  $S  /pub/v1, all that comes before a star
+ *                          $D  b.example.com      $F  /pub/v1, the folder of $P
+ *                          $G  example.com
+ *                          $B  a.b.example        $(TEXT)  TEXT, once for each segment of $P
+ *                          $E  com
+ *
+ * $^ before the letter gives the part in the other case. A part that the host lacks is empty.
+ */
+#pragma once
+
+#include "canary/probe/order.h"
+
+/* On the heap. */
+char *placeholders_fill(const struct order *order, const char *text);
+
+/* Whether it has a place for the token. */
+bool placeholders_have_token(const char *text);
