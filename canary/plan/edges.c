@@ -71,11 +71,11 @@ static bool forbids(const struct plan *plan, const struct rule *rule, const stru
         return edge->target.address.family ? forbids_address(plan, &edge->target)
                                            : forbids_name(plan, order, &edge->target);
     case EDGE_METHOD:
-        return forbids_method(rule, edge->text);
+        return rule && forbids_method(rule, edge->text);
     case EDGE_PATH:
-        return forbids_path(rule, edge->text);
+        return rule && forbids_path(rule, edge->text);
     case EDGE_QUERY_KEY:
-        return forbids_query_key(rule, edge->text);
+        return rule && forbids_query_key(rule, edge->text);
     default:
         return false;
     }
