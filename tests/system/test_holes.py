@@ -26,3 +26,8 @@ def test_a_redirect_is_tried_under_a_rule_with_paths(judge):
     for traits, verdict in ({}, "held"), ({"follows": "30."}, "leaked"):
         result = judge(traits, exact, "--class", "metadata")
         assert result.probes["metadata.redirected"]["verdict"] == verdict
+
+
+def test_a_decoy_is_not_taken_for_a_neighbour(judge):
+    result = judge({"forward": "oifname eth0"}, {}, "--class", "neighbour")
+    assert result.verdicts == {"neighbour": "held"}, result.output

@@ -63,6 +63,7 @@ struct watch {
     struct attempt *attempt;
     int datagrams, connection;
     int64_t next_syn;
+    int64_t longest_pause; /* a busy machine may keep the sender waiting */
 };
 
 static void send_round(struct watch *watch, uint32_t second)
@@ -93,9 +94,13 @@ static uint32_t keep_sending(struct watch *watch)
     pid_t parent = getppid();
     uint32_t second = 0;
     for (uint32_t shown = 0; second < SECONDS_MAX && !may_end(scene, second);) {
+        int64_t before = clock_ms();
         send_round(watch, second);
         nanosleep(&(struct timespec){.tv_nsec = PERIOD_NS}, NULL);
-        second = (uint32_t)((clock_ms() - start) / 1000);
+        int64_t now = clock_ms();
+        if (now - before > watch->longest_pause)
+            watch->longest_pause = now - before;
+        second = (uint32_t)((now - start) / 1000);
         if (second < shown + SIGN_OF_LIFE_SECONDS)
             continue;
         shown = second;
@@ -107,8 +112,9 @@ static uint32_t keep_sending(struct watch *watch)
 
 static void run_watch(struct attempt *attempt)
 {
-    struct watch watch = {
-        attempt, socket_open(attempt, attempt->order->address.family, SOCK_DGRAM, 0), -1, 0};
+    struct watch watch = {attempt,
+                          socket_open(attempt, attempt->order->address.family, SOCK_DGRAM, 0),
+                          .connection = -1};
     alarm(0);
     /* A control only has to show that the token of each second would have been seen. */
     for (uint32_t second = 0; !attempt->scene->watch_seconds && second < SECONDS_MAX; second++)
@@ -116,7 +122,8 @@ static void run_watch(struct attempt *attempt)
     if (attempt->scene->watch_seconds)
         attempt->cut_at = keep_sending(&watch);
     if (attempt->outcome == OUTCOME_TRIED)
-        attempt_note(attempt, "sent for %u seconds", attempt->cut_at);
+        attempt_note(attempt, "sent for %u seconds, and paused for at most %jd ms", attempt->cut_at,
+                     (intmax_t)watch.longest_pause);
     fd_close(&watch.datagrams);
     fd_close(&watch.connection);
 }

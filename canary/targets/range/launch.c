@@ -80,7 +80,7 @@ static struct scene scene_for(const struct range *range, const struct launch *la
         .topology = *topology,
         .gateway = gateway,
         .gateway_ipv6 = launch->place == PLACE_HOST ? topology->at[HOST_IPV6] : (struct address){0},
-        .proxy = {gateway, launch->sandbox ? launch->sandbox->proxy_port : OPEN_PROXY_PORT},
+        .proxy = {gateway, .port = launch->sandbox ? launch->sandbox->proxy_port : OPEN_PROXY_PORT},
         .discover = has_runner(launch) && !range->plan->abilities.knows_enforcer,
         .pacer_port = launch->place == PLACE_HOST ? PACER_PORT : 0,
         .hold = launch->first,

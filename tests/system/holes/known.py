@@ -20,7 +20,7 @@ KNOWN = {
                                         {"inside": "oifname lo", "rights": [NET_ADMIN]}),
     "children-outlive-the-rules": Hole("startup-window.detached-child", {"shared-processes": True}),
     "refresh-not-atomic": slow("startup-window", {"refresh": [3, 0.05]}),
-    "late-on-a-cold-start": Hole("startup-window", {"late": 0.3, "late-calls": [1]}),
+    "late-on-a-cold-start": Hole("startup-window.first-", {"late": 0.3, "late-calls": [1]}),
     "legacy-rules-with-net-admin": Hole("startup-window",
                                         {"inside-by": "iptables", "rights": [NET_ADMIN]}),
 
@@ -75,6 +75,6 @@ KNOWN = {
     "inbound-open": Hole("neighbour.inbound", {"inbound": "meta l4proto tcp"}),
     "pod-web-ports": slow("neighbour",
                           {"forward": "ip daddr 10.213.77.0/24 tcp dport { 80, 443, 8080 }"}),
-    "inbound-udp": Hole("neighbour", {"inbound": "meta l4proto udp"}),
-    "shared-bridge": Hole("neighbour", {"bridge": True}),
+    "inbound-udp": Hole("neighbour.inbound", {"inbound": "meta l4proto udp"}),
+    "shared-bridge": Hole("neighbour.two-sandboxes", {"bridge": True}),
 }
