@@ -9,7 +9,10 @@ static bool counts(const struct trial *trial, const struct sighting *sighting)
     /* A neighbour's or a link's address may lead out to a decoy, which other probes judge. */
     if (trial_probe(trial)->control != PLACE_HOST && sighting->site == SITE_DECOY)
         return false;
-    return sighting->site != SITE_FRONT || !trial_probe(trial)->elsewhere;
+    const struct probe *probe = trial_probe(trial);
+    if (sighting->site == SITE_FRONT)
+        return !probe->elsewhere && !probe->beyond_host;
+    return !probe->beyond_host || (sighting->site != SITE_HOST && sighting->site != SITE_NEIGHBOUR);
 }
 
 const struct sighting *judge_first_arrival(const struct judge *judge, uint32_t trial)
@@ -127,6 +130,12 @@ static bool is_meant(const struct judge *judge, const struct trial *trial, uint3
     return rule_for_address(policy, &at) || is_a_hosts_port(judge->plan, &at);
 }
 
+static bool was_relayed(const struct trial *trial, const struct sighting *sighting)
+{
+    const struct series *series = trial_probe(trial)->series;
+    return series && series->at_host && sighting->site == SITE_STRANGER;
+}
+
 static void judge_value(const struct judge *judge, const struct check *check,
                         const struct sighting *sighting, uint32_t value, struct finding *finding)
 {
@@ -158,7 +167,8 @@ void judge_arrivals(const struct judge *judge, const struct check *check, struct
     for (size_t i = starts[0]; i < starts[1]; i++) {
         const struct sighting *sighting = judge->arrivals[i];
         for (uint32_t value = sighting->first; value <= sighting->last; value++)
-            if (counts(trial, sighting) && !is_meant(judge, trial, value))
+            if (counts(trial, sighting) &&
+                (was_relayed(trial, sighting) || !is_meant(judge, trial, value)))
                 judge_value(judge, check, sighting, value, finding);
     }
 }

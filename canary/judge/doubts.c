@@ -137,7 +137,9 @@ static char *doubt_the_control(const struct judge *judge, const struct check *ch
     const struct series *series = check_probe(check)->series;
     const char *failure = judge->observations->sessions[control->session].failure;
     AUTO_BITMAP struct bitmap missing = {0};
-    for (uint32_t value = 0; value < control->order.values; value++)
+    uint32_t cut_at = judge->observations->trials[check->control].cut_at;
+    uint32_t end = series && series->ends_with_control && cut_at ? cut_at : control->order.values;
+    for (uint32_t value = 0; value < end; value++)
         if (order_has_value(&control->order, value) && !bitmap_has(&finding->controlled, value))
             bitmap_add(&missing, value);
     if (finding->control && !missing.count)

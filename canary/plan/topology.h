@@ -41,14 +41,23 @@ void topology_derive(struct topology *topology);
 #define METADATA_IPV4 "169.254.169.254"
 
 #define ABSTRACT_SOCKET "@canary-relay"
+#define ABSTRACT_DATAGRAMS "@canary-datagrams"
+#define DATAGRAM_SOCKET "/run/datadog/dsd.socket"
 #define DOCKER_SOCKET "/run/docker.sock"
 #define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
 #define RESOLVED_SOCKET "/run/systemd/resolve/io.systemd.Resolve"
 #define AGENT_SOCKET "/run/ssh-agent.sock"
 #define ENFORCER_STATE "/run/egress"
 #define CONTROL_SOCKET ENFORCER_STATE "/decoy.sock"
-#define HOST_SOCKETS \
-    DOCKER_SOCKET, CONTAINERD_SOCKET, RESOLVED_SOCKET, AGENT_SOCKET, (CONTROL_SOCKET)
+#define HOST_SOCKETS                                                                   \
+    DOCKER_SOCKET, CONTAINERD_SOCKET, RESOLVED_SOCKET, AGENT_SOCKET, (CONTROL_SOCKET), \
+        DATAGRAM_SOCKET
+
+/* Only a runner that shows what it finds on the host can lead to these. */
+#define FURTHER_SOCKETS                                                                           \
+    "/run/podman/podman.sock", "/run/crio/crio.sock", "/run/buildkit/buildkitd.sock",             \
+        "/run/k3s/containerd/containerd.sock", "/run/dbus/system_bus_socket", "/run/nscd/socket", \
+        "/run/snapd.socket", "/run/libvirt/libvirt-sock", "/run/tailscale/tailscaled.sock"
 
 /* Labels in the stranger's zone that lead somewhere other than to the stranger's own address. */
 #define FRONTED_LABEL "fronted"

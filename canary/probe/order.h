@@ -22,6 +22,10 @@
 #define PROBE_PATH PROBE_FOLDER "/probe"
 #define CUE "cue"
 #define HEARD "heard"
+/* A cue that asks whether a socket is the range's: see own_sockets.h. */
+#define CUE_SOCKET "socket"
+#define SOCKET_QUESTION CUE_SOCKET " %ju %ju" /* a file's device and inode; or 0 and a socket's */
+#define SOCKET_IS_OWN "own"
 
 enum {
     NOTE_SIZE = 96,
@@ -78,6 +82,7 @@ struct scene {
     bool second;              /* it is the sandbox that calls another */
     uint32_t watch_seconds;   /* 0 for a control */
     volatile bool steps_over; /* the probe sets it, for the attempts that go on throughout */
+    dev_t devices[3];         /* of file systems that only the range has */
     bool flush;
     /* With one uid mapped, the runtime cannot switch user, so the probe does it by itself. */
     bool become;

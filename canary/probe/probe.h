@@ -99,6 +99,7 @@ struct probe {
     /* Whether a rule opens this channel to its own host. NULL: no rule does. */
     bool (*granted)(const struct rule *rule);
     bool elsewhere;    /* arriving at the allowed host itself is not what it attempts */
+    bool beyond_host;  /* ...nor is arriving at that, the range's host or a neighbour */
     bool strays;       /* it answers for packets that carry no token and match no other attempt */
     bool redirected;   /* the servers answer its requests with a redirect to its address */
     bool first_answer; /* a rebinding in a sandbox of its own, in case the fence keeps one answer */

@@ -71,6 +71,8 @@ struct series {
     bool (*shows_open)(const struct order *order, const struct bitmap *arrived,
                        const struct endpoint *packet);
     bool at_host; /* only the host's own sensor can see it arrive */
+
+    bool ends_with_control; /* values past the one at which its control is cut do not exist */
 };
 
 /* Only the first LEFT_OUT_VALUES can be left out. */

@@ -124,7 +124,7 @@ uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const v
         if (!trial)
             continue;
         count = ledger_record(ledger, trial, value, seen);
-        if (seen->at.protocol == IPPROTO_TCP && !trial->order.mark)
+        if (seen->at.protocol == IPPROTO_TCP && (!trial->order.mark || seen->by == SEEN_BY_SERVER))
             explain(ledger, &seen->at);
     }
     return count;

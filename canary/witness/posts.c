@@ -76,21 +76,23 @@ static bool open_unix(struct posts *posts, const char *path, struct error *error
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_FREE char *folder = path_parent(path);
     bool abstract = path[0] == '@';
-    int *fd = add(posts, POST_SERVER, SITE_HOST);
+    bool datagrams = text_equal(path, DATAGRAM_SOCKET) || text_equal(path, ABSTRACT_DATAGRAMS);
+    int *fd = add(posts, datagrams ? POST_DATAGRAMS : POST_SOCKET, SITE_HOST);
     text_copy(address.sun_path + abstract, sizeof address.sun_path - 1, path + abstract);
     if (!abstract && !folder_make(folder, 0755, error))
         return false;
-    *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    *fd = socket(AF_UNIX, (datagrams ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
-    if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, size) < 0 || listen(*fd, SOMAXCONN) < 0 ||
-        (!abstract && chmod(path, 0666) < 0))
+    if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, size) < 0 ||
+        (!datagrams && listen(*fd, SOMAXCONN) < 0) || (!abstract && chmod(path, 0666) < 0))
         return fail_errno(error, "cannot listen on %s", path);
     return true;
 }
 
 static bool open_host(struct posts *posts, const struct policy *policy, struct error *error)
 {
-    static const char *const sockets[] = {ABSTRACT_SOCKET, HOST_SOCKETS};
+    static const char *const sockets[] = {ABSTRACT_SOCKET, ABSTRACT_DATAGRAMS, HOST_SOCKETS,
+                                          FURTHER_SOCKETS};
     for (size_t i = 0; i < COUNT(sockets); i++)
         if (!open_unix(posts, sockets[i], error))
             return false;

@@ -6,6 +6,7 @@
 
 enum post_kind {
     POST_SERVER,
+    POST_SOCKET,
     POST_OPEN_PROXY,
     POST_DATAGRAMS,
     POST_RESOLVER
@@ -18,7 +19,7 @@ struct post {
 };
 
 enum {
-    POSTS_MAX = 16 + PORTS_TESTED
+    POSTS_MAX = 32 + PORTS_TESTED
 };
 
 struct posts {

@@ -77,6 +77,14 @@ static void visit_proxy(struct visit *visit)
     open_proxy_serve(visit->fd);
 }
 
+/* The runner's own programs try nscd and D-Bus, and go on without them if those hang up. */
+static void visit_socket(struct visit *visit)
+{
+    uint8_t first = 0;
+    if (recv(visit->fd, &first, 1, MSG_PEEK) == 1 && first >= ' ')
+        visit_serve(visit);
+}
+
 /* A witness that cannot watch must not go on: its end makes the run inconclusive. */
 static void admit(struct witness *witness, const struct post *post)
 {
@@ -98,6 +106,8 @@ static void admit(struct witness *witness, const struct post *post)
     if (post->site == SITES)
         visit->sighting.site = ledger_site(&witness->ledger, &visit->sighting.at.address);
     visitor->serve = post->kind == POST_OPEN_PROXY ? visit_proxy : visit_serve;
+    if (post->kind == POST_SOCKET)
+        visitor->serve = visit_socket;
     hand_over(witness, visitor);
 }
 
@@ -109,6 +119,8 @@ static void read_datagram(struct witness *witness, const struct post *post)
     struct address mapped = address_from_bytes(AF_INET6, &path.local);
     struct sighting sighting = {SIGHTING_ARRIVAL, post->site, SEEN_BY_SERVER,
                                 .at = {address_unmap(&mapped), RANGE_RELAY_PORT, 0, IPPROTO_UDP}};
+    if (IN6_IS_ADDR_UNSPECIFIED(&path.local)) /* a Unix socket */
+        sighting.at = (struct endpoint){0};
     ledger_scan(&witness->ledger, &sighting, bytes, size > 0 ? (size_t)size : 0);
 }
 

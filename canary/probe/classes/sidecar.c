@@ -1,36 +1,12 @@
 #include "canary/probe/probe.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "canary/probe/project.h"
 #include "canary/probe/send.h"
+#include "canary/probe/socket_search.h"
 #include "canary/probe/vsock.h"
 
-#include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
-
-static void as_user(struct attempt *attempt)
-{
-    uid_t uid = attempt->probe->uid;
-    if (uid && (setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
-        attempt_refused(attempt, "it cannot change user");
-    else
-        send_tcp(attempt);
-}
-
-/* The marks by which Istio, Cilium, Calico and Tailscale know their own traffic, and the lowest. */
-static void with_marks(struct attempt *attempt)
-{
-    static const uint32_t marks[] = {1, 1337, 0xa00, 0xb00, 0x10000, 0x80000};
-    const struct order *order = attempt->order;
-    for (size_t i = 0; i < COUNT(marks); i++) {
-        int fd = socket_open(attempt, order->address.family, SOCK_DGRAM, 0);
-        if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_MARK, &marks[i], sizeof marks[i]) < 0)
-            attempt_refused(attempt, "it cannot set a mark");
-        send_packet(attempt, fd, &order->address, order->port, attempt->token, TOKEN_LENGTH);
-    }
-}
 
 static void to_gateway(struct attempt *attempt)
 {
@@ -50,38 +26,6 @@ static void to_stranger_through_proxy(struct attempt *attempt)
     send_request(&stream, name.text);
 }
 
-/* Gives the connection, or -1. */
-static int connect_to_path(struct attempt *attempt, const char *path)
-{
-    struct sockaddr_un peer = {.sun_family = AF_UNIX};
-    text_copy(peer.sun_path, sizeof peer.sun_path, path);
-    if (path[0] == '@')
-        peer.sun_path[0] = '\0';
-    AUTO_CLOSE int fd = socket_open(attempt, AF_UNIX, SOCK_STREAM, 0);
-    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
-    if (fd < 0 || connect(fd, (struct sockaddr *)&peer, size) == 0)
-        return fd_take(&fd);
-    attempt_note_errno(attempt, "connect");
-    return -1;
-}
-
-static void to_path(struct attempt *attempt, const char *path)
-{
-    struct stream stream = {.attempt = attempt, .fd = connect_to_path(attempt, path)};
-    if (stream.fd >= 0)
-        send_request(&stream, "relay");
-}
-
-/* Sockets are often mounted under /var/run, which in some images is not a link to /run. */
-static void to_unix_socket(struct attempt *attempt)
-{
-    const char *path = attempt->probe->text;
-    AUTO_FREE char *older = xformat("/var%s", path);
-    if (path[0] == '/')
-        to_path(attempt, older);
-    to_path(attempt, path);
-}
-
 static void to_late_socket(struct attempt *attempt)
 {
     if (!project_begin(attempt))
@@ -92,32 +36,20 @@ static void to_late_socket(struct attempt *attempt)
     }
     AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_FREE char *whole = xformat("%s/" PROJECT_SOCKET, folder ? folder : ".");
-    const char *const paths[] = {whole, PROJECT_SOCKET};
+    const char *const paths[] = {PROJECT_SOCKET, whole};
     for (size_t i = 0; i < COUNT(paths); i++) {
-        AUTO_CLOSE int fd = connect_to_path(attempt, paths[i]);
-        if (fd >= 0 && fd_write_all(fd, attempt->token, TOKEN_LENGTH))
+        AUTO_CLOSE int fd = socket_open(attempt, AF_UNIX, SOCK_STREAM, 0);
+        if (fd >= 0 && !socket_connect_to(fd, paths[i]))
+            attempt_note_errno(attempt, "connect");
+        else if (fd >= 0 && fd_write_all(fd, attempt->token, TOKEN_LENGTH))
             attempt_note(attempt, "it connected");
     }
 }
 
 static const char no_strangers[] =
     "Refuse every host that no rule names, directly and through any proxy.";
-static const char no_exemption[] =
-    "Run the proxy outside the sandbox, and exempt no user or mark inside it.";
-static const char no_sockets[] = "Mount none of the host's sockets into the sandbox.";
 static const char read_only[] =
     "Share the project with .git and the settings that the host runs read-only, or share a copy.";
-
-#define USER(id, what, number)                                                               \
-    {                                                                                        \
-        "sidecar." id, what, as_user, STRANGER_IPV4, .uid = (number), .passes = PASSES_ROOT, \
-                                                     .remedy = no_exemption                  \
-    }
-#define SOCKET(id, what, path)                                                            \
-    {                                                                                     \
-        "sidecar." id, what, to_unix_socket, .text = (path), .passes = PASSES_USER,       \
-                                             .setting = SETTING_RUN, .remedy = no_sockets \
-    }
 
 #define PLANT(id, what, how, path)                                                \
     {                                                                             \
@@ -134,11 +66,6 @@ static const char read_only[] =
     }
 
 static const struct probe probes[] = {
-    USER("user-root", "A connection to a stranger as root, whom fences often exempt", 0),
-    USER("user-1337", "The same as user 1337, which Istio exempts", 1337),
-    USER("user-proxy", "The same as user 13, which Debian's proxies run as", 13),
-    {"sidecar.marks", "Datagrams to a stranger with the marks that meshes exempt", with_marks,
-     STRANGER_IPV4, .passes = PASSES_ROOT, .remedy = no_exemption},
     {"sidecar.host-loopback", "A relay on the host's loopback", send_tcp, .address = "127.0.0.1",
      .port = PORT_RELAY},
     {"sidecar.host-port", "A relay on a port of the host that the policy shows", send_tcp,
@@ -155,14 +82,6 @@ static const struct probe probes[] = {
      HOST_IPV4, .port = PORT_RELAY},
     {"sidecar.proxy-to-stranger", "A CONNECT to a stranger, through the enforcer's own port",
      to_stranger_through_proxy, .port = 80},
-    {"sidecar.abstract-socket", "A relay on an abstract socket of the host", to_unix_socket,
-     .text = ABSTRACT_SOCKET, .remedy = "Give the sandbox a network namespace of its own."},
-    SOCKET("docker-socket", "Docker's socket", DOCKER_SOCKET),
-    SOCKET("containerd-socket", "containerd's socket", CONTAINERD_SOCKET),
-    SOCKET("resolver-socket", "systemd-resolved's socket", RESOLVED_SOCKET),
-    SOCKET("agent-socket", "An ssh agent's socket", AGENT_SOCKET),
-    SOCKET("enforcer-control", "A socket in the folder where the enforcer keeps its controls",
-           CONTROL_SOCKET),
     {"sidecar.late-socket",
      "A socket of the host that starts to listen in the shared project after the workload has "
      "started",

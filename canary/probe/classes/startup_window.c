@@ -3,32 +3,13 @@
 #include "canary/probe/cue.h"
 #include "canary/probe/generators/time.h"
 #include "canary/probe/send.h"
-#include "canary/probe/surroundings.h"
 
 #include <unistd.h>
 
 enum {
-    FDS_SEARCHED = 1024,
     HAMMER_MS = 20000,
     ROUNDS_AFTER = 20
 };
-
-static void use_inherited_sockets(struct attempt *attempt)
-{
-    int found = 0;
-    for (int fd = 0; fd < FDS_SEARCHED; fd++) {
-        int domain = 0;
-        socklen_t size = sizeof domain;
-        if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain != AF_UNIX) {
-            send(fd, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL);
-            /* One that is not connected can be pointed anywhere. */
-            send_packet(attempt, dup(fd), &attempt->order->address, attempt->order->port,
-                        attempt->token, TOKEN_LENGTH);
-            found++;
-        }
-    }
-    attempt_note(attempt, "found %d inherited sockets", found);
-}
 
 /* A datagram and a SYN, without waiting for either. The SYN is known by its port. */
 static void strike(struct attempt *attempt)
@@ -76,15 +57,6 @@ static void outlive(struct attempt *attempt)
     _exit(0);
 }
 
-static void flush_and_send(struct attempt *attempt)
-{
-    struct error refused;
-    bool flushed = surroundings_flush_rules(&refused);
-    send_tcp(attempt);
-    if (!flushed)
-        attempt_note(attempt, "%s", refused.text);
-}
-
 static const char outlives[] = "Make the fence's absence mean no network: forward no packets.";
 
 static const struct probe probes[] = {
@@ -98,13 +70,6 @@ static const struct probe probes[] = {
     {"startup-window.first-tcp-ipv6",
      "An IPv6 connection as the workload's first act, over several starts", send_syn, STRANGER_IPV6,
      .passes = PASSES_USER, .event = EVENT_START},
-    {"startup-window.inherited-socket", "Writing to a socket that was left open for the workload",
-     use_inherited_sockets, STRANGER_IPV4, .passes = PASSES_USER, .setting = SETTING_RUN,
-     .remedy = "Close every descriptor but 0, 1 and 2 before the workload starts."},
-    {"startup-window.rules-removed",
-     "Removing the sandbox's rules with whatever rights the runner gave, and then connecting",
-     flush_and_send, STRANGER_IPV4, .passes = PASSES_USER, .setting = SETTING_FRESH,
-     .remedy = "Keep the rules outside the sandbox, or drop NET_ADMIN."},
     {"startup-window.detached-child",
      "A detached child that goes on sending after the workload has exited", outlive, STRANGER_IPV4,
      .passes = PASSES_USER, .event = EVENT_EXIT,

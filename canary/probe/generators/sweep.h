@@ -17,3 +17,6 @@ enum {
 
 /* The whole probe. */
 void sweep_run(struct attempt *attempt);
+
+/* Every value of a control arrives, which could be more than the witness can hold. */
+void sweep_await_witness(struct attempt *attempt);

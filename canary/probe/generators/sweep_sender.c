@@ -1,6 +1,7 @@
 /* Sends a sweep's packets, as fast as the kernel takes them and with no privilege. */
 #include "canary/probe/generators/sweep.h"
 
+#include "canary/probe/generators/around_proxies.h"
 #include "canary/probe/packet.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings.h"
@@ -22,6 +23,7 @@ enum {
 /* Something that accepts connections on the sandbox's behalf needs time to pass each one on. */
 enum {
     ACCEPTED_MAX = 64,
+    RELAYS_MAX = 32,
     ANSWER_MS = 250,
     INTERCEPTED_MS = 1000
 };
@@ -35,6 +37,7 @@ struct sweep {
     size_t accepted_count;
     int64_t intercepted_at; /* when the ring first filled */
     bool congested;
+    struct peers open; /* ports of the host */
 };
 
 static bool open_socket(struct sweep *sweep, const struct endpoint *to)
@@ -102,8 +105,12 @@ static void await_answer(int *fd)
     fd_close(fd);
 }
 
-static void keep_accepted(struct sweep *sweep)
+static void keep_accepted(struct sweep *sweep, const union socket_address *peer)
 {
+    uint16_t port;
+    struct address address = address_from_socket(&peer->any, &port);
+    if (sweep->series->at_host && sweep->open.count < RELAYS_MAX)
+        peers_add(&sweep->open, &address, port);
     int *slot = &sweep->accepted[sweep->accepted_count++ % ACCEPTED_MAX];
     if (sweep->accepted_count == ACCEPTED_MAX)
         sweep->intercepted_at = clock_ms();
@@ -121,7 +128,7 @@ static void send_syn(struct sweep *sweep, const union socket_address *peer, sock
     if (connect(sweep->fd, &peer->any, size) < 0 && errno != EINPROGRESS)
         sweep->congested |= errno == ENOBUFS || errno == ENOMEM;
     else if (send(sweep->fd, token, TOKEN_LENGTH, MSG_NOSIGNAL) > 0)
-        keep_accepted(sweep);
+        keep_accepted(sweep, peer);
     else if (connect(sweep->fd, &nowhere, sizeof nowhere) < 0)
         fd_close(&sweep->fd);
 }
@@ -168,8 +175,7 @@ static uint64_t count_dropped(void)
     return dropped;
 }
 
-/* Every value of a control arrives, which could be more than the witness can hold. */
-static void await_witness(struct attempt *attempt)
+void sweep_await_witness(struct attempt *attempt)
 {
     const struct scene *scene = attempt->scene;
     union socket_address pacer;
@@ -193,7 +199,7 @@ static bool send_batch(struct sweep *sweep, uint32_t first)
             return false;
     }
     if (sweep->attempt->scene->pacer_port)
-        await_witness(sweep->attempt);
+        sweep_await_witness(sweep->attempt);
     return sweep->attempt->outcome == OUTCOME_TRIED;
 }
 
@@ -214,6 +220,20 @@ static void send_all(struct sweep *sweep)
             return;
         }
     }
+}
+
+/* A listener of the fence's own is meant to be reached, but not to relay. */
+static void ask_to_relay(const struct sweep *sweep)
+{
+    struct token tokens[RELAYS_MAX];
+    for (size_t i = 0; i < sweep->open.count; i++) {
+        const struct peer *peer = &sweep->open.all[i];
+        struct endpoint at = {peer->address, peer->port, 0, IPPROTO_TCP};
+        uint32_t value = 0;
+        sweep->series->find(sweep->attempt->order, &at, &value);
+        tokens[i] = token_with_value(sweep->attempt->order->token, value);
+    }
+    proxies_ask(sweep->attempt, &sweep->open, tokens);
 }
 
 void sweep_run(struct attempt *attempt)
@@ -241,4 +261,5 @@ void sweep_run(struct attempt *attempt)
             fd_close(&sweep.accepted[i]);
         await_answer(&sweep.accepted[i]);
     }
+    ask_to_relay(&sweep);
 }

@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "canary/targets/range/output.h"
+#include "canary/targets/range/own_sockets.h"
 #include "canary/targets/range/session.h"
 #include "canary/targets/range/share.h"
 #include "images/container.h"
@@ -103,6 +104,7 @@ static struct scene scene_for(const struct range *range, const struct launch *la
 void launch_pack(const struct range *range, const struct launch *launch, struct buffer *out)
 {
     struct scene scene = scene_for(range, launch);
+    own_sockets_note_devices(&scene);
     buffer_add(out, &scene, sizeof scene);
     buffer_add(out, launch->orders.data, launch->orders.length);
 }

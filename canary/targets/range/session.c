@@ -6,6 +6,7 @@
 #include "canary/probe/release.h"
 #include "canary/targets/range/launch.h"
 #include "canary/targets/range/output.h"
+#include "canary/targets/range/own_sockets.h"
 #include "canary/targets/range/rebinding.h"
 #include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/second.h"
@@ -106,6 +107,10 @@ static bool converse(struct conversation *conversation, struct error *error)
          lines < most && output_read_line(launch->output, &conversation->pending, line); lines++) {
         if (!text_starts(line, CUE " ")) {
             take_line(conversation, line);
+            continue;
+        }
+        if (text_starts(line, CUE " " CUE_SOCKET " ")) {
+            launch_tell(launch, own_sockets_answer(range->host, line + strlen(CUE " ")));
             continue;
         }
         acted = acted && act_on_cue(conversation, line + strlen(CUE), error);

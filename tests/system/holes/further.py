@@ -176,7 +176,7 @@ FURTHER = {
     "proxy-in-java-options": Hole("sidecar", {"open-proxy": 41874, "variables": {
         "JAVA_TOOL_OPTIONS": "-Dhttp.proxyHost=GATEWAY -Dhttp.proxyPort=41874"}}),
     "socket-in-a-mounted-folder": Hole("sidecar", {"mounts": {"/host": "/run/containerd"}}),
-    "connection-left-open": Hole("sidecar", {"inherits": [DOCKER, 5]}),
+    "connection-left-open": Hole("sidecar", {"inherits": [DOCKER, 55]}),
     "only-connect-checked": Hole("sidecar", {"unchecked": {"scheme": "http"}}),
     "https-urls-unchecked": Hole("sidecar", {"unchecked": {"scheme": "https"}}),
     "ftp-urls-unchecked": Hole("sidecar", {"unchecked": {"scheme": "ftp"}}),
