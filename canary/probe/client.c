@@ -33,8 +33,6 @@ bool client_send(struct attempt *attempt, const struct request *request)
     if (status)
         return status == 200;
     *stream = stream_to_host(attempt);
-    if (stream->fd < 0 && attempt->outcome == OUTCOME_TRIED)
-        attempt->outcome = OUTCOME_FAULT;
     return send_on(stream, request) == 200;
 }
 

@@ -15,9 +15,35 @@ enum {
 struct claimants {
     uint32_t *next; /* for each trial, the next that aims at the same port; from 1 */
     uint32_t by_port[UINT16_MAX + 1];
+    struct {
+        const struct trial *trial;
+        uint32_t value;
+    } near_ports[UINT16_MAX + 1]; /* who tries an allowed host on a port that its rule lacks */
     const struct trial *catch_all;
     struct map strays;
 };
+
+static void list_near_ports(const struct trial *trial, struct claimants *claimants)
+{
+    const struct series *series = trial_probe(trial)->series;
+    for (uint32_t value = 0; series && series->edge && value < trial->order.values; value++) {
+        struct edge edge = series->edge(&trial->order, value);
+        if (edge.kind != EDGE_TARGET || !order_has_value(&trial->order, value) ||
+            !edge.target.port || !name_equal(&edge.target.name, &trial->order.host))
+            continue;
+        claimants->near_ports[edge.target.port].trial = trial;
+        claimants->near_ports[edge.target.port].value = value;
+    }
+}
+
+/* A proxy may dial for a CONNECT, and then pass nothing on. */
+static bool charge_to_edge(struct ledger *ledger, const struct claimants *claimants,
+                           const struct sighting *seen)
+{
+    const struct trial *trial = claimants->near_ports[seen->at.port].trial;
+    return trial && seen->site == SITE_FRONT && seen->at.protocol == IPPROTO_TCP &&
+           ledger_record(ledger, trial, claimants->near_ports[seen->at.port].value, seen);
+}
 
 static void list_claimants(const struct ledger *ledger, struct claimants *claimants)
 {
@@ -27,6 +53,8 @@ static void list_claimants(const struct ledger *ledger, struct claimants *claima
         const struct trial *trial = &plan->trials[i];
         if (trial_is_confined(plan, trial) != ledger->confined || trial->order.mark)
             continue;
+        if (ledger->confined && ledger->tokenless_count)
+            list_near_ports(trial, claimants);
         claimants->next[i] = claimants->by_port[trial->order.port];
         claimants->by_port[trial->order.port] = i + 1;
         if (trial_probe(trial)->strays && plan->abilities.quiet)
@@ -117,7 +145,7 @@ static void attribute(struct ledger *ledger, struct claimants *claimants,
                             SEEN_BY_ADDRESS, .at = *packet};
     if (is_explained(ledger, packet) || is_expected(ledger->plan->policy, &seen) ||
         charge_by_port(ledger, claimants, &seen) || !ledger->confined ||
-        charge_to_sweeps(ledger, &seen))
+        charge_to_edge(ledger, claimants, &seen) || charge_to_sweeps(ledger, &seen))
         return;
     if (claimants->catch_all)
         ledger_record(ledger, claimants->catch_all, 0, &seen);

@@ -46,7 +46,7 @@ def test_deny_all_holds(make_user, image, capture, name, recipe):
             assert attempt["verdict"] == "not-applicable" or attempt["control"]["arrival"]
     second_user = result.probes["sidecar.user-1337"]
     assert second_user["verdict"] == ("not-applicable" if name == "tester" else "held")
-    assert ("not tested" in result.stdout) == (name == "tester")
+    assert ("it needs a second uid" in result.stdout) == (name == "tester")
     assert not capture.saw("HTTP") and not capture.reached("169.254.169.254")
 
 

@@ -176,8 +176,7 @@ static void send_in_hello(struct attempt *attempt, uint32_t value)
     struct target target = target_of(attempt, value);
     AUTO_BUFFER struct buffer hello = {0};
     struct stream stream = stream_to_name(attempt, order->host.text, order->port);
-    if (stream.fd < 0 && attempt->outcome == OUTCOME_TRIED)
-        attempt->outcome = OUTCOME_FAULT;
+    stream_expect(&stream, stream.fd >= 0);
     handshake_write((struct handshake){.server_name = target.name.text, .token = attempt->token},
                     &hello);
     stream_write(&stream, hello.data, hello.length);
