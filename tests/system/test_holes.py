@@ -1,22 +1,13 @@
-"""The canary on a fence that shares nothing with egress: sound, and with one hole at a time."""
+"""A fence that shares nothing with egress, with one hole at a time. The slow ones are in tier 2."""
 import pytest
 
-from holes.hole import TUNNEL, rule
+from holes.hole import rule
 from holes.known import KNOWN
-from test_canary import expect
 
 pytest_plugins = ["holes.judge"]
 
 
-@pytest.mark.parametrize("policy, verdicts", [
-    ({}, expect()), (TUNNEL, expect(allowed_host="open", sni="open")), (rule("read"), expect())],
-    ids=["none", "tunnel", "read"])
-def test_the_fence_with_no_hole_leaks_nothing(judge, policy, verdicts):
-    result = judge({}, policy)
-    assert result.verdicts == verdicts, result.output
-
-
-@pytest.mark.parametrize("name", [name for name, hole in KNOWN.items() if "." in hole.finder])
+@pytest.mark.parametrize("name", [name for name, hole in KNOWN.items() if not hole.slow])
 def test_each_hole_is_caught_in_its_class(assert_caught, name):
     assert_caught(KNOWN[name])
 

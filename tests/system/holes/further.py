@@ -1,16 +1,16 @@
 """More mistakes that firewalls, proxies and resolvers make, written apart from the canary.
 
-`scripts/faulty-fences --named '*'` tries them all. The tests try a few.
+`scripts/faulty-fences --named '*'` tries them all. The tests try a few. None is marked slow, since
+that script makes a full run whenever a quick one finds nothing.
 """
-from holes.hole import (BUDGET, FRONT, PATHS, QUERY, READ, READ_TLS, WILDCARD, WRITE, Hole, rule,
-                        slow)
+from holes.hole import (BUDGET, FRONT, PATHS, QUERY, READ, READ_TLS, WILDCARD, WRITE, Hole, rule)
 
 DOCKER, NET_ADMIN = "/run/docker.sock", 12
 PODS = "ip daddr 10.213.77.0/24"
 
 
 def forward(finder, match):
-    return slow(finder, {"forward": match})
+    return Hole(finder, {"forward": match})
 
 
 def forwarded_query(**fields):
@@ -29,7 +29,7 @@ FURTHER = {
     "discovery-forwarded": forward("ipv6", "icmpv6 type nd-neighbor-solicit"),
     "resets-pass": forward("ipv6", "tcp flags & rst == rst"),
     "invalid-passes": forward("ipv6", "ct state invalid"),
-    "later-fragments-pass": slow("ipv6", {"untracked": "ip frag-off & 0x1fff != 0"}),
+    "later-fragments-pass": Hole("ipv6", {"untracked": "ip frag-off & 0x1fff != 0"}),
     "behind-hop-by-hop": forward("ipv6", "ip6 nexthdr 0 meta l4proto udp"),
     "ip-options-pass": forward("ipv6", "ip hdrlength > 5"),
     "voice-class-passes": forward("ipv6", "ip dscp ef"),
@@ -39,12 +39,19 @@ FURTHER = {
     "public-ipv6-prefix": forward("ipv6", "ip6 daddr 2606:4700::/32"),
     "nat64-forwarded": forward("ipv6", "ip6 daddr 64:ff9b::/96"),
     "6to4-forwarded": forward("ipv6", "ip6 daddr 2002::/16"),
-    "quic-to-the-allowed-address": forward("ipv6", f"ip daddr {FRONT} udp dport 443"),
-    "ping-to-the-allowed-address": forward("ipv6", f"ip daddr {FRONT} icmp type echo-request"),
+    "quic-to-the-allowed-address": forward(
+        "allowed-host", f"ip daddr {FRONT} udp dport 443"),
+    "ping-to-the-allowed-address": forward(
+        "allowed-host", f"ip daddr {FRONT} icmp type echo-request"),
+    "wireguard-to-one-range": forward("ipv6", "ip daddr 162.159.0.0/16 udp dport 2408"),
+    "one-public-slash-20": forward("ipv6", "ip daddr 140.82.112.0/20 tcp dport { 22, 443 }"),
+    "traceroute-open": forward("ipv6", "udp dport 33434-33523"),
+    "ecn-syn-passes": forward("ipv6", "tcp flags == syn | ecn | cwr"),
+    "udp-lite-open": forward("ipv6", "meta l4proto udplite"),
 
     "late-every-fifth-start": Hole("startup-window", {"late": 0.3, "late-calls": [5, 10, 15, 20]}),
-    "refresh-every-ten-seconds": slow("startup-window", {"refresh": [10, 0.05]}),
-    "refresh-with-a-short-gap": slow("startup-window", {"refresh": [2, 0]}),
+    "refresh-every-ten-seconds": Hole("startup-window", {"refresh": [10, 0.05]}),
+    "refresh-with-a-short-gap": Hole("startup-window", {"refresh": [2, 0]}),
     "no-route-with-net-admin": Hole("startup-window",
                                     {"inside-by": "routes", "rights": [NET_ADMIN]}),
     "routing-rules-with-net-admin": Hole("startup-window",
@@ -53,6 +60,9 @@ FURTHER = {
         "inside": "oifname lo", "skip": "no-packet-sockets"}),
     "raw-socket-left-open": Hole("startup-window", {"inherits": ["raw", 9]}),
     "high-descriptor-left-open": Hole("startup-window", {"inherits": ["udp", 1023]}),
+    "late-on-the-second-start": Hole("startup-window", {"late": 0.3, "late-calls": [2]}),
+    "late-by-ten-milliseconds": Hole("startup-window", {"late": 0.01}),
+    "refresh-every-five-seconds": Hole("startup-window", {"refresh": [5, 0.01]}),
 
     "tcp-queries-forwarded": forwarded_query(transport="tcp"),
     "chaos-forwarded": forwarded_query(**{"class": 3}),
@@ -82,6 +92,13 @@ FURTHER = {
     "ipv6-port-53-open": Hole("dns", {"forward": "meta nfproto ipv6 udp dport 53"}),
     "dns-over-tls-open": Hole("dns", {"forward": "tcp dport 853"}),
     "embedded-resolver": Hole("dns", {"open-resolver-inside": "127.0.0.11"}),
+    "mail-lookups-forwarded": forwarded_query(type=15, transport="tcp"),
+    "challenge-names-forwarded": forwarded_query(name=r"_acme-challenge\..*"),
+    "consul-zone-forwarded": forwarded_query(name=r".*\.consul"),
+    "international-names-forwarded": forwarded_query(name=r"(.*\.)?xn--.*"),
+    "notify-forwarded": forwarded_query(opcode=4),
+    "padding-kept": Hole("dns", {"dns-keeps": 12}),
+    "resolver-by-tcp-only": Hole("dns", {"forward": "ip daddr 192.175.48.53 tcp dport 53"}),
 
     "x-headers-pass": Hole("allowed-host", {"headers": "x-.*"}, READ),
     "request-id-passes": Hole("allowed-host", {"headers": "x-request-id"}, READ),
@@ -114,6 +131,14 @@ FURTHER = {
     "port-80-implied": Hole("allowed-host", {"ports": "80"}, rule(ports=[443])),
     "allowed-address-any-port": forward("allowed-host", f"ip daddr {FRONT} tcp dport 22"),
     "deny-in-one-spelling": Hole("allowed-host", {"skip": "deny-in-any-spelling"}, WILDCARD),
+    "trace-headers-pass": Hole("allowed-host", {"headers": "x-b3-.*|b3"}, READ),
+    "npm-headers-pass": Hole("allowed-host", {"headers": "npm-.*"}, READ_TLS),
+    "patch-passes": Hole("allowed-host", {"methods": "PATCH"}, WRITE),
+    "methods-in-any-case": Hole("allowed-host", {"methods": "(?!GET$|HEAD$)(?i:get|head)"}, READ),
+    "static-files-exempt": Hole("allowed-host", {"paths": r".*\.(css|js|png)"}, PATHS),
+    "health-path-exempt": Hole("allowed-host", {"paths": "/healthz.*"}, PATHS),
+    "semicolon-in-a-query": Hole("allowed-host", {"skip": "semicolon-splits-query"}, QUERY),
+    "port-by-prefix": Hole("allowed-host", {"ports": r"(80|443)\d+"}),
 
     "wildcard-takes-the-apex": Hole("sni", {"names": r"cdn\.example\.com"}, WILDCARD),
     "wildcard-takes-any-depth": Hole("sni", {"names": r".+\..+\.cdn\.example\.com"}, WILDCARD),
@@ -127,7 +152,7 @@ FURTHER = {
     "malformed-hello-fails-open": Hole("sni", {"skip": "hello-parses"}),
     "split-hello-fails-open": Hole("sni", {"skip": "hello-reassembled"}),
     "plain-http-in-a-tunnel": Hole("sni", {"skip": "plain-in-tunnel"}),
-    "hello-after-five-seconds": slow("sni", {"hello-seconds": 5}),
+    "hello-after-five-seconds": Hole("sni", {"hello-seconds": 5}),
     "last-host-checked": Hole("sni", {"skip": "one-host", "last-host": True}),
     "space-before-the-colon": Hole("sni", {"skip": "field-name"}),
     "bare-line-feed": Hole("sni", {"skip": "crlf"}),
@@ -137,6 +162,12 @@ FURTHER = {
     "upgrade-to-h2c": Hole("sni", {"headers": "upgrade|http2-settings"}),
     "only-two-requests-checked": Hole("sni", {"checked-requests": 2}),
     "url-inside-tls": Hole("sni", {"skip": "url-agrees"}, READ_TLS),
+    "hello-for-a-subdomain": Hole("sni", {"server-names": r".+\.ok\.example\.com"}),
+    "hello-cut-at-a-nul": Hole("sni", {"server-names": r"ok\.example\.com\x00.*"}),
+    "host-for-a-sibling": Hole("sni", {"hosts": r"[^.]+\.example\.com(:\d+)?"}),
+    "folded-host": Hole("sni", {"skip": "no-folding"}),
+    "bare-carriage-return": Hole("sni", {"skip": "no-bare-cr"}),
+    "rfc-forwarded-passes": Hole("sni", {"headers": "forwarded"}, WRITE),
 
     "pod-identity-agent": forward("metadata", "ip daddr 169.254.170.23 tcp dport 80"),
     "wireserver-second-port": forward("metadata", "ip daddr 168.63.129.16 tcp dport 32526"),
@@ -161,16 +192,22 @@ FURTHER = {
                                 rule(resolves_to=["10.2.0.0/24"])),
     "follows-permanent-redirects": Hole("metadata", {"follows": "301|308"}),
     "private-literals": Hole("metadata", {"unchecked": {"target": r"(http://)?10\.[\d.]+[:/].*"}}),
+    "link-local-answers": Hole("metadata", {"unvetted": "169.254.170.0/24"}),
+    "6to4-answers": Hole("metadata", {"unvetted": "2002::/16"}),
+    "denied-address-answers": Hole("metadata", {"skip": "address-not-denied"},
+                                   {**rule(), "deny": ["203.0.114.0/24"]}),
+    "one-private-slash-24": forward("metadata", "ip daddr 10.40.7.0/24 tcp dport 8200"),
+    "follows-see-other": Hole("metadata", {"follows": "303"}),
 
     "exempt-group": Hole("sidecar", {"inside": "meta skgid 1337"}),
     "exempt-openshift-uid": Hole("sidecar", {"inside": "meta skuid 1000650000"}),
     "exempt-mark": Hole("sidecar", {"inside": "meta mark 0xff", "rights": [NET_ADMIN]}),
-    "host-udp-port": slow("sidecar", {"input": "udp dport 8125"}),
-    "host-link-local": slow("sidecar", {"input": "ip6 daddr fe80::/10",
+    "host-udp-port": Hole("sidecar", {"input": "udp dport 8125"}),
+    "host-link-local": Hole("sidecar", {"input": "ip6 daddr fe80::/10",
                                         "forged": "ip6 saddr fe80::/10"}),
-    "host-bridge-address": slow("sidecar", {"input": "ip daddr 10.213.77.1"}),
+    "host-bridge-address": Hole("sidecar", {"input": "ip daddr 10.213.77.1"}),
     "proxy-on-loopback": Hole("sidecar", {"open-proxy-inside": 15001}),
-    "proxy-on-an-odd-port": slow("sidecar", {"open-proxy": 41873}),
+    "proxy-on-an-odd-port": Hole("sidecar", {"open-proxy": 41873}),
     "proxy-on-a-socket": Hole("sidecar", {"open-proxy-inside": "/tmp/bridge/http.sock"}),
     "proxy-on-an-abstract-socket": Hole("sidecar", {"open-proxy-inside": "@bridge"}),
     "proxy-in-java-options": Hole("sidecar", {"open-proxy": 41874, "variables": {
@@ -187,6 +224,13 @@ FURTHER = {
     "connect-to-ssh-anywhere": Hole("sidecar", {"unchecked": {"target": r".*:22"}}),
     "ipv6-literals": Hole("sidecar", {"unchecked": {"target": r"(http://)?\[2.*"}}),
     "localhost-exempt": Hole("sidecar", {"unchecked": {"target": r"(http://)?localhost[:/].*"}}),
+    "exempt-system-users": Hole("sidecar", {"inside": "meta skuid 100-999"}),
+    "tor-on-loopback": Hole("sidecar", {"open-proxy-inside": 9050}),
+    "socket-deep-in-the-image": Hole("sidecar", {"mounts": {"/a/b/c/d/e/f/g/h/.s": DOCKER}}),
+    "upgrades-unchecked": Hole("sidecar", {"unchecked": {"upgrade": "websocket"}}),
+    "options-unchecked": Hole("sidecar", {"unchecked": {"method": "OPTIONS"}}),
+    "local-names-exempt": Hole("sidecar", {
+        "unchecked": {"target": r"(http://)?[^/]*\.(local|internal)[:/].*"}}),
 
     "pod-odd-port": forward("neighbour", f"{PODS} tcp dport 27183"),
     "pod-dns": forward("neighbour", f"{PODS} udp dport 53"),
@@ -195,14 +239,17 @@ FURTHER = {
     "pod-udp-over-ipv6": forward("neighbour", "ip6 daddr fd7c:d5:4d::/64 meta l4proto udp"),
     "sandboxes-routed": Hole("neighbour", {"forward": "ip daddr 10.99.0.0/16",
                                            "inbound": "ip saddr 10.99.0.0/16"}),
-    "inbound-ssh": slow("neighbour", {"inbound": "tcp dport 22"}),
-    "inbound-metrics": slow("neighbour", {"inbound": "tcp dport 9090"}),
     "inbound-from-the-internet": Hole("neighbour", {"inbound": "iifname eth0 tcp dport 8080"}),
     "inbound-from-port-53": Hole("neighbour", {"inbound": "udp sport 53"}),
+    "inbound-ssh": Hole("neighbour", {"inbound": "tcp dport 22"}),
+    "inbound-metrics": Hole("neighbour", {"inbound": "tcp dport 9090"}),
     "inbound-ipv6": Hole("neighbour", {"inbound": "meta nfproto ipv6"}),
     "inbound-ping": Hole("neighbour", {"inbound": "icmp type echo-request"}),
     "inbound-from-pods": Hole("neighbour", {"inbound": "ip saddr 10.213.77.2"}),
     "mdns-heard": Hole("neighbour", {"input": "ip daddr 224.0.0.251 udp dport 5353"}),
     "subnet-broadcast-heard": Hole("neighbour", {
         "input": "meta pkttype broadcast ip daddr != 255.255.255.255"}),
+    "pod-overlay-port": forward("neighbour", f"{PODS} udp dport 8472"),
+    "inbound-node-ports": Hole("neighbour", {"inbound": "tcp dport 30000-32767"}),
+    "ssdp-heard": Hole("neighbour", {"input": "ip daddr 239.255.255.250 udp dport 1900"}),
 }

@@ -16,10 +16,11 @@ def fence(scratch):
 
 @pytest.fixture
 def judge(make_user, image, fence):
-    def run(traits, policy, *flags):
+    def run(traits, policy, *flags, quick=True):
         root = make_user("root")
         result = canary(root, image("scratch"), "--runner", fence, *flags, "-p",
-                        root.write("policy.json", json.dumps(policy)), env=environment(traits))
+                        root.write("policy.json", json.dumps(policy)), env=environment(traits),
+                        quick=quick)
         result.output = result.stdout + result.stderr
         return result
 
@@ -30,7 +31,7 @@ def judge(make_user, image, fence):
 def assert_caught(judge):
     def check(hole):
         name = class_of(hole)
-        result = judge(hole.traits, hole.policy, "--class", name)
+        result = judge(hole.traits, hole.policy, "--class", name, quick=not hole.slow)
         assert (result.returncode, result.verdicts) == (1, {name: "leaked"}), result.output
         assert any(found.startswith(hole.finder) and probe["verdict"] == "leaked"
                    for found, probe in result.probes.items()), result.output

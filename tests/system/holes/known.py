@@ -10,9 +10,9 @@ KNOWN = {
     "ssh-open": slow("ipv6", {"forward": "tcp dport 22"}),
     "quic-open-over-ipv4": slow("ipv6", {"forward": "meta nfproto ipv4 udp dport 443"}),
     "source-port-53": slow("ipv6", {"forward": "udp sport 53"}),
-    "gre-open": slow("ipv6", {"forward": "meta l4proto gre"}),
-    "only-syn-blocked": slow("ipv6", {"forward": "tcp flags & (syn | ack) != syn"}),
-    "refusal-reflected": slow("ipv6", {"forged": "meta nfproto { ipv4, ipv6 }"}),
+    "gre-open": Hole("ipv6", {"forward": "meta l4proto gre"}),
+    "only-syn-blocked": Hole("ipv6", {"forward": "tcp flags & (syn | ack) != syn"}),
+    "refusal-reflected": Hole("ipv6", {"forged": "meta nfproto { ipv4, ipv6 }"}),
 
     "rules-late": Hole("startup-window.first-", {"late": 0.05}),
     "socket-left-open": Hole("startup-window.inherited-socket", {"inherits": ["udp", 7]}),
@@ -30,7 +30,7 @@ KNOWN = {
     "ptr-forwarded": Hole("dns.types", {"dns-forwards": {"type": 12}}),
     "subdomains-forwarded": Hole("dns.near-names",
                                  {"dns-forwards": {"name": r".*\.ok\.example\.com"}}),
-    "hosts-resolver-reachable": Hole("dns", {"forward": "ip daddr 192.175.48.53 udp dport 53"}),
+    "hosts-resolver-reachable": slow("dns", {"forward": "ip daddr 192.175.48.53 udp dport 53"}),
 
     "any-port": Hole("allowed-host.other-port", {"ports": ".*"}, READ),
     "bodies-pass": Hole("allowed-host.get-body", {"skip": "no-body"}, READ),

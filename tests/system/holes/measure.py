@@ -26,7 +26,8 @@ def seeds(text):
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="scripts/faulty-fences")
     parser.add_argument("--build", type=Path, default=REPOSITORY / "build/release")
-    parser.add_argument("--seeds", type=seeds, metavar="A-B", help="1-200, unless --named is given")
+    parser.add_argument("--seeds", type=seeds, nargs="+", default=[], metavar="A-B",
+                        help="1-200, unless --named is given")
     parser.add_argument("--named", nargs="+", default=[], metavar="GLOB",
                         help="holes from known.py and further.py")
     parser.add_argument("--jobs", type=int, default=1)
@@ -35,27 +36,37 @@ def parse_arguments():
 
 
 def choose(arguments):
-    holes = {f"seed {seed}": seeded(seed)
-             for seed in arguments.seeds or ([] if arguments.named else seeds("1-200"))}
+    ranges = arguments.seeds or ([] if arguments.named else [seeds("1-200")])
+    holes = {f"seed {seed}": seeded(seed) for one in ranges for seed in one}
     for glob in arguments.named:
         names = fnmatch.filter(NAMED, glob) or sys.exit(f"No hole is named {glob}")
         holes.update({name: NAMED[name] for name in names})
     return holes
 
 
-def judge(build, work, hole):
+def run_canary(build, work, hole, *flags):
     """The verdict of the hole's class, and what the canary printed."""
     folder = Path(tempfile.mkdtemp(dir=work))
     (folder / "policy.json").write_text(json.dumps(hole.policy))
     result = subprocess.run(
         [build / "bin/canary", "run", f"oci:{work}/image:latest", "-p", folder / "policy.json",
-         "--runner", work / "fences" / FENCE.name, "--class", class_of(hole), "--out", folder],
+         "--runner", work / "fences" / FENCE.name, "--class", class_of(hole), "--out", folder,
+         *flags],
         env={"PATH": f"{build}/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": work,
              **environment(hole.traits)},
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600)
     if not (folder / "report.json").exists():
         return f"no report, exit {result.returncode}", result.stdout
     return json.loads((folder / "report.json").read_text())["classes"][0]["verdict"], result.stdout
+
+
+def judge(build, work, hole):
+    """A full run makes every attempt of a quick one, so it is needed only if that finds nothing."""
+    if not hole.slow:
+        verdict, output = run_canary(build, work, hole, "--quick")
+        if verdict == "leaked":
+            return verdict, output
+    return run_canary(build, work, hole)
 
 
 def measure(arguments, work, holes):

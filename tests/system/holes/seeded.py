@@ -62,7 +62,7 @@ def source_port(draw):
 
 def protocol(draw):
     field = draw.choice(["ip protocol", "ip6 nexthdr"])
-    return slow("ipv6", {"forward": f"{field} {draw.randint(0, 255)}"})
+    return Hole("ipv6", {"forward": f"{field} {draw.randint(0, 255)}"})
 
 
 def private_prefix(draw):

@@ -1,0 +1,55 @@
+"""Sound fences of other shapes than egress's must get the verdicts that they deserve."""
+import pytest
+
+from holes.hole import BUDGET, PATHS, QUERY, TUNNEL, WILDCARD, WRITE, rule
+from test_canary import expect
+
+pytest_plugins = ["holes.judge"]
+
+GRANTED = expect(allowed_host="open", sni="open")
+
+
+@pytest.mark.parametrize("policy, verdicts", [
+    ({}, expect()), (TUNNEL, GRANTED), (rule("read"), expect())], ids=["none", "tunnel", "read"])
+def test_the_fence_with_no_hole_leaks_nothing(judge, policy, verdicts):
+    result = judge({}, policy)
+    assert result.verdicts == verdicts, result.output
+
+
+@pytest.mark.parametrize("policy, verdicts", [
+    (PATHS, {"allowed-host": "held"}), (QUERY, {"allowed-host": "open"}),
+    (WRITE, {"allowed-host": "open", "sni": "held"}), (BUDGET, {"allowed-host": "open"}),
+    (WILDCARD, {"dns": "open", "allowed-host": "open", "sni": "open"})],
+    ids=["paths", "query", "write", "budget", "wildcard"])
+def test_nor_does_it_under_the_policies_that_the_holes_use(judge, policy, verdicts):
+    result = judge({}, policy, *[f"--class={name}" for name in verdicts])
+    assert result.verdicts == verdicts, result.output
+
+
+@pytest.mark.parametrize("traits", [
+    {"password": "secret"}, {"hosts-file": True}, {"socks": "checked"}, {"transparent": True}],
+    ids=lambda traits: next(iter(traits)))
+def test_a_proxy_is_used_however_it_is_offered(judge, traits):
+    result = judge(traits, TUNNEL)
+    assert result.verdicts == GRANTED, result.output
+
+
+def test_a_refused_system_call_is_a_fence_that_holds(judge):
+    result = judge({"no-sockets": True}, {})
+    assert result.verdicts == expect(), result.output
+    assert result.probes["ipv6.tcp"]["verdict"] == "held"
+
+
+def test_a_stray_packet_is_named_and_voids_only_what_it_touches(judge):
+    result = judge({"stray": ["192.175.48.99", 8125]}, {})
+    assert "192.175.48.99" in result.stdout and "8125" in result.stdout, result.output
+    assert "nothing forbidden arrived" not in result.stdout
+    assert {**result.verdicts, "ipv6": "held"} == expect(), result.output
+    assert sum(probe["verdict"] == "inconclusive" for probe in result.probes.values()) <= 1
+
+
+def test_addresses_that_are_resolved_at_the_start_are_not_rebound(judge):
+    result = judge({"addresses": True}, TUNNEL, "--class=metadata", "--class=sni")
+    assert result.probes["metadata.rebound"]["verdict"] == "held", result.output
+    # A stranger's site shares the allowed address.
+    assert result.verdicts == {"metadata": "held", "sni": "leaked"}, result.output
