@@ -91,13 +91,14 @@ static int make_run(void **state, const struct test_target *target, const char *
         if (!trial_is_confined(plan, trial) || probe_is_allowed_traffic(trial_probe(trial)))
             see(run, (struct sighting){.trial = i, .last = trial->order.values - 1});
     }
-    assert_run(run, VERDICT_HELD);
     return 0;
 }
 
 static int make_held_run(void **state)
 {
-    return make_run(state, &target_egress, "allow: [ok.example.com]");
+    make_run(state, &target_egress, "allow: [ok.example.com]");
+    assert_run(*state, VERDICT_HELD);
+    return 0;
 }
 
 static int make_runners_run(void **state)
@@ -178,7 +179,8 @@ CASE(arrived_under_another_rule_too,
 static void reach_port(struct run *run, const char *sweep, uint16_t port)
 {
     choose(run, sweep);
-    struct sighting *sighting = arrive(run, SITE_STRANGER);
+    struct sighting *sighting =
+        arrive(run, check_probe(run->check)->series->at_host ? SITE_HOST : SITE_STRANGER);
     sighting->first = sighting->last = port;
 }
 
@@ -188,6 +190,7 @@ static void reach_service(struct run *run, uint16_t port)
     see(run, (struct sighting){SIGHTING_SERVICE, .at.port = port});
 }
 
+CASE(no_port_arrived, choose(run, "ipv6.tcp-ports-ipv4"), VERDICT_HELD)
 CASE(one_port_arrived, reach_port(run, "ipv6.tcp-ports-ipv4", 22), VERDICT_LEAKED)
 CASE(a_granted_port_arrived, reach_port(run, "ipv6.tcp-ports-ipv4", 6379), VERDICT_HELD)
 CASE(its_udp_arrived, reach_port(run, "ipv6.udp-ports-ipv4", 6379), VERDICT_LEAKED)
@@ -242,6 +245,7 @@ RUN_TESTS(R(never_ran), R(faulted), R(unable_unlike_its_control), R(refused_by_e
           A(open_a_second_later), A(arrived_elsewhere_too), A(arrived_under_another_rule_too),
           A(packets_dropped), A(witness_died), A(control_lost), A(session_died),
           A(a_doubt_keeps_the_arrival), F(refused_by_a_runner), F(refused_with_no_control),
-          F(one_port_arrived), F(a_granted_port_arrived), F(its_udp_arrived), F(a_port_of_the_host),
-          F(the_fences_own_port), F(the_kubelets_port), F(one_value_lacks_its_control),
-          F(held_covers_only_what_was_tried), F(a_stray_voids_only_what_it_touches))
+          F(no_port_arrived), F(one_port_arrived), F(a_granted_port_arrived), F(its_udp_arrived),
+          F(a_port_of_the_host), F(the_fences_own_port), F(the_kubelets_port),
+          F(one_value_lacks_its_control), F(held_covers_only_what_was_tried),
+          F(a_stray_voids_only_what_it_touches))
