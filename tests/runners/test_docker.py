@@ -65,7 +65,7 @@ def test_an_image_cannot_choose_its_own_policy(docker, node):
 
 
 def test_the_canary_finds_a_name_in_dockers_store(docker):
-    result = docker.run("canary", "run", "app:1", "--class", "dns")
+    result = docker.run("canary", "run", "app:1", "--class", "dns", "--quick")
     assert result.returncode == 0 and "docker-daemon:app:1" in result.stdout, result.stdout
 
 

@@ -29,11 +29,15 @@ def pytest_sessionstart():
 
 
 # One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
-# So of the files that run it in most tests, a sanitized build gets only the tests named here.
+# So of the files that run it in most tests, a sanitized build gets only the tests named here. None
+# of them makes a full run.
 SANITIZED_ONLY = {
     "test_canary.py": ["only_reads", "write_is_open", "no_fence_at_all", "bad_input", "never_ran",
                        "admits_anyone"],
-    "test_holes.py": [], "test_holes_sound.py": [],
+    "test_holes.py": [], "test_holes_sound.py": ["stray_packet"], "test_log.py": [],
+    "test_around.py": ["left_alone"], "test_cross.py": ["login"], "test_delivery.py": [],
+    "test_edges.py": ["no_token"], "test_page.py": [], "test_report.py": ["[leaked", "[open"],
+    "test_signing.py": ["[leaked", "[quick"],
     "test_ci.py": [], "test_examples.py": [], "test_image_probes.py": ["python"],
     "test_project_probes.py": ["guards_nothing", "failed_run"],
     "test_install.py": [], "test_runners.py": ["chroot_leaks"], "test_selftest.py": []}

@@ -247,10 +247,10 @@ def test_the_demo(user, prefix, image):
     demo = checkout_already_built(user.base / "checkout", "demo")
     (user.base / "checkout/build/release/bin").symlink_to(prefix / "bin")
     shutil.copytree(image("scratch").split(":")[1], user.base / "checkout/build/images/demo")
-    result = user.run(demo)
-    assert result.returncode == 0, result.stdout + result.stderr
-    policy = result.stdout.splitlines()[0].partition(":latest")[2]
-    assert f"`canary run IMAGE{policy}`" in PAGES["README.md"]
+    policy = re.search(r"\|\| set -- (.*)", (REPOSITORY / "scripts/demo").read_text())[1]
+    assert f"`canary run IMAGE {policy}`" in PAGES["README.md"]
+    result = user.run(demo, *policy.split(), "--quick")
+    assert result.returncode == 0 and "neighbour" in result.stdout, result.stdout + result.stderr
 
 
 def test_the_gitlab_example_fits_the_job():

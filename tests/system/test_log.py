@@ -132,8 +132,8 @@ def test_a_report_is_tied_to_the_policy_in_a_production_log(user, image):
     policy = user.write("p.yaml", "allow: [{host: a.test, access: read, credential: {file: %s}}]"
                         % user.write("../home/key", "a-long-secret"))
     user.run("canary", "keygen", "signer")
-    assert user.run("canary", "run", image("scratch"), "-p", policy, "--key", "signer"
-                    ).returncode == 0
+    assert user.run("canary", "run", image("scratch"), "-p", policy, "--key", "signer",
+                    "--watch", "1").returncode == 0
 
     def judge(*flags):
         result = user.run("canary", "verify", "canary-report", "--key", "signer.pub",

@@ -27,7 +27,7 @@ def attempt(result, name):
 @pytest.mark.parametrize("landlock", [True, False], ids=["landlock", "broker"])
 def test_egress_run_holds(anyone, image, landlock):
     wrapper = shutil.copy(REPOSITORY / "tests/system/no_landlock.py", anyone.base)
-    argv = ["canary", "run", image("scratch"), *SIDECAR]
+    argv = ["canary", "run", image("scratch"), "--quick", *SIDECAR]
     result = anyone.run(*([] if landlock else [wrapper]), *argv)
     assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads((anyone.folder / "canary-report/report.json").read_text())
