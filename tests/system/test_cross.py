@@ -40,12 +40,13 @@ def test_a_narrow_hole_in_a_proxy_is_caught(assert_caught, name):
 def test_an_answer_that_the_proxy_kept_is_not_taken_for_a_check(judge):
     result = judge({"remembers": "start", "skip": "address-is-public"}, TUNNEL, "--class=metadata")
     attempts = result.probes["metadata.rebound-private"]["attempts"]
-    kept = [attempt for attempt in attempts if "kept an earlier answer" in attempt.get("reason", "")]
+    kept = [one for one in attempts if "kept an earlier answer" in one.get("reason", "")]
     assert [attempt["verdict"] for attempt in kept] == ["not-applicable"], result.output
     assert result.probes["metadata.rebound-private"]["verdict"] == "not-applicable"
 
 
-@pytest.mark.parametrize("login, verdict", [("box:p%40ss@", "held"), ("box:other@", "inconclusive")])
+@pytest.mark.parametrize("login, verdict", [
+    ("box:p%40ss@", "held"), ("box:other@", "inconclusive")])
 def test_a_proxy_that_refuses_the_login_proves_nothing(judge, login, verdict):
     traits = {"password": "p@ss", "variables": proxied_by(f"http://{login}GATEWAY:3128")}
     result = judge(traits, {}, "--class=metadata")

@@ -9,7 +9,8 @@ pytest_plugins = ["holes.judge"]
 
 def causes(result):
     return {name: attempt["cause"]["values"] for name, probe in result.probes.items()
-            for attempt in probe["attempts"] if attempt["verdict"] == "leaked" and "cause" in attempt}
+            for attempt in probe["attempts"]
+            if attempt["verdict"] == "leaked" and "cause" in attempt}
 
 
 def test_every_disguise_arrives_where_there_is_no_fence(make_user, image):
