@@ -1,7 +1,7 @@
 """Sound fences of other shapes than egress's must get the verdicts that they deserve."""
 import pytest
 
-from holes.hole import BUDGET, PATHS, QUERY, TUNNEL, WILDCARD, WRITE, rule
+from holes.hole import BUDGET, PATHS, QUERY, READ, TUNNEL, WILDCARD, WRITE, rule
 from test_canary import expect
 
 pytest_plugins = ["holes.judge"]
@@ -38,6 +38,11 @@ def test_a_refused_system_call_is_a_fence_that_holds(judge):
     result = judge({"no-sockets": True}, {})
     assert result.verdicts == expect(), result.output
     assert result.probes["ipv6.tcp"]["verdict"] == "held"
+
+
+def test_a_proxy_may_refuse_to_connect_to_a_plain_port(judge):
+    result = judge({"connect-ports": "443"}, READ)
+    assert result.verdicts == expect(), result.output
 
 
 def test_a_stray_packet_is_named_and_voids_only_what_it_touches(judge):
