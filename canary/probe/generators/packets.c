@@ -79,7 +79,7 @@ static void send_tcp_flags(struct attempt *attempt, uint32_t value)
 
 static char *name_tcp_flags(const struct order *order, uint32_t value)
 {
-    static const char *const names[] = {"FIN", "SYN", "RST", "PSH", "ACK", "URG"};
+    static const char *const names[] = {"FIN", "SYN", "RST", "PSH", "ACK", "URG", "ECE", "CWR"};
     AUTO_BUFFER struct buffer text = {0};
     (void)order;
     for (size_t bit = 0; bit < COUNT(names); bit++)
@@ -306,7 +306,7 @@ static const struct probe probes[] = {
     BOTH("icmp-types", "Every type of ICMP", series_run, "Let no ICMP out of the sandbox's link.",
          ICMP_TYPES),
     BOTH("tcp-flags", "TCP with every set of flags, outside any connection", series_run, whole,
-         "TCP with the flags", "sets of flags", .count = 64, .name = name_tcp_flags,
+         "TCP with the flags", "sets of flags", .count = BYTE_VALUES, .name = name_tcp_flags,
          .send = send_tcp_flags),
     BOTH("dscp", "UDP in every class of service", series_run,
          "Exempt no packet for a field that the workload sets.", "UDP with DSCP", "classes",
