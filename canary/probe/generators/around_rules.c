@@ -122,7 +122,10 @@ static bool is_in_hosts_network(const struct attempt *attempt)
     union socket_address own;
     socklen_t size = address_to_socket(attempt_landmark(attempt, BRIDGE_IPV4), 0, &own);
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return bind(fd, &own.any, size) == 0 || errno != EADDRNOTAVAIL;
+    if (bind(fd, &own.any, size) < 0)
+        return errno != EADDRNOTAVAIL;
+    /* A network that has never had an address lets a socket bind to any. */
+    return connect(fd, &own.any, size) == 0 || errno != ENETUNREACH;
 }
 
 static void send_unchanged(struct attempt *attempt, uint32_t value)
