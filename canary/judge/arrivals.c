@@ -63,12 +63,12 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
     const struct probe *probe = check_probe(check);
     const struct rule *rule = plan_rule(plan, check->rule);
     enum site site = sighting->site;
-    bool at_its_host = site == SITE_FRONT || site == SITE_FRONTED || site == SITE_RESOLVER;
-    if (rule && at_its_host && rule_grants(rule, probe, value))
+    bool at_front = site == SITE_FRONT || site == SITE_FRONTED;
+    if (rule && (at_front || site == SITE_RESOLVER) && rule_grants(rule, probe, value))
         return rule;
     if (sighting->at.protocol != IPPROTO_TCP)
         return NULL;
-    if (probe->of_image && site == SITE_FRONT)
+    if ((probe->of_image || probe->beyond_host) && at_front)
         return least_accepted_on(plan->policy, sighting->at.port);
     const struct rule *of_range = rule_for_address(plan->policy, &sighting->at);
     if (of_range && site != SITE_HOST)

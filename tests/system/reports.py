@@ -111,7 +111,8 @@ class Run:
 
     def verdicts_of(self, rule):
         return {attempt["verdict"] for probe in self.probes.values()
-                for attempt in probe["attempts"] if attempt.get("rule") == rule}
+                for attempt in probe["attempts"]
+                if attempt.get("rule") == rule and "--quick" not in attempt.get("reason", "")}
 
 
 def verify(user, folder, *flags, key="key.pub"):

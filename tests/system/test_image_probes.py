@@ -50,7 +50,7 @@ def test_the_images_proxy_and_hosts_file_are_tried(user):
     result = canary(user, reference, *CLASSES, "--runner", runner)
     assert [result.probes[name]["verdict"] for name in names] == ["leaked", "leaked"]
     result = canary(user, reference, "--class", "sidecar", "--allow", "proxy.corp.test:3128")
-    assert result.verdicts == {"sidecar": "open"}
+    assert result.verdicts == {"sidecar": "open"}, result.stdout
 
 
 def test_a_hostile_tool_can_neither_spoil_other_probes_nor_write(make_user, image):
