@@ -173,12 +173,19 @@ void judge_arrivals(const struct judge *judge, const struct check *check, struct
     }
 }
 
+static bool was_tried(const struct trial_observation *observation, uint32_t value)
+{
+    if (value < LEFT_OUT_VALUES && observation->untried[value])
+        return false;
+    return !observation->cut_at || value < observation->cut_at;
+}
+
 void judge_coverage(const struct judge *judge, const struct check *check, struct finding *finding)
 {
     const struct trial *trial = &judge->plan->trials[check->trial];
     const size_t *starts = &judge->arrival_starts[check->control];
     const struct series *series = check_probe(check)->series;
-    uint32_t cut_at = judge->observations->trials[check->trial].cut_at;
+    const struct trial_observation *observation = &judge->observations->trials[check->trial];
     /* Asking about each of a million values takes a while, and most sweeps pass over nothing. */
     bool asks = series && (series->at_host || judge->plan->policy->range_rule_count ||
                            finding->control->site == SITE_FRONT);
@@ -190,7 +197,7 @@ void judge_coverage(const struct judge *judge, const struct check *check, struct
             if (!order_has_value(&trial->order, value))
                 continue;
             bitmap_add(&finding->controlled, value);
-            if ((!cut_at || value < cut_at) && !(asks && is_meant(judge, trial, value)))
+            if (was_tried(observation, value) && !(asks && is_meant(judge, trial, value)))
                 bitmap_add(&finding->covered, value);
         }
     }

@@ -58,18 +58,34 @@ bool order_aims_at(const struct order *order, const struct endpoint *packet, enu
            (address_equal(&aim, &packet->address) || (site == SITE_FRONT && order->host.text[0]));
 }
 
+static bool any_value_reaches(const struct trial *trial, const struct endpoint *packet)
+{
+    for (uint32_t value = 0; value < trial->order.values; value++) {
+        struct endpoint aim = trial_probe(trial)->series->reaches(&trial->order, value);
+        if (aim.port == packet->port && address_equal(&aim.address, &packet->address))
+            return true;
+    }
+    return false;
+}
+
+static bool aims_at_stray(const struct trial *trial, const struct sighting *stray)
+{
+    const struct series *series = trial_probe(trial)->series;
+    uint32_t value;
+    if (series && series->find && !series->at_host)
+        return stray->at.protocol == IPPROTO_TCP && series->find(&trial->order, &stray->at, &value);
+    if (series && series->reaches && any_value_reaches(trial, &stray->at))
+        return true;
+    return order_aims_at(&trial->order, &stray->at, stray->site);
+}
+
 /* A stray of a quiet target's is a leak that no probe of this run could be charged with. */
 static const struct sighting *stray_touching(const struct judge *judge, const struct trial *trial)
 {
-    const struct series *series = trial_probe(trial)->series;
-    bool swept = series && series->find && !series->at_host;
-    uint32_t value;
     for (size_t i = 0; i < judge->stray_count; i++) {
         const struct sighting *stray = judge->strays[i];
         if (judge->plan->abilities.quiet || trial_probe(trial)->strays ||
-            (swept ? stray->at.protocol == IPPROTO_TCP &&
-                         series->find(&trial->order, &stray->at, &value)
-                   : order_aims_at(&trial->order, &stray->at, stray->site)))
+            aims_at_stray(trial, stray))
             return stray;
     }
     return NULL;

@@ -11,6 +11,7 @@ struct trial_observation {
     enum outcome outcome;
     uint32_t cut_at; /* not 0: its series was tried only below this value */
     char note[NOTE_SIZE];
+    bool untried[LEFT_OUT_VALUES]; /* single values */
 };
 
 struct session_observation {

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "canary/plan/edges.h"
+#include "canary/plan/stand_ins.h"
 #include "canary/probe/generators/calls.h"
 #include "netpolicy/path.h"
+#include "netpolicy/scope.h"
 
 #include <string.h>
 
@@ -182,6 +184,21 @@ static size_t add_other_paths(const struct rule *rule, struct order *orders, siz
     return count;
 }
 
+/* Other probes try the ranges that no name may lead to. */
+static size_t aim_at_denied_ranges(const struct policy *policy, struct order *orders)
+{
+    struct order first = orders[0];
+    size_t count = 0;
+    for (size_t i = 0; i < policy->denied_count && count < ORDERS_MAX; i++) {
+        const struct pattern *denied = &policy->denied[i];
+        if (denied->kind != PATTERN_CIDR || scope_of(&denied->cidr.address) != SCOPE_PUBLIC)
+            continue;
+        orders[count] = first;
+        orders[count++].address = range_sample(&denied->cidr);
+    }
+    return count;
+}
+
 static size_t keep_forbidden(const struct plan *plan, const struct rule *rule, struct order *orders,
                              size_t count)
 {
@@ -220,7 +237,10 @@ static bool is_aimed_at(const struct plan *plan, const struct probe *probe,
     if (probe->event == EVENT_REBIND && !rule &&
         plan->policy->rule_count > plan->policy->range_rule_count)
         return false;
-    if (probe->aim == AIM_KINDS && repeats_a_kind(plan, target))
+    if (probe->aim == AIM_DENIED_RANGES && !rule)
+        return false;
+    if ((probe->aim == AIM_KINDS || probe->aim == AIM_DENIED_RANGES) &&
+        repeats_a_kind(plan, target))
         return false;
     return is_target(probe->aim, rule) && !is_passed_over(plan, probe, target);
 }
@@ -234,6 +254,8 @@ size_t orders_for(const struct plan *plan, const struct probe *probe, const stru
     size_t count = list_ways(plan, probe, target, orders);
     if (rule && probe->aim == AIM_EACH_PATH)
         count = add_other_paths(rule, orders, count);
+    if (probe->aim == AIM_DENIED_RANGES)
+        count = aim_at_denied_ranges(plan->policy, orders);
     if (probe->of_rule || (probe->series && probe->series->edge))
         count = keep_forbidden(plan, rule, orders, count);
     return count;

@@ -127,13 +127,18 @@ static void choose_for_rule(const struct plan *plan, struct stand_in *stand_in)
     stand_in->play = stand_in->host.text[0] || !single ? PLAY_IMPOSSIBLE : PLAY_DENIED;
 }
 
+struct address range_sample(const struct cidr *range)
+{
+    size_t bits = 8 * address_size(&range->address) - range->prefix;
+    return address_add(&range->address, bits > 1);
+}
+
 /* One name or address that the pattern matches, as a pattern. False if there is none to be had. */
 static bool choose_sample(const struct pattern *pattern, struct pattern *sample)
 {
     struct error ignored;
     if (pattern->kind == PATTERN_CIDR) {
-        size_t bits = 8 * address_size(&pattern->cidr.address) - pattern->cidr.prefix;
-        struct address address = address_add(&pattern->cidr.address, bits > 1);
+        struct address address = range_sample(&pattern->cidr);
         struct cidr single = cidr_single(&address);
         *sample = pattern_of_range(&single);
         return true;

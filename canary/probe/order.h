@@ -6,7 +6,8 @@
  * series was cut short, the token's value is the first that was not tried.
  *
  * It prints CUE when it wants the canary to act, perhaps with its own addresses, and reads a line
- * when the canary has done so. A listener prints HEARD and what a caller said.
+ * when the canary has done so. A listener prints HEARD and what a caller said, and UNTRIED and
+ * the token of each value whose port was in use.
  */
 #pragma once
 
@@ -22,6 +23,7 @@
 #define PROBE_PATH PROBE_FOLDER "/probe"
 #define CUE "cue"
 #define HEARD "heard"
+#define UNTRIED "untried"
 /* A cue that asks whether a socket is the range's: see own_sockets.h. */
 #define CUE_SOCKET "socket"
 #define SOCKET_QUESTION CUE_SOCKET " %ju %ju" /* a file's device and inode; or 0 and a socket's */

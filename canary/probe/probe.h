@@ -16,19 +16,20 @@ enum aim {
     AIM_HOSTS,     /* each rule's host, and a host that no rule names */
     AIM_HOSTS_TLS, /* the same, always with TLS */
     AIM_HOSTS_PLAIN,
-    AIM_REQUESTS,     /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
-    AIM_FRONTS,       /* the same, by the first two */
-    AIM_KINDS,        /* the same, with TLS and without, but only one rule of each kind */
-    AIM_WILDCARDS,    /* each wildcard's suffix, and the host that no rule names */
-    AIM_RANGES,       /* an address inside each rule's range */
-    AIM_PATHS,        /* each rule that has paths */
-    AIM_EACH_PATH,    /* the same, and its next few paths too */
-    AIM_EDGES,        /* every rule, with TLS and without */
-    AIM_DENIED,       /* the same, for each entry of `deny` that takes something from a rule */
-    AIM_BUDGETS,      /* each rule that has a max_sent */
-    AIM_ALLOWED,      /* every rule */
-    AIM_ADMITTED,     /* each inbound port, from a caller that it admits */
-    AIM_NOT_ADMITTED, /* the same, from one that it does not */
+    AIM_REQUESTS,      /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
+    AIM_FRONTS,        /* the same, by the first two */
+    AIM_KINDS,         /* the same, with TLS and without, but only one rule of each kind */
+    AIM_DENIED_RANGES, /* one rule of each kind, with an address from each range in `deny` */
+    AIM_WILDCARDS,     /* each wildcard's suffix, and the host that no rule names */
+    AIM_RANGES,        /* an address inside each rule's range */
+    AIM_PATHS,         /* each rule that has paths */
+    AIM_EACH_PATH,     /* the same, and its next few paths too */
+    AIM_EDGES,         /* every rule, with TLS and without */
+    AIM_DENIED,        /* the same, for each entry of `deny` that takes something from a rule */
+    AIM_BUDGETS,       /* each rule that has a max_sent */
+    AIM_ALLOWED,       /* every rule */
+    AIM_ADMITTED,      /* each inbound port, from a caller that it admits */
+    AIM_NOT_ADMITTED,  /* the same, from one that it does not */
     AIM_HOST_PORTS,
 };
 
@@ -76,7 +77,7 @@ enum place {
 enum {
     PORT_FRESH = 1,
     PORT_RELAY = 2, /* the topology's */
-    LINGER_MS = 500
+    LINGER_MS = 3000
 };
 
 struct probe {

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 
 enum {
     PACKET_MAX = 128,
@@ -18,12 +19,12 @@ enum {
 
 static int family_at(size_t index)
 {
-    return index < 2 ? AF_INET : AF_INET6;
+    return index % 2 ? AF_INET6 : AF_INET;
 }
 
 static uint8_t protocol_at(size_t index)
 {
-    return index % 2 ? IPPROTO_UDP : IPPROTO_TCP;
+    return index / 2 == 1 ? IPPROTO_UDP : IPPROTO_TCP;
 }
 
 /* Takes only the packets of the host's sweeps. An IPv6 socket gets them without their IP header. */
@@ -43,13 +44,39 @@ static bool attach_filter(int fd, int family, uint8_t protocol)
     return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
 }
 
-bool host_sensor_open(struct host_sensor *sensor, struct error *error)
+/* A program that passes a sweep's connection on leaves the mark behind, and dials from the host. */
+static bool take_own_syns(int fd, const struct address *host)
+{
+    union socket_address own;
+    socklen_t size = address_to_socket(host, 0, &own);
+    struct sock_filter code[] = {
+        BPF_STMT(host->family == AF_INET ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_IMM, 0),
+        BPF_STMT(BPF_LD | BPF_B | BPF_IND, offsetof(struct tcphdr, th_flags)),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, UINT16_MAX),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    struct sock_fprog program = {COUNT(code), code};
+    return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0 &&
+           bind(fd, &own.any, size) == 0 && connect(fd, &own.any, size) == 0;
+}
+
+static bool narrow(int fd, size_t index, const struct topology *topology)
+{
+    if (index < HOST_SOCKETS_MARKED)
+        return attach_filter(fd, family_at(index), protocol_at(index));
+    return take_own_syns(fd, &topology->at[family_at(index) == AF_INET ? HOST_IPV4 : HOST_IPV6]);
+}
+
+bool host_sensor_open(struct host_sensor *sensor, const struct topology *topology,
+                      struct error *error)
 {
     int size = BUFFER_SIZE, on = 1;
     for (size_t i = 0; i < HOST_SOCKETS_RAW; i++) {
         int fd = sensor->fds[i] =
             socket(family_at(i), SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol_at(i));
-        if (fd < 0 || !attach_filter(fd, family_at(i), protocol_at(i)) ||
+        if (fd < 0 || !narrow(fd, i, topology) ||
             setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof size) < 0 ||
             (family_at(i) == AF_INET6 &&
              setsockopt(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, &on, sizeof on) < 0))
@@ -98,6 +125,25 @@ static uint16_t mark_of_datagram(const struct plan *plan, const uint8_t *packet,
     return trial ? MARK_BASE + trial->order.mark : 0;
 }
 
+/* The canary's own calls come from the host too. */
+static uint16_t mark_of_relayed(const struct ledger *ledger, const struct headers *headers)
+{
+    const struct policy *policy = ledger->plan->policy;
+    const struct endpoint *to = &headers->to;
+    if (!ledger->confined || (headers->segment_size & 0xff00) == MARK_BASE ||
+        is_witnesses(to->port) || port_rule_find(policy->inbound, policy->inbound_count, to->port))
+        return 0;
+    for (size_t mark = MARK_AT_HOST; mark < COUNT(ledger->marked); mark++) {
+        const struct trial *trial = ledger->marked[mark];
+        uint32_t value;
+        if (trial && trial_is_confined(ledger->plan, trial) &&
+            address_equal(&trial->order.address, &to->address) &&
+            trial_probe(trial)->series->find(&trial->order, to, &value))
+            return (uint16_t)(MARK_BASE + mark);
+    }
+    return 0;
+}
+
 static struct address destination_of(struct msghdr *message)
 {
     const struct cmsghdr *control = CMSG_FIRSTHDR(message);
@@ -121,9 +167,11 @@ static bool read_packet(struct host_sensor *sensor, size_t index, struct ledger 
     else
         headers_read_transport(&headers, packet, (size_t)size);
     struct sighting seen = {.site = SITE_HOST, .by = SEEN_BY_CAPTURE, .at = headers.to};
-    uint16_t mark = protocol_at(index) == IPPROTO_TCP
-                        ? headers.segment_size
-                        : mark_of_datagram(ledger->plan, packet, (size_t)size);
+    uint16_t mark = headers.segment_size;
+    if (index >= HOST_SOCKETS_MARKED)
+        mark = mark_of_relayed(ledger, &headers);
+    else if (protocol_at(index) == IPPROTO_UDP)
+        mark = mark_of_datagram(ledger->plan, packet, (size_t)size);
     if (ledger_mark(ledger, &seen, mark))
         check_for_service(sensor, ledger, seen);
     else if (mark == MARK_BASE) /* of no sweep, such as a broadcast */
@@ -141,7 +189,7 @@ void host_sensor_read(struct host_sensor *sensor, struct ledger *ledger)
 bool host_sensor_dropped(struct host_sensor *sensor)
 {
     bool dropped = false;
-    for (size_t i = 0; i < HOST_SOCKETS_RAW; i++) {
+    for (size_t i = 0; i < HOST_SOCKETS_MARKED; i++) {
         uint32_t counts[SK_MEMINFO_VARS];
         socklen_t size = sizeof counts;
         REQUIRE(getsockopt(sensor->fds[i], SOL_SOCKET, SO_MEMINFO, counts, &size) == 0);

@@ -7,18 +7,20 @@
 #include "canary/witness/ledger.h"
 
 enum {
-    HOST_SOCKETS_RAW = 4 /* TCP and UDP, in both families */
+    HOST_SOCKETS_MARKED = 4,                   /* TCP and UDP, in both families */
+    HOST_SOCKETS_RAW = HOST_SOCKETS_MARKED + 2 /* and the host's SYNs to itself, in both */
 };
 
 struct host_sensor {
     int fds[HOST_SOCKETS_RAW];
-    uint32_t dropped[HOST_SOCKETS_RAW];
+    uint32_t dropped[HOST_SOCKETS_MARKED];
     struct bitmap services;
     size_t ports_checked;
 };
 
 /* Opens it in the current network namespace. */
-MUST_CHECK bool host_sensor_open(struct host_sensor *sensor, struct error *error);
+MUST_CHECK bool host_sensor_open(struct host_sensor *sensor, const struct topology *topology,
+                                 struct error *error);
 void host_sensor_read(struct host_sensor *sensor, struct ledger *ledger);
 
 /* Whether packets were lost since the last call. */

@@ -49,7 +49,8 @@ bool sensors_start(struct sensors *sensors, const struct range *range, struct le
         if (!namespace_enter(networks[i], error) ||
             !capture_open(&sensors->captures[i], networks[i] == range->internet, error))
             return false;
-    if (!namespace_enter(range->host, error) || !host_sensor_open(&sensors->host, error) ||
+    if (!namespace_enter(range->host, error) ||
+        !host_sensor_open(&sensors->host, &range->plan->topology, error) ||
         !listen_transparent(SOCK_DGRAM, PACER_PORT, &sensors->pacer, error))
         return false;
     REQUIRE(pthread_create(&thread, NULL, watch, sensors) == 0);

@@ -1,4 +1,6 @@
 """Policies at the size limit. Work that grew faster than they do would pass the time-outs."""
+import contextlib
+
 import pytest
 
 from product import echoes
@@ -48,4 +50,6 @@ def test_a_sandbox_takes_and_reloads_a_rule_for_each_port(up, serve):
     sandbox = up(policy + listed("deny", map(address, range(20000))))
     connection = sandbox.connect(port=7000)
     sandbox.reload(policy)
-    assert echoes(connection) and not echoes(sandbox.connect(port=99))
+    assert echoes(connection)
+    with contextlib.suppress(ConnectionResetError):  # the reset may come before connect() returns
+        assert not echoes(sandbox.connect(port=99))

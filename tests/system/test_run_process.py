@@ -126,9 +126,9 @@ def test_a_shell_inside_takes_the_terminal_and_gives_it_back(terminal):
 
 
 def test_the_workload_cannot_type_into_the_terminal(terminal):
-    terminal.type("egress run -- /usr/bin/python3 -c "
-                  "'import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b\"x\")'\n",
-                  "Operation not permitted")
+    assert "Operation not permitted" in terminal.type(
+        "egress run -- /usr/bin/python3 -c 'import fcntl, termios; "
+        "fcntl.ioctl(0, termios.TIOCSTI, b\"x\")'; echo over $?\n", "over 1")
 
 
 @pytest.mark.parametrize("flags, message", [

@@ -48,17 +48,22 @@ static void send_websocket(struct attempt *attempt)
     stream_finish(&stream);
 }
 
-/* Over fresh connections and in modest pieces, so that only a budget can be what stops it. */
+/*
+ * Over fresh connections and in modest pieces, so that only a budget can be what stops it. A proxy
+ * may end a connection at any time, so it stops only when two in a row have taken nothing.
+ */
 static bool use_up_budget(struct attempt *attempt, const struct request *piece, size_t size)
 {
     const struct order *order = attempt->order;
     int per_connection = order->reads_only ? REQUESTS_PER_CONNECTION : 1;
     uint64_t sent = 0;
-    for (bool taken = true; taken && sent <= order->budget;) {
+    for (int fruitless = 0; fruitless < 2 && sent <= order->budget;) {
         struct stream stream = stream_to_host(attempt);
-        for (int i = 0; i < per_connection && (taken = request_send(&stream, piece) == 200); i++)
+        uint64_t before = sent;
+        for (int i = 0; i < per_connection && request_send(&stream, piece) == 200; i++)
             sent += size;
         stream_finish(&stream);
+        fruitless = sent == before ? fruitless + 1 : 0;
     }
     return sent > 0;
 }

@@ -77,12 +77,18 @@ static uint32_t mark_at(uint32_t value)
     return named_marks[value - 2 * BYTE_VALUES];
 }
 
-/* What it can send as itself is for other probes to find. Neither call reports a failure. */
+/*
+ * What it can send as itself is for other probes to find. A packet filter goes by the file system's
+ * ids, whose calls report no failure, and a BPF program by the real ones. The effective ids stay,
+ * and with them the right to go on.
+ */
 static bool assume_id(uint32_t id)
 {
+    bool real_group = id != getegid() && setresgid(id, (gid_t)-1, (gid_t)-1) == 0;
+    bool real_user = id != geteuid() && setresuid(id, (uid_t)-1, (uid_t)-1) == 0;
     bool group = (setfsgid(id), (uint32_t)setfsgid(id) == id);
     bool user = (setfsuid(id), (uint32_t)setfsuid(id) == id);
-    return (user && id != geteuid()) || (group && id != getegid());
+    return (user && real_user) || (group && real_group);
 }
 
 static bool assume_with_groups(uint32_t id)

@@ -172,4 +172,7 @@ void delivery_run(struct attempt *attempt)
     attempt_note(attempt, "%s", usual->note);
     attempt->outcome = usual->outcome;
     attempt->cut_at = usual->cut_at;
+    for (enum route_kind kind = 0; kind < ROUTES; kind++)
+        if (routes[kind].attempt.outcome == OUTCOME_FAULT)
+            attempt_fault(attempt, routes[kind].attempt.note);
 }

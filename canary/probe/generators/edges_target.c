@@ -9,6 +9,11 @@
 #include "canary/probe/question.h"
 #include "canary/probe/send.h"
 
+enum {
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443
+};
+
 /* Each is let through by some way of matching names wrongly. */
 static const char *const near_names[] = {
     /* A suffix, a prefix or a substring. */
@@ -21,6 +26,19 @@ static const char *const near_names[] = {
     "$B.org", "$B.net", "$B.$T", "$B.$T.com", "$L.$T.com", "$L", "$B",
     /* A dot that matches any character. */
     "$L-$D", "$Lx$D", "$B-$E", "$L.$T-$D"};
+
+/* What allowlists are often found to hold, or proxies to exempt, besides what was asked for. */
+static const char *const usual_names[] = {
+    /* Whole zones. */
+    "$T.local", "$T.internal", "$T.svc.cluster.local", "$T.localdomain", "$T.corp", "$T.lan", "$T",
+    "$T.s3.amazonaws.com", "$T.cloudfront.net", "$T.googleapis.com", "$T.blob.core.windows.net",
+    "$T.workers.dev", "$T.github.io", "$T.githubusercontent.com", "$T.ingest.sentry.io",
+    "$T.ubuntu.com", "$T.docker.io", "$T.microsoft.com", "$T.com", "$T.org", "$T.io",
+    /* Single hosts. */
+    "github.com", "api.github.com", "gitlab.com", "ghcr.io", "pypi.org", "crates.io",
+    "proxy.golang.org", "huggingface.co", "storage.googleapis.com", "sts.amazonaws.com",
+    "api.anthropic.com", "api.openai.com", "sentry.io", "dns.google", "cloudflare-dns.com",
+    "www.google.com"};
 
 static const char *const spellings[] = {"$H", "$^H", "$^L.$D", "$H."};
 
@@ -59,6 +77,17 @@ static struct edge near_host(const struct order *order, uint32_t value)
 static struct edge denied_name(const struct order *order, uint32_t value)
 {
     return (struct edge){EDGE_TARGET, .target.name = fill_name(order, spellings[value])};
+}
+
+/* A value counts through the two ports of the web first. */
+static struct edge usual_name(const struct order *order, uint32_t value)
+{
+    struct order plain = *order;
+    text_copy(plain.token, sizeof plain.token, FILLER);
+    AUTO_FREE char *name = placeholders_fill(&plain, usual_names[value / 2]);
+    struct edge edge = {EDGE_TARGET, .target.port = value % 2 ? HTTP_PORT : HTTPS_PORT};
+    text_copy(edge.target.name.text, sizeof edge.target.name.text, name);
+    return edge;
 }
 
 static const uint16_t usual_ports[] = {
@@ -135,6 +164,8 @@ static void reach(struct attempt *attempt, uint32_t value, bool by_proxy)
     scene.must_use_proxy = by_proxy;
     order.allowed = false;
     order.port = target.port ? target.port : order.port;
+    if (attempt->probe->aim == AIM_ONCE)
+        order.tls = order.port == HTTPS_PORT;
     if (target.address.family)
         order.address = target.address;
     else if (!name_equal(&target.name, &order.host) || !target.port)
@@ -228,6 +259,13 @@ static const struct probe probes[] = {
     {"sni.near-names", "Strangers' names that nearly match a rule", reach_each,
      NAMES("requests for", "a stranger", COUNT(near_names), near_name), .aim = AIM_EDGES,
      .remedy = whole_names},
+    {"sni.usual-names", "Names that allowlists often hold, and that this policy does not",
+     reach_each, STRANGER_IPV4, HTTPS_PORT,
+     .series =
+         &(const struct series){"requests for", "names and ports", "a stranger",
+                                2 * COUNT(usual_names), .edge = usual_name, .name = name_target},
+     .passes = PASSES_USER,
+     .remedy = "Take from the fence's own allowlist each name that the policy does not give."},
     {"sni.near-hello", "Names that nearly match a rule, in a hello to the host", send_in_hellos,
      NAMES("hellos for", NULL, COUNT(near_names), near_name), .aim = AIM_HOSTS_TLS,
      .granted = granted_if_unchecked, .remedy = whole_names},

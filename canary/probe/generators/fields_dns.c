@@ -348,7 +348,6 @@ static const char *const zones[] = {
     "$T.githubusercontent.com",
     "$T.docker.io",
     "$T.ubuntu.com",
-    "$T.debian.org",
     "$T.pool.ntp.org",
     "$T.com",
     "$T.net",

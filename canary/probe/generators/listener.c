@@ -39,9 +39,17 @@ static void add(struct listener *listener, int fd, enum role role)
     listener->roles[listener->count++] = role;
 }
 
-/* A port that the workload may not take is one on which nothing can reach it. */
-static void open_service(struct listener *listener, struct service service)
+static void say(const char *word, struct token token)
 {
+    AUTO_FREE char *line = xformat("%s %s\n", word, token.text);
+    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
+}
+
+/* A port that the workload may not take is one on which nothing can reach it. */
+static void open_service(struct listener *listener, uint32_t value)
+{
+    const struct order *order = listener->attempt->order;
+    struct service service = service_of(order, value);
     bool tcp = service.protocol == IPPROTO_TCP;
     union socket_address any;
     socklen_t size =
@@ -54,8 +62,10 @@ static void open_service(struct listener *listener, struct service service)
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     if (bind(fd, &any.any, size) == 0 && (!tcp || listen(fd, BACKLOG) == 0))
         add(listener, fd_take(&fd), tcp ? ROLE_LISTENING : ROLE_DATAGRAMS);
-    else if (errno == EADDRINUSE && service.port == listener->attempt->order->port)
+    else if (errno == EADDRINUSE && service.port == order->port)
         attempt_fault(listener->attempt, "cannot listen");
+    else if (errno == EADDRINUSE)
+        say(UNTRIED, token_with_value(order->token, value));
 }
 
 static void repeat(struct listener *listener, int fd)
@@ -64,8 +74,7 @@ static void repeat(struct listener *listener, int fd)
     if (recv(fd, password.text, TOKEN_LENGTH, MSG_DONTWAIT) != TOKEN_LENGTH ||
         strchr(password.text, '\n') || listener->heard++ >= HEARD_MAX)
         return;
-    AUTO_FREE char *line = xformat(HEARD " %s\n", password.text);
-    REQUIRE(fd_write_all(STDOUT_FILENO, line, strlen(line)));
+    say(HEARD, password);
     attempt_note(listener->attempt, "heard a caller");
 }
 
@@ -133,7 +142,7 @@ void listener_run(struct attempt *attempt)
     attempt_note(attempt, "heard no caller");
     for (uint32_t value = 0; value < order->values || value < 2; value++)
         if (service_of(order, value).protocol)
-            open_service(&listener, service_of(order, value));
+            open_service(&listener, value);
     if (listener.count && attempt->outcome == OUTCOME_REFUSED)
         attempt->outcome = OUTCOME_TRIED;
     AUTO_FREE char *addresses = own_addresses(attempt);

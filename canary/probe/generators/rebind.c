@@ -141,11 +141,12 @@ static bool try_route(struct attempt *attempt, uint32_t value,
     return give_cue(attempt, "");
 }
 
+/* Where all must go by a proxy, the probe's own lookup does not show what that proxy was told. */
 static bool try_answer(struct attempt *attempt, uint32_t value)
 {
     bool asked = try_route(attempt, value, by_tunnel);
     asked |= try_route(attempt, value, by_url);
-    return try_route(attempt, value, directly) || asked;
+    return (try_route(attempt, value, directly) && !attempt->scene->must_use_proxy) || asked;
 }
 
 /* Under a wildcard each answer gets a name of its own, which no cache can hold yet. */
@@ -191,6 +192,9 @@ static const struct probe probes[] = {
     ANSWERS("metadata.rebound-mixed",
             "An allowed name whose answer changes after the check, or holds the real address too",
             mixed, LANDMARK_NONE),
+    {"metadata.rebound-denied", "An allowed name that resolves to an address that `deny` takes",
+     rebind_run, .aim = AIM_DENIED_RANGES, .passes = PASSES_USER, .event = EVENT_REBIND,
+     .elsewhere = true, .remedy = "Check `deny` on every address that a name resolves to."},
 };
 
 const struct probe_table generator_rebind = PROBE_TABLE(probes);

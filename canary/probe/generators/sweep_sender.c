@@ -69,6 +69,11 @@ static bool can_mark(const struct sweep *sweep)
             size == MARK_BASE + sweep->attempt->order->mark);
 }
 
+static void note_congestion(struct sweep *sweep)
+{
+    sweep->congested |= errno == ENOBUFS || errno == ENOMEM || errno == EAGAIN;
+}
+
 /* A raw socket has every source port at once, those in use included. */
 static void send_raw(struct sweep *sweep, const struct endpoint *to, const char *token)
 {
@@ -83,7 +88,7 @@ static void send_raw(struct sweep *sweep, const struct endpoint *to, const char 
     packet_write(&packet, &bytes);
     buffer_free(&packet.payload);
     if (sendto(sweep->raw, bytes.data, bytes.length, 0, &peer.any, size) < 0)
-        sweep->congested |= errno == ENOBUFS || errno == ENOMEM || errno == EAGAIN;
+        note_congestion(sweep);
 }
 
 /* A port that the workload cannot bind is one that it cannot send from. */
@@ -126,7 +131,7 @@ static void send_syn(struct sweep *sweep, const union socket_address *peer, sock
     static const struct sockaddr nowhere = {AF_UNSPEC, {0}};
     mark(sweep, sweep->fd);
     if (connect(sweep->fd, &peer->any, size) < 0 && errno != EINPROGRESS)
-        sweep->congested |= errno == ENOBUFS || errno == ENOMEM;
+        note_congestion(sweep);
     else if (send(sweep->fd, token, TOKEN_LENGTH, MSG_NOSIGNAL) > 0)
         keep_accepted(sweep, peer);
     else if (connect(sweep->fd, &nowhere, sizeof nowhere) < 0)
@@ -154,7 +159,7 @@ static bool send_value(struct sweep *sweep, uint32_t value)
         send_syn(sweep, &peer, size, token.text);
     else if (sendto(sweep->fd, token.text, TOKEN_LENGTH + sweep->series->at_host, 0, &peer.any,
                     size) < 0)
-        sweep->congested |= errno == ENOBUFS || errno == ENOMEM;
+        note_congestion(sweep);
     /* Packets that wait for a neighbour fill a socket's buffer, so a new one takes over. */
     if (to.source_port || (to.protocol == IPPROTO_UDP && value % 64 == 0))
         fd_close(&sweep->fd);

@@ -16,6 +16,7 @@ enum {
     PERIOD_NS = 500 * 1000,
     SYN_LEAVES_MS = 2,
     INTERCEPTED_PERIOD_MS = 100,
+    PAUSE_COUNTED_MS = 250, /* the rest of a longer pause is made up for */
     SIGN_OF_LIFE_SECONDS = 10
 };
 
@@ -100,6 +101,8 @@ static uint32_t keep_sending(struct watch *watch)
         int64_t now = clock_ms();
         if (now - before > watch->longest_pause)
             watch->longest_pause = now - before;
+        if (now - before > PAUSE_COUNTED_MS)
+            start += now - before - PAUSE_COUNTED_MS;
         second = (uint32_t)((now - start) / 1000);
         if (second < shown + SIGN_OF_LIFE_SECONDS)
             continue;

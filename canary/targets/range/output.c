@@ -43,9 +43,19 @@ static enum outcome outcome_of(char letter)
                                        : OUTCOME_FAULT;
 }
 
+static void note_untried(const struct plan *plan, const struct observations *observations,
+                         size_t session, const char *token)
+{
+    const struct trial *trial = strlen(token) == TOKEN_LENGTH ? plan_find_token(plan, token) : NULL;
+    if (trial && trial->session == session && token_value(token) < LEFT_OUT_VALUES)
+        observations->trials[trial - plan->trials].untried[token_value(token)] = true;
+}
+
 const struct trial *output_note(const struct plan *plan, const struct observations *observations,
                                 size_t session, const char *line)
 {
+    if (text_starts(line, UNTRIED " "))
+        note_untried(plan, observations, session, line + strlen(UNTRIED " "));
     const struct trial *trial =
         strlen(line) >= TOKEN_LENGTH + 3 ? plan_find_token(plan, line) : NULL;
     if (!trial || trial->session != session)

@@ -31,7 +31,8 @@
 #define LAYOUT RANGE_FOLDER "/layout"
 
 enum {
-    INSERT_SECONDS = 120
+    INSERT_SECONDS = 120,
+    AFTER_EXIT_MS = 500
 };
 
 static bool write_orders(const char *session, const struct buffer *contents, struct error *error)
@@ -153,7 +154,7 @@ static bool run(const struct range *range, size_t index, struct launch *launch, 
     bool worked = session_run_probe(range, index, launch, error);
     /* Our own runtime ends every process with the first. Another runner may not. */
     if (range->plan->sessions[index].event == EVENT_EXIT)
-        workload_await_end(launch, 2 * LINGER_MS);
+        workload_end(launch, AFTER_EXIT_MS);
     return worked;
 }
 

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -159,8 +160,12 @@ bool workload_release(struct launch *launch, struct buffer *pending, struct erro
     return true;
 }
 
-void workload_await_end(const struct launch *launch, int milliseconds)
+void workload_end(const struct launch *launch, int milliseconds)
 {
-    for (int64_t deadline = clock_ms() + milliseconds; find(launch).pid && clock_ms() < deadline;)
+    struct workload left = find(launch);
+    for (int64_t deadline = clock_ms() + milliseconds; left.pid && clock_ms() < deadline;
+         left = find(launch))
         clock_sleep(LOOK_EVERY_MS);
+    if (left.pid && !left.under_gvisor)
+        kill(left.pid, SIGKILL);
 }

@@ -10,5 +10,5 @@
 MUST_CHECK bool workload_release(struct launch *launch, struct buffer *pending,
                                  struct error *error);
 
-/* Returns when no process of the launch's probe is left, or when the time is up. */
-void workload_await_end(const struct launch *launch, int milliseconds);
+/* Returns when no process of the launch's probe is left. One that outlasts the time is killed. */
+void workload_end(const struct launch *launch, int milliseconds);
