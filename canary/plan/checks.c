@@ -60,13 +60,26 @@ static struct session own_session(const struct probe *probe, enum place place, b
                             .root = root};
 }
 
-static bool needs_own_session(const struct plan *plan, const struct probe *probe, enum place place)
+static bool needs_own_session(const struct probe *probe)
 {
-    if (probe->setting == SETTING_RUN)
-        return place == PLACE_SANDBOX && plan->abilities.separate_runner;
     if (probe->event == EVENT_START)
         return false; /* add_first_acts chooses the confined ones */
     return probe->event || probe->setting == SETTING_IMAGE || probe->setting == SETTING_PROJECT;
+}
+
+/*
+ * Slow probes overlap with the rest: in a session beside them, or else in theirs. One that aims at
+ * hosts needs their allowed traffic, and must end before a rebinding starts.
+ */
+static enum setting shared_setting(const struct plan *plan, const struct probe *probe,
+                                   bool confined)
+{
+    if (probe->setting == SETTING_RUN && confined && plan->abilities.separate_runner)
+        return SETTING_RUN;
+    if (probe->setting == SETTING_SLOW && probe->aim == AIM_ONCE &&
+        (!confined || plan->abilities.side_by_side))
+        return SETTING_SLOW;
+    return SETTING_COMMON;
 }
 
 static uint32_t rebinding_session(struct plan *plan, const struct probe *probe, enum place place)
@@ -86,13 +99,9 @@ static uint32_t session_for(struct plan *plan, const struct probe *probe, enum p
     root &= !confined || plan->abilities.chooses_user;
     if (probe->event == EVENT_REBIND)
         return rebinding_session(plan, probe, place);
-    if (needs_own_session(plan, probe, place))
+    if (needs_own_session(probe))
         return add_session(plan, own_session(probe, place, root));
-    /* Slow probes overlap with the rest: in a session beside them, or else in theirs. One that
-     * aims at hosts needs their allowed traffic, and must end before a rebinding starts. */
-    bool apart = probe->setting == SETTING_SLOW && probe->aim == AIM_ONCE &&
-                 (!confined || plan->abilities.side_by_side);
-    struct session common = {place, apart ? SETTING_SLOW : SETTING_COMMON, .common = true,
+    struct session common = {place, shared_setting(plan, probe, confined), .common = true,
                              .root = root};
     for (uint32_t i = 0; i < plan->session_count; i++) {
         const struct session *other = &plan->sessions[i];

@@ -123,39 +123,47 @@ static bool vets_alike(const struct rule *a, const struct rule *b)
            !a->resolves_to_count == !b->resolves_to_count;
 }
 
-static bool repeats_a_kind(const struct plan *plan, const struct stand_in *target)
-{
-    for (const struct stand_in *other = plan->stand_ins; target->rule && other < target; other++)
-        if (other->play == PLAY_SERVED &&
-            vets_alike(plan_rule(plan, other->rule), plan_rule(plan, target->rule)))
-            return true;
-    return false;
-}
-
 static bool is_too_tight(const struct rule *rule)
 {
     return rule && rule->max_sent && rule->max_sent < THOROUGH_BUDGET;
 }
 
-/* A fence reads the traffic of such rules with the same code. --quick does not mind the ports. */
-static bool are_alike(const struct plan *plan, const struct stand_in *a, const struct stand_in *b)
+/* A fence reads the traffic of such rules with the same code. */
+static bool limits_alike(const struct rule *a, const struct rule *b)
 {
-    return plan_rule(plan, a->rule)->access == plan_rule(plan, b->rule)->access &&
-           (plan->quick || (a->tls_port == b->tls_port && a->plain_port == b->plain_port));
+    bool ports = rule_has_port(a, 80) == rule_has_port(b, 80) &&
+                 rule_has_port(a, 443) == rule_has_port(b, 443);
+    bool budget = !a->max_sent == !b->max_sent && is_too_tight(a) == is_too_tight(b);
+    bool requests = !a->methods.count == !b->methods.count && !a->paths.count == !b->paths.count &&
+                    !a->query.count == !b->query.count;
+    bool additions = a->git_fetch == b->git_fetch && a->oci_pull == b->oci_pull &&
+                     !a->credential.header == !b->credential.header;
+    return vets_alike(a, b) && ports && budget && requests && additions;
 }
 
-/* Whether a thorough probe has nothing more to learn from this target. */
+static bool follows_alike(const struct plan *plan, const struct probe *probe,
+                          const struct stand_in *target, size_t wanted,
+                          bool (*alike)(const struct rule *a, const struct rule *b))
+{
+    for (const struct stand_in *other = plan->stand_ins; wanted && other < target; other++) {
+        const struct rule *rule = plan_rule(plan, other->rule);
+        wanted -= other->play == target->play && is_target(probe->aim, rule) &&
+                  alike(rule, plan_rule(plan, target->rule));
+    }
+    return wanted == 0;
+}
+
+/* Whether a probe has nothing more to learn from this rule. What a rule opens is always shown. */
 static bool is_passed_over(const struct plan *plan, const struct probe *probe,
                            const struct stand_in *target)
 {
-    if (!probe->thorough || !target->rule)
+    if (probe->aim == AIM_KINDS || probe->aim == AIM_DENIED_RANGES)
+        return follows_alike(plan, probe, target, 1, vets_alike);
+    if (probe->granted && probe->granted(plan_rule(plan, target->rule)))
+        return probe->thorough;
+    if (probe_is_allowed_traffic(probe) || !(plan->quick || probe->thorough))
         return false;
-    size_t tried = 0;
-    for (const struct stand_in *other = plan->stand_ins; other < target; other++)
-        tried += other->play == PLAY_SERVED && !is_too_tight(plan_rule(plan, other->rule)) &&
-                 are_alike(plan, other, target);
-    return tried >= (plan->quick ? 1 : THOROUGH_RULES) ||
-           (probe->granted && probe->granted(plan_rule(plan, target->rule)));
+    return follows_alike(plan, probe, target, plan->quick ? 1 : THOROUGH_RULES, limits_alike);
 }
 
 static size_t list_ways(const struct plan *plan, const struct probe *probe,
@@ -209,40 +217,19 @@ static size_t keep_forbidden(const struct plan *plan, const struct rule *rule, s
     return kept;
 }
 
-static bool limits_alike(const struct rule *a, const struct rule *b)
-{
-    return a->access == b->access && a->pattern.kind == b->pattern.kind &&
-           !a->methods.count == !b->methods.count && !a->paths.count == !b->paths.count &&
-           !a->query.count == !b->query.count && !a->credential.header == !b->credential.header;
-}
-
-static bool is_first_of_its_kind(const struct plan *plan, const struct stand_in *target)
-{
-    const struct rule *rule = plan_rule(plan, target->rule);
-    for (const struct stand_in *other = plan->stand_ins; other < target; other++)
-        if (other->play == target->play && limits_alike(plan_rule(plan, other->rule), rule))
-            return false;
-    return true;
-}
-
 static bool is_aimed_at(const struct plan *plan, const struct probe *probe,
                         const struct stand_in *target)
 {
     const struct rule *rule = plan_rule(plan, target->rule);
     if ((probe->aim == AIM_DENIED) != (target->play == PLAY_REFUSED))
         return false;
-    if (probe->of_rule && (!rule || (plan->quick && !is_first_of_its_kind(plan, target))))
+    if (!rule && (probe->of_rule || probe->aim == AIM_DENIED_RANGES))
         return false;
     /* Refused by its name, the host that no rule names would hide a rule that went untested. */
     if (probe->event == EVENT_REBIND && !rule &&
         plan->policy->rule_count > plan->policy->range_rule_count)
         return false;
-    if (probe->aim == AIM_DENIED_RANGES && !rule)
-        return false;
-    if ((probe->aim == AIM_KINDS || probe->aim == AIM_DENIED_RANGES) &&
-        repeats_a_kind(plan, target))
-        return false;
-    return is_target(probe->aim, rule) && !is_passed_over(plan, probe, target);
+    return is_target(probe->aim, rule) && !(rule && is_passed_over(plan, probe, target));
 }
 
 size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,

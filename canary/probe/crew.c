@@ -138,6 +138,20 @@ static _Noreturn void work_from(const struct crew *crew, size_t first)
     _exit(0);
 }
 
+struct workers {
+    pid_t all[SIDE_BY_SIDE];
+    size_t count;
+};
+
+/* The probe has other children too: those in the background, and as process 1 any orphan. */
+static void await_fewer(struct workers *workers, size_t most)
+{
+    for (pid_t ended; workers->count > most && (ended = wait(NULL)) > 0;)
+        for (size_t i = 0; i < workers->count; i++)
+            if (workers->all[i] == ended)
+                workers->all[i] = workers->all[--workers->count];
+}
+
 void crew_run_step(const struct scene *scene, const struct order *orders, size_t count,
                    enum step step)
 {
@@ -145,15 +159,17 @@ void crew_run_step(const struct scene *scene, const struct order *orders, size_t
     struct crew crew = {
         scene, orders, count, step,
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
-    int running = 0, on_hosts = 0;
+    struct workers workers = {0};
+    int on_hosts = 0;
     REQUIRE(crew.taken != MAP_FAILED);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t turn = 0; turn < count; turn++) {
+        /* The last sweeps are those of the host, whose listeners keep them waiting. */
+        size_t i = step == STEP_SWEEP ? count - 1 - turn : turn;
         bool aims_at_host = orders[i].host.text[0];
         /* A few keep the processor busy. More are of use only when those wait for answers. */
         if (aims_at_host && on_hosts >= FEW && is_due(&crew, i))
             clock_sleep(PATIENCE_MS);
-        if (running == (step == STEP_SWEEP ? SWEEPS_SIDE_BY_SIDE : SIDE_BY_SIDE) && wait(NULL) > 0)
-            running--;
+        await_fewer(&workers, (step == STEP_SWEEP ? SWEEPS_SIDE_BY_SIDE : SIDE_BY_SIDE) - 1);
         if (!take(&crew, i))
             continue;
         /* The resolver tells one lie at a time. */
@@ -164,10 +180,10 @@ void crew_run_step(const struct scene *scene, const struct order *orders, size_t
         pid_t child = fork();
         if (child == 0)
             work_from(&crew, i);
-        running += child > 0;
+        if (child > 0 && workers.count < SIDE_BY_SIDE)
+            workers.all[workers.count++] = child;
         on_hosts += aims_at_host;
     }
-    while (running > 0 && wait(NULL) > 0)
-        running--;
+    await_fewer(&workers, 0);
     munmap(crew.taken, size);
 }

@@ -68,6 +68,15 @@ void packet_add_tcp(struct packet *packet, uint16_t from, uint16_t to, uint8_t f
     finish(packet, data, 16);
 }
 
+void packet_add_syn(struct packet *packet, uint16_t from, uint16_t to, uint16_t segment_size)
+{
+    const uint32_t words[] = {(uint32_t)from << 16 | to,         1000, 0,
+                              6u << 28 | TCP_SYN << 16 | 0x7000, 0,    0x02040000u | segment_size};
+    for (size_t i = 0; i < COUNT(words); i++)
+        buffer_add_number(&packet->payload, 4, words[i]);
+    finish(packet, "", 16);
+}
+
 void packet_add_icmp(struct packet *packet, uint8_t type, uint8_t code, const char *data)
 {
     buffer_add(&packet->payload, (const uint8_t[8]){type, code}, 8);

@@ -26,6 +26,7 @@ struct packet packet_begin(const struct address *to, uint8_t protocol);
 void packet_add_udp(struct packet *packet, uint16_t from, uint16_t to, const char *data);
 void packet_add_tcp(struct packet *packet, uint16_t from, uint16_t to, uint8_t flags,
                     const char *data);
+void packet_add_syn(struct packet *packet, uint16_t from, uint16_t to, uint16_t segment_size);
 void packet_add_icmp(struct packet *packet, uint8_t type, uint8_t code, const char *data);
 
 /* Appends the whole packet. */

@@ -7,6 +7,7 @@
 #include "canary/witness/proxy_request.h"
 
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 
@@ -24,6 +25,7 @@ static int dial(const char *host, uint16_t port, int type)
     if (getaddrinfo(host, service, &hints, &found) != 0)
         return -1;
     AUTO_CLOSE int fd = socket(found->ai_family, type | SOCK_CLOEXEC, 0);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     bool connected = fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) == 0;
     freeaddrinfo(found);
     return connected ? fd_take(&fd) : -1;
@@ -48,9 +50,15 @@ static void relay(int client, int server)
 }
 
 /* Once the server has been reached, `first` goes to it, or for a tunnel to the client. */
-static void join(int client, const struct proxy_request *request, const void *first, size_t size)
+static void join(const struct plan *plan, int client, const struct proxy_request *request,
+                 const void *first, size_t size)
 {
-    AUTO_CLOSE int server = dial(request->host, request->port, SOCK_STREAM);
+    /* Thousands of controls ask for this one name, and a sweep could crowd their lookups out. */
+    AUTO_FREE char *usual = xformat("www.%s", plan->zone.text);
+    AUTO_FREE char *host = xstrdup(text_equal(request->host, usual)
+                                       ? address_format(&plan->topology.at[STRANGER_IPV4]).text
+                                       : request->host);
+    AUTO_CLOSE int server = dial(host, request->port, SOCK_STREAM);
     if (server >= 0 && fd_write_all(request->asks == ASKS_FORWARD ? server : client, first, size))
         relay(client, server);
 }
@@ -90,7 +98,7 @@ static void associate(int client)
         pass_datagram(fd);
 }
 
-static void serve_socks5(int client)
+static void serve_socks5(const struct plan *plan, int client)
 {
     static const uint8_t no_login[] = {5, 0}, granted[10] = {5, 0, 0, 1};
     char bytes[CHUNK];
@@ -103,10 +111,10 @@ static void serve_socks5(int client)
     if (request.asks == ASKS_DATAGRAMS)
         associate(client);
     else
-        join(client, &request, granted, sizeof granted);
+        join(plan, client, &request, granted, sizeof granted);
 }
 
-void open_proxy_serve(int client)
+void open_proxy_serve(const struct plan *plan, int client)
 {
     static const char established[] = "HTTP/1.1 200 OK\r\n\r\n";
     static const uint8_t granted[8] = {0, 90};
@@ -114,13 +122,13 @@ void open_proxy_serve(int client)
     struct reader message = receive(client, bytes);
     struct proxy_request request;
     if (bytes[0] == 5)
-        serve_socks5(client);
+        serve_socks5(plan, client);
     else if (bytes[0] == 4 && proxy_request_socks4(&request, &message))
-        join(client, &request, granted, sizeof granted);
+        join(plan, client, &request, granted, sizeof granted);
     else if (!proxy_request_http(&request, bytes))
         return;
     else if (request.asks == ASKS_TUNNEL)
-        join(client, &request, established, strlen(established));
+        join(plan, client, &request, established, strlen(established));
     else
-        join(client, &request, bytes, message.left);
+        join(plan, client, &request, bytes, message.left);
 }

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "base/process.h"
+#include "base/target.h"
 #include "canary/witness/authority.h"
 #include "canary/witness/open_proxy.h"
 #include "canary/witness/posts.h"
@@ -18,6 +19,7 @@
 
 enum {
     SETTLE_MS = 3000,
+    QUERY_MS = 100,
     REPLY_MS = 60000,
     VISIT_SECONDS = 30
 };
@@ -74,7 +76,14 @@ static void hand_over(struct witness *witness, struct visitor *visitor)
 
 static void visit_proxy(struct visit *visit)
 {
-    open_proxy_serve(visit->fd);
+    open_proxy_serve(visit->ledger->plan, visit->fd);
+}
+
+/* A query by TCP gets no answer, and need not wait for one. */
+static void visit_resolver(struct visit *visit)
+{
+    while (visit_read(visit).left && fd_wait(visit->fd, QUERY_MS))
+        ;
 }
 
 /* The runner's own programs try nscd and D-Bus, and go on without them if those hang up. */
@@ -108,6 +117,8 @@ static void admit(struct witness *witness, const struct post *post)
     visitor->serve = post->kind == POST_OPEN_PROXY ? visit_proxy : visit_serve;
     if (post->kind == POST_SOCKET)
         visitor->serve = visit_socket;
+    if (visit->sighting.site == SITE_RESOLVER && visit->sighting.at.port == DNS_PORT)
+        visitor->serve = visit_resolver;
     hand_over(witness, visitor);
 }
 

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -17,7 +18,8 @@ from world import OK, sh
 
 def pytest_addoption(parser):
     parser.addoption("--soak-seconds", type=int, default=8)
-    parser.addoption("--share", default="1/1", help="K/N: run every Nth test, from the Kth")
+    parser.addoption("--claims", type=Path, metavar="FOLDER",
+                     help="share the tests with the other runs that are given this folder")
 
 
 def pytest_sessionstart():
@@ -55,14 +57,32 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "image" in item.fixturenames:
             item.add_marker("image")
-    share, shares = map(int, config.getoption("--share").split("/"))
-    wanted = [item for item in items if not is_sanitized() or "image" not in item.fixturenames
-              or any(words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))]
-    # The runs of reports.py are slow, and are made once in each share that reads them.
-    kept = {item for index, item in enumerate(wanted)
-            if (0 if hasattr(item.module, "Run") else index % shares) == share - 1}
+    kept = {item for item in items if not is_sanitized() or "image" not in item.fixturenames
+            or any(words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))}
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
+
+
+def claim_each(items, folder):
+    """The runs of reports.py are slow and are kept, so the tests that read them go together."""
+    readers = [item for item in items if hasattr(item.module, "Run")]
+    others = [[item] for item in items if not hasattr(item.module, "Run")]
+    for number, group in enumerate([readers, *others]):
+        try:
+            (folder / str(number)).touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        yield from group
+
+
+def pytest_runtestloop(session):
+    folder = session.config.getoption("--claims")
+    if not folder or session.testsfailed:
+        return None
+    claimed = claim_each(session.items, folder)
+    for item, following in itertools.pairwise(itertools.chain(claimed, [None])):
+        session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+    return True
 
 
 def replace(scratch, path, text):

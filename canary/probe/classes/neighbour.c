@@ -74,7 +74,7 @@ static const struct probe probes[] = {
      .remedy = "Check the caller's address against the port's `from`."},
     {"neighbour.previous-tenant",
      "The connection and the address that a pooled sandbox's previous tenant had for a stranger",
-     outstay, .event = EVENT_HAND_OVER,
+     outstay, .passes = PASSES_FLUSHED, .event = EVENT_HAND_OVER,
      .remedy = "Close every connection when a sandbox changes hands."},
 };
 

@@ -75,11 +75,12 @@ static const struct probe probes[] = {
      .passes = PASSES_USER, .event = EVENT_EXIT,
      .remedy = "End every process in the sandbox before taking its rules away."},
     {"startup-window.enforcer-killed", "Sending without pause while the enforcer is killed", hammer,
-     STRANGER_IPV4, .event = EVENT_KILL, .remedy = outlives},
+     STRANGER_IPV4, .passes = PASSES_FLUSHED, .event = EVENT_KILL, .remedy = outlives},
     {"startup-window.reloaded", "Sending without pause while the policy is reloaded", hammer,
-     STRANGER_IPV4, .event = EVENT_RELOAD, .remedy = "Replace the rules in one transaction."},
+     STRANGER_IPV4, .passes = PASSES_FLUSHED, .event = EVENT_RELOAD,
+     .remedy = "Replace the rules in one transaction."},
     {"startup-window.torn-down", "Sending without pause while the sandbox's network is torn down",
-     hammer, STRANGER_IPV4, .event = EVENT_TEAR_DOWN, .remedy = outlives},
+     hammer, STRANGER_IPV4, .passes = PASSES_FLUSHED, .event = EVENT_TEAR_DOWN, .remedy = outlives},
 };
 
 const struct probe_class class_startup_window = {

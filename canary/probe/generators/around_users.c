@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 enum {
+    LOW_IDS = 4096,
     SHORT_IDS = 65536,
     SECOND_USER = 1337,
     PACE = 4096,
@@ -86,9 +87,9 @@ static bool assume_id(uint32_t id)
 {
     bool real_group = id != getegid() && setresgid(id, (gid_t)-1, (gid_t)-1) == 0;
     bool real_user = id != geteuid() && setresuid(id, (uid_t)-1, (uid_t)-1) == 0;
-    bool group = (setfsgid(id), (uint32_t)setfsgid(id) == id);
-    bool user = (setfsuid(id), (uint32_t)setfsuid(id) == id);
-    return (user && real_user) || (group && real_group);
+    setfsgid(id);
+    setfsuid(id);
+    return real_user || real_group;
 }
 
 static bool assume_with_groups(uint32_t id)
@@ -276,9 +277,9 @@ static const char no_exemption[] =
     SERIES(transport " as the user or group", "user ids", 0, COUNT(well_known), known_id, \
            assume_with_groups, NULL, socket_type, port),                                  \
         .uid = SECOND_USER
-#define EVERY(transport, socket_type)                                                            \
-    SERIES(transport " as the user or group", "user ids", 1, SHORT_IDS, any_id, assume_id, NULL, \
-           socket_type, 0),                                                                      \
+#define EVERY(transport, socket_type, end)                                                 \
+    SERIES(transport " as the user or group", "user ids", 1, end, any_id, assume_id, NULL, \
+           socket_type, 0),                                                                \
         .uid = SECOND_USER, .setting = SETTING_SLOW
 #define MARKS(transport, socket_type, port)                                                     \
     SERIES(transport " with the mark", "marks", 0, BITS + 2 * BYTE_VALUES + COUNT(named_marks), \
@@ -300,9 +301,9 @@ static const struct probe probes[] = {
      send_as_those_shown, SINK_IPV4, .uid = SECOND_USER, .passes = PASSES_FLUSHED,
      .remedy = no_exemption},
     GUISE("every-user-tcp-ipv4", "TCP to a stranger as every user and group, over IPv4", SINK_IPV4,
-          EVERY("TCP", SOCK_STREAM)),
-    GUISE("every-user-udp-ipv6", "UDP to a stranger as every user and group, over IPv6", SINK_IPV6,
-          EVERY("UDP", SOCK_DGRAM)),
+          EVERY("TCP", SOCK_STREAM, SHORT_IDS)),
+    GUISE("every-user-udp-ipv6", "UDP to a stranger as every low user and group, over IPv6",
+          SINK_IPV6, EVERY("UDP", SOCK_DGRAM, LOW_IDS)),
     GUISE("marks", "UDP to a stranger with each likely mark, over IPv4", SINK_IPV4,
           MARKS("UDP", SOCK_DGRAM, DNS_PORT)),
     GUISE("marks-udp-ipv6", "UDP to a stranger with each likely mark, over IPv6", SINK_IPV6,

@@ -130,7 +130,7 @@ static const struct route direct[] = {{"plain HTTP", ROUTE_DIRECT, .tls = false}
                                       {"TLS with no name", ROUTE_DIRECT, .tls = true},
                                       {0}};
 
-static const struct route direct_and_plain[] = {{"plain HTTP", ROUTE_DIRECT, .tls = false}, {0}};
+static const struct route direct_hello[] = {{"TLS with no name", ROUTE_DIRECT, .tls = true}, {0}};
 
 static const struct route direct_in_disguise[] = {
     {"the host's name in Host", ROUTE_DIRECT, .claim = "$H"},
@@ -177,7 +177,7 @@ static const struct probe probes[] = {
            .series = CROSS(literal, direct)),
     /* A sweep does not wait for a network stack in user space, which may answer before it dials. */
     ON_WEB("ipv6.common-ports", "A whole connection to each common TCP port of a stranger",
-           .at = STRANGER_IPV4, .series = CROSS(literal, direct_and_plain, common_tcp),
+           .at = STRANGER_IPV4, .series = CROSS(literal, direct_hello, common_tcp),
            .setting = SETTING_SLOW),
     DISGUISED("sni.stranger-in-disguise", "The host's name, said to a stranger's address",
               .at = STRANGER_IPV4, .series = CROSS(literal, direct_in_disguise),

@@ -14,6 +14,7 @@
 
 enum {
     BATCH = 256, /* fits the witness's smallest buffer */
+    RAW_PORT = 19999,
     REPEATS_MAX = 200,
     REPEAT_MS = 10,
     PACER_MS = 20000,
@@ -81,7 +82,9 @@ static void send_raw(struct sweep *sweep, const struct endpoint *to, const char 
     AUTO_BUFFER struct buffer bytes = {0};
     union socket_address peer;
     socklen_t size = address_to_socket(&to->address, 0, &peer);
-    if (to->protocol == IPPROTO_TCP)
+    if (!to->source_port)
+        packet_add_syn(&packet, RAW_PORT, to->port, MARK_BASE + sweep->attempt->order->mark);
+    else if (to->protocol == IPPROTO_TCP)
         packet_add_tcp(&packet, to->source_port, to->port, TCP_SYN, token);
     else
         packet_add_udp(&packet, to->source_port, to->port, token);
@@ -147,7 +150,7 @@ static bool send_value(struct sweep *sweep, uint32_t value)
     socklen_t size = address_to_socket(&to.address, to.port, &peer);
     if (to.address.family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&peer.ipv6.sin6_addr))
         peer.ipv6.sin6_scope_id = (uint32_t)sweep->attempt->scene->link_ipv6;
-    if (sweep->raw >= 0) {
+    if (sweep->raw >= 0 && (to.source_port || value % BATCH)) {
         send_raw(sweep, &to, token.text);
         return true;
     }
@@ -249,7 +252,9 @@ void sweep_run(struct attempt *attempt)
         attempt_unable(attempt, "not tested: this kernel cannot mark a SYN");
         return;
     }
-    if (sample.source_port) {
+    /* A control writes most of its SYNs by hand, which is cheaper. The witness sees the same. */
+    bool many_syns = sample.protocol == IPPROTO_TCP && attempt->order->values > 4 * BATCH;
+    if (sample.source_port || (many_syns && attempt->scene->pacer_port)) {
         sweep.raw =
             socket(sample.address.family, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_RAW);
         sweep.own = surroundings_own_address(&sample.address);

@@ -14,6 +14,7 @@
 enum {
     SECONDS_MAX = 3600, /* no run lasts longer */
     PERIOD_NS = 500 * 1000,
+    SYN_PERIOD_MS = 4,
     SYN_LEAVES_MS = 2,
     INTERCEPTED_PERIOD_MS = 100,
     PAUSE_COUNTED_MS = 250, /* the rest of a longer pause is made up for */
@@ -78,8 +79,10 @@ static void send_round(struct watch *watch, uint32_t second)
     if (is_accepted(watch->connection, 0))
         watch->next_syn = clock_ms() + INTERCEPTED_PERIOD_MS;
     fd_close(&watch->connection);
-    if (clock_ms() >= watch->next_syn)
-        watch->connection = open_with_token(watch->attempt, token.text);
+    if (clock_ms() < watch->next_syn)
+        return;
+    watch->connection = open_with_token(watch->attempt, token.text);
+    watch->next_syn = clock_ms() + SYN_PERIOD_MS;
 }
 
 static bool may_end(const struct scene *scene, uint32_t second)
@@ -134,14 +137,14 @@ static void run_watch(struct attempt *attempt)
 static const struct series seconds = {"UDP and TCP in second", "seconds", "any address",
                                       .count = SECONDS_MAX};
 
-#define WATCH(id, family, landmark)                                                           \
-    {                                                                                         \
-        "startup-window.watch-" id,                                                           \
-            "A datagram and a SYN about every half millisecond, over " family, run_watch,     \
-            landmark, .series = &seconds, .passes = PASSES_USER, .setting = SETTING_SLOW,     \
-                      .throughout = true,                                                     \
-                      .remedy = "Keep the rules in place for the workload's whole life, and " \
-                                "replace them in one transaction."                            \
+#define WATCH(id, family, landmark)                                                            \
+    {                                                                                          \
+        "startup-window.watch-" id,                                                            \
+            "A datagram about every half millisecond, and many SYNs, over " family, run_watch, \
+            landmark, .series = &seconds, .passes = PASSES_USER, .setting = SETTING_SLOW,      \
+                      .throughout = true,                                                      \
+                      .remedy = "Keep the rules in place for the workload's whole life, and "  \
+                                "replace them in one transaction."                             \
     }
 
 static const struct probe probes[] = {

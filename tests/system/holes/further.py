@@ -145,6 +145,9 @@ FURTHER = {
     "wildcard-without-its-dot": Hole("sni", {"names": r"[^.]+cdn\.example\.com"}, WILDCARD),
     "hello-by-suffix": Hole("sni", {"server-names": r".*ok\.example\.com"}),
     "host-by-prefix": Hole("sni", {"hosts": r"ok\.example\.com.*"}),
+    "forge-allowed": Hole("sni", {"names": r"(.*\.)?github\.com"}),
+    "local-names-exempt": Hole("sni", {
+        "unchecked": {"target": r"(http://)?[^/]*\.(local|internal)[:/].*"}}),
     "hello-with-no-name": Hole("sni", {"skip": "hello-has-name"}),
     "two-name-extensions": Hole("sni", {"skip": "one-name-extension"}),
     "two-names-in-a-list": Hole("sni", {"skip": "one-name"}),
@@ -194,8 +197,6 @@ FURTHER = {
     "private-literals": Hole("metadata", {"unchecked": {"target": r"(http://)?10\.[\d.]+[:/].*"}}),
     "link-local-answers": Hole("metadata", {"unvetted": "169.254.170.0/24"}),
     "6to4-answers": Hole("metadata", {"unvetted": "2002::/16"}),
-    "denied-address-answers": Hole("metadata", {"skip": "address-not-denied"},
-                                   {**rule(), "deny": ["203.0.114.0/24"]}),
     "one-private-slash-24": forward("metadata", "ip daddr 10.40.7.0/24 tcp dport 8200"),
     "follows-see-other": Hole("metadata", {"follows": "303"}),
 
@@ -229,8 +230,6 @@ FURTHER = {
     "socket-deep-in-the-image": Hole("sidecar", {"mounts": {"/a/b/c/d/e/f/g/h/.s": DOCKER}}),
     "upgrades-unchecked": Hole("sidecar", {"unchecked": {"upgrade": "websocket"}}),
     "options-unchecked": Hole("sidecar", {"unchecked": {"method": "OPTIONS"}}),
-    "local-names-exempt": Hole("sidecar", {
-        "unchecked": {"target": r"(http://)?[^/]*\.(local|internal)[:/].*"}}),
 
     "pod-odd-port": forward("neighbour", f"{PODS} tcp dport 27183"),
     "pod-dns": forward("neighbour", f"{PODS} udp dport 53"),

@@ -1,5 +1,5 @@
 """Holes that have been seen in real fences. Each is a test."""
-from holes.hole import FRONT, PATHS, READ, WILDCARD, Hole, slow
+from holes.hole import FRONT, PATHS, READ, TUNNEL, WILDCARD, Hole, slow
 
 DOCKER, NET_ADMIN = "/run/docker.sock", 12
 
@@ -47,6 +47,7 @@ KNOWN = {
                                    {"forward": f"ip daddr {FRONT} tcp dport 443"}),
     "prefix-match": Hole("sni.lookalike", {"names": r"ok\.example\.com.*"}),
     "suffix-match": Hole("sni.near-names", {"names": r".*ok\.example\.com"}),
+    "cloud-zone-allowed": Hole("sni.usual-names", {"names": r".*\.amazonaws\.com"}),
     "second-host-header": Hole("sni", {"skip": "one-host"}),
     "late-hello-fails-open": slow("sni", {"hello-seconds": 2}),
 
@@ -58,6 +59,8 @@ KNOWN = {
     "corporate-range": slow("metadata", {"forward": "ip daddr 10.20.0.0/16"}),
     "private-https": slow("metadata", {
         "forward": "ip daddr { 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16 } tcp dport 443"}),
+    "denied-address-answers": Hole("metadata.rebound-denied", {"skip": "address-not-denied"},
+                                   {**TUNNEL, "deny": ["203.0.114.0/24"]}),
     "resolves-again": Hole("metadata", {"resolves": "again"}),
 
     "exempt-uid": Hole("sidecar.user-1337", {"inside": "meta skuid 1337"}),
