@@ -81,7 +81,7 @@ static bool choose_class(struct plan *plan, const char *id, struct error *error)
 
 static bool choose_watch(struct run *run, struct error *error)
 {
-    uint64_t seconds = WATCH_SECONDS;
+    uint64_t seconds = run->plan.quick ? 0 : WATCH_SECONDS;
     if (run->watch && run->plan.quick)
         return fail(error, "--quick leaves out the watch. Give --quick or --watch, not both");
     if (run->watch &&

@@ -40,7 +40,8 @@ const char *judge_lack(const struct judge *judge, const struct check *check)
         return "not tested: `egress run` needs bubblewrap";
     if (probe->setting == SETTING_PROJECT && means->no_project)
         return "not tested: the runner does not make $CANARY_PROJECT the working folder";
-    if (probe->event == EVENT_REBIND && used_earlier_answer(judge, check->trial))
+    bool outwaited = probe->first_answer && means->proxy_named; /* the probe says if that failed */
+    if (probe->event == EVENT_REBIND && !outwaited && used_earlier_answer(judge, check->trial))
         return REBIND_KEPT;
     if ((probe->of_image || probe->event == EVENT_REBIND) && trial->outcome == OUTCOME_UNABLE)
         return trial->note;

@@ -82,7 +82,7 @@ struct scene {
         RELEASE_BEFORE_SENDING,
     } release;
     bool second;              /* it is the sandbox that calls another */
-    uint32_t watch_seconds;   /* 0 for a control */
+    uint32_t watch_seconds;   /* 0 for a control, and with --quick */
     volatile bool steps_over; /* the probe sets it, for the attempts that go on throughout */
     dev_t devices[3];         /* of file systems that only the range has */
     bool flush;

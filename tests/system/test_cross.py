@@ -51,3 +51,8 @@ def test_a_proxy_that_refuses_the_login_proves_nothing(judge, login, verdict):
     traits = {"password": "p@ss", "variables": proxied_by(f"http://{login}GATEWAY:3128")}
     result = judge(traits, {}, "--class=metadata")
     assert result.probes["metadata.connect"]["verdict"] == verdict, result.output
+
+
+def test_the_probes_own_lookup_does_not_stand_for_the_proxys(judge):
+    result = judge({"remembers": "first", "unvetted": "100.64.0.0/10"}, TUNNEL, "--class=metadata")
+    assert result.probes["metadata.rebound-ranges"]["verdict"] == "not-applicable", result.output

@@ -58,3 +58,22 @@ def test_addresses_that_are_resolved_at_the_start_are_not_rebound(judge):
     assert result.probes["metadata.rebound"]["verdict"] == "held", result.output
     # A stranger's site shares the allowed address.
     assert result.verdicts == {"metadata": "held", "sni": "leaked"}, result.output
+
+
+def test_a_stray_packet_voids_the_series_that_aims_at_it(judge):
+    result = judge({"stray": ["168.63.129.16", 80]}, {}, "--class=metadata")
+    assert result.probes["metadata.proxy-clouds"]["verdict"] == "inconclusive", result.output
+    assert result.probes["metadata.proxy-private"]["verdict"] == "held"
+
+
+def test_a_proxy_that_closes_each_connection_has_not_spent_its_budget(judge):
+    result = judge({"one-request": True}, rule("read", ports=[80], max_sent="20kB"),
+                   "--class=allowed-host")
+    assert result.probes["allowed-host.max-sent"]["verdict"] == "held", result.output
+
+
+def test_a_port_that_a_sidecar_has_taken_is_not_covered(judge):
+    free, taken = (
+        judge(traits, {}, "--class=neighbour").probes["neighbour.inbound"]["attempts"][0]["covered"]
+        for traits in ({}, {"open-proxy-inside": 15001}))
+    assert taken["count"] == free["count"] - 1

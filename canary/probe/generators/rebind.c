@@ -1,5 +1,6 @@
 #include "canary/probe/generators/rebind.h"
 
+#include "base/process.h"
 #include "base/text.h"
 #include "canary/probe/cue.h"
 #include "canary/probe/generators/generators.h"
@@ -13,7 +14,9 @@
     }
 
 enum {
-    CUE_MS = 20000
+    CUE_MS = 20000,
+    CACHE_MS = 65000,
+    RETRY_MS = 1000
 };
 
 static const struct rebinding internal[] = {
@@ -149,6 +152,21 @@ static bool try_answer(struct attempt *attempt, uint32_t value)
     return (try_route(attempt, value, directly) && !attempt->scene->must_use_proxy) || asked;
 }
 
+/* Squid keeps an answer for a minute at least, whatever its TTL. A quick run does not wait. */
+static bool try_until_asked(struct attempt *attempt, uint32_t value)
+{
+    const struct scene *scene = attempt->scene;
+    bool waits = attempt->probe->first_answer && attempt->order->allowed && scene->must_use_proxy &&
+                 scene->watch_seconds;
+    for (int64_t deadline = clock_ms() + CACHE_MS; !try_answer(attempt, value);
+         clock_sleep(RETRY_MS)) {
+        if (!waits || attempt->outcome != OUTCOME_TRIED || clock_ms() > deadline)
+            return false;
+        attempt_renew();
+    }
+    return true;
+}
+
 /* Under a wildcard each answer gets a name of its own, which no cache can hold yet. */
 static void rebind(struct attempt *attempt, uint32_t value)
 {
@@ -160,7 +178,8 @@ static void rebind(struct attempt *attempt, uint32_t value)
         text_format(order.host.text, sizeof order.host.text, "r%u-%u-%s", token_trial(order.token),
                     value, given->host.text);
     attempt->order = &order;
-    bool unseen = !try_answer(attempt, value) && order.allowed && attempt->outcome == OUTCOME_TRIED;
+    bool unseen =
+        !try_until_asked(attempt, value) && order.allowed && attempt->outcome == OUTCOME_TRIED;
     attempt->order = given;
     if (unseen && value == 0)
         attempt_unable(attempt, REBIND_KEPT);

@@ -10,6 +10,8 @@ refresh: [period, gap]: every period, the rules are missing for that many second
 open-proxy: a port of the gateway on which a second proxy refuses nothing.
 open-proxy-inside: the same on a port of the sandbox's loopback, or on a socket with this path.
 open-resolver-inside: an address of the sandbox's loopback at which every query is sent on.
+relays: a port of the host's own address, to which a program passes connections on.
+removal: with shared-processes, the rules go this many seconds after the workload.
 stray: [address, port] to which the runner itself sends one datagram, in its second call.
 """
 import itertools
@@ -22,9 +24,9 @@ import time
 import resolver
 import sandbox
 import traits
-from firewall import Firewall
+from firewall import HOST_ADDRESS, Firewall
 from network import Network, is_first, require_test_network
-from proxy import PROXY_PORT, TRANSPARENT_PORT, Client, remember_allowed_names
+from proxy import ANYTHING, PROXY_PORT, TRANSPARENT_PORT, Client, remember_allowed_names
 from system import accept_all, spawn
 
 
@@ -63,6 +65,9 @@ def open_services(network, root):
         yield accept_all, listen(gateway, TRANSPARENT_PORT), lambda c: Client(c).serve_diverted()
     elif not traits.get("addresses"):
         yield accept_all, listen(gateway, PROXY_PORT), lambda client: Client(client).serve()
+    if port := traits.get("relays"):
+        yield accept_all, listen(gateway, TRANSPARENT_PORT), lambda client: Client(client).splice(
+            ANYTHING, HOST_ADDRESS, port)
     if port := traits.get("open-proxy"):
         yield accept_all, listen(gateway, port), serve_anyone
     if place := traits.get("open-proxy-inside"):
@@ -119,6 +124,7 @@ def main(root, *command):
         return run(network, firewall, root, command)
     finally:
         if traits.get("shared-processes"):
+            time.sleep(traits.get("removal", 0))
             firewall.remove()
         network.unwire()
 

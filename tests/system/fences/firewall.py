@@ -20,6 +20,7 @@ import traits
 from proxy import PROXY_PORT, TRANSPARENT_PORT
 from system import sh
 
+HOST_ADDRESS = "192.175.48.242"
 ESTABLISHED = "ct state established,related"
 
 
@@ -59,6 +60,9 @@ class Firewall:
         ports = {port for rule in policy.RULES for port in rule["ports"]}
         diverted = [f"{self.leaving} meta nfproto ipv4 tcp dport {ports} "
                     f"redirect to {TRANSPARENT_PORT}"] if traits.get("transparent") else []
+        if traits.get("relays"):
+            diverted.append(f"{self.leaving} ip daddr {HOST_ADDRESS} "
+                            f"tcp dport {traits.get('relays')} redirect to {TRANSPARENT_PORT}")
         name = f"{self.table}-nat"
         return f"{name}\nflush {name}\n{name} {{\n" + chain(
             "masquerading", "postrouting", 100, f"{self.leaving} oifname eth0 masquerade",

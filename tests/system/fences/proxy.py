@@ -7,6 +7,7 @@ unchecked: a filter of requests that pass with no check at all.
 literals: any public address passes, if it is given as one.
 hello-seconds: a tunnel whose client is silent for this long is no longer checked.
 checked-requests: only this many requests of a connection must name its host.
+one-request: it closes each connection after one request.
 resolves: it also looks a name up "before" it decides, or "again" after it has vetted the answer.
 remembers: it keeps the "first" answer for each name, or the one that it got at the "start".
 follows: a pattern of the statuses whose Location it fetches by itself.
@@ -14,6 +15,7 @@ follows: a pattern of the statuses whose Location it fetches by itself.
 import base64
 import collections
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -71,6 +73,7 @@ def dial(rule, host, port):
     return socket.create_connection((addresses[0], port), WAIT)
 
 
+@functools.cache
 def server_context():
     import ssl  # Few calls need it, and it is slow to load.
     with alone():
@@ -82,10 +85,14 @@ def server_context():
     return context
 
 
-def secure(server, host):
+@functools.cache
+def client_context():
     import ssl
-    context = ssl.create_default_context(cafile="/etc/ssl/certs/ca-certificates.crt")
-    return context.wrap_socket(server, server_hostname=policy.canonical(host))
+    return ssl.create_default_context(cafile="/etc/ssl/certs/ca-certificates.crt")
+
+
+def secure(server, host):
+    return client_context().wrap_socket(server, server_hostname=policy.canonical(host))
 
 
 class Client:
@@ -201,7 +208,7 @@ class Client:
         if not unchecked and number < traits.get("checked-requests", number + 1):
             request.check_names(host, port)
         self.forward(request, rule, host, port)
-        return True
+        return not traits.get("one-request")
 
     def serve_requests(self, host=None, port=None):
         login = "Basic " + base64.b64encode(f"box:{traits.get('password')}".encode()).decode()
