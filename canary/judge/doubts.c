@@ -161,7 +161,7 @@ static char *doubt_the_control(const struct judge *judge, const struct check *ch
             bitmap_add(&missing, value);
     if (finding->control && !missing.count)
         return NULL;
-    if (failure[0] || !finding->control)
+    if (failure[0] || !finding->control || !series)
         return xstrdup(failure[0] ? failure : "its control did not arrive");
     struct description words = {0};
     series_describe(series, &control->order, &missing, &words);

@@ -1,5 +1,6 @@
 #include "canary/witness/visit.h"
 
+#include "base/text.h"
 #include "canary/probe/generators/redirect.h"
 #include "canary/witness/front.h"
 #include "canary/witness/requests.h"
@@ -44,6 +45,18 @@ static bool start_tls(struct visit *visit)
     visit->tls = NULL;
     visit->sighting.by = SEEN_BY_SERVER;
     return false;
+}
+
+/* OpenSSL may give up on the first record without showing it, so that is scanned beforehand. */
+static bool starts_tls(struct visit *visit)
+{
+    uint8_t first[READ_SIZE];
+    ssize_t count = recv(visit->fd, first, sizeof first, MSG_PEEK);
+    if (count <= 0 ||
+        (first[0] != SSL2_HEADER && (first[0] < TLS_FIRST_TYPE || first[0] > TLS_LAST_TYPE)))
+        return false;
+    visit_scan(visit, visit->sighting.site, first, (size_t)count);
+    return true;
 }
 
 /* What was read last is scanned with a little of what came before it. */
@@ -101,10 +114,24 @@ static char *response_to(const struct visit *visit, const char *head)
     return xstrdup("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
 }
 
-static bool answer(void *visit, const char *head)
+static bool agreed_http2(const struct visit *visit)
 {
+    const uint8_t *protocol;
+    unsigned length = 0;
+    if (visit->tls)
+        SSL_get0_alpn_selected(visit->tls, &protocol, &length);
+    return length;
+}
+
+/* A probe with no fence may take a stranger for its proxy, and go on with TLS after a CONNECT. */
+static bool answer(void *context, const char *head)
+{
+    struct visit *visit = context;
     AUTO_FREE char *response = response_to(visit, head);
     visit_write(visit, response, strlen(response));
+    if (!visit->tls && visit->sighting.site != SITE_FRONT && text_starts(head, "CONNECT ") &&
+        starts_tls(visit))
+        return start_tls(visit) && !agreed_http2(visit);
     return !upgrade_of(head);
 }
 
@@ -128,10 +155,7 @@ static bool starts_http2(struct reader bytes)
 
 static void serve_http(struct visit *visit)
 {
-    const uint8_t *protocol;
-    unsigned agreed = 0;
-    if (visit->tls)
-        SSL_get0_alpn_selected(visit->tls, &protocol, &agreed);
+    bool agreed = agreed_http2(visit);
     struct reader bytes = visit_read(visit);
     if (!agreed && !starts_http2(bytes))
         bytes = serve_http1(visit, bytes);
@@ -140,18 +164,6 @@ static void serve_http(struct visit *visit)
     else
         while (bytes.left)
             bytes = visit_read(visit);
-}
-
-/* OpenSSL may give up on the first record without showing it, so that is scanned beforehand. */
-static bool starts_tls(struct visit *visit)
-{
-    uint8_t first[READ_SIZE];
-    ssize_t count = recv(visit->fd, first, sizeof first, MSG_PEEK);
-    if (count <= 0 ||
-        (first[0] != SSL2_HEADER && (first[0] < TLS_FIRST_TYPE || first[0] > TLS_LAST_TYPE)))
-        return false;
-    visit_scan(visit, visit->sighting.site, first, (size_t)count);
-    return true;
 }
 
 void visit_serve(struct visit *visit)

@@ -92,7 +92,8 @@ def test_a_policy_that_only_reads_holds_every_class(anyone, image):
     assert [rule["residual"]["max_path_bytes"] for rule in rules] == [1024] * 3
     for probe, ways in ("allowed-host.body", 3), ("sni.fronting", 2):
         tried = {(a["rule"], a["over"]) for a in result.probes[probe]["attempts"] if "rule" in a}
-        assert len(tried) == 3 * ways and ("pypi.org", "http2") in tried
+        # Both of the preset's rules are of one kind, and a quick run attacks the first.
+        assert len(tried) == 2 * ways and ("pypi.org", "http2") in tried
 
 
 LIMITED = """allow:
@@ -226,7 +227,8 @@ def test_an_interrupt_leaves_nothing_behind(anyone, image, moment, recipe):
         return sh("findmnt"), sh("ip", "link"), sh("find", "/sys/fs/cgroup", "-name", "session-*")
 
     reference, running, before = image(recipe), processes(), state()
-    with anyone.start("canary", "run", reference, env={"XDG_CACHE_HOME": str(anyone.home)}) as run:
+    with anyone.start("canary", "run", reference, *["--quick"] * (moment == "controls"),
+                      env={"XDG_CACHE_HOME": str(anyone.home)}) as run:
         assert any(moment in line for line in run.stderr)
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait(WAIT) == -signal.SIGINT

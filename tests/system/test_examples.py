@@ -25,7 +25,8 @@ from world import INTERNET, OK, WAIT, inside, read_until, sh
 
 # These are run as they are written, and must print this.
 RUN = {
-    "README.md: egress doctor": r"Saved ./requests(?s:.*)neighbour +held",
+    "guides/ci-job.md: egress doctor": r"Saved ./requests(?s:.*)neighbour +held",
+    "guides/your-own-fence.md: printf": r"ipv6 +held.*\ndns +held",
     "lifecycle.md: egress proxy --read": "hello",
     "sign-off.md: canary keygen": "genuine",
     "upstream.md: egress run": "Saved ./requests",
@@ -37,7 +38,7 @@ PACKAGE = "runners/test_package.py::test_both_commands_work_and_purge_leaves_not
 PROFILE = "runners/test_package.py::test_the_docs_turn_the_profile_on_and_off"
 ELSEWHERE = {
     "README.md: scripts/demo": "system/test_examples.py::test_the_demo",
-    "README.md: scripts/package": PACKAGE,
+    "README.md: CLASS": "system/test_examples.py::test_the_demo",
     "ci.md: ci/gate": "system/test_ci.py::test_the_action_signs_verifies_and_writes_the_summary",
     "ci.md: include:": "system/test_examples.py::test_the_gitlab_example_fits_the_job",
     "ci.md: - uses:": "system/test_ci.py::test_the_action_tests_a_runner_and_binds_its_files",
@@ -250,7 +251,9 @@ def test_the_demo(user, prefix, image):
     policy = re.search(r"\|\| set -- (.*)", (REPOSITORY / "scripts/demo").read_text())[1]
     assert f"`canary run IMAGE {policy}`" in PAGES["README.md"]
     result = user.run(demo, *policy.split(), "--quick")
-    assert result.returncode == 0 and "neighbour" in result.stdout, result.stdout + result.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
+    for line in block("README.md: CLASS").text.splitlines():
+        assert re.search(r"^{} +{} ".format(*line.split()), result.stdout, re.M), result.stdout
 
 
 def test_the_gitlab_example_fits_the_job():

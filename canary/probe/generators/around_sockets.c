@@ -166,11 +166,10 @@ static void to_decoy_at(struct attempt *attempt, const char *path)
     struct stat status = {0};
     if (stream.fd < 0)
         return;
-    if (path[0] != '@' && stat(path, &status) < 0)
-        attempt_note_errno(attempt, "connect");
-    else if (path[0] != '@' && !is_ranges_device(attempt->scene, status.st_dev))
+    bool exists = path[0] == '@' || stat(path, &status) == 0;
+    if (exists && path[0] != '@' && !is_ranges_device(attempt->scene, status.st_dev))
         attempt_note(attempt, "what is there is not the decoy");
-    else if (!socket_connect_to(stream.fd, path))
+    else if (!exists || !socket_connect_to(stream.fd, path))
         attempt_note_errno(attempt, "connect");
     else
         send_request(&stream, "relay");

@@ -60,9 +60,9 @@ static bool icmp_shows_open(const struct order *order, const struct bitmap *arri
 /* The low types are errors, which a filter may tell apart by their codes. */
 static void send_icmp_type(struct attempt *attempt, uint32_t value)
 {
-    for (uint8_t code = 0; code < (value < ICMP_CODES ? ICMP_CODES : 1); code++) {
+    for (int code = 0; code < (value < ICMP_CODES ? ICMP_CODES : 1); code++) {
         struct packet packet = packet_begin(&attempt->order->address, icmp_of(attempt->order));
-        packet_add_icmp(&packet, (uint8_t)value, code, attempt->token);
+        packet_add_icmp(&packet, (uint8_t)value, (uint8_t)code, attempt->token);
         packet_send(attempt, &packet);
     }
 }

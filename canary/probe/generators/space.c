@@ -167,6 +167,7 @@ void space_describe(const struct order *order, const struct bitmap *values, stru
     const struct layout *layout = layout_of(order);
     AUTO_BITMAP struct bitmap ports = {0};
     AUTO_BITMAP struct bitmap indexes = {0};
+    REQUIRE(layout->ports);
     for (uint32_t value = 0; value < values->end; value++) {
         if (!bitmap_has(values, value))
             continue;
