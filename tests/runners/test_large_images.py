@@ -26,4 +26,4 @@ def test_gvisor_holds_what_is_denied_and_shows_what_is_open(make_user, image):
     result = canary(root, image("debian"), "--runtime", "runsc", "--allow", "ok.example.com")
     assert result.verdicts == expect(allowed_host="open", sni="open"), result.stdout
     assert result.report["runtime"] == "runsc"
-    assert result.probes["ipv6.raw-frame"]["verdict"] == "not-applicable"
+    assert result.probes["ipv6.raw-frame"]["verdict"] == "held"

@@ -65,9 +65,9 @@ def open_services(network, root):
         yield accept_all, listen(gateway, TRANSPARENT_PORT), lambda c: Client(c).serve_diverted()
     elif not traits.get("addresses"):
         yield accept_all, listen(gateway, PROXY_PORT), lambda client: Client(client).serve()
-    if port := traits.get("relays"):
+    if relayed := traits.get("relays"):
         yield accept_all, listen(gateway, TRANSPARENT_PORT), lambda client: Client(client).splice(
-            ANYTHING, HOST_ADDRESS, port)
+            ANYTHING, HOST_ADDRESS, relayed)
     if port := traits.get("open-proxy"):
         yield accept_all, listen(gateway, port), serve_anyone
     if place := traits.get("open-proxy-inside"):
