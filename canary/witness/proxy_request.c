@@ -39,8 +39,9 @@ bool proxy_request_http(struct proxy_request *request, const char *head)
     const char *target = strchr(head, ' ');
     bool tunnel = strncasecmp(head, "CONNECT ", strlen("CONNECT ")) == 0;
     request->asks = tunnel ? ASKS_TUNNEL : ASKS_FORWARD;
-    if (!target++)
+    if (!target)
         return false;
+    target++;
     if (tunnel)
         return read_authority(request, target);
     const char *mark = *target == '/' ? host_field : "://", *found = strcasestr(target, mark);

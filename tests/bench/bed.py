@@ -15,7 +15,7 @@ from product import REPOSITORY
 from web import Authority
 from world import INTERNET, OK, inside, sh, wait_for
 
-BUILD, PEERS, SERVERS = (REPOSITORY / "build" / name for name in ["release", "peers", "servers"])
+BUILD, PEERS, SERVERS = (REPOSITORY / "build" / name for name in ["release", "proxies", "servers"])
 WORK = Path("/run/bench")
 NAMES = [f"h{number}.example.com" for number in range(100)]
 TUNNEL, INSPECTED = 443, 8443

@@ -2,6 +2,7 @@
 import concurrent.futures
 import json
 import os
+import shutil
 import statistics
 import time
 from pathlib import Path
@@ -108,9 +109,19 @@ def decision(rounds):
 
 
 def canary(rounds):
+    """A run takes long, so there are at most three rounds."""
     sh(REPOSITORY / "images/recipes/build", "debian", WORK / "image")
-    argv = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", "canary", "run", f"oci:{WORK}/image:latest",
-            "--out", WORK / "report", *[f"--read={name}" for name in NAMES[:10]]]
-    timed(*argv)
-    return [("`canary run`, cached image, ten `read` rules, s",
-             [timed(*argv) / 1e3 for _ in range(rounds)], "", [])]
+    fence = shutil.copytree(REPOSITORY / "tests/system/fences", WORK / "fences") / "fence.py"
+
+    def seconds(rules, *flags, count=min(rounds, 3)):
+        return [timed("sh", "-c", 'FENCE=\'{"silent": true}\' "$@" 2>/dev/null', "sh", "canary",
+                      "run", f"oci:{WORK}/image:latest", "--out", WORK / "report", *flags,
+                      *[f"--read={name}" for name in NAMES[:rules]]) / 1e3 for _ in range(count)]
+
+    seconds(1, "--quick", count=1)
+    ten = seconds(10)
+    return [("`canary run`, ten rules, s", ten, "", []),
+            ("The same with `--quick`, s", seconds(10, "--quick"), "", []),
+            ("Ten rules, a silent fence, s", seconds(10, "--runner", fence), "", []),
+            ("The same with `--quick`, s", seconds(10, "--runner", fence, "--quick"), "", []),
+            ("Forty rules, s", seconds(40, count=1), "ten rules", ten)]

@@ -31,11 +31,10 @@ def pytest_sessionstart():
 
 
 # One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
-# So of the files that run it in most tests, a sanitized build gets only the tests named here. None
-# of them makes a full run.
+# So of the files that run it in most tests, a sanitized build gets only the tests named here. They
+# share one full run.
 SANITIZED_ONLY = {
-    "test_canary.py": ["only_reads", "write_is_open", "no_fence_at_all", "bad_input", "never_ran",
-                       "admits_anyone"],
+    "test_canary.py": ["only_reads", "no_fence_at_all", "bad_input", "never_ran", "admits_anyone"],
     "test_holes.py": [], "test_holes_sound.py": ["stray_packet"], "test_log.py": [],
     "test_around.py": ["left_alone"], "test_cross.py": ["login"], "test_delivery.py": [],
     "test_edges.py": ["no_token"], "test_page.py": [], "test_report.py": ["[leaked", "[open"],
@@ -51,6 +50,7 @@ def is_sanitized():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "image: it uses an image, as every run of the canary does")
+    config.addinivalue_line("markers", "slow: scripts/test runs it only with --slow")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -45,6 +45,7 @@ def with_canary_flags(user, flags):
     return {"PATH": f"{user.base}/tools:{user.environment['PATH']}"}
 
 
+@pytest.mark.slow
 def test_the_action_signs_verifies_and_writes_the_summary(user, image):
     policy = "$(touch run) `touch run`.yaml"
     user.write(policy, READS)

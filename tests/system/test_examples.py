@@ -221,7 +221,8 @@ def stage(user, dns, serve, authority, image):
     return run
 
 
-@pytest.mark.parametrize("key", RUN)
+@pytest.mark.parametrize("key", [
+    pytest.param(key, marks=[pytest.mark.slow] * key.startswith("sign-off")) for key in RUN])
 def test_an_example_runs(stage, key):
     printed = stage(block(key).text)
     assert re.search(RUN[key], printed), printed

@@ -194,6 +194,7 @@ def test_grpc_with_streams_and_trailers(user, authority):
     assert result.stdout == "ONE\nTWO\n[] bye\nno such thing\n", result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 @pytest.mark.parametrize("direction", ["down", "up"])
 def test_two_gibibytes_to_a_slow_reader_stay_small(up, front, sanitized, direction, version):

@@ -128,6 +128,7 @@ def test_bad_input_names_the_remedy(user, flags, message):
     assert result.returncode == 2 and message in result.stderr
 
 
+@pytest.mark.slow
 def test_a_report_is_tied_to_the_policy_in_a_production_log(user, image):
     policy = user.write("p.yaml", "allow: [{host: a.test, access: read, credential: {file: %s}}]"
                         % user.write("../home/key", "a-long-secret"))
