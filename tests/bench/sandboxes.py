@@ -2,7 +2,6 @@
 import concurrent.futures
 import json
 import os
-import shutil
 import statistics
 import time
 from pathlib import Path
@@ -111,7 +110,7 @@ def decision(rounds):
 def canary(rounds):
     """A run takes long, so there are at most three rounds."""
     sh(REPOSITORY / "images/recipes/build", "debian", WORK / "image")
-    fence = shutil.copytree(REPOSITORY / "tests/system/fences", WORK / "fences") / "fence.py"
+    fence = REPOSITORY / "tests/system/fences/fence.py"
 
     def seconds(rules, *flags, count=min(rounds, 3)):
         return [timed("sh", "-c", 'FENCE=\'{"silent": true}\' "$@" 2>/dev/null', "sh", "canary",
