@@ -166,7 +166,8 @@ def make_user(scratch, prefix, authority):
 
     yield make
     for user in made:
-        shutil.rmtree(user.base)
+        # A sandbox that is ending removes its own files, which shutil.rmtree takes for an error.
+        sh("rm", "-rf", user.base)
     found = [path.read_text() for path in reports.iterdir()]
     for path in reports.iterdir():
         path.unlink()

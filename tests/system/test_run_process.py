@@ -91,10 +91,12 @@ class Terminal:
 
 @pytest.fixture
 def terminal(anyone):
+    before = processes()
     made = Terminal(anyone)
     yield made
     os.close(made.fd)
     made.shell.wait(WAIT)
+    wait_for(lambda: processes() <= before, "the shell's jobs to end")
 
 
 def test_job_control_works(terminal, anyone):
