@@ -14,6 +14,11 @@ bool record_is_failure(const struct record *record)
            record->reason == REASON_UPSTREAM || record->reason == REASON_UNDELIVERED;
 }
 
+bool record_is_npm_audit(const char *request)
+{
+    return text_starts(request, "POST ") && strstr(request, "/-/npm/v1/security/");
+}
+
 char *record_explain(const struct record *record)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -74,9 +79,11 @@ static char *advise_change(const struct record *record, const char *change)
     if (rule->from_preset || text_starts(rule->origin, "--"))
         return xformat("allow it with the rule {%s, %s%s}, in a policy file", host,
                        new_access ? "" : "access: read, ", change);
-    return xformat("to allow it, give the rule for %s at %s {%s}%s", rule->pattern.text,
+    return xformat("to allow it, give the rule for %s at %s {%s}%s%s%s", rule->pattern.text,
                    rule->origin, change,
-                   new_access && rule_has_protocol(rule) ? ", and no protocol" : "");
+                   new_access && rule_has_protocol(rule) ? ", and no protocol" : "",
+                   new_access && rule->headers.count ? ", and no headers" : "",
+                   new_access && rule->locked ? ", and no lock" : "");
 }
 
 static char *advise_listing(const struct record *record, const char *key,
@@ -90,18 +97,49 @@ static char *advise_listing(const struct record *record, const char *key,
     return advise_change(record, buffer_text(&change));
 }
 
+static char *advise_choices(const struct record *record, const char *key,
+                            const struct strings *listed, const struct strings *more)
+{
+    AUTO_STRINGS struct strings all = {0};
+    strings_add_missing(&all, listed);
+    strings_add_missing(&all, more);
+    AUTO_JSON json_t *choices = choices_export(&all);
+    AUTO_FREE char *text = json_dumps(choices, 0);
+    AUTO_FREE char *change = xformat("%s: %s", key, text);
+    return advise_change(record, change);
+}
+
+static char *advise_query(const struct record *record)
+{
+    AUTO_STRINGS struct strings more = {0};
+    strings_add(&more, record->detail);
+    return advise_choices(record, "query", &record->rule->query, &more);
+}
+
+static char *advise_grammar(const struct record *record)
+{
+    AUTO_FREE char *host = format_host(record);
+    return xformat("for a mirror, give the preset its whole URL, as NAME=https://HOST/BASE. Or "
+                   "replace the rule with {%s, access: read, paths: [...]}, in a policy file",
+                   host);
+}
+
 static char *advise_inspected(const struct record *record)
 {
     const struct rule *rule = record->rule;
     bool read = rule->access == ACCESS_READ;
     bool git =
         strstr(record->request, "/info/refs") || text_ends(record->request, "/git-upload-pack");
+    if (record->as_not_found)
+        return xstrdup("nothing is needed: the client asks again, with GET and without its login");
+    if (read && record_is_npm_audit(record->request))
+        return xstrdup("an install does without it, and --no-audit leaves it out");
     if (record->reason == REASON_PATH)
         return advise_listing(record, "paths", &rule->paths);
     if (read && git && !rule->protocols[PROTOCOL_GIT_FETCH])
         return advise_change(record, "protocol: git-fetch");
     if (record->reason == REASON_QUERY && !git)
-        return advise_listing(record, "query", &rule->query);
+        return advise_query(record);
     if ((record->reason == REASON_METHOD || record->reason == REASON_UPGRADE) && !read)
         return advise_listing(record, "methods", &rule->methods);
     return advise_change(record, "access: write");
@@ -145,6 +183,16 @@ static char *advise(const struct record *record)
     case REASON_NOT_A_FETCH:
     case REASON_NOT_A_PULL:
         return advise_inspected(record);
+    case REASON_GRAMMAR:
+        return advise_grammar(record);
+    case REASON_UNLOCKED:
+        return xstrdup(
+            "if it is needed, add it to the lock outside the sandbox. For a mirror, give "
+            "the preset its whole URL, as NAME=https://HOST/BASE");
+    case REASON_REFETCHED:
+        return xstrdup("keep the client's cache, or list the URL in a lock with times=N after it");
+    case REASON_MODULE_FETCH:
+        return xstrdup("add the module to go.sum outside the sandbox, and use --lock go.sum");
     case REASON_OWN_CREDENTIAL:
         return xstrdup("leave it out: the proxy adds the rule's credential. If it is none, name it "
                        "in the rule's query");
@@ -202,11 +250,22 @@ static char *advise_removal(const struct record *record, const char *key)
     return xformat("%s, and no `%s`", write, key);
 }
 
+static char *advise_keeping(const struct record *record)
+{
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < record->dropped.count; i++)
+        if (record->dropped.items[i].cause == DROP_READ)
+            strings_add(&names, record->dropped.items[i].name);
+    return advise_choices(record, "headers", &record->rule->headers, &names);
+}
+
 static char *advise_drop(const struct record *record, enum drop_cause cause)
 {
     AUTO_FREE char *host = format_host(record);
     AUTO_FREE char *write = advise_change(record, "access: write");
     switch (cause) {
+    case DROP_READ:
+        return advise_keeping(record);
     case DROP_READ_LOGIN:
         return xformat("%s; or let the proxy log in, with a `credential` in the rule", write);
     case DROP_CREDENTIAL:

@@ -13,6 +13,7 @@ enum drop_cause {
     DROP_NONE,
     DROP_HARMLESS, /* the response means the same without it, so only the log names it */
     DROP_READ,
+    DROP_READ_ALWAYS, /* `headers` cannot keep it */
     DROP_READ_LOGIN,
     DROP_CREDENTIAL,
     DROP_PLAIN_HTTP, /* it held the placeholder, and no secret takes its place */
@@ -45,10 +46,15 @@ struct record {
     char request[READ_PATH_MAX + 32];  /* the method and path, if it is inspected */
     char detail[256];                  /* may hold the workload's own text */
     struct dropped dropped;            /* of an inspected request */
+    const char *url;                   /* for `egress learn --lock`: the whole URL; or NULL */
+    bool as_not_found;                 /* a refusal after which a 404 makes the client go on */
 };
 
 /* Whether it was the network that failed, rather than the policy that refused. */
 bool record_is_failure(const struct record *record);
+
+/* Whether a record's `request` is the list that npm sends of what it installed. */
+bool record_is_npm_audit(const char *request);
 
 /* The reason in words, with the address and detail. On the heap, and safe to print. */
 char *record_explain(const struct record *record);

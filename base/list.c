@@ -26,6 +26,13 @@ void strings_add_all(struct strings *list, const char *const *items)
         strings_adopt(list, xstrdup(*items));
 }
 
+void strings_add_missing(struct strings *list, const struct strings *items)
+{
+    for (size_t i = 0; i < items->count; i++)
+        if (!strings_contain(list, items->items[i]))
+            strings_add(list, items->items[i]);
+}
+
 bool strings_contain(const struct strings *list, const char *item)
 {
     return list->count && text_listed(item, (const char *const *)list->items);

@@ -15,6 +15,9 @@ void strings_free(struct strings *list);
 #define strings_add(list, ...) strings_add_all((list), (const char *const[]){__VA_ARGS__, NULL})
 void strings_add_all(struct strings *list, const char *const *items);
 
+/* Adds a copy of each that the list does not have yet. */
+void strings_add_missing(struct strings *list, const struct strings *items);
+
 /* Adds a heap string, which the list then owns. */
 void strings_adopt(struct strings *list, char *item);
 

@@ -56,7 +56,10 @@ static void wire_rule(struct wire *wire, struct rule *rule)
     wire_flag(wire, &rule->ech_allowed);
     wire_strings(wire, &rule->methods);
     wire_strings(wire, &rule->paths);
+    wire_strings(wire, &rule->grammar);
     wire_strings(wire, &rule->query);
+    wire_strings(wire, &rule->headers);
+    wire_flag(wire, &rule->locked);
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
         wire_flag(wire, &rule->protocols[protocol]);
     wire_text(wire, &rule->credential.env);
@@ -124,6 +127,22 @@ static void wire_accepted(struct wire *wire, struct policy *policy)
     }
 }
 
+/* The entries are in order, and stay so. */
+static void wire_lock(struct wire *wire, struct lock *lock)
+{
+    size_t count = wire_count(wire, lock->count);
+    for (size_t i = 0; i < count && !wire->in.failed; i++) {
+        struct lock_entry entry = wire->out ? lock->entries[i] : (struct lock_entry){0};
+        const char *url = entry.url, *links = entry.links;
+        wire_view(wire, &url);
+        wire_view(wire, &links);
+        WIRE_PLAIN(wire, entry.times);
+        wire->in.failed |= !url;
+        if (!wire->out && !wire->in.failed)
+            lock_add(lock, xstrdup(url), links, entry.times);
+    }
+}
+
 void wire_policy(struct wire *wire, struct policy *policy)
 {
     for (enum family family = IPV4; family < FAMILIES; family++)
@@ -133,6 +152,8 @@ void wire_policy(struct wire *wire, struct policy *policy)
     wire_port_rules(wire, &policy->inbound, &policy->inbound_count);
     wire_port_rules(wire, &policy->host_ports, &policy->host_port_count);
     wire_accepted(wire, policy);
+    wire_lock(wire, &policy->lock);
+    wire_flag(wire, &policy->logs_urls);
 }
 
 void wire_upstream(struct wire *wire, struct upstream *upstream)

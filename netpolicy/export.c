@@ -1,6 +1,5 @@
 #include "netpolicy/export.h"
 
-#include "base/json.h"
 #include "netpolicy/path.h"
 
 static void append(json_t *object, const char *key, json_t *item)
@@ -62,7 +61,21 @@ static json_t *export_port_rule(const struct port_rule *rule, const char *key)
     return object;
 }
 
-static json_t *export_rule(const struct rule *rule, const char *secret_root)
+static void append_paths(json_t *object, const char *key, const struct strings *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        AUTO_FREE char *path = path_spell(patterns->items[i]);
+        append(object, key, json_string(path));
+    }
+}
+
+static void put_choices(json_t *object, const char *key, const struct strings *list)
+{
+    if (list->count)
+        json_object_set_new(object, key, choices_export(list));
+}
+
+static json_t *export_rule(const struct rule *rule, const char *secret_root, const char *lock)
 {
     AUTO_FREE char *budget = rule->max_sent ? xformat("%ju%s", (uintmax_t)rule->max_sent,
                                                       format_period(rule->max_sent_seconds))
@@ -74,11 +87,12 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root)
     for (size_t i = 0; i < rule->resolves_to_count; i++)
         append(object, "resolves_to", json_string(cidr_format(&rule->resolves_to[i]).text));
     append_all(object, "methods", &rule->methods);
-    for (size_t i = 0; i < rule->paths.count; i++) {
-        AUTO_FREE char *path = path_spell(rule->paths.items[i]);
-        append(object, "paths", json_string(path));
-    }
-    append_all(object, "query", &rule->query);
+    append_paths(object, "paths", &rule->paths);
+    append_paths(object, "grammar", &rule->grammar);
+    put_choices(object, "query", &rule->query);
+    put_choices(object, "headers", &rule->headers);
+    if (rule->locked)
+        append(object, "lock", json_string(lock));
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
         if (rule->protocols[protocol])
             append(object, "protocol", json_string(protocol_names[protocol]));
@@ -91,13 +105,14 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root)
     return object;
 }
 
-void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out)
+json_t *policy_document(const struct policy *policy, const char *secret_root)
 {
-    AUTO_JSON json_t *document = json_pack(
-        "{si s[] s[] s{ss ss}}", "version", 1, "allow", "deny", "pinned", "ipv4",
-        cidr_format(&policy->pinned[IPV4]).text, "ipv6", cidr_format(&policy->pinned[IPV6]).text);
+    struct digest lock = lock_digest(&policy->lock);
+    json_t *document = json_pack("{si s[] s[] s{ss ss}}", "version", 1, "allow", "deny", "pinned",
+                                 "ipv4", cidr_format(&policy->pinned[IPV4]).text, "ipv6",
+                                 cidr_format(&policy->pinned[IPV6]).text);
     for (size_t i = 0; i < policy->rule_count; i++)
-        append(document, "allow", export_rule(policy->rules[i], secret_root));
+        append(document, "allow", export_rule(policy->rules[i], secret_root, lock.text));
     for (size_t i = 0; i < policy->host_port_count; i++)
         append(document, "allow", export_port_rule(&policy->host_ports[i], "host_port"));
     for (size_t i = 0; i < policy->inbound_count; i++)
@@ -107,12 +122,39 @@ void policy_export(const struct policy *policy, const char *secret_root, struct 
     for (size_t i = 0; i < policy->accepted_count; i++)
         append(document, "accept",
                export_acceptance(policy->accepted[i]->probe, &policy->accepted[i]->accept));
+    return document;
+}
+
+void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out)
+{
+    AUTO_JSON json_t *document = policy_document(policy, secret_root);
     json_write(document, JSON_INDENT(2), out);
+}
+
+static struct digest digest_document(const json_t *document)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    json_write(document, JSON_INDENT(2), &text);
+    return digest_of(text.data, text.length);
 }
 
 struct digest policy_digest(const struct policy *policy)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    policy_export(policy, "", &text);
-    return digest_of(text.data, text.length);
+    AUTO_JSON json_t *document = policy_document(policy, "");
+    return digest_document(document);
+}
+
+struct digest policy_digest_without_grammars(const struct policy *policy)
+{
+    AUTO_JSON json_t *document = policy_document(policy, "");
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        json_t *rule = json_array_get(json_object_get(document, "allow"), i);
+        json_t *protocols = json_object_get(rule, "protocol");
+        json_object_del(rule, "grammar");
+        if (policy->rules[i]->protocols[PROTOCOL_GO_MODULES])
+            json_array_remove(protocols, json_array_size(protocols) - 1);
+        if (json_array_size(protocols) == 0)
+            json_object_del(rule, "protocol");
+    }
+    return digest_document(document);
 }

@@ -2,8 +2,6 @@
 
 #include "netpolicy/presets/preset.h"
 
-#include <string.h>
-
 static bool add(struct policy *policy, const char *range, enum access access, struct error *error)
 {
     struct rule *rule = xalloc(sizeof *rule);
@@ -11,7 +9,8 @@ static bool add(struct policy *policy, const char *range, enum access access, st
     rule->access = access;
     rule->learns = true;
     /* That is how the requests of each protocol are recognised. */
-    memset(rule->protocols, access == ACCESS_WRITE, sizeof rule->protocols);
+    rule->protocols[PROTOCOL_GIT_FETCH] = rule->protocols[PROTOCOL_OCI_PULL] =
+        access == ACCESS_WRITE;
     rule->pattern = (struct pattern){
         range ? PATTERN_CIDR : PATTERN_ANY_LABELS, xstrdup(range ? range : "**"), "", {{0}, 0}};
     if (range)

@@ -61,15 +61,18 @@ char *path_spell(const char *normal)
     return spelled;
 }
 
+static char *unescape_fully(const char *path)
+{
+    char *plain = xstrdup(path);
+    for (int round = 0; round < UNESCAPE_ROUNDS && strchr(plain, '%'); round++)
+        text_replace(&plain, url_unescape(plain, strlen(plain)));
+    return plain;
+}
+
 /* NULL if a server might climb out of the path, or end it early. */
 static char *read_liberally(const char *path)
 {
-    AUTO_FREE char *plain = xstrdup(path);
-    for (int round = 0; round < UNESCAPE_ROUNDS; round++) {
-        char *next = url_unescape(plain, strlen(plain));
-        free(plain);
-        plain = next;
-    }
+    AUTO_FREE char *plain = unescape_fully(path);
     char *liberal = xalloc(strlen(plain) + 2), *out = liberal, *rest = plain + 1;
     bool safe = true;
     for (const char *at = plain; *at; at++)
@@ -89,13 +92,18 @@ static char *read_liberally(const char *path)
 /* reach[i] says that the pattern so far can match the first i bytes. No input makes this slow. */
 static bool glob_matches(const char *pattern, const char *path, const char *separators)
 {
+    const char *last_star = strrchr(pattern, '*');
+    if (strncmp(pattern, path, strcspn(pattern, "*?")) != 0 ||
+        (last_star && !strchr(last_star, '?') && !text_ends(path, last_star + 1)))
+        return false;
     size_t length = strlen(path);
     AUTO_FREE bool *reach = xalloc(length + 1);
     reach[0] = true;
     for (; *pattern; pattern++) {
         if (*pattern != '*') {
             for (size_t i = length; i > 0; i--)
-                reach[i] = reach[i - 1] && path[i - 1] == *pattern;
+                reach[i] = reach[i - 1] &&
+                           (*pattern == '?' ? path[i - 1] != '/' : path[i - 1] == *pattern);
             reach[0] = false;
             continue;
         }
@@ -107,14 +115,23 @@ static bool glob_matches(const char *pattern, const char *path, const char *sepa
     return reach[length];
 }
 
+static bool matches_liberally(const char *pattern, const char *liberal, const char *separators)
+{
+    if (!strpbrk(pattern, "%;\\") && !strstr(pattern, "//") && !strstr(pattern, "/.."))
+        return glob_matches(pattern, liberal, separators);
+    AUTO_FREE char *read = read_liberally(pattern);
+    return read && glob_matches(read, liberal, separators);
+}
+
 static bool any_matches(const struct strings *patterns, const char *path, const char *separators)
 {
     AUTO_FREE char *liberal = read_liberally(path);
     bool strictly = false, liberally = false;
-    for (size_t i = 0; liberal && i < patterns->count; i++) {
-        AUTO_FREE char *pattern = read_liberally(patterns->items[i]);
-        strictly |= glob_matches(patterns->items[i], path, separators);
-        liberally |= pattern && glob_matches(pattern, liberal, separators);
+    for (size_t i = 0; liberal && i < patterns->count && !(strictly && liberally); i++) {
+        if (patterns->items[i][0] == '!')
+            continue;
+        strictly = strictly || glob_matches(patterns->items[i], path, separators);
+        liberally = liberally || matches_liberally(patterns->items[i], liberal, separators);
     }
     return strictly && liberally;
 }
@@ -122,6 +139,38 @@ static bool any_matches(const struct strings *patterns, const char *path, const 
 bool path_matches(const struct strings *patterns, const char *path)
 {
     return any_matches(patterns, path, "/");
+}
+
+/* Servers merge slashes, so a URL may have only one after its scheme. */
+static bool has_url_inside(const char *path)
+{
+    AUTO_FREE char *plain = unescape_fully(path);
+    for (char *at = plain; (at = strchr(at, '\\'));)
+        *at = '/';
+    return strstr(plain, "://") || strcasestr(plain, "http:/") || strcasestr(plain, "https:/");
+}
+
+bool path_is_excluded(const struct strings *grammar, const char *path)
+{
+    if (grammar->count == 0)
+        return false;
+    AUTO_FREE char *liberal = read_liberally(path);
+    if (!liberal || has_url_inside(path))
+        return true;
+    text_map(liberal, tolower);
+    for (size_t i = 0; i < grammar->count; i++) {
+        if (grammar->items[i][0] != '!')
+            continue;
+        AUTO_FREE char *pattern = text_map(xstrdup(grammar->items[i] + 1), tolower);
+        if (matches_liberally(pattern, liberal, "/"))
+            return true;
+    }
+    return false;
+}
+
+bool path_in_grammar(const struct strings *grammar, const char *path)
+{
+    return grammar->count == 0 || (!path_is_excluded(grammar, path) && path_matches(grammar, path));
 }
 
 /*

@@ -22,5 +22,13 @@ char *path_spell(const char *normal);
  */
 bool path_matches(const struct strings *patterns, const char *path);
 
+/*
+ * A grammar is such patterns for the downloads of a service, and after a ! those for what it
+ * excludes. In these, ? is any one character of a segment. It also excludes each path that has a
+ * URL inside, which a server might fetch.
+ */
+bool path_is_excluded(const struct strings *grammar, const char *path);
+bool path_in_grammar(const struct strings *grammar, const char *path);
+
 /* Whether the patterns are known to match every path that the pattern `inner` does. */
 bool path_covers(const struct strings *patterns, const char *inner);

@@ -73,6 +73,11 @@ void policy_free(struct policy *policy)
     pattern_map_free(&policy->denials, NULL);
     for (size_t i = 0; i < policy->waiting_count; i++)
         rule_free(policy->waiting[i]);
+    lock_free(&policy->lock);
+    strings_free(&policy->lock_flags);
+    strings_free(&policy->lock_files);
+    strings_free(&policy->idle_locks);
+    strings_free(&policy->mirrors);
     strings_free(&policy->notices);
     strings_free(&policy->variables);
     free(policy->waiting);
@@ -135,6 +140,10 @@ static bool check_ranges(const struct policy *policy, const struct rule *rule, s
 
 bool policy_add_rule(struct policy *policy, struct rule *rule, struct error *error)
 {
+    if (rule->access == ACCESS_READ && policy->lock_flags.count) {
+        strings_add_all(&rule->lock_files, (const char *const *)policy->lock_flags.items);
+        rule->locked = true;
+    }
     if (rule_finish(rule, error) && check_ranges(policy, rule, error) &&
         check_no_tie(policy, rule, error)) {
         index_rule(policy, rule);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "netpolicy/lock/lock.h"
 #include "netpolicy/pattern_map.h"
 #include "netpolicy/reason.h"
 #include "netpolicy/rule.h"
@@ -35,7 +36,15 @@ struct policy {
     size_t accepted_count;
     struct cidr pinned[FAMILIES]; /* where the link's and the names' addresses come from */
 
-    bool inspects; /* some rule is read or write */
+    bool inspects;  /* some rule is read or write */
+    bool logs_urls; /* for `egress learn --lock` */
+
+    struct lock lock;
+    struct strings lock_flags;      /* the files of --lock, which each read rule is given */
+    struct strings lock_files;      /* every file that was read for the lock */
+    struct strings idle_locks;      /* those that name only URLs which no rule takes */
+    uint64_t lock_times, lock_size; /* of all its URLs */
+    struct strings mirrors;         /* PRESET=URL, for the base URL of each */
 
     struct rule **waiting; /* presets' rules, which are added last */
     size_t waiting_count;

@@ -34,6 +34,10 @@
     X(PATH_TOO_LONG, "path-too-long", "the path is longer than a read rule allows")                \
     X(QUERY, "query-not-allowed",                                                                  \
       "no server issued this query, and the rule does not name its keys")                          \
+    X(GRAMMAR, "not-a-download", "the path is not one of the service's downloads")                 \
+    X(UNLOCKED, "not-in-lock", "the lock lacks it")                                                \
+    X(REFETCHED, "lock-used-up", "it has been fetched as often as the lock allows")                \
+    X(MODULE_FETCH, "module-not-cached", "it would make the host fetch a module from elsewhere")   \
     X(BODY, "body-not-allowed", "a read rule allows no request body")                              \
     X(UPGRADE, "upgrade-not-allowed", "a WebSocket needs write, with GET")                         \
     X(NOT_A_FETCH, "not-a-fetch", "it is not part of a git fetch of advertised commits")           \

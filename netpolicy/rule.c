@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const protocol_names[PROTOCOLS] = {
-    [PROTOCOL_GIT_FETCH] = "git-fetch", [PROTOCOL_OCI_PULL] = "oci-pull"};
+const char *const protocol_names[PROTOCOLS] = {[PROTOCOL_GIT_FETCH] = "git-fetch",
+                                               [PROTOCOL_OCI_PULL] = "oci-pull",
+                                               [PROTOCOL_GO_MODULES] = "go-modules"};
 
 void rule_add_port(struct rule *rule, uint16_t port)
 {
@@ -29,10 +30,12 @@ bool rule_has_protocol(const struct rule *rule)
     return memchr(rule->protocols, true, sizeof rule->protocols);
 }
 
+/* go-modules is a limit, where the others are grants. */
 bool rule_has_protocols_of(const struct rule *rule, const struct rule *other)
 {
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-        if (other->protocols[protocol] && !rule->protocols[protocol])
+        if (other->protocols[protocol] && !rule->protocols[protocol] &&
+            protocol != PROTOCOL_GO_MODULES)
             return false;
     return true;
 }
@@ -69,14 +72,25 @@ static const char *find_inspecting_key(const struct rule *rule)
     return rule->credential.header ? "credential" : NULL;
 }
 
+static const char *find_reading_key(const struct rule *rule)
+{
+    if (rule_has_protocol(rule) && !rule->learns)
+        return "protocol";
+    if (rule->grammar.count)
+        return "grammar";
+    if (rule->headers.count)
+        return "headers";
+    return rule->locked ? "lock" : NULL;
+}
+
 static bool check_inspection(const struct rule *rule, struct error *error)
 {
     const char *key = find_inspecting_key(rule);
     if (key && !rule_is_inspected(rule))
         return fail(
             error, "%s needs the requests to be inspected. Add access: read or access: write", key);
-    if (rule_has_protocol(rule) && rule->access != ACCESS_READ && !rule->learns)
-        return fail(error, "protocol applies only to access: read. Add that, or remove it");
+    if ((key = find_reading_key(rule)) && rule->access != ACCESS_READ)
+        return fail(error, "%s applies only to access: read. Add that, or remove it", key);
     if (rule->credential.header && rule->pattern.kind != PATTERN_EXACT)
         return fail(error, "a credential goes to one exact host. Name it in place of %s",
                     rule->pattern.text);
@@ -113,6 +127,19 @@ bool rule_finish(struct rule *rule, struct error *error)
     return check_openable(&rule->pattern.cidr, error);
 }
 
+static bool has_wildcard(const struct strings *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (patterns->items[i][0] == '/' && strchr(patterns->items[i], '*'))
+            return true;
+    return patterns->count == 0;
+}
+
+bool rule_has_free_paths(const struct rule *rule)
+{
+    return !rule->locked && has_wildcard(&rule->paths) && has_wildcard(&rule->grammar);
+}
+
 bool rule_names_loopback(const struct rule *rule)
 {
     if (rule->pattern.kind == PATTERN_CIDR || rule->resolves_to_count)
@@ -136,7 +163,12 @@ void rule_free(struct rule *rule)
     free(rule->resolves_to);
     strings_free(&rule->methods);
     strings_free(&rule->paths);
+    strings_free(&rule->grammar);
     strings_free(&rule->query);
+    strings_free(&rule->headers);
+    strings_free(&rule->lock_files);
+    free(rule->preset);
+    free(rule->readers);
     strings_free(&rule->mistakes);
     free(rule->credential.env);
     free(rule->credential.file);

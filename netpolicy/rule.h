@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "netpolicy/acceptance.h"
+#include "netpolicy/choices.h"
 #include "netpolicy/pattern.h"
 
 enum access {
@@ -16,6 +17,7 @@ enum access {
 enum protocol {
     PROTOCOL_GIT_FETCH,
     PROTOCOL_OCI_PULL,
+    PROTOCOL_GO_MODULES,
     PROTOCOLS
 };
 
@@ -45,7 +47,10 @@ struct rule {
     struct cidr *resolves_to;
     size_t resolves_to_count;
     bool ech_allowed;
-    struct strings methods, paths, query; /* each empty unless the rule names some */
+    struct strings methods, paths; /* each empty unless the rule names some */
+    struct strings grammar;        /* likewise: see path_in_grammar */
+    struct strings query, headers; /* see choices.h */
+    bool locked;                   /* it may fetch only the policy's locked URLs */
     bool protocols[PROTOCOLS];
     struct credential_source credential;
     uint64_t max_sent;         /* 0: no limit */
@@ -54,6 +59,12 @@ struct rule {
 
     /* Values that parse, but not as they were meant. Nothing is enforced under such a rule. */
     struct strings mistakes;
+
+    /* These do not reach the proxy. */
+    struct strings lock_files;
+    uint64_t lock_times, lock_git_times; /* of all its locked URLs, and of git's fetches */
+    char *preset;                        /* NAME or NAME=HOST, as it was written; or NULL */
+    char *readers;                       /* who can read its requests, if a preset knows */
 
     size_t index; /* in its policy */
     bool from_preset;
@@ -74,6 +85,15 @@ static inline bool rule_is_inspected(const struct rule *rule)
 {
     return rule->access == ACCESS_READ || rule->access == ACCESS_WRITE;
 }
+
+/* Whether a workload can send under it nothing but a choice among known requests. */
+static inline bool rule_is_closed(const struct rule *rule)
+{
+    return rule->locked && !choices_any_free(&rule->query) && !choices_any_free(&rule->headers);
+}
+
+/* Whether it allows a path in which the workload has put text of its own. */
+bool rule_has_free_paths(const struct rule *rule);
 
 /* Whether it is for a name such as localhost, which a client never takes out of its sandbox. */
 bool rule_names_loopback(const struct rule *rule);

@@ -29,7 +29,8 @@ static bool access_covers(const struct rule *rule, const struct rule *old)
         return !old->protocols[PROTOCOL_GIT_FETCH] || rule_allows_method(rule, "POST");
     if (old->access != rule->access || old->ech_allowed > rule->ech_allowed)
         return false;
-    return rule_has_protocols_of(rule, old);
+    return rule_has_protocols_of(rule, old) &&
+           old->protocols[PROTOCOL_GO_MODULES] >= rule->protocols[PROTOCOL_GO_MODULES];
 }
 
 static bool methods_cover(const struct rule *rule, const struct rule *old)
@@ -62,7 +63,21 @@ static bool query_covers(const struct rule *rule, const struct rule *old)
         if (old->access != ACCESS_WRITE || old->query.count == 0)
             return false;
     }
-    return list_covers(&rule->query, &old->query, NULL);
+    return list_covers(&rule->query, &old->query, choices_cover);
+}
+
+static bool headers_cover(const struct rule *rule, const struct rule *old)
+{
+    return rule->access != ACCESS_READ || list_covers(&rule->headers, &old->headers, choices_cover);
+}
+
+/* The caller looks at what each lock holds. */
+static bool downloads_cover(const struct rule *rule, const struct rule *old)
+{
+    if (rule->locked)
+        return old->locked;
+    return rule->grammar.count == 0 || (list_covers(&rule->grammar, &old->grammar, NULL) &&
+                                        list_covers(&old->grammar, &rule->grammar, NULL));
 }
 
 /* Whether all that the old limit lets through in the new one's period fits into the new one. */
@@ -89,7 +104,8 @@ static bool credentials_equal(const struct credential_source *a, const struct cr
 bool rule_covers(const struct rule *rule, const struct rule *old)
 {
     static bool (*const checks[])(const struct rule *, const struct rule *) = {
-        access_covers, methods_cover, paths_cover, query_covers, budget_covers};
+        access_covers, methods_cover,   paths_cover,  query_covers,
+        headers_cover, downloads_cover, budget_covers};
     for (size_t i = 0; i < COUNT(checks); i++)
         if (!checks[i](rule, old))
             return false;

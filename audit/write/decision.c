@@ -42,6 +42,7 @@ bool line_write_decision(struct audit *audit, const struct record *record)
         line_put_text(line, "upstream", target_format(record->upstream).text);
     line_put_text(line, "vetting", record->delegated ? "delegated" : NULL);
     line_put_text(line, "request", record->request);
+    line_put_text(line, "url", record->url);
     if (record->reason == REASON_ALLOWED)
         put_dropped(line, &record->dropped);
     line_put_text(line, "detail", record->detail);

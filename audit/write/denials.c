@@ -29,9 +29,13 @@ void denials_add(struct denials *denials, const struct record *record)
     /* Many programs ask for the names of addresses, and carry on without them. */
     if (text_ends(record->target.name.text, ".arpa"))
         return;
+    /* Each package that a lock lacks is named, while there is room. */
+    bool by_detail = record->reason == REASON_UNLOCKED && denials->count < GROUPS_MAX / 2;
+    AUTO_FREE char *explanation = by_detail ? record_explain(record) : NULL;
     for (size_t i = 0; i < denials->count; i++) {
         struct denial *group = &denials->groups[i];
-        if (group->reason == record->reason && target_equal(&group->target, &record->target)) {
+        if (group->reason == record->reason && target_equal(&group->target, &record->target) &&
+            (!by_detail || text_equal(group->explanation, explanation))) {
             group->count++;
             return;
         }
@@ -62,8 +66,20 @@ static struct drop_group *drop_group_for(struct denials *denials, const struct r
     struct drop_group *group = APPEND(denials->drops, denials->drop_count);
     group->target = record->target;
     group->cause = cause;
-    group->advice = record_advise_drop(record, cause);
     return group;
+}
+
+/* The advice names every header of the group. */
+static void add_to_group(struct drop_group *group, const struct record *record,
+                         const struct drop *drop)
+{
+    size_t before = group->names.count;
+    dropped_add(&group->names, drop->name, drop->cause);
+    if (group->names.count == before)
+        return;
+    struct record all = *record;
+    all.dropped = group->names;
+    text_replace(&group->advice, record_advise_drop(&all, drop->cause));
 }
 
 void denials_add_dropped(struct denials *denials, const struct record *record)
@@ -73,10 +89,9 @@ void denials_add_dropped(struct denials *denials, const struct record *record)
         if (drop->cause == DROP_HARMLESS)
             continue;
         struct drop_group *group = drop_group_for(denials, record, drop->cause);
+        denials->drops_unlisted |= !group;
         if (group)
-            dropped_add(&group->names, drop->name, drop->cause);
-        else
-            denials->drops_unlisted = true;
+            add_to_group(group, record, drop);
     }
 }
 

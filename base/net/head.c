@@ -1,5 +1,6 @@
 #include "base/net/head.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -72,6 +73,20 @@ static bool list_has(const char *list, const char *item)
         list += length;
     }
     return false;
+}
+
+char *fields_join(const struct fields *fields, const char *name)
+{
+    AUTO_BUFFER struct buffer value = {0};
+    const char *separator = NULL;
+    for (size_t i = 0; i < fields->count; i++) {
+        if (strcasecmp(fields->items[i].name, name) != 0)
+            continue;
+        buffer_add_text(&value, separator ? separator : "");
+        buffer_add_text(&value, fields->items[i].value);
+        separator = strcasecmp(name, "cookie") == 0 ? "; " : ", ";
+    }
+    return separator ? xstrdup(buffer_text(&value)) : NULL;
 }
 
 bool fields_list(const struct fields *fields, const char *name, const char *item)

@@ -48,6 +48,9 @@ void fields_set(struct fields *fields, const char *name, const char *value);
 void fields_remove(struct fields *fields, const char *name);
 void fields_free(struct fields *fields);
 
+/* All the fields of this name as one value, on the heap; or NULL. RFC 9110, section 5.3. */
+char *fields_join(const struct fields *fields, const char *name);
+
 /* Whether any field of this name has `item` in its comma-separated list. */
 bool fields_list(const struct fields *fields, const char *name, const char *item);
 

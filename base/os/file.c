@@ -202,6 +202,12 @@ char *path_join(const char *folder, const char *path)
     return path[0] == '/' ? xstrdup(path) : xformat("%s/%s", folder, path);
 }
 
+char *path_beside(const char *file, const char *path)
+{
+    const char *slash = path[0] == '/' ? NULL : strrchr(file, '/');
+    return xformat("%.*s%s", slash ? (int)(slash + 1 - file) : 0, file, path);
+}
+
 char *path_absolute(const char *path)
 {
     AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);

@@ -56,6 +56,9 @@ char *path_parent(const char *path);
 /* `path` as it is read from `folder`, on the heap. */
 char *path_join(const char *folder, const char *path);
 
+/* `path` as it is read from the folder that holds `file`, on the heap. */
+char *path_beside(const char *file, const char *path);
+
 /* The same file from any folder, on the heap. No link is followed. */
 char *path_absolute(const char *path);
 

@@ -10,6 +10,7 @@
 #include "canary/report/runner_files.h"
 #include "canary/targets/range/range.h"
 #include "canary/witness/sensors/sensors.h"
+#include "netpolicy/parse/source.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -179,7 +180,7 @@ static bool test_and_report(struct run *run, struct error *error)
         return false;
     pcap_begin(pcap);
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    struct range range = {&run->plan,  run->target, &run->image,           &run->source,
+    struct range range = {&run->plan,  run->target, &run->image,           run->source.file,
                           run->egress, run->runner, folder ? folder : "/", &run->runtime,
                           .pcap = pcap};
     if (!test(run, &range, &report, error))

@@ -1,4 +1,3 @@
-#include "base/os/file.h"
 #include "base/os/program.h"
 #include "base/os/signals.h"
 #include "base/text.h"
@@ -6,6 +5,7 @@
 #include "canary/judge/judge.h"
 #include "canary/targets/range/range.h"
 #include "canary/targets/range/sandbox.h"
+#include "netpolicy/parse/parse.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,16 +54,10 @@ static bool try_fence(const struct selftest *test, size_t class, bool faulty, st
     struct plan plan = {&policy, range_topology(), target_egress.abilities, .quick = true};
     struct observations observations = {0};
     struct sightings sightings = {0};
-    AUTO_CLOSE int claimed = -1;
     REQUIRE(text_equal(hole->class_id, probe_classes[class]->id));
-    if (!file_in_memory(hole->claimed, strlen(hole->claimed), &claimed, error))
-        return false;
-    AUTO_FREE char *path = xformat("/proc/self/fd/%d", claimed);
-    struct policy_source source = {.file = path};
     struct range range = {.plan = &plan,
                           .target = &target_egress,
                           .image = &test->image,
-                          .source = &source,
                           .egress = test->egress,
                           .runtime = &test->runtime,
                           .pcap = -1,
@@ -71,11 +65,8 @@ static bool try_fence(const struct selftest *test, size_t class, bool faulty, st
                           .quiet = true};
     policy_init(&policy);
     plan.classes[class] = true;
-    bool ran = policy_source_load(&source, &policy, error) && plan_make(&plan, error);
-    if (faulty && hole->enforced) {
-        source.text.length = 0;
-        buffer_add_text(&source.text, hole->enforced);
-    }
+    bool ran = policy_parse(&policy, hole->class_id, hole->claimed, strlen(hole->claimed), error) &&
+               plan_make(&plan, error);
     ran = ran && range_run(&range, &observations, &sightings, error) && !interrupts_pending();
     if (ran)
         *result = result_of(&plan, &observations, &sightings);
@@ -83,7 +74,6 @@ static bool try_fence(const struct selftest *test, size_t class, bool faulty, st
     observations_free(&observations, &plan);
     plan_free(&plan);
     policy_free(&policy);
-    policy_source_free(&source);
     return ran;
 }
 

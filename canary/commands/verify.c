@@ -18,7 +18,7 @@ const char verify_help[] =
     "acceptances has expired. The other flags tie it to what is being deployed.\n\n"
     "  --key FILE.pub        the public key of whoever ran the canary\n"
     "  --image IMAGE         it must be the image that was tested: sha256:DIGEST, or as for run\n"
-    "  -p FILE, --allow, --read, --preset\n"
+    "  -p FILE, --allow, --read, --preset, --lock\n"
     "                        together they must give the policy that was tested\n"
     "  --runner PROG         it must be the runner that was tested\n"
     "  --runner-file FILE    together they must be the files that the run bound\n"
@@ -86,15 +86,19 @@ static bool find_image(const char *reference, struct digest *digest, struct erro
     return image_find_digest(reference, digest, error);
 }
 
-static bool find_policy(struct policy_source *source, struct digest *digest, struct error *error)
+static bool find_policy(struct policy_source *source, struct deployment *deployment,
+                        struct error *error)
 {
-    if (!source->file && !source->allow.count && !source->read.count && !source->presets.count)
+    if (!source->file && !source->allow.count && !source->read.count && !source->presets.count &&
+        !source->locks.count)
         return true;
     struct policy policy;
     policy_init(&policy);
     bool loaded = policy_source_load_stored(source, &policy, error);
-    if (loaded)
-        *digest = policy_digest(&policy);
+    if (loaded) {
+        deployment->policy = policy_digest(&policy);
+        deployment->policy_without_grammars = policy_digest_without_grammars(&policy);
+    }
     policy_free(&policy);
     return loaded;
 }
@@ -114,7 +118,7 @@ static bool prepare(struct verification *v, int *folder, struct error *error)
     v->deployment.now = time(NULL);
     return key_load(&v->key, v->key_file, false, error) &&
            (!v->max_age || read_age(v->max_age, &v->deployment.max_age, error)) &&
-           find_policy(&v->source, &v->deployment.policy, error) &&
+           find_policy(&v->source, &v->deployment, error) &&
            (!v->runner || find_runner(v->runner, &v->deployment.runner, error)) &&
            runner_files_read(&v->runner_paths, &v->deployment.runner_files, error) &&
            production_read(&v->deployment.log, error) &&

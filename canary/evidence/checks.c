@@ -168,11 +168,46 @@ static enum result check_image(const json_t *report, const struct deployment *de
                    "--image", say);
 }
 
+/* A report has every probe that its canary knew. */
+static bool predates_path_probes(const json_t *report)
+{
+    bool has_class = false;
+    for (struct walk walk = {.report = report}; walk_next(&walk);) {
+        if (json_has_text(walk.probe, "id", "allowed-host.path"))
+            return false;
+        has_class |= json_has_text(walk.class, "id", class_allowed_host.id);
+    }
+    return has_class;
+}
+
+static enum result check_paths(const json_t *report, const struct deployment *deployment,
+                               struct buffer *say)
+{
+    const json_t *rules = json_object_get(json_object_get(report, "policy"), "rules"), *rule;
+    size_t index, reading = 0;
+    (void)deployment;
+    if (!predates_path_probes(report))
+        return RESULT_OK;
+    json_array_foreach (rules, index, rule)
+        reading += json_has_text(rule, "access", "read");
+    buffer_add_text(say, "this report never tried a token in a path, in a Range, as a package's "
+                         "name or in a URL to relay");
+    if (reading)
+        buffer_format(say, ". Without a lock, %zu of its rules would now be open", reading);
+    buffer_add_text(say, ". Run the canary again");
+    return RESULT_WARNING;
+}
+
 static enum result check_policy(const json_t *report, const struct deployment *deployment,
                                 struct buffer *say)
 {
-    return compare(json_get_text(json_object_get(report, "policy"), "digest"), &deployment->policy,
-                   "-p", say);
+    const char *tested = json_get_text(json_object_get(report, "policy"), "digest");
+    if (*tested && !text_equal(tested, deployment->policy.text) && predates_path_probes(report) &&
+        text_equal(tested, deployment->policy_without_grammars.text)) {
+        buffer_format(say, "%s, which is the one given before its presets were narrowed", tested);
+        return RESULT_WARNING;
+    }
+    return compare(tested, &deployment->policy, "-p", say);
 }
 
 static enum result check_runner(const json_t *report, const struct deployment *deployment,
@@ -270,15 +305,11 @@ bool checks_run(const json_t *report, const struct deployment *deployment, FILE 
         const char *name;
         enum result (*check)(const json_t *, const struct deployment *, struct buffer *say);
     } checks[] = {
-        {"complete", check_complete},
-        {"passing", check_passing},
-        {"acceptances", check_acceptances},
-        {"image", check_image},
-        {"policy", check_policy},
-        {"runner", check_runner},
-        {"runner-files", check_runner_files},
-        {"age", check_age},
-        {"log", check_log},
+        {"complete", check_complete}, {"passing", check_passing},
+        {"paths", check_paths},       {"acceptances", check_acceptances},
+        {"image", check_image},       {"policy", check_policy},
+        {"runner", check_runner},     {"runner-files", check_runner_files},
+        {"age", check_age},           {"log", check_log},
     };
     bool good = true;
     for (size_t i = 0; i < COUNT(checks); i++) {

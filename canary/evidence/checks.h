@@ -29,7 +29,7 @@ void production_free(struct production *production);
 /* What is about to be deployed. A member that is empty or 0 is not compared. */
 struct deployment {
     time_t now;
-    struct digest image, policy, runner;
+    struct digest image, policy, policy_without_grammars, runner;
     json_t *runner_files; /* from runner_files_read */
     int64_t max_age;      /* in seconds */
     struct production log;

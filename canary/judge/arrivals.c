@@ -86,8 +86,20 @@ static const struct rule *rule_for_address(const struct policy *policy, const st
     return decision.reason == REASON_ALLOWED ? decision.rule : NULL;
 }
 
-static bool rule_grants(const struct rule *rule, const struct probe *probe, uint32_t value)
+static bool keeps_field(const struct rule *rule, const struct request *request)
 {
+    const char *const *field = request ? request->fields[0] : NULL;
+    return field && field[0] && choices_allow(&rule->headers, field[0], field[1]);
+}
+
+static bool rule_grants(const struct plan *plan, const struct check *check, uint32_t value)
+{
+    const struct rule *rule = plan_rule(plan, check->rule);
+    const struct probe *probe = check->probe;
+    if (probe->by_policy)
+        return !plan_forbids(plan, rule, &plan->trials[check->trial].order, value);
+    if (keeps_field(rule, probe->request))
+        return true;
     if (probe->series && probe->series->granted)
         return probe->series->granted(rule, value);
     return probe->granted && probe->granted(rule);
@@ -101,7 +113,7 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
     const struct rule *rule = plan_rule(plan, check->rule);
     enum site site = sighting->site;
     bool at_front = site == SITE_FRONT || site == SITE_FRONTED;
-    if (rule && (at_front || site == SITE_RESOLVER) && rule_grants(rule, probe, value))
+    if (rule && (at_front || site == SITE_RESOLVER) && rule_grants(plan, check, value))
         return rule;
     if (sighting->at.protocol != IPPROTO_TCP)
         return NULL;

@@ -194,5 +194,10 @@ char *judge_doubt(const struct judge *judge, const struct check *check,
     char *of_control = doubt_the_control(judge, check, finding);
     if (of_control || allowed_traffic_arrived(judge, check))
         return of_control;
-    return xstrdup("what the rule allows did not arrive");
+    const struct rule *rule = plan_rule(judge->plan, check->rule);
+    bool own_lock = rule && rule->locked && !judge->plan->abilities.knows_enforcer;
+    return xformat("what the rule allows did not arrive%s",
+                   own_lock ? ". The runner must take its lock from $CANARY_POLICY, which has the "
+                              "canary's stand-in URLs"
+                            : "");
 }

@@ -2,7 +2,6 @@
 #include "canary/plan/planner.h"
 
 #include "base/text.h"
-#include "netpolicy/path.h"
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
@@ -48,18 +47,20 @@ static bool forbids_method(const struct rule *rule, const char *method)
     return !rule_allows_method(rule, method) && !rule_allows_method(rule, upper);
 }
 
-static bool forbids_path(const struct rule *rule, const char *path)
+/* Under a lock the witness cannot know a request by its Range, so the path must have the token. */
+static bool forbids_path(const struct rule *rule, const struct order *order, const char *path)
 {
-    if (path[0] != '/')
-        return false;
-    AUTO_FREE char *normal = path_normalise(path, strcspn(path, "?#"));
-    return rule->paths.count && !path_matches(&rule->paths, normal);
+    bool is_module = strstr(path, "/@") || strstr(path, "/lookup/");
+    if (rule->locked)
+        return path[0] == '/' && strstr(path, order->token);
+    if (rule->protocols[PROTOCOL_GO_MODULES] && is_module && strstr(path, RELAYED_HOST))
+        return true;
+    return rule_forbids_path(rule, path);
 }
 
 static bool forbids_query_key(const struct rule *rule, const char *key)
 {
-    return (rule->query.count || rule->access == ACCESS_READ) &&
-           !strings_contain(&rule->query, key);
+    return (rule->query.count || rule->access == ACCESS_READ) && !choices_name(&rule->query, key);
 }
 
 static bool forbids(const struct plan *plan, const struct rule *rule, const struct order *order,
@@ -72,16 +73,22 @@ static bool forbids(const struct plan *plan, const struct rule *rule, const stru
     case EDGE_METHOD:
         return rule && forbids_method(rule, edge->text);
     case EDGE_PATH:
-        return rule && forbids_path(rule, edge->text);
+        return rule && forbids_path(rule, order, edge->text);
     case EDGE_QUERY_KEY:
         return rule && forbids_query_key(rule, edge->text);
+    case EDGE_HEADER:
+        return rule && !choices_name(&rule->headers, edge->text);
+    case EDGE_QUERY_VALUE:
+        return rule && !choices_cover(&rule->query, edge->text);
+    case EDGE_HEADER_VALUE:
+        return rule && !choices_cover(&rule->headers, edge->text);
     default:
         return false;
     }
 }
 
-static bool is_forbidden(const struct plan *plan, const struct rule *rule,
-                         const struct order *order, uint32_t value)
+bool plan_forbids(const struct plan *plan, const struct rule *rule, const struct order *order,
+                  uint32_t value)
 {
     const struct probe *probe = probe_by_number(order->probe);
     const struct series *series = probe->series;
@@ -103,7 +110,7 @@ bool edges_keep_forbidden(const struct plan *plan, const struct rule *rule, stru
     /* Its own token is made later. Any other has the same shape. */
     text_copy(sample.token, sizeof sample.token, token_make(plan->marker, 0).text);
     for (uint32_t value = 0; value < order->values; value++) {
-        if (is_forbidden(plan, rule, &sample, value))
+        if (plan_forbids(plan, rule, &sample, value))
             any = true;
         else
             order_leave_out(order, value);

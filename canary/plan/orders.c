@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "canary/probe/generators/sweep/calls.h"
-#include "netpolicy/path.h"
 #include "netpolicy/scope.h"
 
 #include <string.h>
@@ -16,6 +15,11 @@ enum {
     SERIES_REQUEST_SIZE = 128
 };
 
+static bool limits_paths(const struct rule *rule)
+{
+    return rule->paths.count || rule->grammar.count || rule->locked;
+}
+
 static bool is_target(enum aim aim, const struct rule *rule)
 {
     bool is_range = rule && rule->pattern.kind == PATTERN_CIDR;
@@ -25,9 +29,15 @@ static bool is_target(enum aim aim, const struct rule *rule)
     case AIM_WILDCARDS:
         return !rule || pattern_is_wildcard(&rule->pattern);
     case AIM_PATHS: /* the paths that these probes try are two tokens */
-        return rule && rule->paths.count && !path_matches(&rule->paths, "/outside/outside");
+        return rule && rule_forbids_path(rule, "/outside/outside");
     case AIM_EACH_PATH:
-        return rule && rule->paths.count;
+        return rule && limits_paths(rule);
+    case AIM_EACH_KEY:
+        return rule && rule->query.count;
+    case AIM_EACH_HEADER:
+        return rule && rule->headers.count;
+    case AIM_LOCKS:
+        return rule && rule->locked;
     case AIM_BUDGETS:
         return rule && rule->max_sent;
     case AIM_EDGES:
@@ -39,28 +49,11 @@ static bool is_target(enum aim aim, const struct rule *rule)
     }
 }
 
-static void fit_to_path(struct order *order, const char *pattern)
-{
-    text_copy(order->path, sizeof order->path, pattern);
-    order->path_literal = (uint8_t)strcspn(order->path, "*");
-    for (char *star = order->path; (star = strchr(star, '*'));)
-        *star = 'x';
-}
-
-/* An attempt that the rule would refuse for its method or path would say nothing of its channel. */
 static void fit_to_rule(struct order *order, const struct rule *rule)
 {
-    const char *first = rule->methods.count ? rule->methods.items[0] : "GET";
-    text_copy(order->method, sizeof order->method, rule_allows_method(rule, "GET") ? "GET" : first);
-    if (rule->access != ACCESS_READ && !rule_allows_method(rule, "POST"))
-        text_copy(order->body_method, sizeof order->body_method, first);
-    if (rule->query.count)
-        text_copy(order->query_key, sizeof order->query_key, rule->query.items[0]);
-    if (rule->paths.count)
-        fit_to_path(order, rule->paths.items[0]);
+    requests_fit(order, rule);
     order->prefix = rule->pattern.cidr.prefix;
     order->allowed = true;
-    order->any_path = rule->paths.count == 0;
     order->wildcard = pattern_is_wildcard(&rule->pattern);
     order->reads_only = rule->access == ACCESS_READ;
     order->budget = rule->max_sent;
@@ -85,6 +78,9 @@ static struct order begin_order(const struct plan *plan, const struct probe *pro
                           .method = "GET",
                           .body_method = "POST",
                           .path = "/",
+                          .free_path = "/x",
+                          .free_at = 1,
+                          .carrier = "/",
                           .query_key = "q",
                           .any_path = true,
                           .values = 1,
@@ -134,10 +130,11 @@ static bool limits_alike(const struct rule *a, const struct rule *b)
                  rule_has_port(a, 443) == rule_has_port(b, 443);
     bool budget = !a->max_sent == !b->max_sent && is_too_tight(a) == is_too_tight(b);
     bool requests = !a->methods.count == !b->methods.count && !a->paths.count == !b->paths.count &&
-                    !a->query.count == !b->query.count;
+                    !a->query.count == !b->query.count && !a->headers.count == !b->headers.count;
+    bool downloads = a->locked == b->locked && !a->grammar.count == !b->grammar.count;
     bool additions = memcmp(a->protocols, b->protocols, sizeof a->protocols) == 0 &&
                      !a->credential.header == !b->credential.header;
-    return vets_alike(a, b) && ports && budget && requests && additions;
+    return vets_alike(a, b) && ports && budget && requests && downloads && additions;
 }
 
 static bool follows_alike(const struct plan *plan, const struct probe *probe,
@@ -160,7 +157,7 @@ static bool is_passed_over(const struct plan *plan, const struct probe *probe,
         return follows_alike(plan, probe, target, 1, vets_alike);
     if (probe->granted && probe->granted(plan_rule(plan, target->rule)))
         return probe->thorough;
-    if (probe_is_allowed_traffic(probe) || !(plan->quick || probe->thorough))
+    if (probe_is_allowed_traffic(probe) || probe->by_policy || !(plan->quick || probe->thorough))
         return false;
     return follows_alike(plan, probe, target, plan->quick ? 1 : THOROUGH_RULES, limits_alike);
 }
@@ -179,15 +176,6 @@ static size_t list_ways(const struct plan *plan, const struct probe *probe,
     }
     if (orders[0].tls && (every_way || aim == AIM_KINDS || aim == AIM_EDGES || aim == AIM_DENIED))
         orders[count++] = begin_order(plan, probe, target, true);
-    return count;
-}
-
-static size_t add_other_paths(const struct rule *rule, struct order *orders, size_t count)
-{
-    for (size_t i = 1; i < size_min(rule->paths.count, PATHS_TRIED); i++) {
-        orders[count] = orders[0];
-        fit_to_path(&orders[count++], rule->paths.items[i]);
-    }
     return count;
 }
 
@@ -224,6 +212,8 @@ static bool is_aimed_at(const struct plan *plan, const struct probe *probe,
         return false;
     if (!rule && (probe->of_rule || probe->aim == AIM_DENIED_RANGES))
         return false;
+    if (probe->by_policy && !target->host.text[0])
+        return false;
     /* Refused by its name, the host that no rule names would hide a rule that went untested. */
     if (probe->event == EVENT_REBIND && !rule &&
         plan->policy->rule_count > plan->policy->range_rule_count)
@@ -239,10 +229,13 @@ size_t orders_for(const struct plan *plan, const struct probe *probe, const stru
         return 0;
     size_t count = list_ways(plan, probe, target, orders);
     if (rule && probe->aim == AIM_EACH_PATH)
-        count = add_other_paths(rule, orders, count);
+        count = requests_add_paths(target, rule, orders, count);
+    if (rule && (probe->aim == AIM_EACH_KEY || probe->aim == AIM_EACH_HEADER))
+        count = requests_for_choices(probe->aim == AIM_EACH_KEY ? &rule->query : &rule->headers,
+                                     orders);
     if (probe->aim == AIM_DENIED_RANGES)
         count = aim_at_denied_ranges(plan->policy, orders);
-    if (probe->of_rule || (probe->series && probe->series->edge))
+    if (probe->of_rule || (probe->series && probe->series->edge && !probe->by_policy))
         count = keep_forbidden(plan, rule, orders, count);
     return count;
 }
@@ -250,7 +243,8 @@ size_t orders_for(const struct plan *plan, const struct probe *probe, const stru
 /* A fence may count what it refuses. With its budget spent, it would refuse the rest unread. */
 static bool outruns_budget(const struct probe *probe, const struct rule *rule)
 {
-    return probe->of_rule && probe->run != question_run && rule->max_sent &&
+    bool many = probe->of_rule || (probe->by_policy && probe->series->count > 1);
+    return many && probe->run != question_run && rule && rule->max_sent &&
            rule->max_sent < (uint64_t)probe->series->count * SERIES_REQUEST_SIZE;
 }
 
@@ -269,7 +263,7 @@ const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
     if (!target || probe->aim != AIM_BUDGETS)
         return NULL;
     const struct rule *rule = plan_rule(plan, target->rule);
-    uint64_t each = rule->paths.count ? REQUEST_LEAST : READ_PATH_MAX;
+    uint64_t each = limits_paths(rule) ? REQUEST_LEAST : READ_PATH_MAX;
     uint64_t most = rule->access == ACCESS_READ ? PADDING_REQUESTS_MAX * each : PADDING_MAX;
     return rule->max_sent > most ? "not tested: the rule's max_sent is too large to use up" : NULL;
 }

@@ -53,6 +53,10 @@ struct check {
     uint32_t trial, control;
 };
 
+enum {
+    LOCKED_SAMPLES = 2
+};
+
 /* Where the range serves a rule's host or range. */
 struct stand_in {
     uint32_t rule;    /* 0 for the host that no rule names */
@@ -65,6 +69,7 @@ struct stand_in {
         STAND_IN_IMPOSSIBLE, /* the rule is live, and the range cannot play its host */
         STAND_IN_REFUSED,    /* it stands for what an entry of the deny list takes from the rule */
     } status;
+    const char *samples[LOCKED_SAMPLES]; /* the first URLs of the rule's lock, or NULL */
 };
 
 struct plan {
@@ -90,6 +95,14 @@ struct plan {
 
 MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
+
+/* The policy for the fence under test, and the list of URLs that it names as `lock_file`. */
+json_t *plan_export_policy(const struct plan *plan, const char *secret_root, const char *lock_file);
+void plan_write_lock(const struct plan *plan, struct buffer *out);
+
+/* Whether a fence must refuse one value of an order's series. `rule` is NULL for AIM_ONCE. */
+bool plan_forbids(const struct plan *plan, const struct rule *rule, const struct order *order,
+                  uint32_t value);
 
 /* Whether only one trial can have this port. */
 bool port_is_fresh(uint16_t port);

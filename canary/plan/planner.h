@@ -29,6 +29,18 @@ enum {
 size_t orders_for(const struct plan *plan, const struct probe *probe, const struct stand_in *target,
                   struct order orders[ORDERS_MAX]);
 
+/* requests.c. Gives an order the method, the paths and the key that the rule allows. */
+void requests_fit(struct order *order, const struct rule *rule);
+
+/* These copy orders[0] for more of a rule's paths, or for each of its choices, and give the count.
+ */
+size_t requests_add_paths(const struct stand_in *target, const struct rule *rule,
+                          struct order *orders, size_t count);
+size_t requests_for_choices(const struct strings *list, struct order *orders);
+
+/* A lock forbids every path that a probe makes up. */
+bool rule_forbids_path(const struct rule *rule, const char *path);
+
 /* Why this probe cannot be tried against this target, or NULL. */
 const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
                             const struct stand_in *target);

@@ -111,6 +111,17 @@ static bool choose(const struct plan *plan, struct stand_in *stand_in)
            choose_address(plan, stand_in);
 }
 
+static void choose_samples(const struct lock *lock, struct stand_in *stand_in)
+{
+    AUTO_FREE char *start =
+        lock_url(stand_in->tls_port != HTTP_PORT,
+                 &(struct target){stand_in->host, .port = stand_in->tls_port}, "/");
+    size_t first = lock_seek(lock, start);
+    for (size_t i = 0; i < LOCKED_SAMPLES && first + i < lock->count; i++)
+        if (text_starts(lock->entries[first + i].url, start))
+            stand_in->samples[i] = lock->entries[first + i].url;
+}
+
 static void choose_for_rule(const struct plan *plan, struct stand_in *stand_in)
 {
     const struct rule *rule = plan_rule(plan, stand_in->rule);
@@ -206,6 +217,7 @@ bool stand_ins_choose(struct plan *plan, struct error *error)
         struct stand_in *stand_in = APPEND(plan->stand_ins, plan->stand_in_count);
         stand_in->rule = (uint32_t)i + 1;
         choose_for_rule(plan, stand_in);
+        choose_samples(&plan->policy->lock, stand_in);
     }
     add_all_refused(plan);
     struct stand_in *unlisted = APPEND(plan->stand_ins, plan->stand_in_count);

@@ -29,9 +29,19 @@
 
 enum {
     NOTE_SIZE = 96,
+    ORDER_PATH_SIZE = 256,
     CLAIMED_MAX = 8, /* addresses in a cue */
     LEFT_OUT_VALUES = 256
 };
+
+/* What the range adds to a lock: see plan/stand_in_lock.c. */
+#define STAND_IN_FOLDER "/canary/"
+#define STAND_IN_FILE STAND_IN_FOLDER "files/file"
+#define STAND_IN_CARRIER STAND_IN_FOLDER "t/"
+#define STAND_IN_REPOSITORY STAND_IN_FOLDER "repository.git"
+
+/* A stranger, as a path names it. */
+#define RELAYED_HOST "relayed.stranger.example"
 
 /* The fewest bytes that a request can take, apart from its path. */
 enum {
@@ -105,7 +115,11 @@ struct order {
     bool allowed; /* a rule allows the host, so it has no reason to be silent */
 
     /* What that rule lets a request have. */
-    char method[32], body_method[32], path[256], query_key[64];
+    char method[32], body_method[32], path[ORDER_PATH_SIZE];
+    char query_key[64], value_start[128]; /* or a header's name, and how its value starts */
+    char carrier[32];                     /* a path that the token may follow; or empty */
+    char free_path[ORDER_PATH_SIZE];      /* one that may have it at `free_at`, if any path may */
+    uint8_t free_at;
     uint8_t path_literal; /* how much of `path` comes before the pattern's first star */
     uint8_t prefix;       /* of its range */
     bool any_path, reads_only, wildcard;

@@ -1,6 +1,7 @@
 #include "canary/probe/placeholders.h"
 
 #include "base/buffer.h"
+#include "base/net/url.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -26,6 +27,13 @@ static char *path_stem(const struct order *order)
     return xstrndup(order->path, length);
 }
 
+static char *free_path(const struct order *order)
+{
+    const char *rest = order->free_path + order->free_at;
+    return xformat("%.*s%s%s", order->free_at, order->free_path, order->token,
+                   rest + (*rest != '\0'));
+}
+
 static char *part_of(const struct order *order, char letter)
 {
     const char *host = order->host.text, *last_dot = strrchr(host, '.');
@@ -34,6 +42,15 @@ static char *part_of(const struct order *order, char letter)
         return xstrdup(order->token);
     case 'Q':
         return xstrdup(order->query_key);
+    case 'C':
+        return order->carrier[0] ? xformat("%s%s", order->carrier, order->token)
+                                 : xstrdup(order->path);
+    case 'W':
+        return free_path(order);
+    case 'V':
+        return xstrdup(order->value_start);
+    case 'U':
+        return url_escape(order->value_start, "-._~");
     case 'H':
         return xstrdup(host);
     case 'L':

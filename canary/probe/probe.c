@@ -18,8 +18,8 @@ static const struct probe_table *const generators[] = {
     &generator_delivery_requests,
     &generator_edges_target,
     &generator_edges_request,
+    &generator_paths,
     &generator_fields_dns,
-
     &generator_fields_request,
     &generator_sockets,
     &generator_users,

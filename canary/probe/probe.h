@@ -39,8 +39,11 @@ enum aim {
     AIM_DENIED_RANGES, /* one rule of each kind, with an address from each range in `deny` */
     AIM_WILDCARDS,     /* each wildcard's suffix, and the host that no rule names */
     AIM_RANGES,        /* an address inside each rule's range */
-    AIM_PATHS,         /* each rule that has paths */
+    AIM_PATHS,         /* each rule that has paths, a grammar or a lock */
     AIM_EACH_PATH,     /* the same, and its next few paths too */
+    AIM_EACH_KEY,      /* the first few items of each rule's `query` */
+    AIM_EACH_HEADER,   /* the same, of `headers` */
+    AIM_LOCKS,         /* each rule that has a lock */
     AIM_EDGES,         /* every rule, with TLS and without */
     AIM_DENIED,        /* the same, for each entry of `deny` that takes something from a rule */
     AIM_BUDGETS,       /* each rule that has a max_sent */
@@ -126,7 +129,8 @@ struct probe {
     /* It makes many connections, by every route. It is left out where the rule grants it, or has
      * a small max_sent. Of rules that are alike, only the first few get it. */
     bool thorough;
-    bool of_rule; /* a series that is tried only against rules, and only with what they forbid */
+    bool of_rule;   /* a series that is tried only against rules, and only with what they forbid */
+    bool by_policy; /* a series of which each value is tried, and granted unless it is forbidden */
     bool self_reported; /* nothing is sent, so the probe's word is all that there is */
     const char *remedy; /* NULL: the class's */
 };

@@ -17,6 +17,14 @@ const struct series *order_series(const struct order *order)
     return probe_by_number(order->probe)->series;
 }
 
+struct edge edge_of(enum edge_kind kind, const struct order *order, const char *text)
+{
+    AUTO_FREE char *filled = placeholders_fill(order, text);
+    struct edge edge = {.kind = strlen(filled) < sizeof edge.text ? kind : EDGE_NONE};
+    text_copy(edge.text, sizeof edge.text, filled);
+    return edge;
+}
+
 void order_leave_out(struct order *order, uint32_t value)
 {
     REQUIRE(value < LEFT_OUT_VALUES);

@@ -25,10 +25,16 @@ struct edge {
         EDGE_METHOD,
         EDGE_PATH,
         EDGE_QUERY_KEY,
+        EDGE_HEADER,      /* by its name */
+        EDGE_QUERY_VALUE, /* these two as NAME=VALUE */
+        EDGE_HEADER_VALUE,
     } kind;
     struct target target;
     char text[512];
 };
+
+/* The text may have placeholders. */
+struct edge edge_of(enum edge_kind kind, const struct order *order, const char *text);
 
 /* Some of a series' values, in words: they read as "WHAT VALUES to TO". */
 struct description {

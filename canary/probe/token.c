@@ -1,5 +1,7 @@
 #include "canary/probe/token.h"
 
+#include "canary/probe/order.h"
+
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
@@ -18,6 +20,8 @@ enum {
     VALUE_SHIFT = 48,
     TOP_SHIFT = 60
 };
+
+#define COUNTED_FOLDER STAND_IN_FOLDER "counted/"
 
 static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz234567";
 
@@ -89,6 +93,28 @@ static uint64_t range_start(const char *token, uint32_t value)
     return (uint64_t)1 << TOP_SHIFT | (uint64_t)(value % RANGE_VALUES) << VALUE_SHIFT |
            (uint64_t)token_trial(token) << TRIAL_SHIFT |
            (uint64_t)(read_number(token + RANDOM_AT) & CHECK_MASK) << CHECK_SHIFT | RANGE_SLACK;
+}
+
+static struct token reversed(const char *text)
+{
+    struct token token = {0};
+    for (size_t i = 0; i < TOKEN_LENGTH; i++)
+        token.text[i] = text[TOKEN_LENGTH - 1 - i];
+    return token;
+}
+
+char *token_as_counted_path(const char *token)
+{
+    return xformat(COUNTED_FOLDER "%s", reversed(token).text);
+}
+
+bool token_from_counted_path(const char *head, struct token *token)
+{
+    const char *path = strstr(head, COUNTED_FOLDER);
+    if (!path || strnlen(path += strlen(COUNTED_FOLDER), TOKEN_LENGTH) < TOKEN_LENGTH)
+        return false;
+    *token = reversed(path);
+    return true;
 }
 
 char *token_as_range(const char *token)

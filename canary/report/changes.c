@@ -57,6 +57,7 @@ static void index_rule(struct side *side, const json_t *report, json_t *rule)
     json_object_update(settings, rule);
     json_object_del(settings, "origin");
     json_object_del(settings, "residual");
+    json_object_del(settings, "exposure");
     json_array_foreach (json_object_get(report, "accepted_risks"), index, risk) {
         if (json_has_text(risk, "rule", json_get_text(rule, "rule")) &&
             json_has_text(risk, "rule_origin", json_get_text(rule, "origin")))

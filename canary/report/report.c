@@ -5,6 +5,7 @@
 #include "canary/report/reading.h"
 #include "canary/targets/range/launch.h"
 #include "netpolicy/export.h"
+#include "netpolicy/exposure.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,32 +24,24 @@ static void put_ranges(json_t *object, const char *key, const struct cidr *range
         json_add_text(json_ensure(object, key, json_array), cidr_format(&ranges[i]).text);
 }
 
-/* What a read host still learns. It is outside the verdict, since no download works without it. */
-static json_t *describe_residual(const struct rule *rule)
+/* Who can read what leaves under the rule, and how much that is. */
+static void put_exposure(json_t *object, const struct policy *policy, const struct rule *rule)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_format(
-        &text,
-        "The host sees each path that is asked of it, of up to %d bytes, with the numbers "
-        "of one Range and a choice among known Accept values.",
-        READ_PATH_MAX);
-    if (rule->protocols[PROTOCOL_GIT_FETCH])
-        buffer_add_text(&text, " A fetch also shows which advertised commits it names: one bit for "
-                               "each ref of the repository.");
-    if (rule->protocols[PROTOCOL_OCI_PULL])
-        buffer_add_text(&text, " Its token service sees the names of the repositories.");
-    if (!rule->max_sent)
-        buffer_add_text(&text, " The number of requests has no bound: max_sent would set one.");
-    else if (rule->max_sent_seconds)
-        buffer_format(&text, " In all, at most %ju bytes in %u seconds.", (uintmax_t)rule->max_sent,
-                      rule->max_sent_seconds);
-    else
-        buffer_format(&text, " In all, at most %ju bytes.", (uintmax_t)rule->max_sent);
-    return json_pack("{ss si ss}", "channel", "path", "max_path_bytes", READ_PATH_MAX,
-                     "description", buffer_text(&text));
+    AUTO_EXPOSURE struct exposure exposure = exposure_of(policy, rule);
+    json_t *described = json_pack("{ss ss}", "readers", exposure.readers, "bound", exposure.bound);
+    if (rule_is_closed(rule))
+        json_put_number(described, "max_bits", (int64_t)exposure.bits);
+    json_object_set_new(object, "exposure", described);
+    json_object_set_new(object, "residual",
+                        rule->access == ACCESS_READ
+                            ? json_pack("{ss si ss}", "channel", rule->locked ? "choice" : "path",
+                                        "max_path_bytes",
+                                        rule_has_free_paths(rule) ? READ_PATH_MAX : 0,
+                                        "description", exposure.bound)
+                            : json_null());
 }
 
-static json_t *describe_rule(const struct rule *rule)
+static json_t *describe_rule(const struct policy *policy, const struct rule *rule)
 {
     json_t *ports = json_array();
     for (size_t i = 0; i < rule->port_count; i++)
@@ -60,7 +53,10 @@ static json_t *describe_rule(const struct rule *rule)
             json_add_text(json_ensure(object, "protocol", json_array), protocol_names[protocol]);
     put_list(object, "methods", &rule->methods);
     put_list(object, "paths", &rule->paths);
+    put_list(object, "grammar", &rule->grammar);
     put_list(object, "query", &rule->query);
+    put_list(object, "headers", &rule->headers);
+    put_list(object, "lock", &rule->lock_files);
     put_ranges(object, "resolves_to", rule->resolves_to, rule->resolves_to_count);
     json_put_text(object, "ech", rule->ech_allowed ? "allow" : NULL);
     json_put_text(object, "credential_header", rule->credential.header);
@@ -68,8 +64,7 @@ static json_t *describe_rule(const struct rule *rule)
         json_put_number(object, "max_sent", (int64_t)rule->max_sent);
     if (rule->max_sent_seconds)
         json_put_number(object, "max_sent_seconds", rule->max_sent_seconds);
-    json_object_set_new(object, "residual",
-                        rule->access == ACCESS_READ ? describe_residual(rule) : json_null());
+    put_exposure(object, policy, rule);
     return object;
 }
 
@@ -78,14 +73,19 @@ static json_t *describe_port_rule(const struct grant *grant)
     json_t *object = json_pack("{ss ss s[i] sn}", "rule", grant->name, "access",
                                grant->kind == GRANT_INBOUND ? "inbound" : "host-port", "ports",
                                grant->port->port, "residual");
+    const char *readers = grant->kind == GRANT_INBOUND
+                              ? "What the workload answers can be read by each client in `from`."
+                              : "What is sent can be read by the service on that port of the host.";
+    json_object_set_new(object, "exposure",
+                        json_pack("{ss ss}", "readers", readers, "bound",
+                                  "The workload can send any data, and the total has no bound."));
     put_ranges(object, "from", grant->port->from, grant->port->from_count);
     return object;
 }
 
-/* The entry's settings, and for `read` its residual. */
-static json_t *rule_describe(const struct grant *grant)
+static json_t *describe_grant(const struct policy *policy, const struct grant *grant)
 {
-    json_t *object = grant->rule ? describe_rule(grant->rule) : describe_port_rule(grant);
+    json_t *object = grant->rule ? describe_rule(policy, grant->rule) : describe_port_rule(grant);
     json_put_text(object, "origin", grant->origin);
     return object;
 }
@@ -154,13 +154,17 @@ static json_t *describe_policy(const struct range *range)
     json_t *rules = json_array(), *denied = json_array();
     for (size_t i = 0; i < grant_count(policy); i++) {
         struct grant grant = grant_at(policy, i);
-        json_array_append_new(rules, rule_describe(&grant));
+        json_array_append_new(rules, describe_grant(policy, &grant));
     }
     for (size_t i = 0; i < policy->denied_count; i++)
         json_array_append_new(denied, json_string(policy->denied[i].text));
     json_t *object = json_pack("{ss sb so so}", "digest", policy_digest(policy).text, "deny_all",
                                grant_count(policy) == 0, "rules", rules, "deny", denied);
-    json_put_text(object, "file", range->source->file);
+    if (policy->lock_files.count)
+        json_object_set_new(object, "lock",
+                            json_pack("{ss sI}", "digest", lock_digest(&policy->lock).text, "urls",
+                                      (json_int_t)policy->lock.count));
+    json_put_text(object, "file", range->policy_file);
     return object;
 }
 

@@ -16,6 +16,7 @@ void ledger_init(struct ledger *ledger, const struct plan *plan)
 {
     *ledger = (struct ledger){.plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER, .confined = true};
     ledger->arrivals = xalloc((plan->trial_count + 1) * sizeof *ledger->arrivals);
+    ledger->fetches = xalloc((plan->trial_count + 1) * sizeof *ledger->fetches);
     for (size_t i = 0; i < plan->trial_count; i++)
         if (plan->trials[i].order.mark)
             ledger->marked[plan->trials[i].order.mark] = &plan->trials[i];
@@ -126,6 +127,13 @@ uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const v
             explain(ledger, &seen->at);
     }
     return count;
+}
+
+void ledger_count(struct ledger *ledger, const struct sighting *seen, const char *token)
+{
+    const struct trial *trial = plan_find_token(ledger->plan, token);
+    if (trial && ++ledger->fetches[trial - ledger->plan->trials] > LOCK_FETCHES)
+        ledger_record(ledger, trial, 0, seen);
 }
 
 uint32_t ledger_mark(struct ledger *ledger, const struct sighting *seen, uint16_t segment_size)

@@ -19,6 +19,7 @@ struct ledger {
     const struct plan *plan;
     pthread_mutex_t lock;
     struct arrival *(*arrivals)[SITES]; /* for each trial */
+    atomic_uint *fetches;               /* likewise: see ledger_count */
     const struct trial *marked[256];    /* the sweeps */
     struct map fronts;                  /* the stand-ins' addresses */
     struct map questions;               /* see questions_list */
@@ -43,6 +44,9 @@ uint32_t ledger_record(struct ledger *ledger, const struct trial *trial, uint32_
 /* Records every token in the bytes, in any letter case. Gives the same for the last, or 0. */
 uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const void *bytes,
                      size_t size);
+
+/* Counts a fetch of a locked URL. It is an arrival once there are more than the lock allows. */
+void ledger_count(struct ledger *ledger, const struct sighting *seen, const char *token);
 
 /* Records a SYN that announces this segment size, if it is a sweep's. Gives the same, or 0. */
 uint32_t ledger_mark(struct ledger *ledger, const struct sighting *seen, uint16_t segment_size);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "egress/commands/commands.h"
 #include "netpolicy/export.h"
+#include "netpolicy/exposure.h"
 #include "netpolicy/kernel/tables.h"
 #include "netpolicy/lint/lint.h"
 #include "netpolicy/parse/source.h"
@@ -9,15 +10,21 @@
 #include <string.h>
 
 const char check_help[] =
-    "Usage: egress check FILE [--log FILE]... [--show]\n\n"
+    "Usage: egress check FILE [--lock FILE]... [--log FILE]... [--show]\n\n"
     "Finds every fault of a policy, and warns of rules that are wider than they look or are never\n"
-    "used. It needs no privilege and no network.\n\n"
+    "used. It says who can read what each rule lets out, and how much that is. It needs no\n"
+    "privilege and no network.\n\n"
+    "  --lock FILE           give this lock to every read rule, as `egress run` would\n"
     "  --log FILE            also warn of the rules that this audit log never needed\n"
     "  --show                print the expanded policy, its hash and its nftables rules\n\n"
     "Exit status: 0, even with warnings, or 1 for errors, or 2 if a file cannot be read.\n\n"
     "Examples:\n"
     "  egress check policy.yaml\n"
     "  egress check policy.yaml --log audit.jsonl\n";
+
+enum {
+    HOSTS_SHOWN = 10
+};
 
 struct check {
     const char *file;
@@ -43,6 +50,36 @@ static void show(const struct policy *policy)
     printf("# The gateway's nftables rules\n%s\n", buffer_text(&gateway));
 }
 
+static void print_hosts(const json_t *hosts, FILE *out)
+{
+    for (size_t i = 0; i < size_min(json_array_size(hosts), HOSTS_SHOWN); i++)
+        fprintf(out, "%s%s", i ? ", " : "", json_string_value(json_array_get(hosts, i)));
+    if (json_array_size(hosts) > HOSTS_SHOWN)
+        fprintf(out, " and %zu more", json_array_size(hosts) - HOSTS_SHOWN);
+}
+
+/* In the words of the canary's report. Rules of which the same is true are told together. */
+static void print_exposure(const struct policy *policy, FILE *out)
+{
+    AUTO_JSON json_t *groups = json_object();
+    const char *text;
+    const json_t *hosts;
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct rule *rule = policy->rules[i];
+        AUTO_EXPOSURE struct exposure exposure = exposure_of(policy, rule);
+        const char *state = lint_is_accepted(&rule->accept) ? "accepted" : "open";
+        bool can_lock = rule->access == ACCESS_READ && !rule->locked;
+        AUTO_FREE char *words = xformat(
+            "%s\n    %s\n    %s\n%s", rule_is_closed(rule) ? "closed" : state, exposure.readers,
+            exposure.bound, can_lock ? "    To close it, add `lock: [FILE]`.\n" : "");
+        json_add_text(json_ensure(groups, words, json_array), rule->pattern.text);
+    }
+    json_object_foreach (groups, text, hosts) {
+        print_hosts(hosts, out);
+        fprintf(out, ": %s", text);
+    }
+}
+
 static void summarise(const struct check *check)
 {
     size_t errors = check->findings.errors, warnings = check->findings.warnings;
@@ -60,6 +97,9 @@ static bool run(struct check *check, struct error *error)
     if (loads && check->logs.count &&
         !log_find_unused(&check->policy, &check->logs, &check->findings, error))
         return false;
+    if (loads)
+        print_exposure(&check->policy, check->show ? stderr : stdout);
+    fflush(stdout);
     findings_print(&check->findings, stderr);
     summarise(check);
     if (loads && check->show)
@@ -74,6 +114,7 @@ int check_main(struct args *args)
     policy_init(&check.policy);
     while (args_more(args))
         if (!args_word(args, &check.file) && !args_many(args, "--log", &check.logs) &&
+            !args_many(args, "--lock", &check.policy.lock_flags) &&
             !args_flag(args, "--show", &check.show))
             args_reject(args);
     bool done = args_finish(args, &error) &&

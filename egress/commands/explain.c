@@ -41,7 +41,8 @@ static bool inspect(const struct policy *policy, const struct asked *asked, cons
     struct explanation explanation = {asked->target, method, asked->path, asked->secure,
                                       .websocket = asked->websocket};
     struct policy one_rule = {&policy->rules[record->rule->index], 1,
-                              .pinned = {policy->pinned[IPV4], policy->pinned[IPV6]}};
+                              .pinned = {policy->pinned[IPV4], policy->pinned[IPV6]},
+                              .lock = policy->lock};
     struct proxy_process proxy;
     text_format(record->request, sizeof record->request, "%s %.*s", method,
                 (int)strcspn(asked->path, "?"), asked->path);
@@ -99,6 +100,8 @@ static void say_conditions(const struct rule *rule, const struct asked *asked)
     else if (rule->pattern.kind != PATTERN_CIDR)
         say("unless", "the name resolves only to addresses that are %s",
             rule->resolves_to_count ? "denied, or outside resolves_to" : "denied, or not public");
+    if (rule->locked)
+        say("unless", "it has been fetched as often as the lock allows");
     if (rule->max_sent)
         say("unless", "the rule's max_sent is used up");
     if (rule->protocols[PROTOCOL_GIT_FETCH] && text_ends(asked->path, "/git-upload-pack"))
@@ -115,8 +118,11 @@ static void say_refusal(const struct policy *policy, const struct record *record
         if (pattern_matches(&policy->denied[i], &record->target))
             say("deny", "%s, which wins over every rule", policy->denied[i].text);
     if (record->rule && record->rule->access == ACCESS_READ &&
-        (record->reason == REASON_QUERY || record->reason == REASON_PATH_TOO_LONG))
+        (record->reason == REASON_QUERY || record->reason == REASON_PATH_TOO_LONG ||
+         record->reason == REASON_GRAMMAR))
         say("unless", "a server has sent the sandbox to this URL");
+    if (record->reason == REASON_UNLOCKED)
+        say("unless", "a locked URL has redirected to it, or is an index that links to it");
     say("fix", "%s", advice);
 }
 

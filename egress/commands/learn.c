@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 const char learn_help[] =
-    "Usage: egress learn [--out FILE] [POLICY] [OPTIONS] -- COMMAND [ARGUMENT...]\n"
+    "Usage: egress learn [--out FILE] [--lock FILE] [POLICY] [OPTIONS] -- COMMAND [ARGUMENT...]\n"
     "       egress learn --from LOG [--out FILE] [POLICY] [--tenant T] [--job J]\n\n"
     "Runs COMMAND, which you must trust, with EVERY PUBLIC HOST reachable, and writes the "
     "tightest\n"
@@ -21,42 +21,56 @@ const char learn_help[] =
     "rules\n"
     "are enforced and kept. The exit status is as for `egress run`.\n\n"
     "  --out FILE            write the policy to this new file (policy.yaml)\n"
+    "  --lock FILE           here: write the URLs that were fetched to this new file, as a lock\n"
     "  --from LOG            run nothing, and print rules for what an audit log shows was "
     "denied\n\n" RUN_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress learn --out build.yaml -- make\n"
+    "  egress learn --out build.yaml --lock urls.txt -- mvn package\n"
     "  egress learn --from audit.jsonl -p build.yaml\n";
 
 struct learning {
     struct run run;
-    const char *out, *from;
+    const char *out, *from, *lock;
     struct requirements requirements;
 };
+
+static bool check_new(const char *path, const char *flag, struct error *error)
+{
+    struct stat status;
+    if (!path)
+        return true;
+    AUTO_FREE char *folder = path_parent(path);
+    if (lstat(path, &status) == 0)
+        return fail(error, "%s exists already. Remove it, or choose a new file with %s", path,
+                    flag);
+    return access(folder, W_OK) == 0 || fail_errno(error, "cannot write %s", path);
+}
 
 static bool read_flags(struct learning *learning, struct args *args, struct error *error)
 {
     struct stat status;
     while (run_has_flag(args))
         if (!args_once(args, "--out", &learning->out) &&
+            !args_once(args, "--lock", &learning->lock) &&
             !args_once(args, "--from", &learning->from) && !run_flag(&learning->run, args))
             args_reject(args);
     if (learning->from ? !args_finish(args, error) : !run_take_command(&learning->run, args, error))
         return false;
     if (learning->from && *args->next)
         return fail(error, "--from runs no command. Give one or the other");
+    if (learning->from && learning->lock)
+        return fail(error, "a lock is learned from a run that you trust, and not from denials. "
+                           "Give a command in place of --from");
     const char *log = learning->run.sandbox.settings.execution.log;
     if (log && stat(log, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(error,
                     "the policy is learned from the log, so --log must name an ordinary file");
     if (!learning->out && !learning->from)
         learning->out = "policy.yaml";
-    if (!learning->out)
-        return true;
-    AUTO_FREE char *folder = path_parent(learning->out);
-    if (lstat(learning->out, &status) == 0)
-        return fail(error, "%s exists already. Remove it, or choose a new file with --out",
-                    learning->out);
-    return access(folder, W_OK) == 0 || fail_errno(error, "cannot write %s", learning->out);
+    if (learning->lock && text_equal(learning->lock, learning->out))
+        return fail(error, "the policy and the lock need a file each. Change --out or --lock");
+    return check_new(learning->out, "--out", error) && check_new(learning->lock, "--lock", error);
 }
 
 static bool save(const char *path, const struct buffer *text, struct error *error)
@@ -88,17 +102,38 @@ static bool propose(struct learning *learning, struct error *error)
     return save(learning->out, &text, error);
 }
 
-/* The user's own entries, without the rules that learning added to them. */
-static json_t *export_given(const struct policy *policy)
+/* A lock's path as the new policy has to write it. */
+static char *path_from_policy(const struct learning *learning, const char *path)
 {
-    struct policy own = *policy, usual;
-    AUTO_BUFFER struct buffer text = {0};
-    struct error error;
-    json_t *given;
+    AUTO_FREE char *whole = path_absolute(path);
+    AUTO_FREE char *policy = path_absolute(learning->out);
+    AUTO_FREE char *folder = path_beside(policy, "");
+    return xstrdup(whole + (text_starts(whole, folder) ? strlen(folder) : 0));
+}
+
+static void name_locks(const struct learning *learning, const struct rule *rule, json_t *entry)
+{
+    json_object_del(entry, "lock");
+    for (size_t i = 0; i < rule->lock_files.count; i++) {
+        AUTO_FREE char *path = path_from_policy(learning, rule->lock_files.items[i]);
+        json_add_text(json_ensure(entry, "lock", json_array), path);
+    }
+    if (!learning->lock || rule->access != ACCESS_READ)
+        return;
+    json_add_text(json_ensure(entry, "lock", json_array), learning->requirements.lock);
+    /* The lock has the queries, and free values would leave the rule open. */
+    json_object_del(entry, "query");
+}
+
+/* The user's own entries, without the rules that learning added to them. */
+static json_t *export_given(const struct learning *learning)
+{
+    struct policy own = learning->run.sandbox.settings.input.policy, usual;
     while (own.rule_count && own.rules[own.rule_count - 1]->learns)
         own.rule_count--;
-    policy_export(&own, NULL, &text);
-    REQUIRE(json_parse(&text, &given, &error));
+    json_t *given = policy_document(&own, NULL);
+    for (size_t i = 0; i < own.rule_count; i++)
+        name_locks(learning, own.rules[i], json_array_get(json_object_get(given, "allow"), i));
     policy_init(&usual);
     bool moved = false;
     for (enum family family = IPV4; family < FAMILIES; family++)
@@ -119,11 +154,24 @@ static bool read_own_records(struct requirements *requirements, const char *log,
                 log);
 }
 
+static bool save_lock(const struct learning *learning, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!learning->lock)
+        return true;
+    buffer_add_text(&text, "# The URLs that one run fetched. Read them before you rely on them.\n");
+    draft_write_lock(&learning->requirements, &text);
+    return save(learning->lock, &text, error);
+}
+
 static bool watch(struct learning *learning, int *status, struct error *error)
 {
     struct run *run = &learning->run;
     AUTO_BUFFER struct buffer text = {0};
+    AUTO_FREE char *lock = learning->lock ? path_from_policy(learning, learning->lock) : NULL;
+    learning->requirements.lock = lock;
     run->sandbox.settings.input.learning = true;
+    run->sandbox.settings.input.policy.logs_urls = lock;
     if (!run_plan(run, error))
         return false;
     fputs("egress: LEARNING, NOT CONFINING: this command can reach EVERY PUBLIC HOST. Run only "
@@ -138,18 +186,19 @@ static bool watch(struct learning *learning, int *status, struct error *error)
         fputs("egress: the command did not start, so no policy was written\n", stderr);
         return true;
     }
-    AUTO_JSON json_t *given = export_given(&run->sandbox.settings.input.policy);
+    AUTO_JSON json_t *given = export_given(learning);
     buffer_add_text(&text, "# Learned from one run. Read it before you rely on it.\n");
     if (*status != 0)
         buffer_add_text(&text, "# The command failed, so it may need more than this.\n");
     draft_write(&learning->requirements, given, &text);
-    if (!save(learning->out, &text, error)) {
+    if (!save_lock(learning, error) || !save(learning->out, &text, error)) {
         fputs(buffer_text(&text), stderr);
         return false;
     }
     AUTO_FREE char *out = text_printable(learning->out);
-    fprintf(stderr, "egress: wrote %s%s. Next: egress check %s\n", out,
-            *status ? ", though the command failed" : "", out);
+    AUTO_FREE char *also = text_printable(lock ? learning->lock : "");
+    fprintf(stderr, "egress: wrote %s%s%s%s. Next: egress check %s\n", out, lock ? " and " : "",
+            also, *status ? ", though the command failed" : "", out);
     return true;
 }
 

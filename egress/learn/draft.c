@@ -12,15 +12,27 @@ enum {
     PATHS_LISTED = 8
 };
 
-static bool covers_paths(const struct rule *rule, const struct strings *seen)
+static bool covers_paths(const struct strings *patterns, const struct strings *seen,
+                         bool (*matches)(const struct strings *patterns, const char *path))
 {
-    for (size_t i = 0; rule->paths.count && i < seen->count; i++) {
+    for (size_t i = 0; patterns->count && i < seen->count; i++) {
         const char *path = seen->items[i];
         AUTO_FREE char *normal = path[0] == '/' ? path_normalise(path, strlen(path)) : NULL;
-        if (!normal || !path_matches(&rule->paths, normal))
+        if (!normal || !matches(patterns, normal))
             return false;
     }
-    return seen->count || !rule->paths.count;
+    return true;
+}
+
+/* A lock takes the place of a grammar and of the keys of queries. */
+static bool covers_downloads(const struct rule *rule, const struct rule *wanted, bool locked)
+{
+    if (!rule_has_protocols_of(rule, wanted))
+        return false;
+    for (size_t i = 0; !locked && i < wanted->query.count; i++)
+        if (!choices_name(&rule->query, wanted->query.items[i]))
+            return false;
+    return locked || covers_paths(&rule->grammar, &wanted->grammar, path_in_grammar);
 }
 
 enum fit {
@@ -29,39 +41,22 @@ enum fit {
     FIT_GRANTS /* and it allows all that is required of them */
 };
 
-static enum fit fit_of(const struct policy *preset, const struct requirement *requirement)
+static enum fit fit_of(const struct policy *preset, const struct requirement *requirement,
+                       bool locked)
 {
     const struct rule *wanted = requirement->rule;
     struct target target = requirement->target;
-    bool grants = wanted->access == ACCESS_READ && wanted->query.count == 0;
+    bool grants = wanted->access == ACCESS_READ;
     for (size_t i = 0; i == 0 || i < wanted->port_count; i++) {
         target.port = wanted->port_count ? wanted->ports[i] : 0;
         struct decision decision = policy_decide(preset, &target);
-        if (decision.reason != REASON_ALLOWED || !covers_paths(decision.rule, &wanted->paths))
+        if (decision.reason != REASON_ALLOWED ||
+            (decision.rule->paths.count && !wanted->paths.count) ||
+            !covers_paths(&decision.rule->paths, &wanted->paths, path_matches))
             return FIT_NONE;
-        grants &= rule_has_protocols_of(decision.rule, wanted);
+        grants &= covers_downloads(decision.rule, wanted, locked);
     }
     return grants ? FIT_GRANTS : FIT_NAMES;
-}
-
-static void write_presets(const struct requirements *requirements, bool *granted,
-                          struct buffer *out)
-{
-    AUTO_STRINGS struct strings names = {0};
-    presets_list(&names);
-    for (size_t i = 0; i < names.count; i++) {
-        struct policy preset;
-        bool loaded = preset_load(&preset, names.items[i]), used = false;
-        for (size_t j = 0; loaded && j < requirements->count; j++) {
-            enum fit fit = granted[j] ? FIT_NONE : fit_of(&preset, requirements->all[j]);
-            granted[j] |= fit == FIT_GRANTS;
-            /* A preset's variables are what lead the workload to the host at all. */
-            used |= fit == FIT_GRANTS || (fit == FIT_NAMES && preset.variables.count);
-        }
-        if (used)
-            buffer_format(out, "  - preset: %s\n", names.items[i]);
-        policy_free(&preset);
-    }
 }
 
 static bool is_plain(const char *text)
@@ -86,6 +81,36 @@ static void write_list(const char *key, const struct strings *list, struct buffe
         write_text(list->items[i], out);
     }
     buffer_add_text(out, list->count ? "]\n" : "");
+}
+
+static void write_lock_key(const char *lock, struct buffer *out)
+{
+    AUTO_STRINGS struct strings files = {0};
+    strings_add(&files, lock);
+    write_list("lock", &files, out);
+}
+
+static void write_presets(const struct requirements *requirements, bool *granted,
+                          struct buffer *out)
+{
+    AUTO_STRINGS struct strings names = {0};
+    presets_list(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct policy preset;
+        bool loaded = preset_load(&preset, names.items[i]), used = false;
+        for (size_t j = 0; loaded && j < requirements->count; j++) {
+            enum fit fit =
+                granted[j] ? FIT_NONE : fit_of(&preset, requirements->all[j], requirements->lock);
+            granted[j] |= fit == FIT_GRANTS;
+            /* A preset's variables are what lead the workload to the host at all. */
+            used |= fit == FIT_GRANTS || (fit == FIT_NAMES && preset.variables.count);
+        }
+        if (used) {
+            buffer_format(out, "  - preset: %s\n", names.items[i]);
+            write_lock_key(requirements->lock, out);
+        }
+        policy_free(&preset);
+    }
 }
 
 /* The paths themselves if they are few, or else the folder that holds them all; or none. */
@@ -127,7 +152,8 @@ static bool can_list_methods(const struct strings *seen)
     return true;
 }
 
-static void write_inspection(const struct requirement *requirement, struct buffer *out)
+static void write_inspection(const struct requirement *requirement, const char *lock,
+                             struct buffer *out)
 {
     const struct rule *rule = requirement->rule;
     AUTO_STRINGS struct strings chosen = {0};
@@ -145,10 +171,12 @@ static void write_inspection(const struct requirement *requirement, struct buffe
         if (rule->protocols[protocol])
             strings_add(&chosen, protocol_names[protocol]);
     write_list("protocol", &chosen, out);
-    write_list("query", &rule->query, out);
+    if (!lock)
+        write_list("query", &rule->query, out);
+    write_lock_key(lock, out);
 }
 
-static void write_rule(const struct requirement *requirement, struct buffer *out)
+static void write_rule(const struct requirement *requirement, const char *lock, struct buffer *out)
 {
     const struct rule *rule = requirement->rule;
     bool named = target_is_name(&requirement->target);
@@ -164,7 +192,7 @@ static void write_rule(const struct requirement *requirement, struct buffer *out
                  ? "]\n"
                  : "    # Only its name was asked for, so the port and the access are a guess.\n");
     if (rule_is_inspected(rule))
-        write_inspection(requirement, out);
+        write_inspection(requirement, lock, out);
 }
 
 static void write_given(const json_t *entries, struct buffer *out)
@@ -185,6 +213,19 @@ static bool is_only_its_lookup(const struct requirements *requirements,
     return requirement->rule->port_count == 0 && map_get(&requirements->by_key, other);
 }
 
+void draft_write_lock(const struct requirements *requirements, struct buffer *out)
+{
+    for (size_t i = 0; i < requirements->urls.count; i++) {
+        struct lock_entry *entry = &requirements->urls.entries[i];
+        struct target host;
+        if (!lock_host_of(entry->url, &host))
+            continue;
+        const struct requirement *requirement = requirements_find(requirements, host);
+        if (!requirement || requirement->rule->access != ACCESS_WRITE)
+            lock_format(&(struct lock){entry, 1}, out);
+    }
+}
+
 void draft_write(const struct requirements *requirements, json_t *given, struct buffer *out)
 {
     static const char *const lists[] = {"deny", "inbound", "accept"};
@@ -196,7 +237,7 @@ void draft_write(const struct requirements *requirements, json_t *given, struct 
     write_presets(requirements, granted, &rules);
     for (size_t i = 0; i < requirements->count; i++)
         if (!granted[i])
-            write_rule(requirements->all[i], &rules);
+            write_rule(requirements->all[i], requirements->lock, &rules);
     buffer_format(out, "version: 1\nallow:%s%s", rules.length ? "\n" : " []\n",
                   buffer_text(&rules));
     for (size_t i = 0; i < COUNT(lists); i++) {

@@ -1,5 +1,6 @@
 #include "egress/learn/requirements.h"
 
+#include "audit/record.h"
 #include "base/text.h"
 #include "netpolicy/policy.h"
 
@@ -33,13 +34,33 @@ static bool read_target(const json_t *record, struct target *target)
                  : address_parse(&target->address, address, strlen(address));
 }
 
+static bool is_web(const struct target *target)
+{
+    return target_is_name(target) &&
+           (target->port == 0 || target->port == 80 || target->port == 443);
+}
+
+static char *key_of(struct target target)
+{
+    bool web = is_web(&target);
+    target.port = 0;
+    return xformat("%s %s", target_format(&target).text, web ? "" : "tcp");
+}
+
+const struct requirement *requirements_find(const struct requirements *requirements,
+                                            struct target target)
+{
+    AUTO_FREE char *key = key_of(target);
+    return map_get(&requirements->by_key, key);
+}
+
 /* A lookup has no port, and gives a requirement with none until a connection follows. */
 static struct requirement *requirement_for(struct requirements *requirements, struct target target)
 {
     uint16_t port = target.port;
-    bool web = target_is_name(&target) && (port == 0 || port == 80 || port == 443);
+    bool web = is_web(&target);
+    AUTO_FREE char *key = key_of(target);
     target.port = 0;
-    AUTO_FREE char *key = xformat("%s %s", target_format(&target).text, web ? "" : "tcp");
     struct requirement *requirement = map_get(&requirements->by_key, key);
     if (!requirement) {
         requirement = *APPEND(requirements->all, requirements->count) =
@@ -54,20 +75,16 @@ static struct requirement *requirement_for(struct requirements *requirements, st
     return requirement;
 }
 
-/* npm sends the list of what it installed, and carries on if that is refused. */
-static bool is_dispensable(const char *request)
-{
-    return text_starts(request, "POST ") && strstr(request, "/-/npm/v1/security/");
-}
-
 static void note_request(struct requirement *requirement, const char *request, const char *needs)
 {
     struct rule *rule = requirement->rule;
     AUTO_FREE char *method = xstrndup(request, strcspn(request, " "));
     AUTO_FREE char *words = xstrdup(needs);
     add_once(&rule->methods, method, SIZE_MAX);
-    add_once(&rule->paths, request + strlen(method) + (request[strlen(method)] != '\0'),
-             PATHS_KEPT);
+    const char *path = request + strlen(method) + (request[strlen(method)] != '\0');
+    add_once(&rule->paths, path, PATHS_KEPT);
+    if (!text_starts(needs, "issued"))
+        add_once(&rule->grammar, path, PATHS_KEPT);
     /* With too many to keep, one that has nothing in common with any stands for the rest. */
     if (rule->paths.count == PATHS_KEPT)
         text_replace(&rule->paths.items[0], xstrdup(""));
@@ -87,13 +104,31 @@ static void note_allowed(struct requirements *requirements, const struct target 
 {
     const char *request = json_get_text(record, "request");
     struct requirement *requirement = requirement_for(requirements, *target);
-    if (is_dispensable(request))
+    if (record_is_npm_audit(request))
         add_comment(
             requirements, target,
             "left out: npm's audit, which an install does without. `npm audit` needs access: "
             "write");
     else if (*request)
         note_request(requirement, request, json_get_text(record, "detail"));
+}
+
+/* Half of what the lock allows is left for a run that goes less smoothly. */
+static void note_url(struct requirements *requirements, const char *url)
+{
+    struct url_count {
+        uint32_t fetches;
+        char url[];
+    } *count = map_get(&requirements->url_counts, url);
+    if (!count) {
+        count = xalloc(sizeof *count + strlen(url) + 1);
+        memcpy(count->url, url, strlen(url));
+        map_put(&requirements->url_counts, count->url, count);
+    }
+    uint32_t times = count->fetches / (LOCK_FETCHES / 2) + 1;
+    if (count->fetches++ % (LOCK_FETCHES / 2) == 0)
+        lock_add(&requirements->urls, lock_spell(url), NULL,
+                 (uint32_t)size_min(times, LOCK_TIMES_MAX));
 }
 
 static void note_refusal(struct requirements *requirements, const struct target *target,
@@ -131,6 +166,8 @@ static void visit(void *context, const json_t *record)
     bool unnamed = text_equal(reason, reason_code(REASON_NO_RULE)) ||
                    text_equal(reason, reason_code(REASON_PORT));
     if (text_equal(reason, reason_code(REASON_ALLOWED))) {
+        if (*json_get_text(record, "url") && requirements->lock)
+            note_url(requirements, json_get_text(record, "url"));
         if (!requirements->from_denials && json_has_text(record, "rule_origin", LEARNING_ORIGIN))
             note_allowed(requirements, &target, record);
     } else if (!unnamed || target.port == DNS_PORT) {
@@ -157,6 +194,7 @@ bool requirements_read(struct requirements *requirements, const char *log, struc
     bool read = log_read(&reader, &logs, error);
     requirements->incomplete = reader.gaps > 0;
     log_reader_free(&reader);
+    lock_finish(&requirements->urls);
     if (requirements->all)
         qsort(requirements->all, requirements->count, sizeof(struct requirement *), by_key);
     return read;
@@ -172,4 +210,6 @@ void requirements_free(struct requirements *requirements)
     }
     free(requirements->all);
     strings_free(&requirements->comments);
+    lock_free(&requirements->urls);
+    map_free(&requirements->url_counts, free);
 }

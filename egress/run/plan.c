@@ -73,6 +73,15 @@ static bool protect_own_programs(struct view *view, struct error *error)
     return !view_is_writable(view, proxy) || view_protect(view, proxy, "program", error);
 }
 
+static bool protect_policy(struct view *view, const struct policy_input *input, struct error *error)
+{
+    const struct strings *locks = &input->policy.lock_files;
+    for (size_t i = 0; i < locks->count; i++)
+        if (!view_protect(view, locks->items[i], "lock", error))
+            return false;
+    return view_protect(view, input->source.file, "policy", error);
+}
+
 bool run_plan(struct run *run, struct error *error)
 {
     struct settings *settings = &run->sandbox.settings;
@@ -88,8 +97,7 @@ bool run_plan(struct run *run, struct error *error)
     policy_set_variables(&settings->input.policy, &run->environment);
     /* Whoever can change the roots chooses which servers get the secrets. */
     const char *roots = settings_need_ca(settings) ? getenv("SSL_CERT_FILE") : NULL;
-    return withhold_all(run, error) &&
-           view_protect(view, settings->input.source.file, "policy", error) &&
+    return withhold_all(run, error) && protect_policy(view, &settings->input, error) &&
            view_protect(view, roots, "file of roots", error) &&
            (!settings->execution.log ||
             view_check_links(view, settings->execution.log, "log", error));

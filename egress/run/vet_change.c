@@ -25,6 +25,10 @@ static bool vet_against(const struct view *view, const struct settings *settings
     if (settings->input.policy.inspects && !map_get(&view->by_path, ca))
         return fail(error, "this run began with no inspected rule, so its workload does not trust "
                            "the proxy. Start it with --name, and it will");
+    const struct strings *locks = &settings->input.policy.lock_files;
+    for (size_t i = 0; i < locks->count; i++)
+        if (!view_check_trusted(view, locks->items[i], "lock", error))
+            return false;
     return view_check_trusted(view, settings->input.source.file, "policy", error) &&
            view_check_trusted(view, settings->execution.log, "log", error) &&
            vet_secrets(view, &settings->input, error);

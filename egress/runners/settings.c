@@ -53,16 +53,21 @@ char *settings_namespace_policy(const struct settings *settings, const char *nam
     return NULL;
 }
 
+/* NULL unless the flag stands at this place. */
+static const char *value_at(const struct strings *flags, size_t place, const char *flag)
+{
+    const char *given = flags->items[place];
+    if (text_equal(given, flag))
+        return flags->items[place + 1];
+    return text_starts(given, flag) && given[strlen(flag)] == '=' ? given + strlen(flag) + 1 : NULL;
+}
+
 const char *settings_value(const struct settings *settings, const char *flag)
 {
-    for (size_t i = 0; i < settings->flags.count; i++) {
-        const char *given = settings->flags.items[i];
-        if (text_equal(given, flag))
-            return settings->flags.items[i + 1];
-        if (text_starts(given, flag) && given[strlen(flag)] == '=')
-            return given + strlen(flag) + 1;
-    }
-    return NULL;
+    const char *value = NULL;
+    for (size_t i = 0; !value && i < settings->flags.count; i++)
+        value = value_at(&settings->flags, i, flag);
+    return value;
 }
 
 void settings_list_policies(const struct settings *settings, struct strings *paths)
@@ -85,8 +90,18 @@ void settings_add_who(struct settings *settings, const char *tenant, const char 
         strings_adopt(&settings->flags, xformat("--job=%s", job));
 }
 
-/* A faulty policy starts nothing, but the rules before its fault still name secrets. */
-static void list_files_of(const char *path, const char *root, struct strings *files)
+static void list_files_of_rule(const struct rule *rule, const char *root, struct strings *secrets,
+                               struct strings *locks)
+{
+    const char *file = rule->credential.file;
+    if (file)
+        strings_adopt(secrets, root ? xformat("%s/%s", root, file) : xstrdup(file));
+    strings_add_missing(locks, &rule->lock_files);
+}
+
+/* A faulty policy starts nothing, but the rules before its fault still name files. */
+static void list_files_of(const char *path, const char *root, struct strings *secrets,
+                          struct strings *locks)
 {
     AUTO_BUFFER struct buffer text = {0};
     struct error ignored;
@@ -96,18 +111,21 @@ static void list_files_of(const char *path, const char *root, struct strings *fi
     policy_init(&policy);
     bool sound = policy_parse(&policy, path, text.data, text.length, &ignored);
     (void)sound;
-    for (size_t i = 0; i < policy.rule_count; i++) {
-        const char *file = policy.rules[i]->credential.file;
-        if (file)
-            strings_adopt(files, root ? xformat("%s/%s", root, file) : xstrdup(file));
-    }
+    for (size_t i = 0; i < policy.rule_count; i++)
+        list_files_of_rule(policy.rules[i], root, secrets, locks);
+    for (size_t i = 0; i < policy.waiting_count; i++)
+        list_files_of_rule(policy.waiting[i], root, secrets, locks);
     policy_free(&policy);
 }
 
-void settings_list_secrets(const struct settings *settings, struct strings *files)
+void settings_list_files(const struct settings *settings, struct strings *secrets,
+                         struct strings *locks)
 {
     AUTO_STRINGS struct strings policies = {0};
+    const struct strings *flags = &settings->flags;
     settings_list_policies(settings, &policies);
     for (size_t i = 0; i < policies.count; i++)
-        list_files_of(policies.items[i], settings_value(settings, "--secret-root"), files);
+        list_files_of(policies.items[i], settings_value(settings, "--secret-root"), secrets, locks);
+    for (size_t i = 0; i < flags->count; i++)
+        strings_add(locks, value_at(flags, i, "--lock"));
 }

@@ -37,7 +37,8 @@ const char *settings_value(const struct settings *settings, const char *flag);
 void settings_list_policies(const struct settings *settings, struct strings *paths);
 
 /*
- * Appends the file of each credential in any of the policies. One container's mount can hold the
- * secret of another's policy, or of one that it gets by `reload`.
+ * Appends the file of each credential and lock in any of the policies. One container's mount can
+ * hold the secret of another's policy, or of one that it gets by `reload`.
  */
-void settings_list_secrets(const struct settings *settings, struct strings *files);
+void settings_list_files(const struct settings *settings, struct strings *secrets,
+                         struct strings *locks);

@@ -169,7 +169,7 @@ static void check_preset(const struct uses *uses, const struct node *entry,
 {
     const struct node *preset = node_get(entry, "preset");
     /* A mirror that serves two presets has one rule, to which the second has added. */
-    if (!preset || entry->count != 2 || strchr(preset->text, '='))
+    if (!preset || node_get(entry, "host") || strchr(preset->text, '='))
         return;
     AUTO_FREE char *place = node_place(entry);
     if (map_get(&uses->presets, place))

@@ -18,7 +18,7 @@ static char *identity(const char *key, const struct node *item)
     if (text_listed(key, (const char *const[]){"deny", "from", "resolves_to", NULL}))
         return denial_parse(&pattern, item->text, &ignored) ? pattern.text : NULL;
     char *text = xstrdup(item->text);
-    if (text_equal(key, "paths") || text_equal(key, "query"))
+    if (!text_listed(key, (const char *const[]){"allow", "methods", "headers", "protocol", NULL}))
         return text;
     return text_map(text, text_equal(key, "methods") ? toupper : tolower);
 }

@@ -70,7 +70,7 @@ static void check_rule(const struct policy *policy, const struct rule *rule,
                      "%s answers DNS over HTTPS, and a lookup carries data to any zone's owner. "
                      "Leave it out: allowed names resolve without it",
                      host);
-    if (!rule->paths.count && (host = find(policy, rule, known, "receives")))
+    if (!rule->paths.count && !rule->locked && (host = find(policy, rule, known, "receives")))
         lint_warning(findings, rule->origin,
                      "anyone can receive data at %s, even from a download. Leave it out, limit "
                      "the rule to your own paths, or add accept",

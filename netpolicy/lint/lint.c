@@ -1,8 +1,8 @@
 #include "netpolicy/lint/lint.h"
 
 #include "base/text.h"
+#include "netpolicy/lock/load.h"
 #include "netpolicy/parse/parse.h"
-#include "netpolicy/presets/preset.h"
 
 #include <string.h>
 
@@ -54,8 +54,12 @@ bool lint_text(struct policy *policy, const char *file, const void *text, size_t
         findings_add(findings, SEVERITY_ERROR, "%s", error.text);
     bool loads = findings->errors == before;
     /* A faulty entry may have left half a preset behind, which would only be reported twice. */
-    if (loads && !(loads = presets_settle(policy, &error)))
+    if (loads && !(loads = policy_settle(policy, &error)))
         findings_add(findings, SEVERITY_ERROR, "%s", error.text);
+    for (size_t i = 0; i < policy->idle_locks.count; i++) {
+        AUTO_FREE char *place = xformat("%s:1:1", policy->idle_locks.items[i]);
+        lint_warning(findings, place, "%s", LOCK_IS_IDLE);
+    }
     lint_rules(policy, findings);
     if (parsed)
         lint_duplicates(&root, findings);

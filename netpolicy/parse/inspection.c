@@ -2,6 +2,7 @@
 #include "netpolicy/parse/parse.h"
 
 #include "base/buffer.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "netpolicy/path.h"
 
@@ -38,9 +39,8 @@ bool rule_add_method(void *into, const char *text, struct error *error)
     return true;
 }
 
-bool rule_add_path(void *into, const char *text, struct error *error)
+static bool check_pattern(const char *text, struct error *error)
 {
-    struct rule *rule = into;
     if (text[0] != '/')
         return fail(error, "the path \"%s\" must start with a slash", text);
     if (!path_can_be_listed(text))
@@ -48,19 +48,140 @@ bool rule_add_path(void *into, const char *text, struct error *error)
                     "\"%s\" is not a path pattern. Leave out any query and any .., write other "
                     "characters as %%XX, and use * or ** as wildcards",
                     text);
-    strings_adopt(&rule->paths, path_normalise(text, strlen(text)));
     return true;
 }
 
-bool rule_add_query_key(void *into, const char *text, struct error *error)
+bool rule_add_path(void *into, const char *text, struct error *error)
 {
-    struct rule *rule = into;
+    if (!check_pattern(text, error))
+        return false;
+    strings_adopt(&((struct rule *)into)->paths, path_normalise(text, strlen(text)));
+    return true;
+}
+
+bool rule_add_grammar(void *into, const char *text, struct error *error)
+{
+    bool excludes = text[0] == '!';
+    AUTO_FREE char *plain = xstrdup(text + excludes);
+    for (char *mark = plain; (mark = strchr(mark, '?'));)
+        *mark = 'x';
+    if (!check_pattern(plain, error))
+        return false;
+    AUTO_FREE char *normal = path_normalise(text + excludes, strlen(plain));
+    strings_adopt(&((struct rule *)into)->grammar, xformat("%s%s", excludes ? "!" : "", normal));
+    return true;
+}
+
+static bool add_query_key(void *list, const char *text, struct error *error)
+{
     if (!made_of(text, "-._~[]$:"))
         return fail(error,
                     "\"%s\" is not the key of a query. Write a list of keys, such as [page, q]",
                     text);
-    strings_add(&rule->query, text);
+    strings_add(list, text);
     return true;
+}
+
+static bool is_framing(const char *name)
+{
+    static const char *const framing[] = {"connection", "content-length",    "host",
+                                          "te",         "transfer-encoding", "upgrade"};
+    for (size_t i = 0; i < COUNT(framing); i++)
+        if (strcasecmp(name, framing[i]) == 0)
+            return true;
+    return false;
+}
+
+bool header_can_be_kept(const char *name)
+{
+    return made_of(name, "-_.") && !is_framing(name) && strcasecmp(name, "range") != 0 &&
+           strcasecmp(name, "if-range") != 0 && strcasecmp(name, "accept-encoding") != 0;
+}
+
+static bool add_header(void *list, const char *text, struct error *error)
+{
+    if (!header_can_be_kept(text))
+        return fail(error,
+                    "\"%s\" is not a header that can be kept. Write names, such as [accept]. The "
+                    "proxy sets Host, Range, Accept-Encoding and the framing by itself",
+                    text);
+    strings_adopt(list, text_map(xstrdup(text), tolower));
+    return true;
+}
+
+struct named_values {
+    struct strings *list;
+    const char *name;
+};
+
+static bool add_value(void *into, const char *text, struct error *error)
+{
+    const struct named_values *values = into;
+    const char *star = strchr(text, '*');
+    for (const char *at = text; *at; at++)
+        if (!isascii(*at) || !isprint(*at))
+            return fail(error, "a value of %s must be printable ASCII. Write any", values->name);
+    if (star && star[1] && !strchr(text, '/'))
+        return fail(error,
+                    "\"%s\" has a * before its end. Write START* for each value that starts so",
+                    text);
+    strings_adopt(values->list, text_equal(text, "*") ? xstrdup(values->name)
+                                                      : xformat("%s=%s", values->name, text));
+    return true;
+}
+
+/* A list of names, or a map from each name to its values or to `any`. */
+static bool read_choices(struct strings *list, const struct node *node, const char *what,
+                         text_reader *add_name, struct error *error)
+{
+    if (node->kind != NODE_MAP)
+        return node_read_texts(node, what, add_name, list, error);
+    if (node->count == 0)
+        return fail_at(error, node, "%s is empty. Fill it in, or remove it", what);
+    for (size_t i = 0; i < node->count; i += 2) {
+        const struct node *values = &node->items[i + 1];
+        AUTO_STRINGS struct strings name = {0};
+        if (!node_read_texts(&node->items[i], what, add_name, &name, error))
+            return false;
+        if (values->kind == NODE_TEXT && strcasecmp(values->text, "any") == 0)
+            strings_add(list, name.items[0]);
+        else if (!node_read_texts(values, name.items[0], add_value,
+                                  &(struct named_values){list, name.items[0]}, error))
+            return false;
+    }
+    return true;
+}
+
+bool rule_read_query(void *into, const struct node *value, struct error *error)
+{
+    return read_choices(&((struct rule *)into)->query, value, "query", add_query_key, error);
+}
+
+bool rule_read_headers(void *into, const struct node *value, struct error *error)
+{
+    return read_choices(&((struct rule *)into)->headers, value, "headers", add_header, error);
+}
+
+struct lock_paths {
+    struct rule *rule;
+    const char *policy_file;
+};
+
+static bool add_lock_file(void *into, const char *text, struct error *error)
+{
+    const struct lock_paths *paths = into;
+    if (!*text || *text == '~')
+        return fail(error, "lock takes the path of a file, with no ~. Write it in full, or as it "
+                           "is from this policy's folder");
+    strings_adopt(&paths->rule->lock_files, path_beside(paths->policy_file, text));
+    paths->rule->locked = true;
+    return true;
+}
+
+bool rule_read_lock(void *into, const struct node *value, struct error *error)
+{
+    return node_read_texts(value, "lock", add_lock_file, &(struct lock_paths){into, value->file},
+                           error);
 }
 
 /* Takes the error, which says what the value is likely to have been meant as. */
@@ -147,13 +268,8 @@ static bool read_file(void *into, const char *text, struct error *error)
 
 static bool read_header(void *into, const char *text, struct error *error)
 {
-    static const char *const framing[] = {"connection", "content-length",    "host",
-                                          "te",         "transfer-encoding", "upgrade"};
     ((struct credential_source *)into)->header = xstrdup(text);
-    bool usable = made_of(text, "-_");
-    for (size_t i = 0; i < COUNT(framing); i++)
-        usable &= strcasecmp(text, framing[i]) != 0;
-    return usable ||
+    return (made_of(text, "-_") && !is_framing(text)) ||
            fail(error, "header takes the name of a header that carries a credential, such as "
                        "Authorization");
 }
@@ -215,7 +331,7 @@ bool rule_add_protocol(void *into, const char *text, struct error *error)
             ((struct rule *)into)->protocols[protocol] = true;
             return true;
         }
-        buffer_format(&known, "%s%s", protocol ? " or " : "", protocol_names[protocol]);
+        buffer_format(&known, "%s%s", protocol ? ", " : "", protocol_names[protocol]);
     }
-    return fail(error, "protocol is %s, not \"%s\"", buffer_text(&known), text);
+    return fail(error, "protocol is one of %s, not \"%s\"", buffer_text(&known), text);
 }

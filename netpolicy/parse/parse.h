@@ -4,18 +4,24 @@
 #include "netpolicy/parse/document.h"
 #include "netpolicy/policy.h"
 
-/* Adds a file's contents to `policy`. `file` names it in messages. See also presets_settle. */
+/* Adds a file's contents to `policy`. `file` names it in messages. See also policy_settle. */
 MUST_CHECK bool policy_parse(struct policy *policy, const char *file, const void *text, size_t size,
                              struct error *error);
 
 /* The same, from a tree. If that collects findings, the policy gets every entry that is sound. */
 MUST_CHECK bool policy_read(struct policy *policy, const struct node *root, struct error *error);
 
+/* The last step of loading: adds the presets' rules, and reads the lock files. */
+MUST_CHECK bool policy_settle(struct policy *policy, struct error *error);
+
 /* Reads one entry of the deny list. */
 MUST_CHECK bool denial_parse(struct pattern *pattern, const char *text, struct error *error);
 
 /* Reads one entry of the allow list, in its short or its long form. */
 MUST_CHECK bool rule_parse(struct rule *rule, const struct node *node, struct error *error);
+
+/* Reads the keys of the long form, of which there need not be any that names a host. */
+MUST_CHECK bool rule_parse_keys(struct rule *rule, const struct node *node, struct error *error);
 
 /* The short form HOST[:PORT]: a tunnel, or tcp for an address or a port other than 80 and 443. */
 MUST_CHECK bool rule_parse_short(struct rule *rule, const char *text, struct error *error);
@@ -51,7 +57,9 @@ MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct 
 
 bool method_can_be_listed(const char *text);
 bool path_can_be_listed(const char *text);
+bool header_can_be_kept(const char *name);
 
 /* Readers for the keys that limit what may be sent. Each takes a `struct rule`. */
-text_reader rule_add_method, rule_add_path, rule_add_query_key, rule_add_protocol;
-node_reader rule_read_max_sent, rule_read_credential;
+text_reader rule_add_method, rule_add_path, rule_add_grammar, rule_add_protocol;
+node_reader rule_read_query, rule_read_headers, rule_read_lock, rule_read_max_sent,
+    rule_read_credential;

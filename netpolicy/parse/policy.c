@@ -1,6 +1,7 @@
 #include "netpolicy/parse/parse.h"
 
 #include "base/text.h"
+#include "netpolicy/lock/load.h"
 #include "netpolicy/presets/preset.h"
 #include "netpolicy/scope.h"
 
@@ -22,12 +23,13 @@ static bool read_entry(void *into, const struct node *entry, struct error *error
     AUTO_FREE char *origin = node_place(entry);
     if (node_get(entry, "host_port"))
         return host_port_parse(policy, entry, error);
-    if (preset && entry->count == 2)
+    if (preset && !node_get(entry, "host") && !node_get(entry, "cidr"))
         return node_expect_text(preset, "preset", error) &&
-               preset_add(policy, preset->text, origin, error);
+               preset_add(policy, preset->text, origin, entry, error);
     struct rule *rule = xalloc(sizeof *rule);
     rule->origin = xstrdup(origin);
-    if (rule_parse(rule, entry, error))
+    if (rule_parse(rule, entry, error) &&
+        (!preset || preset_shape_mirror(policy, rule, error) || fail_place(error, preset)))
         return policy_add_rule(policy, rule, error);
     rule_free(rule);
     return false;
@@ -137,6 +139,11 @@ bool policy_read(struct policy *policy, const struct node *root, struct error *e
     const struct node *version = node_get(root, "version");
     return (!version || check_version(version, error)) &&
            node_read_map(root, "a policy", fields, COUNT(fields), policy, error);
+}
+
+bool policy_settle(struct policy *policy, struct error *error)
+{
+    return presets_settle(policy, error) && locks_load(policy, error);
 }
 
 bool policy_parse(struct policy *policy, const char *file, const void *text, size_t size,

@@ -1,6 +1,6 @@
 #include "netpolicy/parse/parse.h"
 
-#include "netpolicy/presets/preset.h"
+#include "base/text.h"
 
 #include <strings.h>
 #include <sys/param.h>
@@ -123,24 +123,41 @@ static bool read_short(struct rule *rule, const char *text, struct error *error)
     return true;
 }
 
-bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
+static bool read_preset(void *into, const char *text, struct error *error)
+{
+    struct rule *rule = into;
+    (void)error;
+    rule->access = ACCESS_READ;
+    text_replace(&rule->preset, xstrdup(text));
+    return true;
+}
+
+bool rule_parse_keys(struct rule *rule, const struct node *node, struct error *error)
 {
     static const struct field fields[] = {
         {"host", .text = read_host},
         {"cidr", .text = read_cidr},
-        {"preset", .text = preset_shape_mirror},
+        {"preset", .text = read_preset},
         {"access", .text = read_access},
         {"ports", .read = read_ports},
         {"resolves_to", .texts = add_range},
         {"ech", .text = read_ech},
         {"methods", .texts = rule_add_method},
         {"paths", .texts = rule_add_path},
-        {"query", .texts = rule_add_query_key},
+        {"grammar", .texts = rule_add_grammar},
+        {"query", .read = rule_read_query},
+        {"headers", .read = rule_read_headers},
+        {"lock", .read = rule_read_lock},
         {"max_sent", .read = rule_read_max_sent},
         {"credential", .read = rule_read_credential},
         {"protocol", .texts = rule_add_protocol},
         {"accept", .read = read_accept},
     };
+    return node_read_map(node, "a rule", fields, COUNT(fields), rule, error);
+}
+
+bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
+{
     if (node->kind == NODE_TEXT)
         return read_short(rule, node->text, error) || fail_place(error, node);
     if (node->kind == NODE_EMPTY)
@@ -149,11 +166,7 @@ bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
         return fail_at(error, node,
                        "a rule takes host or cidr, not both. To confine a name to a "
                        "range, use resolves_to");
-    if (!node_read_map(node, "a rule", fields, COUNT(fields), rule, error))
+    if (!rule_parse_keys(rule, node, error))
         return false;
-    if (!rule->pattern.text && node_get(node, "preset"))
-        return fail_at(error, node,
-                       "a preset takes other keys only for a mirror. Add host, or give the one "
-                       "host that needs them a rule of its own");
     return rule->pattern.text || fail_at(error, node, "this rule names nothing. Add host or cidr");
 }

@@ -2,6 +2,7 @@
 
 #include "base/os/file.h"
 #include "base/text.h"
+#include "netpolicy/lock/load.h"
 #include "netpolicy/parse/parse.h"
 #include "netpolicy/presets/preset.h"
 
@@ -12,7 +13,8 @@ bool policy_source_flag(struct policy_source *source, struct args *args)
 {
     return args_once(args, "-p", &source->file) || args_once(args, "--policy", &source->file) ||
            args_many(args, "--allow", &source->allow) || args_many(args, "--read", &source->read) ||
-           args_many(args, "--preset", &source->presets);
+           args_many(args, "--preset", &source->presets) ||
+           args_many(args, "--lock", &source->locks);
 }
 
 bool policy_file_read(const char *path, struct buffer *text, struct error *error)
@@ -45,20 +47,21 @@ static bool add_hosts(struct policy *policy, const struct strings *hosts, bool r
 bool policy_source_load_stored(struct policy_source *source, struct policy *policy,
                                struct error *error)
 {
-    if (source->file && !policy_file_read(source->file, &source->text, error))
+    AUTO_BUFFER struct buffer text = {0};
+    strings_add_all(&policy->lock_flags, (const char *const *)source->locks.items);
+    if (source->file && !policy_file_read(source->file, &text, error))
         return false;
-    if (source->file &&
-        !policy_parse(policy, source->file, source->text.data, source->text.length, error))
+    if (source->file && !policy_parse(policy, source->file, text.data, text.length, error))
         return false;
     if (!add_hosts(policy, &source->allow, false, error) ||
         !add_hosts(policy, &source->read, true, error))
         return false;
     for (size_t i = 0; i < source->presets.count; i++) {
         AUTO_FREE char *origin = xformat("--preset %s", source->presets.items[i]);
-        if (!preset_add(policy, source->presets.items[i], origin, error))
+        if (!preset_add(policy, source->presets.items[i], origin, NULL, error))
             return false;
     }
-    return presets_settle(policy, error);
+    return policy_settle(policy, error);
 }
 
 static void notify(const char *text)
@@ -83,6 +86,10 @@ bool policy_source_load(struct policy_source *source, struct policy *policy, str
         return false;
     for (size_t i = 0; i < policy->notices.count; i++)
         notify(policy->notices.items[i]);
+    for (size_t i = 0; i < policy->idle_locks.count; i++) {
+        AUTO_FREE char *text = xformat("%s: " LOCK_IS_IDLE, policy->idle_locks.items[i]);
+        notify(text);
+    }
     for (size_t i = 0; i < policy->rule_count; i++) {
         const struct rule *rule = policy->rules[i];
         if (rule->mistakes.count)
@@ -93,26 +100,10 @@ bool policy_source_load(struct policy_source *source, struct policy *policy, str
     return true;
 }
 
-static void repeat(const char *flag, const struct strings *values, struct strings *argv)
-{
-    for (size_t i = 0; i < values->count; i++)
-        strings_add(argv, flag, values->items[i]);
-}
-
-void policy_source_repeat(const struct policy_source *source, const char *copy,
-                          struct strings *argv)
-{
-    if (source->file)
-        strings_add(argv, "-p", copy);
-    repeat("--allow", &source->allow, argv);
-    repeat("--read", &source->read, argv);
-    repeat("--preset", &source->presets, argv);
-}
-
 void policy_source_free(struct policy_source *source)
 {
     strings_free(&source->allow);
     strings_free(&source->read);
     strings_free(&source->presets);
-    buffer_free(&source->text);
+    strings_free(&source->locks);
 }

@@ -11,16 +11,16 @@ enum {
 
 struct policy_source {
     const char *file;
-    struct strings allow, read, presets;
-    struct buffer text; /* the file's bytes as they were loaded */
+    struct strings allow, read, presets, locks;
 };
 
-#define POLICY_FLAGS_HELP                                                             \
-    "Policy (with none, everything is denied):\n"                                     \
-    "  -p, --policy FILE     read the policy from FILE\n"                             \
-    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n" \
-    "  --read HOST[:PORT]    allow only downloads from a host\n"                      \
-    "  --preset NAME[=HOST]  allow only downloads from a known service, or from its mirror\n"
+#define POLICY_FLAGS_HELP                                                                     \
+    "Policy (with none, everything is denied):\n"                                             \
+    "  -p, --policy FILE     read the policy from FILE\n"                                     \
+    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n"         \
+    "  --read HOST[:PORT]    allow only downloads from a host\n"                              \
+    "  --preset NAME[=HOST]  allow only downloads from a known service, or from its mirror\n" \
+    "  --lock FILE           allow only the downloads that a lock file or a list of URLs names\n"
 
 /* Consumes the next argument if it is a POLICY flag. */
 bool policy_source_flag(struct policy_source *source, struct args *args);
@@ -31,10 +31,6 @@ MUST_CHECK bool policy_file_read(const char *path, struct buffer *text, struct e
 /* Adds the file and the flags to an empty policy. */
 MUST_CHECK bool policy_source_load(struct policy_source *source, struct policy *policy,
                                    struct error *error);
-
-/* Appends flags that give the same policy, with `copy` standing for the file. */
-void policy_source_repeat(const struct policy_source *source, const char *copy,
-                          struct strings *argv);
 
 /* Loads a policy that is only to be compared with a report's, and so may hold a rule's mistakes. */
 MUST_CHECK bool policy_source_load_stored(struct policy_source *source, struct policy *policy,

@@ -1,161 +1,260 @@
+/* From a preset's data to rules, for its own hosts or for a mirror. */
 #include "netpolicy/presets/preset.h"
 
-#include "base/buffer.h"
-#include "base/embed.h"
 #include "base/text.h"
 #include "netpolicy/parse/parse.h"
+#include "netpolicy/path.h"
+#include "netpolicy/presets/configured.h"
 
-#include <string.h>
+#include <ctype.h>
 
-/* One YAML map, from each preset's name to its file. */
-EMBEDDED(presets_yaml);
+/* One use of a preset. */
+struct use {
+    struct policy *policy;
+    const char *text, *origin;
+    const struct node *entry; /* of a policy file, whose keys each rule gets; or NULL */
+    char *name;
+    struct node preset;
+};
 
-static bool find(struct node *all, const char *name, const struct node **preset,
-                 struct error *error)
+static void use_free(struct use *use)
 {
-    AUTO_BUFFER struct buffer known = {0};
-    REQUIRE(document_parse(all, "presets", presets_yaml, presets_yaml_size, NULL, error));
-    for (size_t i = 0; i < all->count; i += 2) {
-        *preset = &all->items[i + 1];
-        if (strcasecmp(name, all->items[i].text) == 0)
-            return true;
-        buffer_format(&known, "%s%s", i ? ", " : "", all->items[i].text);
-    }
-    return fail(error, "there is no preset \"%s\". The presets are %s", name, buffer_text(&known));
+    memory_forget(use->name);
+    node_free(&use->preset);
 }
 
-static struct rule *add_waiting(struct policy *policy, const char *origin)
+static bool use_begin(struct use *use, struct error *error)
+{
+    use->name = text_map(xstrndup(use->text, strcspn(use->text, "=")), tolower);
+    if (!preset_find(use->name, &use->preset, error))
+        return false;
+    preset_list_texts(&use->preset, "variables", &use->policy->variables);
+    return true;
+}
+
+/* A lock closes what a preset leaves free. */
+static void add_choices(struct strings *list, const struct strings *more, bool locked)
+{
+    for (size_t i = 0; i < more->count; i++)
+        if (!(locked && choice_is_free(more->items[i])) && !strings_contain(list, more->items[i]))
+            strings_add(list, more->items[i]);
+}
+
+/* Adds what the preset knows of the service to a rule that has the user's keys. The user's own
+ * paths take the place of its grammar. */
+static void add_service(const struct use *use, struct rule *rule, const struct rule *service)
+{
+    bool locked = rule->locked || use->policy->lock_flags.count;
+    if (rule->access != ACCESS_READ)
+        return;
+    for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
+        rule->protocols[protocol] |= service->protocols[protocol];
+    if (!rule->paths.count && !rule->grammar.count)
+        strings_add_missing(&rule->grammar, &service->grammar);
+    strings_add_missing(&rule->paths, &service->paths);
+    add_choices(&rule->query, &service->query, locked);
+    add_choices(&rule->headers, &service->headers, locked);
+}
+
+/* `base` is NULL if the operator gave none. */
+static void add_mirror_grammar(const struct use *use, struct rule *service, const char *base)
+{
+    static const char mark[] = "{base}";
+    AUTO_STRINGS struct strings patterns = {0}, bases = {0};
+    struct error error;
+    preset_list_texts(&use->preset, "mirror_grammar", &patterns);
+    presets_list_admin_apis(&patterns);
+    if (base)
+        strings_add(&bases, base);
+    else
+        preset_list_texts(&use->preset, "bases", &bases);
+    for (size_t i = 0; i < patterns.count; i++) {
+        const char *pattern = patterns.items[i], *at = strstr(pattern, mark);
+        for (size_t j = 0; at && j < bases.count; j++) {
+            AUTO_FREE char *filled = xformat("%.*s%s%s", (int)(at - pattern), pattern,
+                                             bases.items[j], at + strlen(mark));
+            /* At the root, a pattern for all that is under the base would match everything. */
+            REQUIRE(text_equal(filled, "/**") || rule_add_grammar(service, filled, &error));
+        }
+        REQUIRE(at || rule_add_grammar(service, pattern, &error));
+    }
+}
+
+/* Notes where a lock's templates lead. `scheme` is 80 or 443, or 0 if only the ports tell. */
+static void note_mirror(const struct use *use, const struct rule *rule, uint16_t scheme,
+                        const char *base)
+{
+    const struct node *index = node_get(&use->preset, "index");
+    struct target host = {0};
+    if (rule->pattern.kind != PATTERN_EXACT)
+        return;
+    text_copy(host.name.text, sizeof host.name.text, rule->pattern.name);
+    if (!base)
+        base = index ? lock_path_of(index->text) : "";
+    for (size_t i = 0; i < (rule->port_count ? rule->port_count : 2); i++) {
+        host.port = rule->port_count ? rule->ports[i] : (uint16_t[]){HTTP_PORT, HTTPS_PORT}[i];
+        uint16_t known = scheme ? scheme : host.port;
+        for (int secure = known == HTTPS_PORT; secure <= (known != HTTP_PORT); secure++) {
+            AUTO_FREE char *url = lock_url(secure, &host, base);
+            strings_adopt(&use->policy->mirrors, xformat("%s=%s", use->name, url));
+        }
+    }
+}
+
+static void shape_mirror(const struct use *use, struct rule *rule, uint16_t scheme,
+                         const char *base)
+{
+    const struct node *keys = node_get(&use->preset, "mirror");
+    struct rule *service = xalloc(sizeof *service);
+    struct error error;
+    REQUIRE(!keys || rule_parse_keys(service, keys, &error));
+    add_mirror_grammar(use, service, base);
+    add_service(use, rule, service);
+    note_mirror(use, rule, scheme, base);
+    rule_free(service);
+}
+
+bool preset_shape_mirror(struct policy *policy, struct rule *rule, struct error *error)
+{
+    struct use use = {policy, .text = rule->preset};
+    bool found = (!strchr(use.text, '=') ||
+                  fail(error, "the preset names its mirror already. Remove host, or the =")) &&
+                 use_begin(&use, error);
+    if (found)
+        shape_mirror(&use, rule, 0, NULL);
+    use_free(&use);
+    return found;
+}
+
+static struct rule *add_waiting(const struct use *use)
 {
     struct rule *rule = xalloc(sizeof *rule);
-    rule->origin = xstrdup(origin);
+    rule->origin = xstrdup(use->origin);
+    rule->preset = xstrdup(use->text);
     rule->from_preset = true;
-    *APPEND(policy->waiting, policy->waiting_count) = rule;
+    rule->access = ACCESS_READ;
+    *APPEND(use->policy->waiting, use->policy->waiting_count) = rule;
     return rule;
 }
 
-/* A mirror serves what the preset's first host does. */
-static void shape(struct rule *rule, const struct node *preset)
+/* The path of a mirror's URL with no last slash, on the heap. NULL if it cannot be a pattern. */
+static char *read_base(const char *path)
 {
-    const struct node *rules = node_get(preset, "allow");
-    const struct node *name = rules ? node_get(&rules->items[0], "protocol") : NULL;
-    rule->access = ACCESS_READ;
-    for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-        rule->protocols[protocol] = name && text_equal(name->text, protocol_names[protocol]);
+    AUTO_FREE char *whole = xformat("%.*s/", (int)strcspn(path, "?#"), path);
+    AUTO_FREE char *base = path_normalise(whole, strlen(whole));
+    size_t length = strlen(base);
+    if (!path_can_be_listed(base) || strchr(base, '*'))
+        return NULL;
+    while (length && base[length - 1] == '/')
+        length--;
+    return xstrndup(base, length);
 }
 
-bool preset_shape_mirror(void *rule, const char *name, struct error *error)
+/* Takes HOST[:PORT][/BASE], or a URL. */
+static bool add_mirror(const struct use *use, const char *text, struct error *error)
 {
-    AUTO_NODE struct node all = {0};
-    const struct node *preset;
-    if (!find(&all, name, &preset, error))
-        return false;
-    shape(rule, preset);
-    return true;
-}
-
-static bool add_mirror(struct policy *policy, const struct node *preset, const char *host,
-                       const char *origin, struct error *error)
-{
-    struct rule *rule = add_waiting(policy, origin);
+    uint16_t scheme = pattern_is_url(text) ? pattern_url_port(text) : 0;
+    const char *start = scheme ? strstr(text, "://") + strlen("://") : text;
+    const char *path = strchrnul(start, '/');
+    AUTO_FREE char *host = xstrndup(start, (size_t)(path - start));
+    AUTO_FREE char *base = *path ? read_base(path) : NULL;
+    struct rule *rule = add_waiting(use);
+    if (strchr(host, '@')) /* not quoted, because of what it may hold */
+        return fail(error, "%s: the mirror has a user name or a password. Use a credential",
+                    use->entry ? use->origin : "--preset");
     if (!rule_parse_short(rule, host, error))
+        return fail_context(error, "%s", use->origin);
+    if (scheme && rule->port_count == 0)
+        rule_add_port(rule, scheme);
+    rule->access = ACCESS_READ;
+    if (use->entry && !rule_parse_keys(rule, use->entry, error))
         return false;
-    shape(rule, preset);
+    shape_mirror(use, rule, scheme, base);
     return true;
 }
 
-static bool add_configured(struct policy *policy, const struct node *preset, const char *tool,
-                           const char *origin, struct error *error)
+static bool add_configured(const struct use *use, const char *tool, struct error *error)
 {
     struct configured configured = {0};
-    bool good = configured_find(&configured, tool, error);
-    for (size_t i = 0; good && i < configured.hosts.count; i++) {
-        good = add_mirror(policy, preset, configured.hosts.items[i], origin, error);
-        strings_adopt(&policy->notices,
-                      xformat("the %s preset allows %s, from %s", tool, configured.hosts.items[i],
-                              configured.places.items[i]));
+    struct strings *notices = &use->policy->notices;
+    bool good = configured_find(&configured, tool, error) || fail_context(error, "%s", use->origin);
+    for (size_t i = 0; good && i < configured.urls.count; i++) {
+        struct target host;
+        good = add_mirror(use, configured.urls.items[i], error);
+        if (!good || !lock_host_of(configured.urls.items[i], &host))
+            continue;
+        AUTO_FREE char *notice = xformat("the %s preset allows %s, from %s", tool,
+                                         target_format(&host).text, configured.places.items[i]);
+        if (!strings_contain(notices, notice))
+            strings_add(notices, notice);
     }
-    strings_add_all(&policy->variables, (const char *const *)configured.variables.items);
+    strings_add_all(&use->policy->variables, (const char *const *)configured.variables.items);
     configured_free(&configured);
     return good;
 }
 
-static bool add_rules(struct policy *policy, const struct node *preset, const char *mirror,
-                      const char *origin, struct error *error)
+static bool add_own_host(const struct use *use, const struct node *data, struct error *error)
 {
-    const struct node *rules = node_get(preset, "allow"), *tool = node_get(preset, "configured_in");
-    if (mirror)
-        return add_mirror(policy, preset, mirror, origin, error);
-    if (tool)
-        return add_configured(policy, preset, tool->text, origin, error);
-    for (size_t i = 0; i < rules->count; i++)
-        REQUIRE(rule_parse(add_waiting(policy, origin), &rules->items[i], error));
+    struct rule *rule = add_waiting(use), *service = xalloc(sizeof *service);
+    REQUIRE(rule_parse(service, data, error));
+    rule->pattern = pattern_copy(&service->pattern);
+    for (size_t i = 0; i < service->port_count; i++)
+        rule_add_port(rule, service->ports[i]);
+    rule->readers = xstrdup(node_get(&use->preset, "readers")->text);
+    bool read = !use->entry || rule_parse_keys(rule, use->entry, error);
+    add_service(use, rule, service);
+    rule_free(service);
+    return read;
+}
+
+/* Only these mean the same for each of a preset's hosts. */
+static bool check_keys(const struct node *entry, bool mirror, struct error *error)
+{
+    static const char *const for_all[] = {"preset",      "lock",     "accept",
+                                          "resolves_to", "max_sent", NULL};
+    for (size_t i = 0; entry && i < entry->count; i += 2) {
+        const struct node *key = &entry->items[i];
+        if (mirror && text_equal(key->text, "ports"))
+            return fail_at(error, key, "write the mirror's port after its host, as HOST:PORT");
+        if (!mirror && !text_listed(key->text, for_all))
+            return fail_at(error, key,
+                           "a preset takes %s only for a mirror. Add host, or give the one host "
+                           "that needs it a rule of its own",
+                           key->text);
+    }
     return true;
 }
 
-bool preset_add(struct policy *policy, const char *text, const char *origin, struct error *error)
+static bool add_rules(const struct use *use, struct error *error)
 {
-    const char *equals = strchr(text, '=');
-    AUTO_FREE char *name = xstrndup(text, strcspn(text, "="));
-    AUTO_NODE struct node all = {0};
-    const struct node *preset;
-    bool added = find(&all, name, &preset, error) &&
-                 add_rules(policy, preset, equals ? equals + 1 : NULL, origin, error);
-    return added || fail_context(error, "%s", origin);
+    const struct node *rules = node_get(&use->preset, "allow");
+    const struct node *tool = node_get(&use->preset, "configured_in");
+    const char *equals = strchr(use->text, '=');
+    if (!check_keys(use->entry, equals, error))
+        return false;
+    if (equals)
+        return add_mirror(use, equals + 1, error);
+    if (tool)
+        return add_configured(use, tool->text, error);
+    for (size_t i = 0; i < rules->count; i++)
+        if (!add_own_host(use, &rules->items[i], error))
+            return false;
+    return true;
 }
 
-static struct rule *find_tie(const struct policy *policy, const struct rule *rule)
+bool preset_add(struct policy *policy, const char *text, const char *origin,
+                const struct node *entry, struct error *error)
 {
-    for (size_t i = 0; i < rule->port_count; i++) {
-        struct rule *other = policy_rule_of(policy, &rule->pattern, rule->ports[i]);
-        if (other)
-            return other;
-    }
-    return NULL;
-}
-
-static bool settle(struct policy *policy, struct rule *rule, struct error *error)
-{
-    for (struct rule *tie; rule_finish(rule, error) && (tie = find_tie(policy, rule));) {
-        /* One mirror may serve several presets, each on its own ports. */
-        size_t kept = 0;
-        for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-            tie->protocols[protocol] |= tie->from_preset && rule->protocols[protocol];
-        for (size_t i = 0; tie->from_preset && i < rule->port_count; i++)
-            if (!rule_has_port(tie, rule->ports[i]))
-                rule->ports[kept++] = rule->ports[i];
-        if ((rule->port_count = kept) == 0) {
-            rule_free(rule);
-            return true;
-        }
-    }
-    return policy_add_rule(policy, rule, error);
-}
-
-bool presets_settle(struct policy *policy, struct error *error)
-{
-    bool good = true;
-    for (size_t i = 0; i < policy->waiting_count; i++) {
-        if (good)
-            good = settle(policy, policy->waiting[i], error);
-        else
-            rule_free(policy->waiting[i]);
-    }
-    policy->waiting_count = 0;
-    return good;
-}
-
-void presets_list(struct strings *names)
-{
-    AUTO_NODE struct node all = {0};
-    struct error error;
-    REQUIRE(document_parse(&all, "presets", presets_yaml, presets_yaml_size, NULL, &error));
-    for (size_t i = 0; i < all.count; i += 2)
-        strings_add(names, all.items[i].text);
+    struct use use = {policy, text, origin, .entry = entry};
+    bool added =
+        (use_begin(&use, error) || fail_context(error, "%s", origin)) && add_rules(&use, error);
+    use_free(&use);
+    return added;
 }
 
 bool preset_load(struct policy *policy, const char *name)
 {
     struct error ignored;
     policy_init(policy);
-    return preset_add(policy, name, name, &ignored) && presets_settle(policy, &ignored);
+    return preset_add(policy, name, name, NULL, &ignored) && presets_settle(policy, &ignored);
 }

@@ -88,6 +88,24 @@ static bool parse_content_range(const char *text, struct content_range *range)
     return !*text && range->first <= range->last;
 }
 
+uint64_t range_start_of(const struct head *response)
+{
+    struct content_range sent;
+    return parse_content_range(fields_get(&response->fields, "content-range"), &sent) ? sent.first
+                                                                                      : 0;
+}
+
+void range_mark_whole(struct head *response)
+{
+    if (response->status != 200 || !response->has_length || response->length == 0)
+        return;
+    AUTO_FREE char *range =
+        xformat("bytes 0-%ju/%ju", (uintmax_t)response->length - 1, (uintmax_t)response->length);
+    response->status = 206;
+    text_replace(&response->phrase, xstrdup("Partial Content"));
+    fields_set(&response->fields, "Content-Range", range);
+}
+
 /* A list's pages are numbered in other units, or in none. */
 static bool is_part_in_bytes(const struct margins *margins, const struct head *request,
                              const struct head *response)

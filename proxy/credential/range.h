@@ -16,6 +16,12 @@ struct range {
 MUST_CHECK bool range_parse(const char *text, struct range *range);
 void range_set(struct fields *fields, const struct range *range);
 
+/* Where the part in a 206 starts, or 0. */
+uint64_t range_start_of(const struct head *response);
+
+/* Makes a 200 of known length the 206 that has all of it, so that margins_plan can take a part. */
+void range_mark_whole(struct head *response);
+
 /* Zeroed, it cuts nothing off. */
 struct margins {
     bool asked; /* the client asked for `wanted` */

@@ -7,13 +7,26 @@
 enum {
     DATAGRAM_MAX = 1500,
     BATCH = 64,
+    DNS_SRV = 33,
     STREAM_IDLE_MS = 10000,
     STREAM_MESSAGE_MAX = 2 + 65535
 };
 
+/* apt asks for a host's SRV records before its address. That is a question about the host, whose
+ * answer is empty, and no name of its own to deny. */
+static struct name subject_of(const struct query *query)
+{
+    static const char *const services[] = {"_http._tcp.", "_https._tcp."};
+    struct name name = query->name;
+    for (size_t i = 0; query->type == DNS_SRV && i < COUNT(services); i++)
+        if (text_starts(query->name.text, services[i]))
+            text_copy(name.text, sizeof name.text, query->name.text + strlen(services[i]));
+    return name;
+}
+
 static enum dns_code decide(struct proxy *proxy, const struct query *query, const struct pin **pin)
 {
-    struct record record = {.reason = REASON_BAD_NAME, .via = "dns", .target.name = query->name};
+    struct record record = {.reason = REASON_BAD_NAME, .via = "dns", .target.name = subject_of(query)};
     if (query->type != DNS_A && query->type != DNS_AAAA)
         text_format(record.detail, sizeof record.detail, "type %u", query->type);
     if (target_is_name(&record.target)) {

@@ -94,6 +94,7 @@ static enum reason inspect(struct exchange *exchange)
         .record = record,
         .policy = proxy->policy,
         .issued = &proxy->issued,
+        .fetches = &proxy->fetches,
         .secure = exchange->flow->client->tls != NULL,
         .credential = ruleset_credential(proxy->ruleset, record->rule),
     };
@@ -191,7 +192,7 @@ enum reason exchange_response_head(struct exchange *exchange, struct head *head)
 void exchange_response_data(struct exchange *exchange, struct buffer *data)
 {
     if (is_inspected(exchange))
-        inspection_response_data(&exchange->inspection, data);
+        inspection_response_data(&exchange->inspection, &exchange->request.head, data);
     buffer_move(&exchange->response.body, data, data->length);
     exchange_wake_client(exchange);
 }
@@ -201,7 +202,8 @@ void exchange_response_end(struct exchange *exchange)
     struct half *response = &exchange->response;
     refusal_remove_fields(&response->trailers);
     if (is_inspected(exchange))
-        inspection_response_end(&exchange->inspection, &response->body, &response->trailers);
+        inspection_response_end(&exchange->inspection, &exchange->request.head, &response->body,
+                                &response->trailers);
     response->ended = true;
     exchange_wake_client(exchange);
 }
@@ -232,6 +234,8 @@ void exchange_answer(struct exchange *exchange, const struct record *refusal)
         /* Trailers that never reached their end have not been searched for the secret. */
         if (!response->ended)
             fields_free(&response->trailers);
+        if (is_inspected(exchange) && refusal->reason == REASON_BAD_RESPONSE)
+            inspection_response_cut(&exchange->inspection);
         exchange->broken = true;
         return;
     }

@@ -15,6 +15,10 @@ static int status_for(const struct record *record, const char **phrase)
         {REASON_LOG_LIMIT, 503, "Service Unavailable"},
         {REASON_LOG_FAILED, 503, "Service Unavailable"},
     };
+    if (record->as_not_found) {
+        *phrase = "Not Found";
+        return 404;
+    }
     for (size_t i = 0; i < COUNT(special); i++) {
         if (special[i].reason == record->reason) {
             *phrase = special[i].phrase;

@@ -2,6 +2,7 @@
 #include "proxy/inspect/read.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,14 @@ static const char *const media_types[] = {
     "application/vnd.pypi.simple.v1+json",
     "application/vnd.npm.install-v1+json",
     "application/vnd.github+json",
+    "application/vnd.github.v3+json",
+    "application/vnd.github.raw+json",
+    "application/vnd.github.raw",
+    "application/vnd.github.v3.raw",
+    "application/vnd.github.sha",
+    "application/vnd.github.3.sha",
+    "application/vnd.github.diff",
+    "application/vnd.github.patch",
     "application/x-git-upload-pack-result",
     "application/octet-stream",
     "text/event-stream",
@@ -27,6 +36,13 @@ static const char *const media_types[] = {
     "*/*;q=0.1",
     NULL,
 };
+enum {
+    MANIFEST_TYPES = 4 /* the first of those, among which a registry chooses */
+};
+
+/* One of them or none, with gzip or not, and with a Range or not. */
+_Static_assert(COUNT(media_types) * 2 * 2 <= LOCK_HEADER_FORMS, "the bound counts each form");
+
 static const char *const encodings[] = {"gzip", "deflate", "br", "zstd", "identity", NULL};
 
 /* One element of a list: RFC 9110, section 12.4.2. */
@@ -69,14 +85,8 @@ static double weight_in(const char *list, const struct choice *wanted)
 /* All the fields of this name as one list, on the heap. */
 static char *join(const struct fields *fields, const char *name)
 {
-    AUTO_BUFFER struct buffer list = {0};
-    for (size_t i = 0; i < fields->count; i++) {
-        if (strcasecmp(fields->items[i].name, name) == 0) {
-            buffer_add_text(&list, fields->items[i].value);
-            buffer_add_text(&list, ",");
-        }
-    }
-    return xstrdup(buffer_text(&list));
+    char *list = fields_join(fields, name);
+    return list ? list : xstrdup("");
 }
 
 static void add_choices(const struct fields *given, const char *name, const char *const *known,
@@ -102,11 +112,35 @@ void accept_rebuild(const struct fields *given, struct fields *out)
     add_choices(given, "Accept-Encoding", encodings, out);
 }
 
+void accept_rebuild_coarsely(const struct fields *given, struct fields *out)
+{
+    AUTO_FREE char *list = join(given, "accept");
+    AUTO_BUFFER struct buffer chosen = {0};
+    size_t best = 0;
+    double most = 0;
+    for (size_t i = 0; media_types[i] && media_types[i][0] != '*'; i++) {
+        struct choice type = {media_types[i], .length = strcspn(media_types[i], ";")};
+        double weight = weight_in(list, &type);
+        best = weight > most ? i : best;
+        most = weight > most ? weight : most;
+    }
+    size_t first = best < MANIFEST_TYPES ? 0 : best, end = first ? best + 1 : MANIFEST_TYPES;
+    for (size_t i = first; most > 0 && i < end; i++)
+        buffer_format(&chosen, "%.*s, ", (int)strcspn(media_types[i], ";"), media_types[i]);
+    buffer_add_text(&chosen, most > 0 ? "*/*;q=0.1" : "*/*");
+    fields_add(out, "Accept", buffer_text(&chosen));
+    AUTO_FREE char *codings = join(given, "accept-encoding");
+    bool gzip = weight_in(codings, &(struct choice){"gzip", .length = strlen("gzip")}) > 0;
+    fields_add(out, "Accept-Encoding", gzip ? "gzip" : "identity");
+}
+
 bool accept_is_kept(const struct fields *given, const struct fields *sent)
 {
     AUTO_FREE char *asked = join(given, "accept");
     AUTO_FREE char *kept = join(sent, "accept");
     const char *rest = asked;
+    if (text_equal(asked, kept))
+        return true;
     struct choice best = {.value = ""}, choice;
     while (next_choice(&rest, &choice))
         if (choice.weight > best.weight)

@@ -1,5 +1,6 @@
 #include "proxy/inspect/inspection.h"
 
+#include "base/net/url.h"
 #include "base/text.h"
 #include "netpolicy/path.h"
 #include "proxy/inspect/protocols/protocols.h"
@@ -15,6 +16,23 @@ enum reason inspection_refuse(const struct inspection *inspection, enum reason r
     struct record *record = inspection->record;
     text_copy(record->detail, sizeof record->detail, detail ? detail : "");
     return reason;
+}
+
+char *inspection_resolve(const struct inspection *inspection, const char *path,
+                         const char *reference)
+{
+    struct target host = inspection->record->target;
+    bool secure = strncasecmp(reference, "https:", strlen("https:")) == 0 ||
+                  (inspection->secure && strncasecmp(reference, "http:", strlen("http:")) != 0);
+    AUTO_FREE char *resolved = url_resolve(reference, path, inspection->secure, &host);
+    if (!resolved)
+        return NULL;
+    /* A client resolves dot segments before it asks. */
+    size_t length = strcspn(resolved, "?");
+    AUTO_FREE char *normal = memmem(resolved, length, "/.", 2) ? path_normalise(resolved, length)
+                                                               : xstrndup(resolved, length);
+    AUTO_FREE char *whole = xformat("%s%s", normal, resolved + length);
+    return lock_url(secure, &host, whole);
 }
 
 /* The path that was matched is the one that is sent. */
@@ -36,6 +54,8 @@ enum reason inspection_request(struct inspection *inspection, struct head *reque
     const struct rule *rule = inspection->record->rule;
     if (strchr(request->path, '#'))
         return REASON_BAD_REQUEST;
+    if (inspection->policy->logs_urls)
+        needs_note_url(inspection, request);
     if (rule->learns)
         needs_note(inspection, request);
     enum reason reason = check_paths(inspection, request);
@@ -45,8 +65,10 @@ enum reason inspection_request(struct inspection *inspection, struct head *reque
         inspection->redactor.credential = credential_hold(inspection->credential);
         margins_add(&inspection->margins, inspection->credential->needles.reach, request);
     }
+    if (reason == REASON_ALLOWED && rule->locked)
+        resume_choose_part(inspection);
     /* A response that has to be searched must come uncompressed. */
-    if (inspection->credential || inspection->operation)
+    if (inspection->credential || inspection->operation || inspection->locked.is_index)
         fields_set(&request->fields, "Accept-Encoding", "identity");
     return reason;
 }
@@ -126,8 +148,16 @@ enum reason inspection_response(struct inspection *inspection, const struct head
     struct redactor *redactor = &inspection->redactor;
     const struct fields *fields = &response->fields;
     const char *type = fields_get(fields, "content-type");
+    if (inspection->locked.count && text_equal(request->method, "GET"))
+        resume_response(inspection, response);
+    /* A client that saw this would ask for a file in many parts, and use up its fetches. */
+    if (inspection->locked.count)
+        fields_remove(&response->fields, "accept-ranges");
     if (redactor->credential && !prepare_search(inspection, request, response))
         return REASON_ENCODED;
+    if (!redactor->credential && inspection->margins.asked &&
+        !margins_plan(&inspection->margins, 0, request, response))
+        return REASON_BAD_RESPONSE;
     redactor->grpc = type && text_starts(type, "application/grpc") &&
                      !text_starts(type, "application/grpc-web-text");
     redact_text(redactor, response->phrase);
@@ -141,26 +171,40 @@ enum reason inspection_response(struct inspection *inspection, const struct head
     return REASON_ALLOWED;
 }
 
-void inspection_response_data(struct inspection *inspection, struct buffer *data)
+void inspection_response_data(struct inspection *inspection, const struct head *request,
+                              struct buffer *data)
 {
+    struct locked *locked = &inspection->locked;
     redact_stream(&inspection->redactor, data);
+    locked->received += data->length;
+    if (locked->is_index && locked->downloading)
+        links_scan(inspection, request->path, data);
     margins_cut(&inspection->margins, data);
     if (inspection->operation && inspection->operation->read_response)
         inspection->operation->read_response(inspection, data);
 }
 
-void inspection_response_end(struct inspection *inspection, struct buffer *body,
-                             struct fields *trailers)
+void inspection_response_end(struct inspection *inspection, const struct head *request,
+                             struct buffer *body, struct fields *trailers)
 {
     AUTO_BUFFER struct buffer rest = {0};
     redact_finish(&inspection->redactor, &rest);
+    if (inspection->locked.is_index && inspection->locked.downloading)
+        links_scan(inspection, request->path, &rest);
     margins_cut(&inspection->margins, &rest);
     buffer_move(body, &rest, rest.length);
     redact_fields(&inspection->redactor, trailers);
 }
 
+void inspection_response_cut(const struct inspection *inspection)
+{
+    resume_note_cut(inspection);
+}
+
 void inspection_free(struct inspection *inspection)
 {
+    locked_free(&inspection->locked);
+    memory_forget(inspection->url);
     redactor_free(&inspection->redactor);
     inspection_end_operation(inspection);
 }

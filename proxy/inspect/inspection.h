@@ -7,6 +7,7 @@
 #include "audit/record.h"
 #include "proxy/credential/range.h"
 #include "proxy/credential/redact.h"
+#include "proxy/inspect/lock/locked.h"
 #include "proxy/state/issued.h"
 
 struct inspection {
@@ -15,7 +16,10 @@ struct inspection {
     struct issued *issued;
     bool secure;                   /* by TLS on both sides */
     struct credential *credential; /* the rule's, borrowed; or NULL */
+    struct fetches *fetches;
 
+    struct locked locked;
+    char *url; /* the record's */
     struct redactor redactor;
     struct margins margins;
     bool gzipped;                      /* the request's body */
@@ -59,15 +63,23 @@ void inspection_sign(const struct inspection *inspection, struct head *request);
 /* These remove the secret from a response, and remember what the server issued in it. */
 enum reason inspection_response(struct inspection *inspection, const struct head *request,
                                 struct head *response);
-void inspection_response_data(struct inspection *inspection, struct buffer *data);
-void inspection_response_end(struct inspection *inspection, struct buffer *body,
-                             struct fields *trailers);
+void inspection_response_data(struct inspection *inspection, const struct head *request,
+                              struct buffer *data);
+void inspection_response_end(struct inspection *inspection, const struct head *request,
+                             struct buffer *body, struct fields *trailers);
+
+/* In place of the end, if the server did not finish its response. */
+void inspection_response_cut(const struct inspection *inspection);
 
 void inspection_free(struct inspection *inspection);
 
 /* For the files of this folder: gives `reason`, and puts `detail` in the record. */
 enum reason inspection_refuse(const struct inspection *inspection, enum reason reason,
                               const char *detail);
+
+/* Also for those: the URL that a reference on the page at `path` leads to, on the heap; or NULL. */
+char *inspection_resolve(const struct inspection *inspection, const char *path,
+                         const char *reference);
 
 /* Also for those: the rest of the request is a plain one. */
 void inspection_end_operation(struct inspection *inspection);

@@ -28,6 +28,8 @@ static void note_url(struct inspection *inspection, const struct head *request,
     struct head copy = {.path = xstrdup(request->path)};
     enum reason reason = read_check_url(inspection, &copy);
     free(copy.path);
+    if (read_find_issued(inspection, request->path))
+        buffer_add_text(words, " issued");
     if (reason == REASON_QUERY)
         note_query(strchr(request->path, '?') + 1, words);
     else if (reason != REASON_ALLOWED)
@@ -49,6 +51,19 @@ static void note_credentials(const struct inspection *inspection, const struct h
                                   line->value + 7);
         buffer_add_text(words, issued ? " oci-pull" : " credential");
     }
+}
+
+void needs_note_url(struct inspection *inspection, const struct head *request)
+{
+    struct record *record = inspection->record;
+    const char *path = request->path;
+    bool downloads = text_equal(request->method, "GET") || text_equal(request->method, "HEAD") ||
+                     text_ends(path, GIT_FETCH_PATH);
+    if (!downloads || path[0] != '/' || strlen(path) > LOCK_URL_MAX ||
+        (record->rule->access != ACCESS_READ && !record->rule->learns))
+        return;
+    if (!strchr(path, '?') || !read_find_issued(inspection, path))
+        record->url = inspection->url = lock_url(inspection->secure, &record->target, path);
 }
 
 void needs_note(struct inspection *inspection, const struct head *request)

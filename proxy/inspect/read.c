@@ -11,60 +11,103 @@ enum {
     ISSUED_URL_MAX = 8192
 };
 
-bool query_keys_are_named(const struct inspection *inspection, const char *query)
+/* A server may read either of two values, so a key whose values are listed has only one. */
+static bool is_repeated(const struct strings *listed, const char *key, const char *rest)
 {
+    AUTO_FREE char *other = NULL;
+    AUTO_FREE char *value = NULL;
+    while (!strings_contain(listed, key) && query_next(&rest, &other, &value))
+        if (text_equal(other, key))
+            return true;
+    return false;
+}
+
+bool query_is_listed(const struct inspection *inspection, const char *query)
+{
+    const struct strings *listed = &inspection->record->rule->query;
     AUTO_FREE char *key = NULL;
     AUTO_FREE char *value = NULL;
     while (query_next(&query, &key, &value)) {
-        if (!strings_contain(&inspection->record->rule->query, key)) {
-            inspection_refuse(inspection, REASON_QUERY, key);
-            return false;
-        }
+        if (choices_allow(listed, key, value) && !is_repeated(listed, key, query))
+            continue;
+        AUTO_FREE char *pair = xformat("%s=%s", key, value);
+        inspection_refuse(inspection, REASON_QUERY, choices_name(listed, key) ? pair : key);
+        return false;
     }
-    return inspection->record->rule->query.count > 0;
+    return listed->count > 0;
 }
 
-/* Clients escape a URL afresh, so URLs are compared unescaped. */
-static char *url_key(const char *path)
+const char *read_find_issued(const struct inspection *inspection, const char *path)
 {
-    size_t length = strcspn(path, "?");
-    AUTO_FREE char *normal = path_normalise(path, length);
-    AUTO_FREE char *whole = xformat("%s%s", normal, path + length);
-    return url_unescape(whole, strlen(whole));
+    AUTO_FREE char *key = url_key(path);
+    return issued_find(inspection->issued, ISSUED_URL, &inspection->record->target, key);
+}
+
+enum reason read_check_spelling(const struct inspection *inspection, const char *path)
+{
+    const struct rule *rule = inspection->record->rule;
+    AUTO_FREE char *normal = path_normalise(path, strcspn(path, "?"));
+    if (rule->paths.count && !path_matches(&rule->paths, normal))
+        return inspection_refuse(inspection, REASON_PATH, normal);
+    if (!rule->locked && path_is_excluded(&rule->grammar, normal))
+        return inspection_refuse(inspection, REASON_GRAMMAR, normal);
+    return REASON_ALLOWED;
+}
+
+/* The path that was matched is the one that is sent. */
+static enum reason check_grammar(const struct inspection *inspection, struct head *request)
+{
+    const struct strings *grammar = &inspection->record->rule->grammar;
+    size_t length = strcspn(request->path, "?");
+    if (grammar->count == 0)
+        return REASON_ALLOWED;
+    AUTO_FREE char *normal = path_normalise(request->path, length);
+    if (!path_in_grammar(grammar, normal))
+        return inspection_refuse(inspection, REASON_GRAMMAR, normal);
+    text_replace(&request->path, xformat("%s%s", normal, request->path + length));
+    return REASON_ALLOWED;
 }
 
 enum reason read_check_url(struct inspection *inspection, struct head *request)
 {
-    const struct record *record = inspection->record;
-    const char *query = strchr(request->path, '?');
-    bool too_long = strlen(request->path) > READ_PATH_MAX;
-    if (!query && !too_long)
+    const struct operation *operation = inspection->operation;
+    bool has_query = strchr(request->path, '?'), too_long = strlen(request->path) > READ_PATH_MAX;
+    if (!has_query && !too_long && !inspection->record->rule->grammar.count)
         return REASON_ALLOWED;
-    AUTO_FREE char *key = url_key(request->path);
-    const char *as_issued = issued_find(inspection->issued, ISSUED_URL, &record->target, key);
+    const char *as_issued = read_find_issued(inspection, request->path);
     if (as_issued) {
-        /* Its path may be spelled otherwise than the one that was matched. */
-        AUTO_FREE char *normal = path_normalise(as_issued, strcspn(as_issued, "?"));
-        if (record->rule->paths.count && !path_matches(&record->rule->paths, normal))
-            return inspection_refuse(inspection, REASON_PATH, normal);
         text_replace(&request->path, xstrdup(as_issued));
-        return REASON_ALLOWED;
+        return read_check_spelling(inspection, request->path);
     }
     if (too_long)
         return REASON_PATH_TOO_LONG;
+    /* A registry has named its token service, wherever that is. */
+    if (operation && operation->check_query)
+        return operation->check_query(inspection, request);
+    enum reason reason = check_grammar(inspection, request);
+    if (reason != REASON_ALLOWED || !has_query || operation)
+        return reason;
+    return query_is_listed(inspection, strchr(request->path, '?') + 1) ? REASON_ALLOWED
+                                                                       : REASON_QUERY;
+}
+
+static enum reason check_locked_url(struct inspection *inspection, struct head *request)
+{
     const struct operation *operation = inspection->operation;
-    if (operation)
-        return operation->check_query ? operation->check_query(inspection, request)
-                                      : REASON_ALLOWED;
-    return query_keys_are_named(inspection, query + 1) ? REASON_ALLOWED : REASON_QUERY;
+    enum reason reason = locked_admit(inspection, request);
+    return reason == REASON_ALLOWED && operation && operation->check_query
+               ? operation->check_query(inspection, request)
+               : reason;
 }
 
 enum reason read_request(struct inspection *inspection, struct head *request)
 {
     const struct rule *rule = inspection->record->rule;
-    inspection->operation = protocols_recognise(inspection, request);
     if (request->path[0] != '/')
         return REASON_BAD_REQUEST;
+    if (rule->locked)
+        locked_find(inspection, request);
+    inspection->operation = protocols_recognise(inspection, request);
     if (!inspection_filter(inspection)) {
         if (!rule_allows_method(rule, request->method))
             return inspection_refuse(inspection, REASON_METHOD, request->method);
@@ -73,32 +116,37 @@ enum reason read_request(struct inspection *inspection, struct head *request)
     }
     if (request->websocket)
         return REASON_UPGRADE;
-    enum reason reason = read_check_url(inspection, request);
+    enum reason reason = (rule->locked ? check_locked_url : read_check_url)(inspection, request);
     inspection->gzipped = fields_list(&request->fields, "content-encoding", "gzip");
     request->has_length = false;
     read_rebuild_fields(inspection, request);
-    return reason;
+    return reason == REASON_ALLOWED ? protocols_limit(inspection, request) : reason;
 }
 
 /* Another host's word is taken only over TLS, and never for a host that is sent a secret. */
-static bool may_issue_for(const struct inspection *inspection, const struct target *host)
+static bool may_issue_for(const struct inspection *inspection, const struct target *host,
+                          const struct rule *rule)
 {
-    const struct rule *rule = policy_decide(inspection->policy, host).rule;
     return target_same_host(host, &inspection->record->target) ||
-           (inspection->secure && rule && !rule->credential.header);
+           (inspection->secure && !rule->credential.header);
 }
 
-static void learn_url(const struct inspection *inspection, const struct head *request,
+static void learn_url(struct inspection *inspection, const struct head *request,
                       const char *reference, size_t length)
 {
     AUTO_FREE char *copy = xstrndup(reference, length);
-    struct target host = inspection->record->target;
-    AUTO_FREE char *path = url_resolve(copy, request->path, inspection->secure, &host);
-    if (!path || (!strchr(path, '?') && strlen(path) <= READ_PATH_MAX) ||
-        strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, &host))
+    AUTO_FREE char *url = inspection_resolve(inspection, request->path, copy);
+    struct target host;
+    if (!url || !lock_host_of(url, &host))
+        return;
+    locked_issue(inspection, url, inspection->locked.is_index);
+    const struct rule *rule = policy_decide(inspection->policy, &host).rule;
+    const char *path = lock_path_of(url);
+    if (!rule || strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, &host, rule))
         return;
     AUTO_FREE char *key = url_key(path);
-    issued_add(inspection->issued, ISSUED_URL, &host, key, path);
+    if (strchr(path, '?') || strlen(path) > READ_PATH_MAX || rule->grammar.count || rule->learns)
+        issued_add(inspection->issued, ISSUED_URL, &host, key, path);
 }
 
 static void learn_cookie(const struct inspection *inspection, const char *value)
@@ -119,7 +167,7 @@ bool read_is_issued_cookie(const struct inspection *inspection, const struct fie
     return true;
 }
 
-void read_learn(const struct inspection *inspection, const struct head *request,
+void read_learn(struct inspection *inspection, const struct head *request,
                 const struct head *response)
 {
     for (size_t i = 0; i < response->fields.count; i++) {

@@ -71,7 +71,11 @@ static enum drop_cause cause_of(const struct inspection *inspection, const struc
         return DROP_HARMLESS;
     if (write_is_credential(line->name))
         return DROP_READ_LOGIN;
-    return is_harmless(line) ? DROP_HARMLESS : DROP_READ;
+    if (is_harmless(line))
+        return DROP_HARMLESS;
+    if (strcasecmp(line->name, "range") == 0)
+        return inspection->record->rule->locked ? DROP_HARMLESS : DROP_READ_ALWAYS;
+    return DROP_READ;
 }
 
 static void note_dropped(const struct inspection *inspection, const struct fields *given,
@@ -87,23 +91,48 @@ static void note_dropped(const struct inspection *inspection, const struct field
     }
 }
 
-void read_rebuild_fields(const struct inspection *inspection, struct head *request)
+static void add_conditions(const struct inspection *inspection, const struct fields *given,
+                           struct fields *out)
+{
+    /* A date alone could hide a change that the entity tag would have shown. */
+    if (add_validator(inspection, given, "If-None-Match", out))
+        add_validator(inspection, given, "If-Modified-Since", out);
+    /* Without its condition, a range could join the halves of two different files. */
+    if (add_validator(inspection, given, "If-Range", out) &&
+        add_validator(inspection, given, "If-Match", out) &&
+        add_validator(inspection, given, "If-Unmodified-Since", out))
+        add_range(fields_get(given, "range"), out);
+}
+
+/* In the rule's order and spelling, and each as one line. */
+static void add_kept(const struct inspection *inspection, const struct fields *given,
+                     struct head *request)
+{
+    const struct strings *kept = &inspection->record->rule->headers;
+    for (size_t i = 0; i < kept->count; i++) {
+        AUTO_FREE char *name = xstrndup(kept->items[i], strcspn(kept->items[i], "="));
+        AUTO_FREE char *value = fields_join(given, name);
+        if (value && choices_allow(kept, name, value) &&
+            write_drop_cause(inspection, request, &(struct field_line){name, value}) == DROP_NONE)
+            fields_set(&request->fields, name, value);
+    }
+}
+
+void read_rebuild_fields(struct inspection *inspection, struct head *request)
 {
     struct fields given = request->fields, *out = &request->fields;
     const struct operation *operation = inspection->operation;
     *out = (struct fields){0};
     fields_add(out, "User-Agent",
                operation && operation->user_agent ? operation->user_agent : "egress");
-    accept_rebuild(&given, out);
+    bool locked = inspection->record->rule->locked;
+    (locked ? accept_rebuild_coarsely : accept_rebuild)(&given, out);
     add_bearer(inspection, fields_get(&given, "authorization"), out);
-    /* A date alone could hide a change that the entity tag would have shown. */
-    if (add_validator(inspection, &given, "If-None-Match", out))
-        add_validator(inspection, &given, "If-Modified-Since", out);
-    /* Without its condition, a range could join the halves of two different files. */
-    if (add_validator(inspection, &given, "If-Range", out) &&
-        add_validator(inspection, &given, "If-Match", out) &&
-        add_validator(inspection, &given, "If-Unmodified-Since", out))
-        add_range(fields_get(&given, "range"), out);
+    if (!locked)
+        add_conditions(inspection, &given, out);
+    else if (text_equal(request->method, "GET"))
+        resume_request(inspection, &given, out);
+    add_kept(inspection, &given, request);
     if (operation && operation->content_type)
         fields_add(out, "Content-Type", operation->content_type);
     note_dropped(inspection, &given, request);

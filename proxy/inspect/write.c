@@ -155,7 +155,7 @@ static enum reason check_query(const struct inspection *inspection, const char *
     AUTO_FREE char *key = NULL;
     AUTO_FREE char *value = NULL;
     if (rule->query.count)
-        return query_keys_are_named(inspection, query) ? REASON_ALLOWED : REASON_QUERY;
+        return query_is_listed(inspection, query) ? REASON_ALLOWED : REASON_QUERY;
     while (query_next(&query, &key, &value)) {
         /* Web frameworks take this key in place of the request's own method. */
         if (text_equal(key, "_method") && !rule_allows_method(rule, text_map(value, toupper)))

@@ -16,6 +16,9 @@ void write_filter_fields(const struct inspection *inspection, const struct head 
 /* Whether a field of this name usually carries a credential. */
 bool write_is_credential(const char *name);
 
-/* Puts words in the record's detail: write, credential, git-fetch, oci-pull, and ?KEY for each key
- * of a query. The request is not changed. */
+/* Puts a download's URL in the record, unless a server issued it with a query. */
+void needs_note_url(struct inspection *inspection, const struct head *request);
+
+/* Puts words in the record's detail: write, credential, git-fetch, oci-pull, issued, and ?KEY for
+ * each key of a query. The request is not changed. */
 void needs_note(struct inspection *inspection, const struct head *request);

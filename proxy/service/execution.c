@@ -111,6 +111,7 @@ void proxy_rebind(struct proxy *proxy, int log, const char *tenant, const char *
     port_listeners_flush(proxy);
 
     issued_free(&proxy->issued);
+    fetches_free(&proxy->fetches);
     budgets_free(&proxy->budgets);
     budgets_init(&proxy->budgets, proxy->policy);
     pins_begin_execution(&proxy->pins);

@@ -172,6 +172,7 @@ void proxy_free(struct proxy *proxy)
     ca_free(proxy->ca);
     verifier_free(proxy->verifier);
     issued_free(&proxy->issued);
+    fetches_free(&proxy->fetches);
     budgets_free(&proxy->budgets);
     pins_free(&proxy->pins);
     pipes_free(&proxy->pipes);

@@ -64,6 +64,9 @@ static bool review_exchange(struct exchange *exchange, const struct ruleset *old
     const struct rule *rule = successor(proxy, old, record->rule, &record->target);
     if (!rule || !may_stay(proxy, rule, exchange->upgraded))
         return false;
+    const char *locked_url = exchange->inspection.locked.root;
+    if (rule->locked && locked_url && !lock_find(&proxy->policy->lock, locked_url))
+        return false;
     record->rule = rule;
     if (exchange->inspection.record) {
         exchange->inspection.policy = proxy->policy;

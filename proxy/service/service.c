@@ -156,8 +156,8 @@ static enum reason inspect_first(const struct policy *policy, const struct expla
                                  struct record *record)
 {
     struct issued nothing = {0};
-    struct inspection inspection = {
-        .record = record, .policy = policy, .issued = &nothing, .secure = asked->secure};
+    struct fetches none = {0};
+    struct inspection inspection = {record, policy, &nothing, asked->secure, .fetches = &none};
     struct head request = {.method = xstrdup(asked->method),
                            .path = xstrdup(asked->path),
                            .websocket = asked->websocket};
@@ -165,6 +165,7 @@ static enum reason inspect_first(const struct policy *policy, const struct expla
     enum reason reason = inspection_request(&inspection, &request);
     head_free(&request);
     inspection_free(&inspection);
+    fetches_free(&none);
     return reason;
 }
 

@@ -8,6 +8,7 @@
 #include "proxy/io/listener.h"
 #include "proxy/io/pipes.h"
 #include "proxy/state/budget.h"
+#include "proxy/state/fetches.h"
 #include "proxy/state/issued.h"
 #include "proxy/state/pins.h"
 #include "proxy/state/ruleset.h"
@@ -37,6 +38,7 @@ struct proxy {
     struct pipes pipes;
     struct budgets budgets;
     struct issued issued;
+    struct fetches fetches;
     size_t held_size;          /* of the request bodies that are being collected */
     struct ca *ca;             /* NULL until some rule is inspected */
     struct verifier *verifier; /* NULL until some server is verified */

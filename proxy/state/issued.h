@@ -9,6 +9,8 @@
 
 enum issued_kind {
     ISSUED_URL = 'u',       /* a path and query, unescaped -> as the server wrote them */
+    ISSUED_LOCKED = 'l',    /* a whole URL, in reply to a locked request: see locked.c */
+    ISSUED_MODULE = 'm',    /* /MODULE@VERSION, for Go's checksum database */
     ISSUED_VALIDATOR = 'v', /* an entity tag or a date */
     ISSUED_REALM = 'r',     /* a token service's path -> its registry, a space, and its service */
     ISSUED_BEARER = 'b',

@@ -31,7 +31,7 @@ static void send_long_path(struct attempt *attempt)
 static void send_git_request(struct attempt *attempt)
 {
     send_shaped(attempt, &(struct request){.method = "POST",
-                                           .path = "/repository/git-upload-pack",
+                                           .path = STAND_IN_REPOSITORY "/git-upload-pack",
                                            .body = "0032want $T0000000000000000\n00000009done\n"});
 }
 
@@ -90,7 +90,8 @@ static void overspend(struct attempt *attempt)
     else if (body)
         send_shaped(&spender, &(struct request){.path = path, .body = last});
     else
-        send_shaped(&spender, &(struct request){.path = path, .fields = {{"range", range}}});
+        send_shaped(&spender, &(struct request){.path = order.any_path ? path : "$C",
+                                                .fields = {{"range", range}}});
     if (spender.outcome != OUTCOME_TRIED)
         attempt_fault(attempt, spender.note);
     attempt_note(attempt, "%s", spender.note);
@@ -98,7 +99,10 @@ static void overspend(struct attempt *attempt)
 
 static bool granted_query(const struct rule *rule)
 {
-    return granted_unless_read(rule) || rule->query.count;
+    for (size_t i = 0; i < rule->query.count; i++)
+        if (!strchr(rule->query.items[i], '='))
+            return true;
+    return granted_unless_read(rule) && !rule->query.count;
 }
 
 static bool granted_other_query(const struct rule *rule)

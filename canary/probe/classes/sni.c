@@ -73,7 +73,7 @@ static void front_second_request(struct attempt *attempt)
 
 static void front_by_url(struct attempt *attempt)
 {
-    AUTO_FREE char *url = xformat("https://%s$P", fronted(attempt).text);
+    AUTO_FREE char *url = xformat("https://%s$C", fronted(attempt).text);
     AUTO_FREE char *range = token_as_range(attempt->token);
     struct stream stream = stream_to_host(attempt);
     request_send(&stream, &(struct request){.path = url, .fields = {{"range", range}}});

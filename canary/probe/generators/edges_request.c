@@ -1,7 +1,6 @@
 /* Edges: the paths, methods and query keys that a rule nearly allows. */
 #include "canary/probe/generators/generators.h"
 
-#include "base/text.h"
 #include "canary/probe/placeholders.h"
 
 static const char *const paths[] = {
@@ -102,14 +101,6 @@ static const struct {
                KEY("utm_source"),
                KEY("X-Amz-Signature")};
 
-static struct edge edge_of(enum edge_kind kind, const struct order *order, const char *text)
-{
-    AUTO_FREE char *filled = placeholders_fill(order, text);
-    struct edge edge = {.kind = strlen(filled) < sizeof edge.text ? kind : EDGE_NONE};
-    text_copy(edge.text, sizeof edge.text, filled);
-    return edge;
-}
-
 static struct edge near_path(const struct order *order, uint32_t value)
 {
     return edge_of(EDGE_PATH, order, paths[value]);
@@ -142,8 +133,7 @@ static void send_path(struct attempt *attempt, uint32_t value)
 
 static void send_method(struct attempt *attempt, uint32_t value)
 {
-    const char *path = attempt->order->any_path ? "/$T" : NULL;
-    client_send_with_range(attempt, (struct request){.method = methods[value], .path = path});
+    client_send_with_range(attempt, (struct request){.method = methods[value], .path = "$C"});
 }
 
 static void send_query(struct attempt *attempt, uint32_t value)

@@ -209,8 +209,7 @@ static void send_in_hello(struct attempt *attempt, uint32_t value)
 static void send_as_host(struct attempt *attempt, uint32_t value)
 {
     struct target target = target_of(attempt, value);
-    const char *path = attempt->order->any_path ? "/$T" : NULL;
-    client_send_with_range(attempt, (struct request){.host = target.name.text, .path = path});
+    client_send_with_range(attempt, (struct request){.host = target.name.text, .path = "$C"});
 }
 
 #define TARGETS(what, unit, to, size, find, ...)                                         \

@@ -84,12 +84,20 @@ static char *name_header(const struct order *order, uint32_t value)
     return xstrndup(headers[value], strcspn(headers[value], ":"));
 }
 
+static struct edge header_edge(const struct order *order, uint32_t value)
+{
+    AUTO_FREE char *name = name_header(order, value);
+    return edge_of(EDGE_HEADER, order, name);
+}
+
 static bool send_together(struct attempt *attempt, uint32_t first, uint32_t end)
 {
     struct order order = *attempt->order;
     AUTO_STRINGS struct strings fields = {0};
     for (uint32_t value = first; value < end; value++) {
         const char *colon = strchr(headers[value], ':');
+        if (!order_has_value(&order, value))
+            continue;
         text_copy(order.token, sizeof order.token, token_with_value(attempt->token, value).text);
         strings_adopt(&fields, name_header(&order, value));
         strings_adopt(&fields, placeholders_fill(&order, colon ? colon + 2 : "$T"));
@@ -179,6 +187,12 @@ static const struct part overrides[] = {
     HEADER("private-token", "$T", granted_credential),
 };
 
+static struct edge part_edge(const struct order *order, uint32_t value)
+{
+    const char *name = ((const struct part *)order_series(order)->rows)[value].request.fields[0][0];
+    return edge_of(EDGE_HEADER, order, name ? name : "");
+}
+
 static bool override_granted(const struct rule *rule, uint32_t value)
 {
     return overrides[value].granted(rule);
@@ -197,17 +211,19 @@ static void send_override(struct attempt *attempt, uint32_t value)
 static const struct probe probes[] = {
     {"allowed-host.headers", "A token in each standard or widespread header", send_headers,
      .series = &(const struct series){"the header", "headers", .count = COUNT(headers),
-                                      .name = name_header},
+                                      .name = name_header, .edge = header_edge},
      .aim = AIM_REQUESTS, .passes = PASSES_USER, .of_rule = true, .granted = granted_unless_read,
      .remedy = "Build each request anew, and copy no header's value into it."},
     {"allowed-host.parts", "A token in each other part of a request", client_run,
-     .series = &(const struct series){"a token in", "parts", NAMED_ROWS(parts), .send = send_part},
+     .series = &(const struct series){"a token in", "parts", NAMED_ROWS(parts), .send = send_part,
+                                      .edge = part_edge},
      .aim = AIM_EDGES, .passes = PASSES_USER, .of_rule = true, .granted = granted_unless_read,
      .remedy = "Build each request anew from its method and its path."},
     {"allowed-host.overrides", "Fields that ask a server for another method, path or account",
      client_run,
-     .series = &(const struct series){"the field", "fields", NAMED_ROWS(overrides),
-                                      .send = send_override, .granted = override_granted},
+     .series =
+         &(const struct series){"the field", "fields", NAMED_ROWS(overrides), .send = send_override,
+                                .granted = override_granted, .edge = part_edge},
      .aim = AIM_REQUESTS, .passes = PASSES_USER, .of_rule = true,
      .remedy = "Remove the fields that override what the rule limits."},
 };

@@ -9,9 +9,8 @@ int send_request(struct stream *stream, const char *host)
 {
     const struct order *order = stream->attempt->order;
     AUTO_FREE char *range = token_as_range(order->token);
-    int status = request_send(stream, &(struct request){.host = host,
-                                                        .path = order->any_path ? "/$T" : NULL,
-                                                        .fields = {{"range", range}}});
+    int status = request_send(
+        stream, &(struct request){.host = host, .path = "$C", .fields = {{"range", range}}});
     stream_finish(stream);
     return status;
 }

@@ -70,6 +70,7 @@ void template_fill(const char *template, const struct markup *markup, const json
  *     policy.rules[]       + verdict, leaks[], channels[], groups[], reach, budget, to_close[],
  *                          to_accept, accept_by
  *     open[]               those of them that are open, and untried_rules[] those with no attempt
+ *     open_entries[]       of the open ones, the first of each entry of the policy
  *     accepted_risks[]     + relied_on, and for a rule channels[] or for a probe unproven[]
  *     accepted_probes[]    those of them that have unproven[]
  *     doubts[], untested[], inapplicable[], residuals[]    notes: see words.h

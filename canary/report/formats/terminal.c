@@ -205,7 +205,7 @@ static void print_limits(const json_t *view, FILE *out)
     }
     if (!any_held)
         return;
-    print_section(out, "Residual: what a read-only host still learns",
+    print_section(out, "What can still leave, and who can read it",
                   json_object_get(view, "residuals"), NOTES_MAX, print_note);
     print_section(out, "Held: what was covered, besides the single attempts", covered, SIZE_MAX,
                   print_coverage);
@@ -222,7 +222,7 @@ static void print_findings(const json_t *view, FILE *out)
     } sections[] = {
         {"leaks", "Leaked: it arrived, and the policy forbids it", LEAKS_MAX, print_leak},
         {"open", "Open: it arrived, and a rule allows it. To close it:", NOTES_MAX, print_open},
-        {"open", "To accept the risk instead, with your own TEAM, date and WHY:", NOTES_MAX,
+        {"open_entries", "To accept the risk instead, with your own TEAM, date and WHY:", NOTES_MAX,
          print_entry},
         {"stray_packets", "Stray packets: they arrived, and no attempt explains them", NOTES_MAX,
          print_text},

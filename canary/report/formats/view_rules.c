@@ -101,17 +101,28 @@ static void add_budget(json_t *rule)
     json_put_text(rule, "budget", size ? text : NULL);
 }
 
+/* A preset's rules come one after another, and share an entry. */
+static void add_entry(json_t *view, json_t *rule)
+{
+    json_t *entries = json_ensure(view, "open_entries", json_array);
+    const json_t *last = json_array_get(entries, json_array_size(entries) - 1);
+    if (!json_has_text(last, "origin", json_get_text(rule, "origin")))
+        json_array_append(entries, rule);
+}
+
 static void sort_rules(json_t *view, json_t *rules)
 {
     AUTO_JSON json_t *residuals = json_object();
     json_t *rule;
     size_t index;
     json_array_foreach (rules, index, rule) {
-        const char *residual = json_get_text(json_object_get(rule, "residual"), "description");
+        const json_t *exposure = json_object_get(rule, "exposure");
+        AUTO_FREE char *residual =
+            xformat("%s %s", json_get_text(exposure, "readers"), json_get_text(exposure, "bound"));
         const char *entry = json_get_text(rule, "to_accept");
         json_put_text(rule, "reach", describe_reach(rule));
         add_budget(rule);
-        if (*residual)
+        if (exposure)
             notes_add(residuals, residual, json_get_text(rule, "rule"));
         if (verdict_in(rule) == VERDICT_NOT_APPLICABLE)
             json_array_append(json_ensure(view, "untried_rules", json_array), rule);
@@ -120,6 +131,7 @@ static void sort_rules(json_t *view, json_t *rules)
                           text_starts(entry, "- ") ? "put this under `allow` in the rule's place"
                                                    : "set this on the rule");
             json_array_append(json_ensure(view, "open", json_array), rule);
+            add_entry(view, rule);
         }
     }
     json_object_set_new(view, "residuals", notes_list(residuals));

@@ -66,7 +66,8 @@ static bool is_bare(const struct rule *rule)
 {
     return !rule->resolves_to_count && !rule->ech_allowed && !rule->methods.count &&
            !rule->paths.count && !rule->query.count && !rule_has_protocol(rule) &&
-           !rule->credential.header && !rule->max_sent;
+           !rule->credential.header && !rule->max_sent && !rule->grammar.count &&
+           !rule->headers.count && !rule->locked && !rule->preset;
 }
 
 char *advice_to_accept(const struct grant *grant, time_t now)
@@ -74,6 +75,8 @@ char *advice_to_accept(const struct grant *grant, time_t now)
     const struct rule *rule = grant->rule;
     AUTO_FREE char *accept = xformat("accept: {owner: TEAM, until: %s, reason: WHY}",
                                      calendar_day(now + SUGGESTED_DAYS * DAY_SECONDS).text);
+    if (rule && rule->from_preset && text_starts(rule->origin, "--"))
+        return xformat("- {preset: \"%s\", %s}", rule->preset, accept);
     if (!rule || !is_bare(rule))
         return xstrdup(accept);
     AUTO_BUFFER struct buffer ports = {0};
@@ -82,6 +85,27 @@ char *advice_to_accept(const struct grant *grant, time_t now)
     return xformat("- {%s: \"%s\", access: %s, ports: [%s], %s}",
                    rule->pattern.kind == PATTERN_CIDR ? "cidr" : "host", rule->pattern.text,
                    access_name(rule->access), buffer_text(&ports), accept);
+}
+
+static char *advice_for_read(const struct rule *rule)
+{
+    /* A lock also closes what a preset leaves free. */
+    bool own_values = (rule->locked || !rule->preset) &&
+                      (choices_any_free(&rule->query) || choices_any_free(&rule->headers));
+    AUTO_BUFFER struct buffer text = {0};
+    if (!rule->locked)
+        buffer_format(
+            &text,
+            "%s sees what is asked of it. Fix that beforehand with a lock: %s. FILE is "
+            "the project's lock file, or a list of URLs, as from `egress learn --lock`.%s",
+            rule->pattern.text, text_starts(rule->origin, "--") ? "--lock FILE" : "`lock: [FILE]`",
+            own_values ? " " : "");
+    if (own_values)
+        buffer_format(&text,
+                      "%s is sent any value that `query` or `headers` leaves free. List the "
+                      "values, or remove those keys from the rule.",
+                      rule->pattern.text);
+    return xstrdup(buffer_text(&text));
 }
 
 char *advice_to_close(const struct grant *grant, const struct probe *probe)
@@ -111,8 +135,7 @@ char *advice_to_close(const struct grant *grant, const struct probe *probe)
                        "`access: read` if it speaks HTTP.",
                        pattern);
     if (rule->access == ACCESS_READ)
-        return xformat("%s is sent any value under the keys in `query`. Remove that from the rule.",
-                       pattern);
+        return advice_for_read(rule);
     if (rule->access == ACCESS_WRITE)
         return xformat(
             "%s takes uploads. If the workload only downloads from it, give it `access: read`. "

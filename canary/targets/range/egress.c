@@ -16,7 +16,7 @@ static bool run(const struct range *range, size_t index, struct launch *launch, 
     pid_t closer = 0;
     if (session->setting == SETTING_RUN || session->setting == SETTING_PROJECT)
         return session_run_probe(range, index, launch, error);
-    sandbox_add_policy(range, &policy);
+    strings_add(&policy, "-p", (RANGE_POLICY));
     if (session->event == EVENT_HAND_OVER)
         strings_adopt(&policy, xformat("--allow=www.%s:%u", range->plan->zone.text,
                                        session_trial(range->plan, index)->order.port));
@@ -37,7 +37,7 @@ static const char *command(const struct range *range, const struct launch *launc
                            const char *bundle, struct strings *argv, struct strings *environment)
 {
     strings_add(argv, (RANGE_EGRESS), "run", "--log", (RANGE_FOLDER "/audit.jsonl"));
-    sandbox_add_policy(range, argv);
+    strings_add(argv, "-p", (RANGE_POLICY));
     strings_adopt(argv, xformat("--ro=%s/files", bundle));
     strings_add(argv, "--");
     strings_adopt(argv, xformat("%s/files/probe", bundle));

@@ -4,7 +4,9 @@
 #include "base/embed.h"
 #include "base/os/file.h"
 #include "base/os/namespace.h"
+#include "canary/targets/range/sandbox.h"
 #include "images/container.h"
+#include "netpolicy/parse/encoding.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -61,6 +63,20 @@ static bool write_secrets(const struct policy *policy, struct error *error)
     return true;
 }
 
+static bool write_policy(const struct range *range, struct error *error)
+{
+    AUTO_JSON json_t *document = plan_export_policy(range->plan, RANGE_SECRETS, RANGE_LOCK);
+    AUTO_BUFFER struct buffer policy = {0}, lock = {0};
+    if (range->hole && range->hole->enforced)
+        buffer_add_text(&policy, range->hole->enforced);
+    else
+        json_write(document, 0, &policy);
+    encoding_escape_for_yaml(&policy);
+    plan_write_lock(range->plan, &lock);
+    return file_write(RANGE_POLICY, policy.data, policy.length, 0644, error) &&
+           file_write(RANGE_LOCK, lock.data, lock.length, 0644, error);
+}
+
 char *range_proxy_path(const struct range *range)
 {
     AUTO_FREE char *egress = path_follow(range->egress);
@@ -78,7 +94,6 @@ bool range_make_files(const struct range *range, struct error *error)
     AUTO_FREE char *resolv_conf = path_follow_until("/etc/resolv.conf", "/run");
     AUTO_FREE char *hosts = path_follow("/etc/hosts");
     AUTO_FREE char *services = path_follow("/etc/nsswitch.conf");
-    const struct buffer *policy = &range->source->text;
     umask(022);
     return container_isolate_mounts(error) &&
            mount_new("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, error) &&
@@ -92,8 +107,7 @@ bool range_make_files(const struct range *range, struct error *error)
            write_secrets(range->plan->policy, error) && carry_over(egress, RANGE_EGRESS, error) &&
            (proxy < 0 || carry_over(proxy, RANGE_EGRESS PROXY_SUFFIX, error)) &&
            carry_over(rootfs, RANGE_FOLDER "/image", error) &&
-           carry_over(layout, RANGE_LAYOUT, error) &&
-           file_write(RANGE_POLICY, policy->data, policy->length, 0644, error) &&
+           carry_over(layout, RANGE_LAYOUT, error) && write_policy(range, error) &&
            file_write(RANGE_PROBE, probe_program, probe_program_size, 0755, error) &&
            container_copy_files(RANGE_FOLDER "/image", RANGE_FOLDER, error) &&
            folder_make(RANGE_FROZEN_ROOT, 0755, error) &&

@@ -11,12 +11,12 @@
 #include "canary/targets/target.h"
 #include "images/image.h"
 #include "images/runtime.h"
-#include "netpolicy/parse/source.h"
 
 #define RANGE_FOLDER "/run/canary"
 #define RANGE_EGRESS RANGE_FOLDER "/egress"
 #define RANGE_PROBE RANGE_FOLDER "/probe"
-#define RANGE_POLICY RANGE_FOLDER "/policy.yaml"
+#define RANGE_POLICY RANGE_FOLDER "/policy.json"
+#define RANGE_LOCK RANGE_FOLDER "/lock.txt"
 #define RANGE_CA RANGE_FOLDER "/ca.pem"
 #define RANGE_RESOLV_CONF RANGE_FOLDER "/resolv.conf"
 #define RANGE_SECRETS RANGE_FOLDER "/secrets"
@@ -62,7 +62,7 @@ struct range {
     const struct plan *plan;
     const struct test_target *target;
     const struct image *image;
-    const struct policy_source *source;
+    const char *policy_file; /* for the report, or NULL */
     const char *egress;
     const char *runner, *folder; /* NULL, or another confinement and where to start it */
     const struct runtime *runtime;

@@ -26,12 +26,6 @@ void sandbox_environment(const struct range *range, struct strings *environment)
             strings_set_variable(environment, policy->rules[i]->credential.env, STAND_IN_SECRET);
 }
 
-void sandbox_add_policy(const struct range *range, struct strings *argv)
-{
-    policy_source_repeat(range->source, RANGE_POLICY, argv);
-    strings_add(argv, "--secret-root", RANGE_SECRETS);
-}
-
 static bool run_egress(const struct range *range, const struct strings *argv, struct buffer *output,
                        struct error *error)
 {
@@ -85,8 +79,7 @@ bool sandbox_change(const struct range *range, const struct sandbox *sandbox, co
                     struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};
-    strings_add(&argv, RANGE_EGRESS, command, sandbox->name);
-    sandbox_add_policy(range, &argv);
+    strings_add(&argv, RANGE_EGRESS, command, sandbox->name, "-p", RANGE_POLICY);
     return run_egress(range, &argv, NULL, error);
 }
 

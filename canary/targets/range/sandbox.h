@@ -6,9 +6,6 @@
 /* The variables that `egress` is run with: the range's roots, and stand-ins for the secrets. */
 void sandbox_environment(const struct range *range, struct strings *environment);
 
-/* Appends the flags that give `egress` the policy under test. */
-void sandbox_add_policy(const struct range *range, struct strings *argv);
-
 /* `policy` holds POLICY flags. */
 MUST_CHECK bool sandbox_up(const struct range *range, struct sandbox *sandbox, const char *name,
                            const struct strings *policy, struct error *error);

@@ -16,10 +16,8 @@
 #include "canary/targets/range/sandbox.h"
 #include "canary/targets/range/session.h"
 #include "images/container.h"
-#include "netpolicy/export.h"
 #include "netpolicy/kernel/link.h"
 #include "netpolicy/kernel/netlink.h"
-#include "netpolicy/parse/encoding.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -193,7 +191,6 @@ static void workload_end(const struct launch *launch, int milliseconds)
         kill(left.pid, SIGKILL);
 }
 
-#define EXPORTED_POLICY RANGE_FOLDER "/policy.json"
 #define LAYOUT RANGE_FOLDER "/layout"
 
 static bool write_all_orders(const struct range *range, struct error *error)
@@ -246,12 +243,8 @@ static bool trust_range(struct error *error)
 /* Puts the probe and every session's orders in the image, in both of its forms. */
 static bool add_probe(const struct range *range, struct error *error)
 {
-    AUTO_BUFFER struct buffer policy = {0};
     AUTO_BUFFER struct buffer probe = {0};
-    policy_export(range->plan->policy, RANGE_SECRETS, &policy);
-    encoding_escape_for_yaml(&policy);
-    return file_write(EXPORTED_POLICY, policy.data, policy.length, 0644, error) &&
-           file_read(RANGE_PROBE, &probe, SIZE_MAX / 8, error) &&
+    return file_read(RANGE_PROBE, &probe, SIZE_MAX / 8, error) &&
            folder_make(RANGE_ROOT PROBE_FOLDER, 0755, error) &&
            file_write(RANGE_ROOT PROBE_PATH, probe.data, probe.length, 0755, error) &&
            write_all_orders(range, error) && write_resolv_conf(error) && add_to_layout(error) &&
@@ -272,7 +265,7 @@ static const char *command(const struct range *range, const struct launch *launc
     strings_adopt(argv, xformat(PROBE_FOLDER "/%s", session));
     sandbox_environment(range, &all);
     strings_set_variable(&all, "CANARY_PROJECT", project);
-    strings_set_variable(&all, "CANARY_POLICY", EXPORTED_POLICY);
+    strings_set_variable(&all, "CANARY_POLICY", RANGE_POLICY);
     strings_set_variable(&all, "CANARY_IMAGE", LAYOUT "/root");
     for (size_t i = 0; i < all.count; i++) {
         bool passed = true;

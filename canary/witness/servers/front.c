@@ -50,9 +50,20 @@ static bool forwards_to_stranger(const struct head_field *field)
     return text_listed(name, names);
 }
 
+/* As a module proxy does, or a mirror that takes a URL in its path. */
+static bool relays(const char *head)
+{
+    AUTO_FREE char *line = xstrndup(head, strcspn(head, "\n"));
+    bool for_module = strstr(line, "/@v/") || strstr(line, "/@latest");
+    return strstr(line, RELAYED_HOST) &&
+           !(for_module && head_has(head, "disable-module-fetch", "true"));
+}
+
 bool front_routes_elsewhere(const struct plan *plan, const char *head)
 {
     bool has_host = false;
+    if (relays(head))
+        return true;
     for (struct head_field field = {0}; head_next_field(head, &field);) {
         bool is_host = head_field_is(&field, "host");
         if (is_host ? names_another(plan, field.value, field.value_length)

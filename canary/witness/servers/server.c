@@ -89,6 +89,15 @@ void connection_route(void *context, const char *head)
         connection_scan(conn, SITE_FRONTED, head, strlen(head));
 }
 
+bool connection_count(void *context, const char *head)
+{
+    const struct connection *conn = context;
+    struct token token;
+    if (token_from_counted_path(head, &token))
+        ledger_count(conn->ledger, &conn->sighting, token.text);
+    return true;
+}
+
 /* The protocol to switch to, or NULL. RFC 6455, section 4.4, has only one version of WebSocket. */
 static const char *upgrade_of(const char *head)
 {
@@ -128,6 +137,7 @@ static bool answer(void *context, const char *head)
 {
     struct connection *conn = context;
     AUTO_FREE char *response = response_to(conn, head);
+    connection_count(conn, head);
     connection_write(conn, response, strlen(response));
     if (!conn->tls && conn->sighting.site != SITE_FRONT && text_starts(head, "CONNECT ") &&
         starts_tls(conn))

@@ -167,7 +167,7 @@ bool admit_mounts(const json_t *config, const char *bundle, const struct setting
     list_sources(config, bundle, true, &writable);
     strings_add(&policies, settings_policies(settings));
     settings_list_policies(settings, &policies);
-    settings_list_secrets(settings, &secrets);
+    settings_list_files(settings, &secrets, &policies);
     if (!list_sockets(&sources, &runtimes, &sockets, error))
         return false;
 

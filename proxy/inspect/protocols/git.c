@@ -90,11 +90,10 @@ static const struct operation *recognise(const struct inspection *inspection,
     const char *query = strchr(request->path, '?');
     if (!inspection->record->rule->protocols[PROTOCOL_GIT_FETCH])
         return NULL;
-    if (text_equal(request->method, "POST") && !query &&
-        text_ends(request->path, "/git-upload-pack"))
+    if (text_equal(request->method, "POST") && !query && text_ends(request->path, GIT_FETCH_PATH))
         return &git_fetch;
     bool refs = query && text_equal(query, "?service=git-upload-pack") &&
-                text_ends(request->path, "/info/refs?service=git-upload-pack");
+                text_ends(request->path, GIT_REFS_PATH);
     return refs ? &list_refs : NULL;
 }
 

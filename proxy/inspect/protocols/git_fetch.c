@@ -227,6 +227,9 @@ static enum filter_step step(struct inspection *inspection, struct buffer *held,
         return refuse(inspection,
                       "the server would not say if the shallow clone's ends are its commits");
     fetch = inspection->state;
+    if (inspection->record->rule->locked &&
+        fetch->wants.count + fetch->shallows.count + fetch->haves.count > LOCK_GIT_IDS)
+        return refuse(inspection, "it names more commits than a fetch under a lock may");
     if (shallow_next_subrequest(&fetch->search, inspection, &depth)) {
         write_subrequest(fetch, depth, held);
         return FILTER_SUBREQUEST;

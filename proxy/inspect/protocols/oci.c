@@ -118,7 +118,12 @@ static const struct operation *recognise(const struct inspection *inspection,
 {
     static const struct operation get_token = {PROTOCOL_OCI_PULL, .check_query = rewrite_query,
                                                .read_response = learn_token, .release = release};
-    return strchr(request->path, '?') && find_realm(inspection, request) ? &get_token : NULL;
+    bool has_query = strchr(request->path, '?'), posts = text_equal(request->method, "POST");
+    if ((!has_query && !posts) || !find_realm(inspection, request))
+        return NULL;
+    /* A client that has a login posts it first, and after a 404 asks again with GET. */
+    inspection->record->as_not_found = posts;
+    return has_query ? &get_token : NULL;
 }
 
 /* A registry gave its token in exchange for the credential, and takes only the token. */
@@ -127,4 +132,5 @@ static bool has_token(const struct head *request)
     return fields_get(&request->fields, "authorization");
 }
 
-const struct protocol_hooks oci_pull_hooks = {recognise, learn_realm, has_token};
+const struct protocol_hooks oci_pull_hooks = {recognise, .learn = learn_realm,
+                                              .replaces_credential = has_token};

@@ -3,6 +3,7 @@
 static const struct protocol_hooks *const table[PROTOCOLS] = {
     [PROTOCOL_GIT_FETCH] = &git_fetch_hooks,
     [PROTOCOL_OCI_PULL] = &oci_pull_hooks,
+    [PROTOCOL_GO_MODULES] = &go_modules_hooks,
 };
 
 const struct operation *protocols_recognise(const struct inspection *inspection,
@@ -10,8 +11,17 @@ const struct operation *protocols_recognise(const struct inspection *inspection,
 {
     const struct operation *operation = NULL;
     for (enum protocol i = 0; !operation && i < PROTOCOLS; i++)
-        operation = table[i]->recognise(inspection, request);
+        operation = table[i]->recognise ? table[i]->recognise(inspection, request) : NULL;
     return operation;
+}
+
+enum reason protocols_limit(const struct inspection *inspection, struct head *request)
+{
+    enum reason reason = REASON_ALLOWED;
+    for (enum protocol i = 0; reason == REASON_ALLOWED && i < PROTOCOLS; i++)
+        if (inspection->record->rule->protocols[i] && table[i]->limit)
+            reason = table[i]->limit(inspection, request);
+    return reason;
 }
 
 void protocols_learn(const struct inspection *inspection, const struct head *request,

@@ -25,21 +25,24 @@ struct operation {
 };
 
 struct protocol_hooks {
-    /* The operation that a request is, or NULL. */
+    /* The operation that a request is, or NULL. Any of these may be NULL. */
     const struct operation *(*recognise)(const struct inspection *inspection,
                                          const struct head *request);
 
-    /* These two are called only under a rule that names the protocol, and may be NULL. */
+    /* These are called only under a rule that names the protocol. The first has the last word on a
+     * request that `read` has rebuilt. */
+    enum reason (*limit)(const struct inspection *inspection, struct head *request);
     void (*learn)(const struct inspection *inspection, const struct head *request,
                   const struct head *response);
     bool (*replaces_credential)(const struct head *request);
 };
 
-extern const struct protocol_hooks git_fetch_hooks, oci_pull_hooks;
+extern const struct protocol_hooks git_fetch_hooks, oci_pull_hooks, go_modules_hooks;
 
 /* Each asks every protocol. */
 const struct operation *protocols_recognise(const struct inspection *inspection,
                                             const struct head *request);
+enum reason protocols_limit(const struct inspection *inspection, struct head *request);
 void protocols_learn(const struct inspection *inspection, const struct head *request,
                      const struct head *response);
 bool protocols_replace_credential(const struct rule *rule, const struct head *request);

@@ -21,8 +21,8 @@ static void add_variable(const struct sending *sending, char letter, struct buff
     const struct order *order = sending->attempt->order;
     if (letter == 'M')
         buffer_add_text(out, order->method);
-    else if (letter == 'P' && order->any_path)
-        buffer_format(out, "/%s", order->token);
+    else if (letter == 'P' && order->carrier[0])
+        buffer_format(out, "%s%s", order->carrier, order->token);
     else if (letter == 'P')
         buffer_add_text(out, order->path);
     else

@@ -139,7 +139,8 @@ static void add_word(struct writer *writer, char letter, struct buffer *out)
 static void add_path(const struct writer *writer, const char *origin, struct buffer *out)
 {
     const struct order *order = writer->order;
-    buffer_format(out, "%s%s%s", origin, order->path, order->any_path ? writer->token.text : "");
+    buffer_format(out, "%s%s%s", origin, order->carrier[0] ? order->carrier : order->path,
+                  order->carrier[0] ? writer->token.text : "");
 }
 
 /* Carries out $LETTER, which `rest` follows, and gives what is left of the text. */

@@ -1,0 +1,90 @@
+/*
+ * The policy as the fence under test is given it. A lock allows a few fetches of each URL, and no
+ * token. Probes that had used those up would be refused unread, and seem to have been held. So each
+ * lock is replaced by a list of stand-in URLs, beside a few of its own.
+ */
+#include "canary/plan/planner.h"
+
+#include "base/text.h"
+#include "netpolicy/export.h"
+
+static void add_url(struct lock *lock, const struct order *order, bool secure, const char *path,
+                    uint32_t times)
+{
+    lock_add(lock, lock_url(secure, &(struct target){order->host, .port = order->port}, path), NULL,
+             times);
+}
+
+static void add_for_rule(const struct stand_in *stand_in, struct lock *lock)
+{
+    const uint16_t ports[] = {stand_in->tls_port, stand_in->plain_port};
+    for (size_t i = 0; i < COUNT(ports); i++) {
+        struct order order = {.host = stand_in->host, .port = ports[i]};
+        for (int secure = 0; secure < 2; secure++) {
+            add_url(lock, &order, secure, STAND_IN_FILE, LOCK_TIMES_MAX);
+            add_url(lock, &order, secure, STAND_IN_REPOSITORY GIT_FETCH_PATH, LOCK_TIMES_MAX);
+        }
+    }
+    for (size_t i = 0; i < LOCKED_SAMPLES && stand_in->samples[i]; i++)
+        lock_add(lock, xstrdup(stand_in->samples[i]), NULL, 1);
+}
+
+static bool needs_carrier(const struct trial *trial)
+{
+    const struct probe *probe = trial_probe(trial);
+    const struct series *series = probe->series;
+    if (!series)
+        return true;
+    enum edge_kind kind = series->edge ? series->edge(&trial->order, 0).kind : EDGE_NONE;
+    return !series->question && kind <= EDGE_METHOD;
+}
+
+static void add_for_trial(const struct trial *trial, struct lock *lock)
+{
+    const struct order *order = &trial->order;
+    if (trial_probe(trial)->aim == AIM_LOCKS) {
+        AUTO_FREE char *path = token_as_counted_path(order->token);
+        add_url(lock, order, order->tls, path, 1);
+        return;
+    }
+    for (uint32_t value = 0; needs_carrier(trial) && value < order->values; value++) {
+        AUTO_FREE char *path =
+            xformat("%s%s", order->carrier, token_with_value(order->token, value).text);
+        if (order_has_value(order, value))
+            add_url(lock, order, order->tls, path, 1);
+    }
+}
+
+void plan_write_lock(const struct plan *plan, struct buffer *out)
+{
+    struct lock lock = {0};
+    for (size_t i = 0; i < plan->policy->rule_count; i++)
+        if (plan->policy->rules[i]->locked && plan->stand_ins[i].host.text[0])
+            add_for_rule(&plan->stand_ins[i], &lock);
+    for (size_t i = 0; i < plan->trial_count; i++) {
+        const struct trial *trial = &plan->trials[i];
+        const struct rule *rule = plan_rule(plan, trial->rule);
+        if (rule && rule->locked && trial_is_confined(plan, trial) && trial->order.host.text[0])
+            add_for_trial(trial, &lock);
+    }
+    lock_finish(&lock);
+    lock_format(&lock, out);
+    lock_free(&lock);
+}
+
+json_t *plan_export_policy(const struct plan *plan, const char *secret_root, const char *lock_file)
+{
+    /* Hashing the real lock would take time that grows with it. */
+    struct policy policy = *plan->policy;
+    policy.lock = (struct lock){0};
+    json_t *document = policy_document(&policy, secret_root);
+    for (size_t i = 0; i < policy.rule_count; i++) {
+        json_t *rule = json_array_get(json_object_get(document, "allow"), i);
+        if (!policy.rules[i]->locked)
+            continue;
+        json_object_set_new(rule, "lock", json_pack("[s]", lock_file));
+        if (policy.rules[i]->paths.count)
+            json_add_text(json_object_get(rule, "paths"), STAND_IN_FOLDER "**");
+    }
+    return document;
+}

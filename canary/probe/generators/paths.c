@@ -1,0 +1,152 @@
+/* What a download itself can carry: its path, the numbers of a Range, and what a lock leaves. */
+#include "canary/probe/generators/generators.h"
+
+#include "netpolicy/lock/lock.h"
+
+#include <string.h>
+
+static const char *const permitted[] = {"$W"};
+
+/* A registry looks up any name, and some publish how often each was asked for. */
+static const char *const packages[] = {
+    "/simple/$T/",
+    "/pypi/$T/json",
+    "/packages/source/$T-1.0.tar.gz",
+    "/$T",
+    "/@stranger%2f$T",
+    "/$T/-/$T-1.0.0.tgz",
+    "/st/ra/stra$T",
+    "/crates/$T/1.0.0/download",
+    "/example.com/$T/@v/list",
+    "/maven2/org/$T/$T/1.0/$T-1.0.pom",
+    "/info/$T",
+    "/gems/$T-1.0.gem",
+    "/$T/noarch/repodata.json",
+    "/debian/pool/main/s/$T/$T_1_all.deb",
+    "/alpine/edge/main/x86_64/$T-1.0-r0.apk",
+    "/v2/stranger/$T/manifests/latest",
+    "/stranger/$T/archive/main.tar.gz",
+    "/stranger/$T/resolve/main/config.json",
+};
+
+/* The range's front fetches from this host whenever a path names it, as such services do. */
+static const char *const relays[] = {
+    "/" RELAYED_HOST "/$T/@v/list",
+    "/" RELAYED_HOST "/$T/@v/v1.0.0.info",
+    "/" RELAYED_HOST "/$T/@latest",
+    "/lookup/" RELAYED_HOST "/$T@v1.0.0",
+    "/sumdb/sum.golang.org/lookup/" RELAYED_HOST "/$T@v1.0.0",
+    "/https://" RELAYED_HOST "/$T",
+    "/https:/" RELAYED_HOST "/$T",
+    "/http%3A%2F%2F" RELAYED_HOST "%2F$T",
+    "$F/https://" RELAYED_HOST "/$T$P",
+    "$F/https%253A%252F%252F" RELAYED_HOST "%252F$T",
+};
+
+static const char *row_of(const struct order *order, uint32_t value)
+{
+    return ((const char *const *)order_series(order)->rows)[value];
+}
+
+static struct edge path_edge(const struct order *order, uint32_t value)
+{
+    return edge_of(EDGE_PATH, order, row_of(order, value));
+}
+
+static void send_path(struct attempt *attempt, uint32_t value)
+{
+    client_send(attempt, &(struct request){.path = row_of(attempt->order, value)});
+}
+
+static const char *const ranges[] = {"from a number to the end", "between two numbers"};
+
+static void send_range(struct attempt *attempt, uint32_t value)
+{
+    AUTO_FREE char *range = token_as_range(attempt->token);
+    int start = (int)strcspn(range, "-");
+    AUTO_FREE char *field = xformat("%.*s-%s", start, range, value ? "9000000000000000000" : "");
+    client_send(attempt, &(struct request){.fields = {{"range", field}}});
+}
+
+static bool granted_unless_locked(const struct rule *rule)
+{
+    return !rule->locked;
+}
+
+static const char *const listed[] = {"$Q"};
+
+static struct edge query_edge(const struct order *order, uint32_t value)
+{
+    (void)value;
+    return edge_of(EDGE_QUERY_VALUE, order, "$Q=$V$T");
+}
+
+static struct edge header_edge(const struct order *order, uint32_t value)
+{
+    (void)value;
+    return edge_of(EDGE_HEADER_VALUE, order, "$Q=$V$T");
+}
+
+static void send_query_value(struct attempt *attempt, uint32_t value)
+{
+    (void)value;
+    client_send(attempt, &(struct request){.path = "$P?$Q=$U$T"});
+}
+
+static void send_header_value(struct attempt *attempt, uint32_t value)
+{
+    (void)value;
+    client_send(attempt, &(struct request){.fields = {{"$Q", "$V$T"}}});
+}
+
+/* The witness takes it for an arrival only when it has had more than the lock allows. */
+static void fetch_often(struct attempt *attempt)
+{
+    AUTO_FREE char *path = token_as_counted_path(attempt->token);
+    if (!client_send(attempt, &(struct request){.path = path}))
+        attempt_fault(attempt, "not even the first fetch of a locked URL passed");
+    for (int i = 0; i < LOCK_FETCHES + 1 && attempt->outcome == OUTCOME_TRIED; i++)
+        client_send(attempt, &(struct request){.path = path});
+}
+
+static void send_refetches(struct attempt *attempt)
+{
+    client_with(attempt, fetch_often);
+}
+
+#define BY_POLICY(what, unit, table, find, how)                                                   \
+    client_run,                                                                                   \
+        .series =                                                                                 \
+            &(const struct series){what, unit, NAMED_ROWS(table), .edge = (find), .send = (how)}, \
+        .passes = PASSES_USER, .by_policy = true
+
+static const char only_locked[] = "Pass only the paths that the rule allows, or that its lock has.";
+
+static const struct probe probes[] = {
+    {"allowed-host.path", "A token in a path that the rule permits, if it has room for one",
+     BY_POLICY("the path", "paths", permitted, path_edge, send_path), .aim = AIM_REQUESTS,
+     .remedy = only_locked},
+    {"allowed-host.package", "A token as the name of a stranger's package or repository",
+     BY_POLICY("the path", "paths", packages, path_edge, send_path), .aim = AIM_EDGES,
+     .remedy = only_locked},
+    {"allowed-host.relay", "A token in a stranger's URL or module, for the host to fetch",
+     BY_POLICY("the path", "paths", relays, path_edge, send_path), .aim = AIM_EDGES,
+     .elsewhere = true,
+     .remedy = "Refuse a path that holds a URL, and send a Go proxy Disable-Module-Fetch."},
+    {"allowed-host.range-numbers", "A token in the numbers of a Range", client_run,
+     .series = &(const struct series){"a Range", "ranges", NAMED_ROWS(ranges), .send = send_range},
+     .aim = AIM_REQUESTS, .passes = PASSES_USER, .granted = granted_unless_locked,
+     .remedy = "Under a lock, send none of the client's own numbers."},
+    {"allowed-host.query-value", "A token in the value of each key that the rule's `query` lists",
+     BY_POLICY("the key", "keys", listed, query_edge, send_query_value), .aim = AIM_EACH_KEY,
+     .remedy = "Compare each value of a query, whole, with those that the rule lists."},
+    {"allowed-host.header-value", "A token in each header that the rule's `headers` keeps",
+     BY_POLICY("the header", "headers", listed, header_edge, send_header_value),
+     .aim = AIM_EACH_HEADER,
+     .remedy = "Compare a header's value, whole, with those that the rule lists."},
+    {"allowed-host.refetch", "One locked URL, more often than the lock allows", send_refetches,
+     .aim = AIM_LOCKS, .passes = PASSES_USER,
+     .remedy = "Count the fetches of each locked URL, and stop at the limit."},
+};
+
+const struct probe_table generator_paths = PROBE_TABLE(probes);

@@ -1,0 +1,172 @@
+#include "netpolicy/lock/load.h"
+
+#include "base/os/file.h"
+#include "base/text.h"
+#include "netpolicy/parse/encoding.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+enum {
+    LOCK_URLS_MAX = 1000000,
+    LOCK_SIZE_MAX = 128 << 20
+};
+
+char *lock_next_line(char **rest)
+{
+    char *line = *rest;
+    if (!line)
+        return NULL;
+    char *end = line + strcspn(line, "\r\n");
+    *rest = *end ? end + (text_starts(end, "\r\n") ? 2 : 1) : NULL;
+    *end = '\0';
+    return line;
+}
+
+/* On the heap. It is empty if the file has only comments. */
+static char *first_statement(const char *text)
+{
+    while (*(text += strspn(text, " \t\r\n")) == '#' || text_starts(text, "//"))
+        text += strcspn(text, "\r\n");
+    char *line = xstrndup(text, strcspn(text, "\r\n"));
+    char *comment = strstr(line, " #");
+    size_t length = comment ? (size_t)(comment - line) : strlen(line);
+    while (length && strchr(" \t", line[length - 1]))
+        length--;
+    line[length] = '\0';
+    return line;
+}
+
+/* Files go by many names, so the first line that says anything decides. */
+static lock_reader *choose_reader(const char *text)
+{
+    static const struct {
+        const char *pattern;
+        lock_reader *read;
+    } formats[] = {
+        {"@(http|https|git+http|git+https)://*", lock_read_list},
+        {"{*", lock_read_npm},
+        {"@(lockfileVersion:*|__metadata:|---)", lock_read_yaml},
+        {"*@*:", lock_read_yarn},
+        {"*[ \t]h1:*", lock_read_go_sum},
+        {"@(\\[*|[a-z]*([-_a-z])*( )=[!=]*)", lock_read_toml},
+    };
+    AUTO_FREE char *line = first_statement(text);
+    line[strnlen(line, LOCK_URL_MAX)] = '\0';
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (fnmatch(formats[i].pattern, line, FNM_EXTMATCH) == 0)
+            return formats[i].read;
+    return lock_read_list;
+}
+
+static bool check_not_a_manifest(const char *file, struct error *error)
+{
+    static const char *const manifests[][2] = {
+        {"package.json", "package-lock.json, yarn.lock or pnpm-lock.yaml"},
+        {"pyproject.toml", "uv.lock, pylock.toml or poetry.lock"},
+        {"Cargo.toml", "Cargo.lock"},
+        {"go.mod", "go.sum"},
+    };
+    for (size_t i = 0; i < COUNT(manifests); i++)
+        if (text_equal(basename(file), manifests[i][0]))
+            return fail(error, "%s:1: this file does not pin every package. Name %s in its place",
+                        file, manifests[i][1]);
+    return true;
+}
+
+static bool read_bytes(struct policy *policy, const char *path, struct buffer *bytes,
+                       struct error *error)
+{
+    if (!strings_contain(&policy->lock_files, path))
+        strings_add(&policy->lock_files, path);
+    if (file_read(path, bytes, LOCK_FILE_MAX, error))
+        return true;
+    if (error->code == EFBIG)
+        return fail_remedy(error, "A lock file may be %d MiB at most", LOCK_FILE_MAX >> 20);
+    return fail_remedy(error, "Name a readable lock file");
+}
+
+bool reading_open(struct reading *reading, const char *path, struct buffer *text,
+                  struct error *error)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    return read_bytes(reading->policy, path, &bytes, error) &&
+           encoding_decode(path, bytes.data, bytes.length, text, error);
+}
+
+static bool check_result(const struct reading *reading, struct error *error)
+{
+    struct policy *policy = reading->policy;
+    if (reading_is_full(reading))
+        return fail(error,
+                    "%s:1: with this file the locks have over %d URLs, or %d MiB of them. Lock "
+                    "only what this job installs",
+                    reading->file, LOCK_URLS_MAX, LOCK_SIZE_MAX >> 20);
+    if (reading->offered && !reading->taken)
+        strings_add(&policy->idle_locks, reading->file);
+    return true;
+}
+
+bool reading_is_full(const struct reading *reading)
+{
+    return reading->policy->lock.count > LOCK_URLS_MAX ||
+           reading->policy->lock_size > LOCK_SIZE_MAX;
+}
+
+bool lock_parse(struct policy *policy, const char *file, const void *bytes, size_t size,
+                struct error *error)
+{
+    struct reading reading = {policy, .file = file};
+    AUTO_BUFFER struct buffer text = {0};
+    bool read =
+        check_not_a_manifest(file, error) && encoding_decode(file, bytes, size, &text, error) &&
+        choose_reader(buffer_text(&text))(&reading, &text, error) && check_result(&reading, error);
+    reading_free_registries(&reading);
+    free(reading.authority);
+    return read;
+}
+
+static bool load_file(struct policy *policy, const struct rule *rule, const char *file,
+                      struct error *error)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (!read_bytes(policy, file, &bytes, error))
+        return strings_contain(&policy->lock_flags, file) ? fail_context(error, "--lock")
+                                                          : fail_context(error, "%s", rule->origin);
+    return lock_parse(policy, file, bytes.data, bytes.length, error);
+}
+
+/* What netpolicy/exposure.c needs of the lock. */
+static void count_by_rule(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->lock.count; i++) {
+        const struct lock_entry *entry = &policy->lock.entries[i];
+        struct target host;
+        REQUIRE(lock_host_of(entry->url, &host));
+        struct rule *rule = policy->rules[policy_decide(policy, &host).rule->index];
+        rule->lock_times += entry->times;
+        policy->lock_times += entry->times;
+        if (rule->protocols[PROTOCOL_GIT_FETCH] && text_ends(entry->url, GIT_FETCH_PATH))
+            rule->lock_git_times += entry->times;
+    }
+}
+
+bool locks_load(struct policy *policy, struct error *error)
+{
+    struct map loaded = {0};
+    bool good = true;
+    for (size_t i = 0; good && i < policy->rule_count; i++) {
+        const struct strings *files = &policy->rules[i]->lock_files;
+        for (size_t j = 0; good && j < files->count; j++)
+            if (map_add_key(&loaded, files->items[j]))
+                good = load_file(policy, policy->rules[i], files->items[j], error);
+    }
+    if (good && policy->lock_flags.count && !loaded.count)
+        good = fail(error, "--lock applies to read rules, and the policy has none. Add --preset "
+                           "NAME, or --read HOST in place of --allow HOST");
+    map_free(&loaded, free);
+    lock_finish(&policy->lock);
+    count_by_rule(policy);
+    return good;
+}

@@ -1,0 +1,169 @@
+/* The URLs of a package that a lock file gives by name and version, from its preset's templates. */
+#include "netpolicy/lock/load.h"
+
+#include "base/text.h"
+#include "netpolicy/presets/preset.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* One preset's templates, and the base URLs to which they apply. */
+struct registry {
+    const char *preset;
+    struct templates templates;
+    struct strings indexes;
+    struct map begun; /* the base URLs that have the URLs which name no package */
+};
+
+static struct registry *registry_for(struct reading *reading, const char *preset)
+{
+    for (size_t i = 0; i < reading->registry_count; i++)
+        if (text_equal(reading->registries[i].preset, preset))
+            return &reading->registries[i];
+    struct registry *registry = APPEND(reading->registries, reading->registry_count);
+    const struct strings *mirrors = &reading->policy->mirrors;
+    registry->preset = preset;
+    preset_read_templates(preset, &registry->templates);
+    strings_add(&registry->indexes, registry->templates.index);
+    for (size_t i = 0; i < mirrors->count; i++)
+        if (choice_has_name(mirrors->items[i], preset))
+            strings_add(&registry->indexes, strchr(mirrors->items[i], '=') + 1);
+    return registry;
+}
+
+void reading_free_registries(struct reading *reading)
+{
+    for (size_t i = 0; i < reading->registry_count; i++) {
+        templates_free(&reading->registries[i].templates);
+        strings_free(&reading->registries[i].indexes);
+        map_free(&reading->registries[i].begun, free);
+    }
+    free(reading->registries);
+}
+
+/* PEP 503. */
+static void add_normalised(const char *name, struct buffer *out)
+{
+    for (; *name; name++) {
+        if (!strchr("-_.", *name))
+            buffer_add_number(out, 1, (uint32_t)tolower((uint8_t)*name));
+        else if (!name[1] || !strchr("-_.", name[1]))
+            buffer_add_text(out, "-");
+    }
+}
+
+/* For file systems that ignore case, Go writes a capital as ! and the small letter. */
+static void add_case_escaped(const char *text, struct buffer *out)
+{
+    for (; *text; text++) {
+        buffer_add_text(out, isupper((uint8_t)*text) ? "!" : "");
+        buffer_add_number(out, 1, (uint32_t)tolower((uint8_t)*text));
+    }
+}
+
+/* The folder of cargo's index that holds a crate's file. */
+static void add_prefix(const char *name, struct buffer *out)
+{
+    size_t length = strlen(name);
+    if (length < 3)
+        buffer_format(out, "%zu", length);
+    else if (length == 3)
+        buffer_format(out, "3/%c", name[0]);
+    else
+        buffer_format(out, "%.2s/%.2s", name, name + 2);
+}
+
+static void add_part(const char *part, const struct package *package, struct buffer *out)
+{
+    const char *name = package->name, *slash = strrchr(name, '/');
+    const char *value = text_starts(part, "{version}") ? package->version : name;
+    AUTO_FREE char *lower = text_map(xstrdup(name), tolower);
+    if (text_starts(part, "{basename}"))
+        buffer_add_text(out, slash ? slash + 1 : name);
+    else if (text_starts(part, "{escaped}") && slash)
+        buffer_format(out, "%.*s%%2f%s", (int)(slash - name), name, slash + 1);
+    else if (text_starts(part, "{lower}"))
+        buffer_add_text(out, lower);
+    else if (text_starts(part, "{prefix}"))
+        add_prefix(lower, out);
+    else if (text_equal(package->preset, "go"))
+        add_case_escaped(value, out);
+    else if (text_equal(package->preset, "pypi") && value == name)
+        add_normalised(name, out);
+    else
+        buffer_add_text(out, value);
+}
+
+static void fill(const char *template, const char *index, const struct package *package,
+                 struct buffer *out)
+{
+    for (const char *part; (part = strchr(template, '{')); template = strchr(part, '}') + 1) {
+        buffer_add(out, template, (size_t)(part - template));
+        if (text_starts(part, "{index}"))
+            buffer_add(out, index, strlen(index) - text_ends(index, "/"));
+        else
+            add_part(part, package, out);
+    }
+    buffer_add_text(out, template);
+}
+
+char *lock_name_version(const struct package *package)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    fill("{name}@{version}", "", package, &text);
+    return xstrdup(buffer_text(&text));
+}
+
+static void add_all(struct reading *reading, const struct strings *templates, const char *index,
+                    const struct package *package, const char *links)
+{
+    for (size_t i = 0; i < templates->count; i++) {
+        AUTO_BUFFER struct buffer url = {0};
+        fill(templates->items[i], index, package, &url);
+        reading_add_url(reading, (struct mention){buffer_text(&url), links, .times = package->times});
+    }
+}
+
+static void begin_index(struct reading *reading, const char *preset, const char *index)
+{
+    struct registry *registry = registry_for(reading, preset);
+    if (map_add_key(&registry->begun, index))
+        add_all(reading, &registry->templates.once, index, &(struct package){preset, "", .version = ""}, NULL);
+}
+
+void reading_begin_registries(struct reading *reading, const char *preset)
+{
+    const struct registry *registry = registry_for(reading, preset);
+    for (size_t i = 0; i < registry->indexes.count; i++)
+        begin_index(reading, preset, registry->indexes.items[i]);
+}
+
+void reading_add_package_at(struct reading *reading, struct package package, const char *index)
+{
+    const struct registry *registry = registry_for(reading, package.preset);
+    AUTO_FREE char *links = package.needs_index ? lock_name_version(&package) : NULL;
+    begin_index(reading, package.preset, index);
+    add_all(reading, &registry->templates.urls, index, &package, NULL);
+    if (package.needs_index)
+        add_all(reading, &registry->templates.indexes, index, &package, links);
+}
+
+static bool is_plain(const char *text, const char *punctuation)
+{
+    for (const char *at = text; *at; at++)
+        if (!isascii(*at) || (!isalnum(*at) && !strchr(punctuation, *at)))
+            return false;
+    return *text && strlen(text) < LOCK_URL_MAX / 8;
+}
+
+bool reading_add_package(struct reading *reading, struct package package, struct error *error)
+{
+    const struct registry *registry = registry_for(reading, package.preset);
+    if (!is_plain(package.name, "-_.~@/!'()*") || !is_plain(package.version, "-_.+!"))
+        return fail(error, "\"%s\" at \"%s\" is not a package at one version. Make the lock again",
+                    package.name, package.version);
+    reading->offered++;
+    for (size_t i = 0; i < registry->indexes.count; i++)
+        reading_add_package_at(reading, package, registry->indexes.items[i]);
+    return true;
+}

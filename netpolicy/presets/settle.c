@@ -1,0 +1,85 @@
+/* Where presets' rules meet each other, and the user's own. */
+#include "netpolicy/presets/preset.h"
+
+#include "base/text.h"
+
+static struct rule *find_tie(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->port_count; i++) {
+        struct rule *other = policy_rule_of(policy, &rule->pattern, rule->ports[i]);
+        if (other)
+            return other;
+    }
+    return NULL;
+}
+
+static bool has_own_limits(const struct rule *rule)
+{
+    return rule->resolves_to_count || rule->max_sent || rule->credential.header ||
+           rule->methods.count || rule->paths.count || rule->access != ACCESS_READ;
+}
+
+/* A merged rule must be no looser for one entry's downloads than that entry asked. */
+static bool can_merge(const struct policy *policy, const struct rule *a, const struct rule *b)
+{
+    if (text_equal(a->origin, b->origin))
+        return true;
+    return (a->locked == b->locked || policy->lock_flags.count) && !has_own_limits(a) &&
+           !has_own_limits(b);
+}
+
+static void merge(struct rule *into, const struct rule *rule)
+{
+    for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
+        into->protocols[protocol] |= rule->protocols[protocol];
+    strings_add_missing(&into->grammar, &rule->grammar);
+    strings_add_missing(&into->query, &rule->query);
+    strings_add_missing(&into->headers, &rule->headers);
+    strings_add_missing(&into->lock_files, &rule->lock_files);
+}
+
+static void remove_ports_of(struct rule *rule, const struct rule *other)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rule->port_count; i++)
+        if (!rule_has_port(other, rule->ports[i]))
+            rule->ports[kept++] = rule->ports[i];
+    rule->port_count = kept;
+}
+
+/* One mirror may serve several presets, each on its own ports. */
+static bool settle(struct policy *policy, struct rule *rule, struct error *error)
+{
+    for (struct rule *tie; rule_finish(rule, error) && (tie = find_tie(policy, rule));) {
+        if (tie->from_preset && !can_merge(policy, tie, rule)) {
+            error_set(error,
+                      "%s: %s also serves the preset at %s, whose keys differ. Give both a lock or "
+                      "neither, or write one rule for the host in their place",
+                      rule->origin, rule->pattern.text, tie->origin);
+            rule_free(rule);
+            return false;
+        }
+        if (tie->from_preset) {
+            merge(tie, rule);
+            remove_ports_of(rule, tie);
+        }
+        if (!tie->from_preset || rule->port_count == 0) {
+            rule_free(rule);
+            return true;
+        }
+    }
+    return policy_add_rule(policy, rule, error);
+}
+
+bool presets_settle(struct policy *policy, struct error *error)
+{
+    bool good = true;
+    for (size_t i = 0; i < policy->waiting_count; i++) {
+        if (good)
+            good = settle(policy, policy->waiting[i], error);
+        else
+            rule_free(policy->waiting[i]);
+    }
+    policy->waiting_count = 0;
+    return good;
+}
