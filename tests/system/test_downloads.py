@@ -1,16 +1,14 @@
 """Real clients download from real servers under `read`, with no set-up for trust or a proxy."""
 import base64
 import hashlib
-import io
 import json
 import os
 import shutil
-import tarfile
-import zipfile
 
 import pytest
 
 from daemons import git_backend, registry
+from packages import tarball, zipped
 from world import OK, sh
 
 URL = "https://ok.example.com"
@@ -21,16 +19,6 @@ GIT = ["git", "-c", "user.name=t", "-c", "user.email=t@no.test"]
 def put(front, name, data):
     (front.www / name).parent.mkdir(parents=True, exist_ok=True)
     (front.www / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-
-
-def tarball(files):
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w:gz") as archive:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    return data.getvalue()
 
 
 def succeed(result):
@@ -44,14 +32,10 @@ def only_read(front):
 
 
 def publish_wheel(front):
-    wheel = io.BytesIO()
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("demo.py", "")
-        for name, text in {"METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1",
-                           "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true",
-                           "RECORD": ""}.items():
-            archive.writestr(f"demo-1.dist-info/{name}", text)
-    put(front, "demo-1-py3-none-any.whl", wheel.getvalue())
+    put(front, "demo-1-py3-none-any.whl", zipped({
+        "demo.py": "", "demo-1.dist-info/RECORD": "",
+        "demo-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1",
+        "demo-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true"}))
     put(front, "simple/demo/index.html", '<a href="/demo-1-py3-none-any.whl">demo</a>')
 
 
