@@ -32,7 +32,8 @@ def pytest_sessionstart():
 
 # One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
 # So of the files that run it in most tests, a sanitized build gets only the tests named here. They
-# share one full run.
+# share one full run. The same goes for the tests that run a package manager against `mirrors`.
+COSTLY = {"image", "mirrors"}
 SANITIZED_ONLY = {
     "test_canary.py": ["only_reads", "no_fence_at_all", "bad_input", "never_ran", "admits_anyone"],
     "test_holes.py": [], "test_holes_sound.py": ["stray_packet"], "test_log.py": [],
@@ -41,6 +42,7 @@ SANITIZED_ONLY = {
     "test_signing.py": ["[leaked", "[quick"],
     "test_ci.py": [], "test_examples.py": [], "test_image_probes.py": ["python"],
     "test_project_probes.py": ["guards_nothing", "failed_run"],
+    "test_lock_clients.py": ["[pip]", "[npm]"],
     "test_install.py": [], "test_runners.py": ["chroot_leaks"], "test_selftest.py": []}
 
 
@@ -57,7 +59,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "image" in item.fixturenames:
             item.add_marker("image")
-    kept = {item for item in items if not is_sanitized() or "image" not in item.fixturenames
+    kept = {item for item in items if not is_sanitized() or COSTLY.isdisjoint(item.fixturenames)
             or any(words in item.name for words in SANITIZED_ONLY.get(item.path.name, [""]))}
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
