@@ -5,7 +5,6 @@
 #include "netpolicy/parse/encoding.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
 enum {
@@ -38,26 +37,29 @@ static char *first_statement(const char *text)
     return line;
 }
 
+static bool is_toml(const char *line)
+{
+    size_t key = strspn(line, "abcdefghijklmnopqrstuvwxyz-_");
+    const char *rest = line + key + strspn(line + key, " \t");
+    return line[0] == '[' || (key && rest[0] == '=' && rest[1] != '=');
+}
+
 /* Files go by many names, so the first line that says anything decides. */
 static lock_reader *choose_reader(const char *text)
 {
-    static const struct {
-        const char *pattern;
-        lock_reader *read;
-    } formats[] = {
-        {"@(http|https|git+http|git+https)://*", lock_read_list},
-        {"{*", lock_read_npm},
-        {"@(lockfileVersion:*|__metadata:|---)", lock_read_yaml},
-        {"*@*:", lock_read_yarn},
-        {"*[ \t]h1:*", lock_read_go_sum},
-        {"@(\\[*|[a-z]*([-_a-z])*( )=[!=]*)", lock_read_toml},
-    };
     AUTO_FREE char *line = first_statement(text);
-    line[strnlen(line, LOCK_URL_MAX)] = '\0';
-    for (size_t i = 0; i < COUNT(formats); i++)
-        if (fnmatch(formats[i].pattern, line, FNM_EXTMATCH) == 0)
-            return formats[i].read;
-    return lock_read_list;
+    if (lock_is_url(line))
+        return lock_read_list;
+    if (line[0] == '{')
+        return lock_read_npm;
+    if (text_starts(line, "lockfileVersion:") || text_starts(line, "__metadata:") ||
+        text_equal(line, "---"))
+        return lock_read_yaml;
+    if (strchr(line, '@') && text_ends(line, ":"))
+        return lock_read_yarn;
+    if (strstr(line, " h1:") || strstr(line, "\th1:"))
+        return lock_read_go_sum;
+    return is_toml(line) ? lock_read_toml : lock_read_list;
 }
 
 static bool check_not_a_manifest(const char *file, struct error *error)
