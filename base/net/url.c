@@ -27,13 +27,16 @@ char *url_unescape(const char *text, size_t length)
 char *url_make_ascii(const char *text)
 {
     AUTO_BUFFER struct buffer out = {0};
-    for (; *text; text++) {
-        if ((uint8_t)*text > ' ' && (uint8_t)*text < 127)
-            buffer_add(&out, text, 1);
-        else
-            buffer_format(&out, "%%%02X", (uint8_t)*text);
+    for (size_t plain = 0;; text += plain + 1, plain = 0) {
+        while ((uint8_t)text[plain] > ' ' && (uint8_t)text[plain] < 127)
+            plain++;
+        if (!text[plain] && out.length == 0)
+            return xstrdup(text);
+        buffer_add(&out, text, plain);
+        if (!text[plain])
+            return xstrdup(buffer_text(&out));
+        buffer_format(&out, "%%%02X", (uint8_t)text[plain]);
     }
-    return xstrdup(buffer_text(&out));
 }
 
 static char *join(const char *reference, const char *base_path)

@@ -1,9 +1,9 @@
 /* The locks of npm, Yarn and pnpm. */
 #include "netpolicy/lock/load.h"
 
-#include "base/json.h"
 #include "base/net/url.h"
 #include "base/text.h"
+#include "netpolicy/lock/tree.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -32,26 +32,12 @@ static uint32_t count_place(struct npm_lock *lock, const char *name, const char 
     return place->count = 1;
 }
 
-static void add_other_urls(struct reading *reading, json_t *value)
-{
-    const char *key;
-    json_t *item;
-    size_t i;
-    if (json_is_string(value))
-        reading_add_url(reading, (struct mention){.url = json_string_value(value)});
-    json_array_foreach (value, i, item)
-        add_other_urls(reading, item);
-    json_object_foreach (value, key, item)
-        if (!text_equal(key, "resolved"))
-            add_other_urls(reading, item);
-}
-
 /* npm sends what the lock resolves at the public registry to the configured one. */
-static bool read_place(struct npm_lock *lock, const char *name, const json_t *place,
+static bool read_place(struct npm_lock *lock, const char *name, const struct node *place,
                        struct error *error)
 {
-    const char *resolved = json_get_text(place, "resolved");
-    const char *version = json_get_text(place, "version");
+    const char *resolved = tree_text(place, "resolved");
+    const char *version = tree_text(place, "version");
     AUTO_FREE char *alias = text_starts(version, "npm:") ? xstrdup(version + strlen("npm:")) : NULL;
     char *at = alias ? strrchr(alias, '@') : NULL;
     if (at) {
@@ -60,37 +46,38 @@ static bool read_place(struct npm_lock *lock, const char *name, const json_t *pl
         version = at + 1;
     }
     uint32_t times = count_place(lock, name, version);
-    bool taken = reading_add_url(lock->reading, (struct mention){resolved, .times = times});
-    bool bundled = json_is_true(json_object_get(place, "inBundle")) ||
-                   json_is_true(json_object_get(place, "bundled"));
+    /* The whole tree's URLs are added later, once each. */
+    bool taken = times > 1
+                     ? reading_add_url(lock->reading, (struct mention){resolved, .times = times})
+                     : reading_takes_url(lock->reading, resolved);
+    bool bundled = text_equal(tree_text(place, "inBundle"), "true") ||
+                   text_equal(tree_text(place, "bundled"), "true");
     if ((taken && !lock->asks_index) || bundled || !isdigit((uint8_t)*version) ||
         (*resolved && !text_starts(resolved, "http")))
         return true;
     struct package package = {"npm", name, version, lock->asks_index || !*resolved, times};
-    return reading_add_package(lock->reading, package, error);
+    return reading_add_package(lock->reading, package, error) || fail_place(error, place);
 }
 
 /* Version 1 nests them. */
-static bool read_dependencies(struct npm_lock *lock, const json_t *parent, struct error *error)
+static bool read_dependencies(struct npm_lock *lock, const struct node *parent, struct error *error)
 {
-    const char *name;
-    const json_t *place;
-    json_object_foreach (json_object_get(parent, "dependencies"), name, place)
-        if (!read_place(lock, name, place, error) || !read_dependencies(lock, place, error))
+    const struct node *map = node_get(parent, "dependencies");
+    for (size_t i = 0; map && map->kind == NODE_MAP && i < map->count; i += 2)
+        if (!read_place(lock, map->items[i].text, &map->items[i + 1], error) ||
+            !read_dependencies(lock, &map->items[i + 1], error))
             return false;
     return true;
 }
 
-static bool read_packages(struct npm_lock *lock, json_t *packages, struct error *error)
+static bool read_packages(struct npm_lock *lock, const struct node *map, struct error *error)
 {
     static const char folder[] = "node_modules/";
-    const char *path;
-    const json_t *place;
-    json_object_foreach (packages, path, place) {
-        const char *name = NULL, *given = json_get_text(place, "name");
-        for (const char *at = path; (at = strstr(at, folder));)
+    for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2) {
+        const char *name = NULL, *given = tree_text(&map->items[i + 1], "name");
+        for (const char *at = map->items[i].text; (at = strstr(at, folder));)
             name = at += strlen(folder);
-        if (name && !read_place(lock, *given ? given : name, place, error))
+        if (name && !read_place(lock, *given ? given : name, &map->items[i + 1], error))
             return false;
     }
     return true;
@@ -98,24 +85,21 @@ static bool read_packages(struct npm_lock *lock, json_t *packages, struct error 
 
 bool lock_read_npm(struct reading *reading, struct buffer *text, struct error *error)
 {
-    json_error_t fault;
-    AUTO_JSON json_t *document = json_loads(buffer_text(text), 0, &fault);
-    if (!document)
-        return fail(error, "%s:%d: invalid JSON: %s. Make the lock again", reading->file,
-                    fault.line, fault.text);
-    if (!json_object_get(document, "lockfileVersion"))
-        return fail(error,
-                    "%s:1: this JSON is not a package-lock.json. For another client, have "
-                    "`egress learn --lock` write a list of URLs",
-                    reading->file);
-    json_t *packages = json_object_get(document, "packages");
+    AUTO_TREE struct tree tree = {0};
+    if (!tree_parse_json(&tree, reading->file, buffer_text(text), error))
+        return false;
+    if (!node_get(&tree.root, "lockfileVersion"))
+        return fail_at(error, &tree.root,
+                       "this JSON is not a package-lock.json. For another client, have "
+                       "`egress learn --lock` write a list of URLs");
+    const struct node *packages = node_get(&tree.root, "packages");
     struct npm_lock lock = {reading, .asks_index = !packages};
     bool read = packages ? read_packages(&lock, packages, error)
-                         : read_dependencies(&lock, document, error);
+                         : read_dependencies(&lock, &tree.root, error);
     map_free(&lock.places, free);
-    add_other_urls(reading, document);
+    reading_add_urls(reading, &tree.root);
     reading_begin_registries(reading, "npm");
-    return read || fail_context(error, "%s", reading->file);
+    return read;
 }
 
 /* The yarn.lock of Yarn 1, which fetches each URL as it is written. */
@@ -137,12 +121,6 @@ bool lock_read_yarn(struct reading *reading, struct buffer *text, struct error *
 
 /* pnpm-lock.yaml, and the yarn.lock of later Yarns. */
 
-static const char *text_in(const struct node *map, const char *key)
-{
-    const struct node *value = map ? node_get(map, key) : NULL;
-    return value && value->text ? value->text : "";
-}
-
 /* The key is NAME@VERSION(PEERS), perhaps after a slash, or before version 6 /NAME/VERSION_PEERS.
  */
 static bool read_pnpm_package(struct reading *reading, const struct node *key,
@@ -156,9 +134,10 @@ static bool read_pnpm_package(struct reading *reading, const struct node *key,
         return true;
     *end++ = '\0';
     end[strcspn(end, "_")] = '\0';
-    const char *tarball = text_in(node_get(entry, "resolution"), "tarball");
+    const char *tarball = tree_text(node_get(entry, "resolution"), "tarball");
     return reading_add_url(reading, (struct mention){.url = tarball}) ||
-           reading_add_package(reading, (struct package){"npm", start, end, .needs_index = true}, error) ||
+           reading_add_package(reading, (struct package){"npm", start, end, .needs_index = true},
+                               error) ||
            fail_place(error, key);
 }
 
@@ -167,7 +146,7 @@ static bool read_yarn_package(struct reading *reading, const struct node *key,
                               const struct node *entry, struct error *error)
 {
     static const char archive[] = "__archiveUrl=";
-    AUTO_FREE char *name = xstrdup(text_in(entry, "resolution"));
+    AUTO_FREE char *name = xstrdup(tree_text(entry, "resolution"));
     char *source = *name ? strchr(name + 1, '@') : NULL;
     if (!source)
         return true;
@@ -183,7 +162,8 @@ static bool read_yarn_package(struct reading *reading, const struct node *key,
     char *version = source + strlen("npm:");
     version[strcspn(version, ":")] = '\0';
     return reading_add_url(reading, (struct mention){.url = url}) ||
-           reading_add_package(reading, (struct package){"npm", name, version, .needs_index = true}, error) ||
+           reading_add_package(reading, (struct package){"npm", name, version, .needs_index = true},
+                               error) ||
            fail_place(error, key);
 }
 

@@ -24,6 +24,7 @@ struct list {
     struct reading *reading;
     struct requirement *requirements;
     size_t count;
+    bool has_unpinned;
     struct strings indexes, link_pages, files;
 };
 
@@ -158,6 +159,7 @@ static bool read_requirement(struct list *list, const struct source *source, cha
                     "or NAME==VERSION. For another client's lock, use `egress learn --lock`",
                     line);
     char *version = find_pin(rest);
+    list->has_unpinned |= !version;
     if (version || !source->constraints)
         *APPEND(list->requirements, list->count) = (struct requirement){
             xstrdup(name), version, xformat("%s:%zu", source->path, source->line)};
@@ -215,7 +217,7 @@ static bool add_pinned(const struct list *list, const struct requirement *requir
     struct package package = {"pypi", requirement->name, requirement->version, .needs_index = true};
     if (!reading_add_package(list->reading, package, error))
         return fail_context(error, "%s", requirement->place);
-    AUTO_FREE char *links = lock_name_version(&package);
+    AUTO_FREE char *links = list->link_pages.count ? lock_name_version(&package) : NULL;
     for (size_t i = 0; i < list->indexes.count; i++)
         reading_add_package_at(list->reading, package, list->indexes.items[i]);
     for (size_t i = 0; i < list->link_pages.count; i++)
@@ -246,8 +248,8 @@ static bool add_requirements(const struct list *list, struct error *error)
     struct map pinned = {0};
     bool good = true;
     for (const struct requirement *one = list->requirements; good && one < end; one++) {
-        AUTO_FREE char *name = normalise(one);
-        if (one->version && (good = add_pinned(list, one, error)))
+        AUTO_FREE char *name = list->has_unpinned ? normalise(one) : NULL;
+        if (one->version && (good = add_pinned(list, one, error)) && name)
             map_add_key(&pinned, name);
     }
     for (const struct requirement *one = list->requirements; good && one < end; one++)
@@ -260,8 +262,9 @@ bool lock_read_list(struct reading *reading, struct buffer *text, struct error *
 {
     struct list list = {.reading = reading};
     strings_add(&list.files, reading->file);
-    bool read = read_text(&list, (struct source){.path = reading->file}, buffer_text(text), error) &&
-                (!list.count || add_requirements(&list, error));
+    bool read =
+        read_text(&list, (struct source){.path = reading->file}, buffer_text(text), error) &&
+        (!list.count || add_requirements(&list, error));
     for (size_t i = 0; i < list.count; i++) {
         free(list.requirements[i].name);
         free(list.requirements[i].version);

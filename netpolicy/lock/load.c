@@ -6,8 +6,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
+    READ_AHEAD = 1 << 17,
     LOCK_URLS_MAX = 1000000,
     LOCK_SIZE_MAX = 128 << 20
 };
@@ -80,6 +82,9 @@ static bool check_not_a_manifest(const char *file, struct error *error)
 static bool read_bytes(struct policy *policy, const char *path, struct buffer *bytes,
                        struct error *error)
 {
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size <= LOCK_FILE_MAX)
+        buffer_reserve(bytes, (size_t)status.st_size + READ_AHEAD);
     if (!strings_contain(&policy->lock_files, path))
         strings_add(&policy->lock_files, path);
     if (file_read(path, bytes, LOCK_FILE_MAX, error))
@@ -125,7 +130,7 @@ bool lock_parse(struct policy *policy, const char *file, const void *bytes, size
         check_not_a_manifest(file, error) && encoding_decode(file, bytes, size, &text, error) &&
         choose_reader(buffer_text(&text))(&reading, &text, error) && check_result(&reading, error);
     reading_free_registries(&reading);
-    free(reading.authority);
+    reading_free_origins(&reading);
     return read;
 }
 
@@ -142,11 +147,15 @@ static bool load_file(struct policy *policy, const struct rule *rule, const char
 /* What netpolicy/exposure.c needs of the lock. */
 static void count_by_rule(struct policy *policy)
 {
-    for (size_t i = 0; i < policy->lock.count; i++) {
+    struct rule *rule = NULL;
+    for (size_t i = 0, origin = 0; i < policy->lock.count; i++) {
         const struct lock_entry *entry = &policy->lock.entries[i];
         struct target host;
-        REQUIRE(lock_host_of(entry->url, &host));
-        struct rule *rule = policy->rules[policy_decide(policy, &host).rule->index];
+        if (!rule || strncmp(entry->url, entry[-1].url, origin + 1) != 0) {
+            REQUIRE(lock_host_of(entry->url, &host));
+            rule = policy->rules[policy_decide(policy, &host).rule->index];
+            origin = (size_t)(lock_path_of(entry->url) - entry->url);
+        }
         rule->lock_times += entry->times;
         policy->lock_times += entry->times;
         if (rule->protocols[PROTOCOL_GIT_FETCH] && text_ends(entry->url, GIT_FETCH_PATH))

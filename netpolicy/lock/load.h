@@ -25,8 +25,7 @@ struct reading {
     size_t offered, taken;       /* URLs */
     struct registry *registries; /* see packages.c */
     size_t registry_count;
-    char *authority; /* of the last URL, since most have the same */
-    struct target host;
+    struct map origins; /* see urls.c */
 };
 
 enum {
@@ -55,6 +54,11 @@ MUST_CHECK bool reading_check_url(struct reading *reading, const char *text, str
 
 /* Adds a URL if this file locks the rule for it, and says whether it does. */
 bool reading_add_url(struct reading *reading, struct mention mention);
+
+/* Says the same, and adds nothing. */
+bool reading_takes_url(struct reading *reading, const char *text);
+
+void reading_free_origins(struct reading *reading);
 
 /* Adds each value in a tree that is a URL. */
 void reading_add_urls(struct reading *reading, const struct node *tree);

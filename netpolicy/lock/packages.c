@@ -44,26 +44,38 @@ void reading_free_registries(struct reading *reading)
 /* PEP 503. */
 static void add_normalised(const char *name, struct buffer *out)
 {
+    uint8_t *start = buffer_reserve(out, strlen(name)), *at = start;
     for (; *name; name++) {
-        if (!strchr("-_.", *name))
-            buffer_add_number(out, 1, (uint32_t)tolower((uint8_t)*name));
-        else if (!name[1] || !strchr("-_.", name[1]))
-            buffer_add_text(out, "-");
+        if (isalnum((uint8_t)*name))
+            *at++ = (uint8_t)tolower((uint8_t)*name);
+        else if (at == start || at[-1] != '-')
+            *at++ = '-';
     }
+    out->length += (size_t)(at - start);
 }
 
 /* For file systems that ignore case, Go writes a capital as ! and the small letter. */
 static void add_case_escaped(const char *text, struct buffer *out)
 {
+    uint8_t *start = buffer_reserve(out, 2 * strlen(text)), *at = start;
     for (; *text; text++) {
-        buffer_add_text(out, isupper((uint8_t)*text) ? "!" : "");
-        buffer_add_number(out, 1, (uint32_t)tolower((uint8_t)*text));
+        if (isupper((uint8_t)*text))
+            *at++ = '!';
+        *at++ = (uint8_t)tolower((uint8_t)*text);
     }
+    out->length += (size_t)(at - start);
+}
+
+static void add_lower(const char *name, struct buffer *out)
+{
+    AUTO_FREE char *lower = text_map(xstrdup(name), tolower);
+    buffer_add_text(out, lower);
 }
 
 /* The folder of cargo's index that holds a crate's file. */
-static void add_prefix(const char *name, struct buffer *out)
+static void add_prefix(const char *given, struct buffer *out)
 {
+    AUTO_FREE char *name = text_map(xstrdup(given), tolower);
     size_t length = strlen(name);
     if (length < 3)
         buffer_format(out, "%zu", length);
@@ -77,15 +89,14 @@ static void add_part(const char *part, const struct package *package, struct buf
 {
     const char *name = package->name, *slash = strrchr(name, '/');
     const char *value = text_starts(part, "{version}") ? package->version : name;
-    AUTO_FREE char *lower = text_map(xstrdup(name), tolower);
     if (text_starts(part, "{basename}"))
         buffer_add_text(out, slash ? slash + 1 : name);
     else if (text_starts(part, "{escaped}") && slash)
         buffer_format(out, "%.*s%%2f%s", (int)(slash - name), name, slash + 1);
     else if (text_starts(part, "{lower}"))
-        buffer_add_text(out, lower);
+        add_lower(name, out);
     else if (text_starts(part, "{prefix}"))
-        add_prefix(lower, out);
+        add_prefix(name, out);
     else if (text_equal(package->preset, "go"))
         add_case_escaped(value, out);
     else if (text_equal(package->preset, "pypi") && value == name)
@@ -120,7 +131,8 @@ static void add_all(struct reading *reading, const struct strings *templates, co
     for (size_t i = 0; i < templates->count; i++) {
         AUTO_BUFFER struct buffer url = {0};
         fill(templates->items[i], index, package, &url);
-        reading_add_url(reading, (struct mention){buffer_text(&url), links, .times = package->times});
+        reading_add_url(reading,
+                        (struct mention){buffer_text(&url), links, .times = package->times});
     }
 }
 
@@ -128,7 +140,8 @@ static void begin_index(struct reading *reading, const char *preset, const char 
 {
     struct registry *registry = registry_for(reading, preset);
     if (map_add_key(&registry->begun, index))
-        add_all(reading, &registry->templates.once, index, &(struct package){preset, "", .version = ""}, NULL);
+        add_all(reading, &registry->templates.once, index,
+                &(struct package){preset, "", .version = ""}, NULL);
 }
 
 void reading_begin_registries(struct reading *reading, const char *preset)

@@ -2,13 +2,7 @@
 #include "netpolicy/lock/load.h"
 
 #include "base/text.h"
-#include "netpolicy/parse/toml.h"
-
-static const char *text_in(const struct node *table, const char *key)
-{
-    const struct node *value = table ? node_get(table, key) : NULL;
-    return value && value->kind == NODE_TEXT ? value->text : "";
-}
+#include "netpolicy/lock/tree.h"
 
 static const struct node *find_table(const struct node *root, const char *header)
 {
@@ -22,7 +16,8 @@ static const struct node *find_table(const struct node *root, const char *header
 static bool add_package(struct reading *reading, const char *preset, const struct node *table,
                         const char *index, struct error *error)
 {
-    struct package package = {preset, text_in(table, "name"), text_in(table, "version"), .needs_index = true};
+    struct package package = {preset, tree_text(table, "name"), tree_text(table, "version"),
+                              .needs_index = true};
     if (!reading_add_package(reading, package, error))
         return fail_place(error, table);
     if (lock_is_url(index))
@@ -32,7 +27,7 @@ static bool add_package(struct reading *reading, const char *preset, const struc
 
 static bool read_crate(struct reading *reading, const struct node *table, struct error *error)
 {
-    const char *source = text_in(table, "source");
+    const char *source = tree_text(table, "source");
     if (text_starts(source, "sparse+"))
         return add_package(reading, "crates", table, source, error);
     return !text_starts(source, "registry+") || add_package(reading, "crates", table, "", error);
@@ -47,9 +42,9 @@ static bool read_poetry_package(struct reading *reading, const struct node *tabl
          own++)
         if (text_equal(own->text, "[package.source]"))
             source = own;
-    if (source && !text_equal(text_in(source, "type"), "legacy"))
+    if (source && !text_equal(tree_text(source, "type"), "legacy"))
         return true;
-    return add_package(reading, "pypi", table, text_in(source, "url"), error);
+    return add_package(reading, "pypi", table, tree_text(source, "url"), error);
 }
 
 static bool is_a_lock(const struct node *root)
@@ -60,22 +55,23 @@ static bool is_a_lock(const struct node *root)
 
 bool lock_read_toml(struct reading *reading, struct buffer *text, struct error *error)
 {
-    AUTO_NODE struct node root = {0};
-    if (!toml_parse(&root, reading->file, buffer_text(text), error))
+    AUTO_TREE struct tree tree = {0};
+    if (!tree_parse_toml(&tree, reading->file, buffer_text(text), error))
         return false;
-    if (!is_a_lock(&root))
+    if (!is_a_lock(&tree.root))
         return fail(error,
                     "%s:1: this is not a uv.lock, pylock.toml, poetry.lock or Cargo.lock. Name "
                     "one of those. In a requirements.txt, pin a version with ==",
                     reading->file);
-    const struct node *metadata = find_table(&root, "[metadata]"), *end = root.items + root.count;
-    bool poetry = *text_in(metadata, "content-hash");
-    for (const struct node *table = root.items; table < end; table++) {
+    const struct node *metadata = find_table(&tree.root, "[metadata]"),
+                      *end = tree.root.items + tree.root.count;
+    bool poetry = *tree_text(metadata, "content-hash");
+    for (const struct node *table = tree.root.items; table < end; table++) {
         if (text_equal(table->text, "[[package]]") &&
             !(poetry ? read_poetry_package(reading, table, end, error)
                      : read_crate(reading, table, error)))
             return false;
     }
-    reading_add_urls(reading, &root);
+    reading_add_urls(reading, &tree.root);
     return true;
 }

@@ -1,10 +1,11 @@
 /* The one rule for the URLs that a lock file spells out. */
 #include "netpolicy/lock/load.h"
 
-#include "base/net/url.h"
 #include "base/text.h"
 #include "netpolicy/parse/parse.h"
 #include "netpolicy/path.h"
+
+#include <stdlib.h>
 
 /* pip, npm and cargo write what kind of source a URL is before its scheme. */
 static const char *without_kind(const char *text)
@@ -18,64 +19,98 @@ static const char *without_kind(const char *text)
 
 bool lock_is_url(const char *text)
 {
-    return pattern_is_url(without_kind(text));
+    return strchr("gshH", *text) && pattern_is_url(without_kind(text));
 }
 
-/* Sets the reading's host, whose port is 0 if none is written. A login is no part of a lock. */
-static bool read_authority(struct reading *reading, const char *start, size_t length,
-                           struct error *error)
+/* What the URLs that start alike have in common. */
+struct origin {
+    const struct rule *rule; /* if this file locks it */
+    char *prefix;            /* as the lock spells it */
+    char *last;              /* URL that was added */
+    char written[];
+};
+
+static void origin_free(void *origin)
 {
-    const char *at = memrchr(start, '@', length);
-    length -= at ? (size_t)(at + 1 - start) : 0;
-    start = at ? at + 1 : start;
-    if (reading->authority && strlen(reading->authority) == length &&
-        memcmp(reading->authority, start, length) == 0)
-        return true;
-    AUTO_FREE char *authority = xstrndup(start, length);
-    struct target host = {0};
+    free(((struct origin *)origin)->prefix);
+    free(((struct origin *)origin)->last);
+    free(origin);
+}
+
+void reading_free_origins(struct reading *reading)
+{
+    map_free(&reading->origins, origin_free);
+}
+
+/* A login is no part of a lock. */
+static bool parse_origin(const char *written, struct target *host, struct error *error)
+{
+    const char *at = strrchr(written, '@');
+    const char *authority = at ? at + 1 : strstr(written, "://") + strlen("://");
     struct pattern pattern;
-    if (!pattern_parse(&pattern, authority, &host.port, error))
+    if (!pattern_parse(&pattern, authority, &host->port, error))
         return false;
     bool exact = pattern.kind == PATTERN_EXACT;
-    text_copy(host.name.text, sizeof host.name.text, exact ? pattern.name : "");
+    text_copy(host->name.text, sizeof host->name.text, exact ? pattern.name : "");
+    host->port = host->port ? host->port : pattern_url_port(written);
     pattern_free(&pattern);
-    if (!exact)
-        return fail(error, "a lock's URL names one host by its name, and not %s", authority);
-    reading->host = host;
-    text_replace(&reading->authority, xstrdup(authority));
-    return true;
+    return exact || fail(error, "a lock's URL names one host by its name, and not %s", authority);
 }
 
-/* Gives what follows the host; or NULL. */
-static const char *read_host(struct reading *reading, const char *url, struct error *error)
+static struct origin *add_origin(struct reading *reading, const char *written, struct error *error)
 {
-    const char *start = strstr(url, "://") + strlen("://"), *rest = start + strcspn(start, "/?#");
-    if (strlen(url) <= LOCK_URL_MAX)
-        return read_authority(reading, start, (size_t)(rest - start), error) ? rest : NULL;
-    error_set(error, "a lock's URL may be %d bytes at most. Remove it", LOCK_URL_MAX);
-    return NULL;
+    struct target host = {0};
+    if (!parse_origin(written, &host, error))
+        return NULL;
+    struct origin *origin = xalloc(sizeof *origin + strlen(written) + 1);
+    struct decision decision = policy_decide(reading->policy, &host);
+    memcpy(origin->written, written, strlen(written));
+    origin->prefix = lock_url(pattern_url_port(written) == HTTPS_PORT, &host, "");
+    if (decision.reason == REASON_ALLOWED &&
+        strings_contain(&decision.rule->lock_files, reading->file))
+        origin->rule = decision.rule;
+    map_put(&reading->origins, origin->written, origin);
+    return origin;
+}
+
+/* NULL if it is no URL that a lock can hold. Otherwise *rest is what follows the host. */
+static struct origin *find_origin(struct reading *reading, const char *text, const char **rest,
+                                  struct error *error)
+{
+    const char *url = without_kind(text), *start = strstr(url, "://") + strlen("://");
+    *rest = start + strcspn(start, "/?#");
+    if (strlen(url) > LOCK_URL_MAX) {
+        error_set(error, "a lock's URL may be %d bytes at most. Remove it", LOCK_URL_MAX);
+        return NULL;
+    }
+    AUTO_FREE char *written = xstrndup(url, (size_t)(*rest - url));
+    struct origin *origin = map_get(&reading->origins, written);
+    return origin ? origin : add_origin(reading, written, error);
 }
 
 bool reading_check_url(struct reading *reading, const char *text, struct error *error)
 {
     if (text_ends(text, "*"))
         return fail(error, "a lock has no wildcards. Write each URL in full");
-    return read_host(reading, text, error) != NULL;
+    const char *rest;
+    return find_origin(reading, text, &rest, error) != NULL;
 }
 
 /* As a client would send it, on the heap. */
-static char *spell_path(const char *rest)
+static char *spell(const struct origin *origin, const char *rest)
 {
-    AUTO_FREE char *path =
-        xformat("%s%.*s", *rest == '/' ? "" : "/", (int)strcspn(rest, "#"), rest);
-    if (strstr(path, "/.")) {
-        size_t length = strcspn(path, "?");
-        AUTO_FREE char *normal = path_normalise(path, length);
-        text_replace(&path, xformat("%s%s", normal, path + length));
+    size_t length = strcspn(rest, "#"), start = strlen(origin->prefix);
+    AUTO_FREE char *url = xalloc(start + length + sizeof "/");
+    memcpy(stpcpy(stpcpy(url, origin->prefix), *rest == '/' ? "" : "/"), rest, length);
+    if (strstr(url + start, "/.")) {
+        size_t end = strcspn(url, "?");
+        AUTO_FREE char *normal = path_normalise(url + start, end - start);
+        text_replace(&url, xformat("%s%s%s", origin->prefix, normal, url + end));
     }
-    return lock_spell(path);
+    return lock_spell(url);
 }
 
+/* Takes `url`. */
 static void add(struct reading *reading, char *url, const struct mention *mention)
 {
     if (strlen(url) > LOCK_URL_MAX || reading_is_full(reading)) {
@@ -88,40 +123,48 @@ static void add(struct reading *reading, char *url, const struct mention *mentio
 }
 
 /* A revision follows the repository after ?, # or @. */
-static void add_repository(struct reading *reading, bool secure, const struct target *host,
-                           const char *path, const struct mention *mention)
+static void add_repository(struct reading *reading, const char *url, const struct mention *mention)
 {
     static const char *const endings[] = {GIT_REFS_PATH, GIT_FETCH_PATH};
-    size_t length = strcspn(path, "?@");
-    length -= path[length - 1] == '/';
-    for (size_t i = 0; i < COUNT(endings); i++) {
-        AUTO_FREE char *whole = xformat("%.*s%s", (int)length, path, endings[i]);
-        add(reading, lock_url(secure, host, whole), mention);
-    }
+    size_t length = strcspn(url, "?@");
+    length -= url[length - 1] == '/';
+    for (size_t i = 0; i < COUNT(endings); i++)
+        add(reading, xformat("%.*s%s", (int)length, url, endings[i]), mention);
+}
+
+static struct origin *find_locked(struct reading *reading, const char *text, const char **rest)
+{
+    struct error ignored;
+    if (!lock_is_url(text))
+        return NULL;
+    struct origin *origin = find_origin(reading, text, rest, &ignored);
+    reading->offered++;
+    return origin && origin->rule ? origin : NULL;
+}
+
+bool reading_takes_url(struct reading *reading, const char *text)
+{
+    const char *rest;
+    return find_locked(reading, text, &rest) != NULL;
 }
 
 bool reading_add_url(struct reading *reading, struct mention mention)
 {
-    struct error ignored;
-    const char *url = without_kind(mention.url);
-    const char *rest = pattern_is_url(url) ? read_host(reading, url, &ignored) : NULL;
-    if (!rest)
-        return false;
-    struct target host = reading->host;
-    bool secure = pattern_url_port(url) == HTTPS_PORT;
-    host.port = host.port ? host.port : pattern_url_port(url);
-    struct decision decision = policy_decide(reading->policy, &host);
-    reading->offered++;
-    if (decision.reason != REASON_ALLOWED ||
-        !strings_contain(&decision.rule->lock_files, reading->file))
+    const char *rest;
+    struct origin *origin = find_locked(reading, mention.url, &rest);
+    if (!origin)
         return false;
     reading->taken++;
-    AUTO_FREE char *path = spell_path(rest);
-    bool repository =
-        mention.repository || text_starts(mention.url, "git+") || text_ends(path, ".git");
-    if (repository && decision.rule->protocols[PROTOCOL_GIT_FETCH])
-        add_repository(reading, secure, &host, path, &mention);
-    add(reading, lock_url(secure, &host, path), &mention);
+    /* Each package of a uv.lock repeats its registry. */
+    bool plain = !mention.links && !mention.times && !mention.repository;
+    if (plain && origin->last && text_equal(origin->last, mention.url))
+        return true;
+    text_replace(&origin->last, plain ? xstrdup(mention.url) : NULL);
+    char *url = spell(origin, rest);
+    if (origin->rule->protocols[PROTOCOL_GIT_FETCH] &&
+        (mention.repository || text_starts(mention.url, "git+") || text_ends(url, ".git")))
+        add_repository(reading, url, &mention);
+    add(reading, url, &mention);
     return true;
 }
 
