@@ -126,6 +126,7 @@ bool lock_parse(struct policy *policy, const char *file, const void *bytes, size
 {
     struct reading reading = {policy, .file = file};
     AUTO_BUFFER struct buffer text = {0};
+    buffer_reserve(&text, size + 1);
     bool read =
         check_not_a_manifest(file, error) && encoding_decode(file, bytes, size, &text, error) &&
         choose_reader(buffer_text(&text))(&reading, &text, error) && check_result(&reading, error);
