@@ -10,7 +10,8 @@
 
 enum {
     DEPTH_MAX = 8,
-    FOREIGN_DEPTH_MAX = 32
+    FOREIGN_DEPTH_MAX = 32,
+    SMALL_MAP_KEYS = 12
 };
 
 struct parser {
@@ -21,6 +22,7 @@ struct parser {
     size_t size;
     struct findings *findings;
     bool foreign;
+    size_t values;
 };
 
 static const char star_hint[] = "YAML reads a leading * as an alias, and aliases are not "
@@ -88,6 +90,18 @@ static bool advance(struct parser *parser, struct error *error)
     return yaml_parser_parse(&parser->yaml, &parser->event) || fail_syntax(parser, error);
 }
 
+/* A lock has thousands of small maps, and a table for each costs more than reading it. */
+static bool is_small_and_sound(const struct node *map)
+{
+    if (map->count > 2 * SMALL_MAP_KEYS)
+        return false;
+    for (size_t i = 0; i < map->count; i += 2)
+        if (map->items[i].kind != NODE_TEXT ||
+            node_get(map, map->items[i].text) != &map->items[i + 1])
+            return false;
+    return true;
+}
+
 static bool check_keys(const struct node *map, struct error *error)
 {
     struct map seen = {0};
@@ -108,16 +122,18 @@ static bool check_keys(const struct node *map, struct error *error)
     return good;
 }
 
-static bool read_scalar(const yaml_event_t *event, struct node *node, struct error *error)
+/* Takes the text out of the event, since libyaml has it from malloc. */
+static bool read_scalar(yaml_event_t *event, struct node *node, struct error *error)
 {
     static const char *const nulls[] = {"", "~", "null", "Null", "NULL", NULL};
-    const char *value = (const char *)event->data.scalar.value;
+    char *value = (char *)event->data.scalar.value;
     if (strlen(value) != event->data.scalar.length)
         return fail_at(error, node, "the text holds a NUL character. Remove it");
     if (event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || !strchr("~nN", *value) ||
         !text_listed(value, nulls)) {
         node->kind = NODE_TEXT;
-        node->text = xstrdup(value);
+        node->text = value;
+        event->data.scalar.value = NULL;
         node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     }
     return true;
@@ -134,7 +150,7 @@ static bool has_tag(const yaml_event_t *event)
 /* Reads the node that starts at the current event. */
 static bool read_node(struct parser *parser, struct node *node, int depth, struct error *error)
 {
-    const yaml_event_t *event = &parser->event;
+    yaml_event_t *event = &parser->event;
     *node = node_at(parser, event->start_mark);
     if (event->type == YAML_ALIAS_EVENT)
         return fail_at(error, node, "%s", star_hint);
@@ -149,7 +165,11 @@ static bool read_node(struct parser *parser, struct node *node, int depth, struc
     node->kind = event->type == YAML_SEQUENCE_START_EVENT ? NODE_LIST : NODE_MAP;
     while (advance(parser, error)) {
         if (event->type == YAML_SEQUENCE_END_EVENT || event->type == YAML_MAPPING_END_EVENT)
-            return node->kind == NODE_LIST || check_keys(node, error);
+            return node->kind == NODE_LIST || is_small_and_sound(node) || check_keys(node, error);
+        parser->values += node->kind == NODE_LIST || node->count % 2;
+        if (parser->values > DOCUMENT_VALUES_MAX)
+            return fail_at(error, node, "a file may have %d values at most. Split it",
+                           DOCUMENT_VALUES_MAX);
         if (!read_node(parser, APPEND(node->items, node->count), depth + 1, error))
             return false;
     }
@@ -167,6 +187,8 @@ static bool read_stream(struct parser *parser, struct node *root, struct error *
         struct node place = node_at(parser, parser->event.start_mark);
         if (found && !parser->foreign)
             return fail_at(error, &place, "a second YAML document starts here. Merge the two");
+        if (++parser->values > DOCUMENT_VALUES_MAX)
+            return fail_at(error, &place, "there are too many documents. Split the file");
         found = true;
         struct node *node = parser->foreign ? APPEND(root->items, root->count) : root;
         if (!advance(parser, error) || !read_node(parser, node, 0, error))

@@ -25,6 +25,11 @@ struct node {
     struct findings *findings; /* takes every fault; or NULL, to stop at the first */
 };
 
+/* A tree takes far more memory than its text. The keys of maps are not counted. */
+enum {
+    DOCUMENT_VALUES_MAX = 6000000
+};
+
 /* `file` names the text in messages, and must outlive the tree. Free the root even on failure. */
 MUST_CHECK bool document_parse(struct node *root, const char *file, const void *text, size_t size,
                                struct findings *findings, struct error *error);

@@ -30,7 +30,7 @@ bool node_carry_on(const struct node *node, const struct error *error)
 const struct node *node_get(const struct node *map, const char *key)
 {
     for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2)
-        if (text_equal(map->items[i].text, key))
+        if (*map->items[i].text == *key && text_equal(map->items[i].text, key))
             return &map->items[i + 1];
     return NULL;
 }
