@@ -16,7 +16,8 @@ const char check_help[] =
     "privilege and no network.\n\n"
     "  --lock FILE           give this lock to every read rule, as `egress run` would\n"
     "  --log FILE            also warn of the rules that this audit log never needed\n"
-    "  --show                print the expanded policy, its hash and its nftables rules\n\n"
+    "  --show                print the expanded policy, its hash, nftables rules and locked "
+    "URLs\n\n"
     "Exit status: 0, even with warnings, or 1 for errors, or 2 if a file cannot be read.\n\n"
     "Examples:\n"
     "  egress check policy.yaml\n"
@@ -36,7 +37,7 @@ struct check {
 
 static void show(const struct policy *policy)
 {
-    AUTO_BUFFER struct buffer expanded = {0}, sandbox = {0}, gateway = {0};
+    AUTO_BUFFER struct buffer expanded = {0}, sandbox = {0}, gateway = {0}, urls = {0};
     policy_export(policy, "", &expanded);
     tables_describe(policy, &sandbox, &gateway);
     puts("# The expanded policy");
@@ -48,6 +49,9 @@ static void show(const struct policy *policy)
     printf("# Its hash\n%s\n\n", policy_digest(policy).text);
     printf("# The sandbox's nftables rules\n%s\n\n", buffer_text(&sandbox));
     printf("# The gateway's nftables rules\n%s\n", buffer_text(&gateway));
+    lock_format(&policy->lock, &urls);
+    if (urls.length)
+        printf("\n# The URLs that its locks allow\n%s", buffer_text(&urls));
 }
 
 static void print_hosts(const json_t *hosts, FILE *out)

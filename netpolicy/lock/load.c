@@ -4,13 +4,13 @@
 #include "base/text.h"
 #include "netpolicy/parse/encoding.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 enum {
     READ_AHEAD = 1 << 17,
-    LOCK_URLS_MAX = 1000000,
     LOCK_SIZE_MAX = 128 << 20
 };
 
@@ -46,6 +46,14 @@ static bool is_toml(const char *line)
     return line[0] == '[' || (key && rest[0] == '=' && rest[1] != '=');
 }
 
+/* pnpm once sorted its keys, so any of them may come first. */
+static bool is_yaml(const char *line)
+{
+    size_t key = strspn(line, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+    bool is_key = key && line[key] == ':' && strchr(" \t", line[key + 1]);
+    return is_key || text_equal(line, "---");
+}
+
 /* Files go by many names, so the first line that says anything decides. */
 static lock_reader *choose_reader(const char *text)
 {
@@ -54,8 +62,7 @@ static lock_reader *choose_reader(const char *text)
         return lock_read_list;
     if (line[0] == '{')
         return lock_read_npm;
-    if (text_starts(line, "lockfileVersion:") || text_starts(line, "__metadata:") ||
-        text_equal(line, "---"))
+    if (is_yaml(line))
         return lock_read_yaml;
     if (strchr(line, '@') && text_ends(line, ":"))
         return lock_read_yarn;
@@ -71,12 +78,54 @@ static bool check_not_a_manifest(const char *file, struct error *error)
         {"pyproject.toml", "uv.lock, pylock.toml or poetry.lock"},
         {"Cargo.toml", "Cargo.lock"},
         {"go.mod", "go.sum"},
+        {"Pipfile", "the output of `pipenv requirements`"},
     };
     for (size_t i = 0; i < COUNT(manifests); i++)
         if (text_equal(basename(file), manifests[i][0]))
             return fail(error, "%s:1: this file does not pin every package. Name %s in its place",
                         file, manifests[i][1]);
     return true;
+}
+
+/* An empty list locks out everything, on purpose. These tools always write something. */
+static bool check_not_emptied(const char *file, const char *text, struct error *error)
+{
+    static const char *const endings[] = {".json",       ".yaml",      ".toml",    "uv.lock",
+                                          "poetry.lock", "Cargo.lock", "yarn.lock"};
+    AUTO_FREE char *line = first_statement(text);
+    if (*line || strstr(text, "yarn lockfile v1"))
+        return true;
+    for (size_t i = 0; i < COUNT(endings); i++)
+        if (text_ends(file, endings[i]))
+            return fail(error, "%s:1: there is no lock in it. " LOCK_IS_DAMAGED, file);
+    return true;
+}
+
+static bool check_merged(const char *file, const char *text, struct error *error)
+{
+    const char *at = text;
+    while ((at = strchr(at, '<')) && ((at > text && at[-1] != '\n') || !text_starts(at, "<<<<<<<")))
+        at++;
+    if (!at)
+        return true;
+    size_t line = 1;
+    for (; text < at; text++)
+        line += *text == '\n';
+    return fail(error, "%s:%zu: a merge conflict starts here. Resolve it, or make the lock again",
+                file, line);
+}
+
+/* Most files are UTF-8 with no mark, and a large one is then not copied. */
+static bool decode(const char *file, struct buffer *text, struct error *error)
+{
+    const char *start = buffer_text(text);
+    if (!isascii(*start) || strlen(start) != text->length) {
+        AUTO_BUFFER struct buffer bytes = *text;
+        *text = (struct buffer){0};
+        if (!encoding_decode(file, bytes.data, bytes.length, text, error))
+            return fail_remedy(error, "A lock is never packed or binary");
+    }
+    return check_merged(file, buffer_text(text), error);
 }
 
 static bool read_bytes(struct policy *policy, const char *path, struct buffer *bytes,
@@ -97,12 +146,10 @@ static bool read_bytes(struct policy *policy, const char *path, struct buffer *b
 bool reading_open(struct reading *reading, const char *path, struct buffer *text,
                   struct error *error)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
-    return read_bytes(reading->policy, path, &bytes, error) &&
-           encoding_decode(path, bytes.data, bytes.length, text, error);
+    return read_bytes(reading->policy, path, text, error) && decode(path, text, error);
 }
 
-static bool check_result(const struct reading *reading, struct error *error)
+static bool check_result(const struct reading *reading, bool empty, struct error *error)
 {
     struct policy *policy = reading->policy;
     if (reading_is_full(reading))
@@ -110,7 +157,7 @@ static bool check_result(const struct reading *reading, struct error *error)
                     "%s:1: with this file the locks have over %d URLs, or %d MiB of them. Lock "
                     "only what this job installs",
                     reading->file, LOCK_URLS_MAX, LOCK_SIZE_MAX >> 20);
-    if (reading->offered && !reading->taken)
+    if (empty || (reading->offered && !reading->taken))
         strings_add(&policy->idle_locks, reading->file);
     return true;
 }
@@ -121,18 +168,24 @@ bool reading_is_full(const struct reading *reading)
            reading->policy->lock_size > LOCK_SIZE_MAX;
 }
 
-bool lock_parse(struct policy *policy, const char *file, const void *bytes, size_t size,
-                struct error *error)
+static bool parse(struct policy *policy, const char *file, struct buffer *text, struct error *error)
 {
     struct reading reading = {policy, .file = file};
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_reserve(&text, size + 1);
-    bool read =
-        check_not_a_manifest(file, error) && encoding_decode(file, bytes, size, &text, error) &&
-        choose_reader(buffer_text(&text))(&reading, &text, error) && check_result(&reading, error);
+    bool read = check_not_a_manifest(file, error) && decode(file, text, error) &&
+                check_not_emptied(file, buffer_text(text), error) &&
+                choose_reader(buffer_text(text))(&reading, text, error) &&
+                check_result(&reading, text->length == 0, error);
     reading_free_registries(&reading);
     reading_free_origins(&reading);
     return read;
+}
+
+bool lock_parse(struct policy *policy, const char *file, const void *bytes, size_t size,
+                struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add(&text, bytes, size);
+    return parse(policy, file, &text, error);
 }
 
 static bool load_file(struct policy *policy, const struct rule *rule, const char *file,
@@ -142,7 +195,7 @@ static bool load_file(struct policy *policy, const struct rule *rule, const char
     if (!read_bytes(policy, file, &bytes, error))
         return strings_contain(&policy->lock_flags, file) ? fail_context(error, "--lock")
                                                           : fail_context(error, "%s", rule->origin);
-    return lock_parse(policy, file, bytes.data, bytes.length, error);
+    return parse(policy, file, &bytes, error);
 }
 
 /* What netpolicy/exposure.c needs of the lock. */

@@ -169,14 +169,67 @@ static bool is_plain(const char *text, const char *punctuation)
     return *text && strlen(text) < LOCK_URL_MAX / 8;
 }
 
+static const char name_marks[] = "-_.~@/!'()*", version_marks[] = "-_.+!";
+
+bool lock_is_name_version(const char *text)
+{
+    const char *at = strrchr(text, '@');
+    AUTO_FREE char *name = at ? xstrndup(text, (size_t)(at - text)) : NULL;
+    return at && is_plain(name, name_marks) && is_plain(at + 1, version_marks);
+}
+
 bool reading_add_package(struct reading *reading, struct package package, struct error *error)
 {
     const struct registry *registry = registry_for(reading, package.preset);
-    if (!is_plain(package.name, "-_.~@/!'()*") || !is_plain(package.version, "-_.+!"))
-        return fail(error, "\"%s\" at \"%s\" is not a package at one version. Make the lock again",
+    if (!is_plain(package.name, name_marks) || !is_plain(package.version, version_marks))
+        return fail(error,
+                    "\"%.100s\" at \"%.100s\" is not a package at one version. Make the lock again",
                     package.name, package.version);
     reading->offered++;
     for (size_t i = 0; i < registry->indexes.count; i++)
         reading_add_package_at(reading, package, registry->indexes.items[i]);
     return true;
+}
+
+void reading_add_below_registries(struct reading *reading, const char *preset, const char *path)
+{
+    const struct registry *registry = registry_for(reading, preset);
+    for (size_t i = 0; i < registry->indexes.count; i++) {
+        AUTO_FREE char *url = xformat("%s/%s", registry->indexes.items[i], path + (*path == '/'));
+        reading_add_url(reading, (struct mention){.url = url});
+    }
+}
+
+/* What follows the host, or NULL. */
+static const char *find_github_path(const char *source)
+{
+    static const char *const hosts[] = {"@github.com/", "@github.com:", "://github.com/"};
+    if (text_starts(source, "github:"))
+        return source + strlen("github:");
+    for (size_t i = 0; i < COUNT(hosts); i++) {
+        const char *host = strstr(source, hosts[i]);
+        if (host)
+            return host + strlen(hosts[i]);
+    }
+    return NULL;
+}
+
+/* The source ends with OWNER/REPOSITORY[.git]#COMMIT. Yarn puts keys after the #. */
+bool reading_add_github_commit(struct reading *reading, const char *source, struct error *error)
+{
+    enum {
+        COMMIT_DIGITS = 40
+    };
+    const char *mark = strchr(source, '#'), *path = mark ? find_github_path(source) : NULL;
+    if (!path || path > mark)
+        return true;
+    const char *key = strstr(mark, "commit="), *start = key ? key + strlen("commit=") : mark + 1;
+    AUTO_FREE char *name = xstrndup(path, (size_t)(mark - path));
+    AUTO_FREE char *commit = xstrndup(start, strspn(start, "0123456789abcdef"));
+    if (text_ends(name, ".git"))
+        *strrchr(name, '.') = '\0';
+    const char *slash = strchr(name, '/');
+    if (strlen(commit) != COMMIT_DIGITS || !slash || strchr(slash + 1, '/'))
+        return true;
+    return reading_add_package(reading, (struct package){"github", name, .version = commit}, error);
 }

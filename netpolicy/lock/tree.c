@@ -2,15 +2,16 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "netpolicy/lock/load.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistr.h>
 
 enum {
     DEPTH_MAX = 256,
-    VALUES_MAX = 6000000,
-    CHUNK_SIZE = 1 << 20
+    CHUNK_SIZE = 2 << 20 /* one huge page */
 };
 
 struct parser {
@@ -31,8 +32,8 @@ static struct node node_here(const struct parser *parser, enum node_kind kind)
 static bool fail_here(const struct parser *parser, const char *expected, struct error *error)
 {
     struct node place = node_here(parser, NODE_EMPTY);
-    return fail_at(error, &place, "invalid %s: expected %s. Make the lock again",
-                   parser->json ? "JSON" : "TOML", expected);
+    return fail_at(error, &place, "invalid %s: expected %s. %s", parser->json ? "JSON" : "TOML",
+                   expected, *parser->at ? "Make the lock again" : LOCK_IS_DAMAGED);
 }
 
 static bool take(struct parser *parser, const char *word)
@@ -65,15 +66,16 @@ static void skip_lines(struct parser *parser)
     while (take_newline(parser));
 }
 
-/* glibc's macros keep sizes in an int. */
+/* glibc's macros keep sizes in an int, and align a pointer by adding it to NULL. */
 #pragma GCC diagnostic ignored "-Wsign-conversion"
+#define FINISHES_OBJECT __attribute__((no_sanitize("pointer-overflow")))
 
 static void add_text(const struct parser *parser, const char *text, size_t length)
 {
     obstack_grow(parser->memory, text, (int)length);
 }
 
-static char *take_text(const struct parser *parser)
+FINISHES_OBJECT static char *take_text(const struct parser *parser)
 {
     add_text(parser, "", 1);
     return obstack_finish(parser->memory);
@@ -85,7 +87,7 @@ static void push_item(struct parser *parser, const struct node *item)
 }
 
 /* Gives the node the items that were pushed since there were `start` bytes of them. */
-static void take_items(struct parser *parser, struct node *node, size_t start)
+FINISHES_OBJECT static void take_items(struct parser *parser, struct node *node, size_t start)
 {
     size_t size = parser->items.length - start;
     node->count = size / sizeof *node;
@@ -239,11 +241,11 @@ static bool read_word(struct parser *parser, struct error *error)
 static bool read_value(struct parser *parser, int depth, struct error *error)
 {
     struct node node = node_here(parser, NODE_TEXT);
-    if (++parser->values > VALUES_MAX)
+    if (++parser->values > DOCUMENT_VALUES_MAX)
         return fail_at(error, &node,
                        "a lock file may have %d values at most. Lock only what this "
                        "job installs",
-                       VALUES_MAX);
+                       DOCUMENT_VALUES_MAX);
     if (take(parser, "[") || take(parser, "{")) {
         node.kind = parser->at[-1] == '[' ? NODE_LIST : NODE_MAP;
         if (!read_items(parser, &node, depth + 1, error))
@@ -290,12 +292,16 @@ static bool read_table(struct parser *parser, bool has_header, struct error *err
             return false;
     take_items(parser, &table, start);
     push_item(parser, &table);
-    return ++parser->values <= VALUES_MAX || fail_here(parser, "fewer tables", error);
+    return ++parser->values <= DOCUMENT_VALUES_MAX || fail_here(parser, "fewer tables", error);
 }
 
+/* With small pages, a large lock spends a tenth of its time on their faults. */
 static void *allocate_chunk(long size)
 {
-    return xresize(NULL, (size_t)size, 1);
+    size_t rounded = ((size_t)size + CHUNK_SIZE - 1) / CHUNK_SIZE * CHUNK_SIZE;
+    void *chunk = allocated(aligned_alloc(CHUNK_SIZE, rounded));
+    madvise(chunk, rounded, MADV_HUGEPAGE);
+    return chunk;
 }
 
 static struct parser begin(struct tree *tree, const char *file, const char *text, bool json)

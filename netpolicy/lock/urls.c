@@ -73,27 +73,36 @@ static struct origin *add_origin(struct reading *reading, const char *written, s
     return origin;
 }
 
+static bool check_length(const char *url, struct error *error)
+{
+    return strlen(url) <= LOCK_URL_MAX ||
+           fail(error, "a lock's URL may be %d bytes at most. Remove it", LOCK_URL_MAX);
+}
+
 /* NULL if it is no URL that a lock can hold. Otherwise *rest is what follows the host. */
 static struct origin *find_origin(struct reading *reading, const char *text, const char **rest,
                                   struct error *error)
 {
-    const char *url = without_kind(text), *start = strstr(url, "://") + strlen("://");
+    const char *url = without_kind(text), *start = strchr(url, ':') + strlen("://");
     *rest = start + strcspn(start, "/?#");
-    if (strlen(url) > LOCK_URL_MAX) {
-        error_set(error, "a lock's URL may be %d bytes at most. Remove it", LOCK_URL_MAX);
+    if (!check_length(url, error))
         return NULL;
-    }
-    AUTO_FREE char *written = xstrndup(url, (size_t)(*rest - url));
-    struct origin *origin = map_get(&reading->origins, written);
-    return origin ? origin : add_origin(reading, written, error);
+    size_t length = (size_t)(*rest - url);
+    struct origin *origin = reading->recent;
+    if (origin && strncmp(origin->written, url, length) == 0 && !origin->written[length])
+        return origin;
+    AUTO_FREE char *written = xstrndup(url, length);
+    origin = map_get(&reading->origins, written);
+    return reading->recent = origin ? origin : add_origin(reading, written, error);
 }
 
-bool reading_check_url(struct reading *reading, const char *text, struct error *error)
+static bool has_dot_segment(const char *path)
 {
-    if (text_ends(text, "*"))
-        return fail(error, "a lock has no wildcards. Write each URL in full");
-    const char *rest;
-    return find_origin(reading, text, &rest, error) != NULL;
+    const char *end = strchrnul(path, '?');
+    for (const char *at = path; (at = strchr(at, '/')) && at < end; at++)
+        if (at[1] == '.' && strchr("/?", at[at[2] == '.' ? 3 : 2]))
+            return true;
+    return false;
 }
 
 /* As a client would send it, on the heap. */
@@ -102,12 +111,33 @@ static char *spell(const struct origin *origin, const char *rest)
     size_t length = strcspn(rest, "#"), start = strlen(origin->prefix);
     AUTO_FREE char *url = xalloc(start + length + sizeof "/");
     memcpy(stpcpy(stpcpy(url, origin->prefix), *rest == '/' ? "" : "/"), rest, length);
-    if (strstr(url + start, "/.")) {
+    if (has_dot_segment(url + start)) {
         size_t end = strcspn(url, "?");
         AUTO_FREE char *normal = path_normalise(url + start, end - start);
         text_replace(&url, xformat("%s%s%s", origin->prefix, normal, url + end));
     }
     return lock_spell(url);
+}
+
+/* Pasting leaves these at the end of a line, where they would be taken for a part of the URL. */
+static bool ends_invisibly(const char *text)
+{
+    return text_ends(text, "\u00a0") || text_ends(text, "\u200b") || text_ends(text, "\ufeff");
+}
+
+bool reading_check_url(struct reading *reading, const char *text, struct error *error)
+{
+    const char *rest;
+    if (text_ends(text, "*"))
+        return fail(error, "a lock has no wildcards. Write each URL in full");
+    if (ends_invisibly(text))
+        return fail(error, "the URL ends with a no-break or zero-width space. Remove it");
+    const struct origin *origin = find_origin(reading, text, &rest, error);
+    if (!origin)
+        return false;
+    /* An escape takes three bytes. */
+    AUTO_FREE char *url = strlen(text) < LOCK_URL_MAX / 3 ? NULL : spell(origin, rest);
+    return !url || check_length(url, error);
 }
 
 /* Takes `url`. */
@@ -176,13 +206,16 @@ static bool is_git_source(const struct node *map)
 
 void reading_add_urls(struct reading *reading, const struct node *tree)
 {
-    bool repository = is_git_source(tree);
+    bool has_url = false, repository = false;
     size_t step = tree->kind == NODE_MAP ? 2 : 1;
     for (size_t i = step - 1; i < tree->count; i += step) {
         const struct node *value = &tree->items[i];
-        if (value->kind == NODE_TEXT)
-            reading_add_url(reading, (struct mention){value->text, .repository = repository});
-        else
+        if (value->kind != NODE_TEXT) {
             reading_add_urls(reading, value);
+        } else if (lock_is_url(value->text)) {
+            repository = has_url ? repository : is_git_source(tree);
+            has_url = true;
+            reading_add_url(reading, (struct mention){value->text, .repository = repository});
+        }
     }
 }

@@ -41,3 +41,10 @@ mirror_grammar:
    "{base}/raw/*/*/*/**", /**repos/*/*/commits/**, /**repos/*/*/contents/**,
    /**repos/*/*/releases/**, /**repos/*/*/tarball/**, /**repos/*/*/zipball/**]
 bases: [""]
+index: https://github.com
+lock:
+  # For a commit that a lock of npm's or Yarn's names. Each falls back on git.
+  urls:
+    - "https://codeload.github.com/{name}/tar.gz/{version}"
+    - "{index}/{name}/archive/{version}.tar.gz"
+    - "git+{index}/{name}.git"
