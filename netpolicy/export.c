@@ -71,8 +71,16 @@ static void append_paths(json_t *object, const char *key, const struct strings *
 
 static void put_choices(json_t *object, const char *key, const struct strings *list)
 {
-    if (list->count)
-        json_object_set_new(object, key, choices_export(list));
+    AUTO_STRINGS struct strings needed = {0};
+    /* A name that may have any value is written without the values that were listed for it too. */
+    for (size_t i = 0; i < list->count; i++) {
+        const char *item = list->items[i], *equals = strchr(item, '=');
+        AUTO_FREE char *name = equals ? xstrndup(item, (size_t)(equals - item)) : NULL;
+        if (!name || !strings_contain(list, name))
+            strings_add(&needed, item);
+    }
+    if (needed.count)
+        json_object_set_new(object, key, choices_export(&needed));
 }
 
 static json_t *export_rule(const struct rule *rule, const char *secret_root, const char *lock)
@@ -103,6 +111,11 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root, con
                             export_credential(&rule->credential, secret_root));
     put_acceptance(object, &rule->accept);
     return object;
+}
+
+json_t *rule_document(const struct rule *rule)
+{
+    return export_rule(rule, NULL, "");
 }
 
 json_t *policy_document(const struct policy *policy, const char *secret_root)

@@ -10,7 +10,11 @@
  * `secret_root`, unless it is NULL. In place of its files, a lock has the digest of its URLs. */
 json_t *policy_document(const struct policy *policy, const char *secret_root);
 
-/* Appends that as text. To be read as a policy, it needs encoding_escape_for_yaml. */
+/* One entry of that, with an empty text for any lock. */
+json_t *rule_document(const struct rule *rule);
+
+/* Appends the policy's document as text. To be read as a policy, it needs encoding_escape_for_yaml.
+ */
 void policy_export(const struct policy *policy, const char *secret_root, struct buffer *out);
 
 /* Of that text. Reports and logs hold it, so a later release must give the same one. */

@@ -1,6 +1,9 @@
 /* Entries that can never decide anything, whatever the workload does. */
 #include "netpolicy/lint/lint.h"
 
+#include "base/text.h"
+
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -164,15 +167,30 @@ static void check_denial(const struct policy *policy, const struct uses *uses,
                      denial->text);
 }
 
-static void check_preset(const struct uses *uses, const struct node *entry,
-                         struct findings *findings)
+/* A mirror that serves two presets has one rule, to which the second has added. */
+static bool has_mirror_left(const struct policy *policy, const char *preset)
+{
+    AUTO_FREE char *name = text_map(xstrdup(preset), tolower);
+    for (size_t i = 0; i < policy->mirrors.count; i++) {
+        AUTO_FREE char *url = xformat("%s/", strchr(policy->mirrors.items[i], '=') + 1);
+        struct target host;
+        if (!choice_has_name(policy->mirrors.items[i], name) || !lock_host_of(url, &host))
+            continue;
+        struct decision decision = policy_decide(policy, &host);
+        if (decision.reason == REASON_ALLOWED && decision.rule->from_preset)
+            return true;
+    }
+    return false;
+}
+
+static void check_preset(const struct policy *policy, const struct uses *uses,
+                         const struct node *entry, struct findings *findings)
 {
     const struct node *preset = node_get(entry, "preset");
-    /* A mirror that serves two presets has one rule, to which the second has added. */
     if (!preset || node_get(entry, "host") || strchr(preset->text, '='))
         return;
     AUTO_FREE char *place = node_place(entry);
-    if (map_get(&uses->presets, place))
+    if (map_get(&uses->presets, place) || has_mirror_left(policy, preset->text))
         return;
     lint_warning(findings, place,
                  "the preset %s is unused: each of its hosts has another rule, or is denied. "
@@ -188,7 +206,7 @@ void lint_dead_entries(const struct policy *policy, const struct node *root,
     for (size_t i = 0; i < policy->rule_count; i++)
         note_uses(&uses, policy, policy->rules[i]);
     for (size_t i = 0; allow && i < allow->count; i++)
-        check_preset(&uses, &allow->items[i], findings);
+        check_preset(policy, &uses, &allow->items[i], findings);
     for (size_t i = 0; deny && i < deny->count; i++)
         check_denial(policy, &uses, &policy->denied[i], &deny->items[i], findings);
     map_free(&uses.denials, NULL);

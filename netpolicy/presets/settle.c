@@ -2,6 +2,7 @@
 #include "netpolicy/presets/preset.h"
 
 #include "base/text.h"
+#include "netpolicy/export.h"
 
 static struct rule *find_tie(const struct policy *policy, const struct rule *rule)
 {
@@ -13,10 +14,15 @@ static struct rule *find_tie(const struct policy *policy, const struct rule *rul
     return NULL;
 }
 
-static bool has_own_limits(const struct rule *rule)
+/* The keys of a rule that merging does not add up. */
+static json_t *export_limits(const struct rule *rule)
 {
-    return rule->resolves_to_count || rule->max_sent || rule->credential.header ||
-           rule->methods.count || rule->paths.count || rule->access != ACCESS_READ;
+    static const char *const added[] = {"ports",    "grammar", "query", "headers",
+                                        "protocol", "lock",    "accept"};
+    json_t *limits = rule_document(rule);
+    for (size_t i = 0; i < COUNT(added); i++)
+        json_object_del(limits, added[i]);
+    return limits;
 }
 
 /* A merged rule must be no looser for one entry's downloads than that entry asked. */
@@ -24,8 +30,9 @@ static bool can_merge(const struct policy *policy, const struct rule *a, const s
 {
     if (text_equal(a->origin, b->origin))
         return true;
-    return (a->locked == b->locked || policy->lock_flags.count) && !has_own_limits(a) &&
-           !has_own_limits(b);
+    AUTO_JSON json_t *limits = export_limits(a);
+    AUTO_JSON json_t *others = export_limits(b);
+    return (a->locked == b->locked || policy->lock_flags.count) && json_equal(limits, others);
 }
 
 static void merge(struct rule *into, const struct rule *rule)
@@ -36,6 +43,12 @@ static void merge(struct rule *into, const struct rule *rule)
     strings_add_missing(&into->query, &rule->query);
     strings_add_missing(&into->headers, &rule->headers);
     strings_add_missing(&into->lock_files, &rule->lock_files);
+    /* The host is one channel, whichever entry accepts it. */
+    if (rule->accept.owner && !into->accept.owner) {
+        into->accept = rule->accept;
+        into->accept.owner = xstrdup(rule->accept.owner);
+        into->accept.reason = xstrdup(rule->accept.reason);
+    }
 }
 
 static void remove_ports_of(struct rule *rule, const struct rule *other)
@@ -53,8 +66,9 @@ static bool settle(struct policy *policy, struct rule *rule, struct error *error
     for (struct rule *tie; rule_finish(rule, error) && (tie = find_tie(policy, rule));) {
         if (tie->from_preset && !can_merge(policy, tie, rule)) {
             error_set(error,
-                      "%s: %s also serves the preset at %s, whose keys differ. Give both a lock or "
-                      "neither, or write one rule for the host in their place",
+                      "%s: %s also serves the preset at %s, whose keys differ. Give both the same "
+                      "keys, with a lock on both or neither, or write one rule for the host in "
+                      "their place",
                       rule->origin, rule->pattern.text, tie->origin);
             rule_free(rule);
             return false;
