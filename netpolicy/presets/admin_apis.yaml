@@ -37,5 +37,6 @@
 - "!/-/_view/**"
 - "!/-/npm/v1/tokens**"
 - "!/-/verdaccio/**"
-# Others
-- "!/admin/**"
+# Others. npm has a package of this name too, under /admin/-/.
+- "!/admin/"
+- "!/admin/??**"

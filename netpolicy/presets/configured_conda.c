@@ -103,6 +103,9 @@ static void add_named(struct configured *configured, struct strings *channels,
 {
     const struct setting *alias = &settings[ALIAS], *defaults = &settings[DEFAULTS];
     bool is_defaults = text_equal(name, "defaults");
+    /* A folder, or a URL of another kind, which may hold a login. */
+    if (strchr(name, ':') || strchr("/.~", *name))
+        return;
     for (size_t i = 0; is_defaults && i < defaults->values.count; i++)
         add_channel(configured, channels, defaults->values.items[i], defaults->place);
     if ((is_defaults && defaults->values.count) || text_equal(name, "nodefaults"))
@@ -142,9 +145,10 @@ void configured_find_conda(struct configured *configured)
 {
     static const char *const files[] = {".mambarc", ".condarc", ".conda/.condarc",
                                         ".config/conda/.condarc"};
-    struct setting settings[SETTINGS] = {[CHANNELS] = {"channels", "CHANNELS"},
-                                         [ALIAS] = {"channel_alias", "CHANNEL_ALIAS"},
-                                         [DEFAULTS] = {"default_channels", "DEFAULT_CHANNELS"}};
+    struct setting settings[SETTINGS] = {
+        [CHANNELS] = {"channels", .variable = "CHANNELS"},
+        [ALIAS] = {"channel_alias", .variable = "CHANNEL_ALIAS"},
+        [DEFAULTS] = {"default_channels", .variable = "DEFAULT_CHANNELS"}};
     for (size_t i = 0; i < SETTINGS; i++) {
         read_variable(&settings[i], "CONDA");
         read_variable(&settings[i], "MAMBA");

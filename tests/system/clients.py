@@ -101,8 +101,8 @@ def maven_project(name, version):
 def pip_client(program):
     return python_client(
         program, "requirements.txt",
-        "python3 -m pip install -t /tmp/first -r requirements.in; "
-        "python3 -m pip freeze --path /tmp/first >requirements.txt",
+        "python3 -m pip install --no-compile -t /tmp/first -r requirements.in; "
+        r"ls /tmp/first | sed -n 's/-\(.*\)\.dist-info/==\1/p' >requirements.txt",
         "python3 -m pip install -t got -r requirements.txt; PYTHONPATH=got python3 app.py")
 
 
@@ -158,5 +158,6 @@ WITHOUT_LOCKS = {
         export APT_CONFIG=apt.conf
         apt-get update; apt-get install -y $(cat wanted); cat /tmp/root/*.txt"""),
     "maven": Client("mvn", mirrors.publish_maven, maven_project, """
+        export MAVEN_OPTS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'  # for a faster start
         mvn --batch-mode --strict-checksums -Dmaven.repo.local=/tmp/m2 validate
         grep -ah -o 'this is [a-z]* [0-9.]*' /tmp/m2/com/example/*/*/*.jar""")}

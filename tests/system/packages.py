@@ -1,4 +1,5 @@
 """Tiny packages in each registry's format. `needs` maps the name of a dependency to a version."""
+import hashlib
 import io
 import json
 import tarfile
@@ -14,9 +15,9 @@ def marker(name, version):
     return f"this is {name} {version}"
 
 
-def tarball(files):
+def tarball(files, packing="gz"):
     data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+    with tarfile.open(fileobj=data, mode=f"w:{packing}") as archive:
         for name, text in files.items():
             entry = tarfile.TarInfo(name)
             entry.size = len(text)
@@ -132,3 +133,12 @@ def maven_dependencies(needs):
     return "<dependencies>%s</dependencies>" % "".join(
         f"<dependency>{maven_coordinates(other, wanted)}</dependency>"
         for other, wanted in needs.items())
+
+
+def conda_package(name, version):
+    """Gives the package, and its entry in a channel's index."""
+    index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": [],
+             "noarch": "generic", "subdir": "noarch"}
+    data = tarball({"info/index.json": json.dumps(index), "info/files": f"{name}.txt\n",
+                    f"{name}.txt": marker(name, version)}, "bz2")
+    return data, {**index, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()}

@@ -32,11 +32,11 @@ def only_read(front):
 
 
 def publish_wheel(front):
-    put(front, "demo-1-py3-none-any.whl", zipped({
+    put(front, "packages/demo-1-py3-none-any.whl", zipped({
         "demo.py": "", "demo-1.dist-info/RECORD": "",
         "demo-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1",
         "demo-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true"}))
-    put(front, "simple/demo/index.html", '<a href="/demo-1-py3-none-any.whl">demo</a>')
+    put(front, "simple/demo/index.html", '<a href="/packages/demo-1-py3-none-any.whl">demo</a>')
 
 
 def test_pip(user, front):
@@ -158,7 +158,7 @@ def test_cargo(make_user, front, origin):
     for index in [f"{URL}/app/origin"] + knows_sparse * [f"sparse+{URL}/index/"]:
         assert "lib.rs" in succeed(root.confined(
             f"rm -f Cargo.lock; PATH={rust}/bin:$PATH cargo fetch && find ~/.cargo -name lib.rs",
-            "--preset", "github=ok.example.com", "--ro", rust,
+            "--preset", "crates=ok.example.com", "--ro", rust,
             "--env", f"CARGO_REGISTRIES_TEST_INDEX={index}"))
 
 
