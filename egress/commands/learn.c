@@ -1,10 +1,10 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "egress/commands/commands.h"
+#include "egress/learn/given.h"
 #include "egress/learn/requirements.h"
 #include "egress/run/init/init.h"
 #include "egress/run/run.h"
-#include "netpolicy/export.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -32,6 +32,7 @@ const char learn_help[] =
 struct learning {
     struct run run;
     const char *out, *from, *lock;
+    struct given given;
     struct requirements requirements;
 };
 
@@ -68,7 +69,9 @@ static bool read_flags(struct learning *learning, struct args *args, struct erro
                     "the policy is learned from the log, so --log must name an ordinary file");
     if (!learning->out && !learning->from)
         learning->out = "policy.yaml";
-    if (learning->lock && text_equal(learning->lock, learning->out))
+    learning->given = (struct given){.out = learning->out, .lock = learning->lock};
+    AUTO_FREE char *lock = learning->lock ? given_path(&learning->given, learning->lock) : NULL;
+    if (lock && text_equal(lock, basename(learning->out)))
         return fail(error, "the policy and the lock need a file each. Change --out or --lock");
     return check_new(learning->out, "--out", error) && check_new(learning->lock, "--lock", error);
 }
@@ -102,48 +105,6 @@ static bool propose(struct learning *learning, struct error *error)
     return save(learning->out, &text, error);
 }
 
-/* A lock's path as the new policy has to write it. */
-static char *path_from_policy(const struct learning *learning, const char *path)
-{
-    AUTO_FREE char *whole = path_absolute(path);
-    AUTO_FREE char *policy = path_absolute(learning->out);
-    AUTO_FREE char *folder = path_beside(policy, "");
-    return xstrdup(whole + (text_starts(whole, folder) ? strlen(folder) : 0));
-}
-
-static void name_locks(const struct learning *learning, const struct rule *rule, json_t *entry)
-{
-    json_object_del(entry, "lock");
-    for (size_t i = 0; i < rule->lock_files.count; i++) {
-        AUTO_FREE char *path = path_from_policy(learning, rule->lock_files.items[i]);
-        json_add_text(json_ensure(entry, "lock", json_array), path);
-    }
-    if (!learning->lock || rule->access != ACCESS_READ)
-        return;
-    json_add_text(json_ensure(entry, "lock", json_array), learning->requirements.lock);
-    /* The lock has the queries, and free values would leave the rule open. */
-    json_object_del(entry, "query");
-}
-
-/* The user's own entries, without the rules that learning added to them. */
-static json_t *export_given(const struct learning *learning)
-{
-    struct policy own = learning->run.sandbox.settings.input.policy, usual;
-    while (own.rule_count && own.rules[own.rule_count - 1]->learns)
-        own.rule_count--;
-    json_t *given = policy_document(&own, NULL);
-    for (size_t i = 0; i < own.rule_count; i++)
-        name_locks(learning, own.rules[i], json_array_get(json_object_get(given, "allow"), i));
-    policy_init(&usual);
-    bool moved = false;
-    for (enum family family = IPV4; family < FAMILIES; family++)
-        moved |= !cidr_covers(&usual.pinned[family], &own.pinned[family]) ||
-                 !cidr_covers(&own.pinned[family], &usual.pinned[family]);
-    if (!moved)
-        json_object_del(given, "pinned");
-    return given;
-}
-
 static bool read_own_records(struct requirements *requirements, const char *log,
                              struct error *error)
 {
@@ -168,10 +129,11 @@ static bool watch(struct learning *learning, int *status, struct error *error)
 {
     struct run *run = &learning->run;
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_FREE char *lock = learning->lock ? path_from_policy(learning, learning->lock) : NULL;
+    AUTO_FREE char *lock = learning->lock ? given_path(&learning->given, learning->lock) : NULL;
     learning->requirements.lock = lock;
     run->sandbox.settings.input.learning = true;
     run->sandbox.settings.input.policy.logs_urls = lock;
+    given_read(&learning->given, &run->sandbox.settings.input.source);
     if (!run_plan(run, error))
         return false;
     fputs("egress: LEARNING, NOT CONFINING: this command can reach EVERY PUBLIC HOST. Run only "
@@ -186,7 +148,8 @@ static bool watch(struct learning *learning, int *status, struct error *error)
         fputs("egress: the command did not start, so no policy was written\n", stderr);
         return true;
     }
-    AUTO_JSON json_t *given = export_given(learning);
+    AUTO_JSON json_t *given = given_export(&learning->given, &run->sandbox.settings.input.source,
+                                           &run->sandbox.settings.input.policy);
     buffer_add_text(&text, "# Learned from one run. Read it before you rely on it.\n");
     if (*status != 0)
         buffer_add_text(&text, "# The command failed, so it may need more than this.\n");
@@ -212,6 +175,7 @@ int learn_main(struct args *args)
                 (learning.from ? propose(&learning, &error) : watch(&learning, &status, &error));
     if (!done)
         error_print(&error);
+    given_free(&learning.given);
     requirements_free(&learning.requirements);
     run_free(&learning.run);
     return done ? run_pass_status_on(status) : learning.from ? EXIT_USAGE : EXIT_NOT_CONFINED;

@@ -40,12 +40,13 @@ def test_a_pip_npm_and_git_job_passes_and_every_class_holds(user, front, authori
     user.write("../home/.npmrc", "registry=https://ok.example.com/\n")
     user.write("package.json", "{}")
     with nginx(front.folder, authority.issue(*names)):
-        result = learn(user, JOB)
+        result = learn(user, JOB, "--lock", "urls.txt")
         assert result.returncode == 0 and "EVERY PUBLIC HOST" in result.stderr, result.stderr
+        lock = {"lock": ["urls.txt"]}
         assert result.rules == [
-            {"preset": "npm"}, {"preset": "pypi"},
+            {"preset": "npm", **lock}, {"preset": "pypi", **lock},
             {"host": "other.example.com", "access": "read", "ports": [443],
-             "protocol": ["git-fetch"]}], result.text
+             "protocol": ["git-fetch"], **lock}], result.text
         succeed(user.confined(JOB, "-p", "policy.yaml"))
     assert (user.folder / "got/demo.py").exists() and (user.folder / "origin/file").exists()
     assert canary(user, image("scratch"), "-p", "policy.yaml").verdicts == expect()
@@ -97,6 +98,71 @@ def test_a_preset_fits_only_within_its_paths(user, serve, authority, dns, path, 
     serve(Site(authority.server("storage.googleapis.com")), 443)
     fetch = f"curl -fsS https://storage.googleapis.com/{path}"
     assert learn(user, fetch).rules == [rule] and passes(user, fetch)
+
+
+@pytest.mark.parametrize("path, rule", [
+    ("simple/a/", {"preset": "pypi"}),
+    ("account/", {"host": "pypi.org", "access": "read", "ports": [443]})])
+def test_a_preset_fits_only_its_own_downloads(user, serve, authority, dns, path, rule):
+    dns.records["pypi.org"] = [OK]
+    serve(Site(authority.server("pypi.org")), 443)
+    fetch = f"curl -fsS https://pypi.org/{path}"
+    assert learn(user, fetch).rules == [rule] and passes(user, fetch)
+    (user.folder / "policy.yaml").unlink()
+    assert learn(user, fetch, "--lock", "urls.txt").rules == [
+        {"preset": "pypi", "lock": ["urls.txt"]}]
+    assert passes(user, fetch) and not passes(user, "curl -fsS https://pypi.org/simple/b/")
+
+
+def urls_in(path):
+    return [line for line in path.read_text().splitlines() if not line.startswith("#")]
+
+
+def test_a_lock_has_what_was_downloaded_and_no_signature(user, secure_site, dns):
+    dns.records["other.example.com"] = [OK]
+    secure_site.routes["/go"] = lambda handler: handler.reply(
+        b"", 302, Location=f"/stored?sig={len(secure_site.requests)}")
+    job = f"""set -e; curl -fsSL '{URL}/a?page=1' {URL}/go {" ".join([f"{URL}/often"] * 9)}
+        curl -fsS https://other.example.com/form; curl -fsS -d x https://other.example.com/form"""
+    result = learn(user, job, "--lock", "urls.txt")
+    assert "wrote policy.yaml and urls.txt" in result.stderr
+    assert urls_in(user.folder / "urls.txt") == [
+        f"{URL}/a?page=1", f"{URL}/go", f"{URL}/often times=3"]
+    assert result.rules[0] == {"host": "ok.example.com", "access": "read", "ports": [443],
+                               "lock": ["urls.txt"]} and "lock" not in result.rules[1]
+    assert passes(user, job)
+    assert not passes(user, f"curl -fsS '{URL}/a?page=secret'") and not secure_site.saw("secret")
+
+
+@pytest.mark.parametrize("out, lock, written", [
+    ("ci/p.yaml", "urls.txt", "../urls.txt"), ("./p.yaml", "ci/urls.txt", "ci/urls.txt"),
+    ("link/p.yaml", "ci/urls.txt", "../urls.txt"), ("p.yaml", "~urls", "./~urls")])
+def test_a_policy_names_its_lock_from_its_own_folder(user, site, out, lock, written):
+    user.write("ci/kept", "")
+    user.write("ci/deep/kept", "")
+    (user.folder / "link").symlink_to("ci/deep")
+    succeed(learn(user, "curl -fsS ok.example.com", "--out", out, "--lock", lock))
+    assert yaml.safe_load((user.folder / out).read_text())["allow"][0]["lock"] == [written]
+    succeed(user.confined("curl -fsS ok.example.com", "-p", (user.folder / out).resolve()))
+
+
+@pytest.mark.parametrize("flags, learned", [([], []), (["--lock", "urls.txt"], ["urls.txt"])])
+def test_given_presets_and_locks_keep_their_meaning(user, secure_site, dns, flags, learned):
+    dns.records["other.example.com"] = [OK]
+    user.write("ci/go.sum", "example.com/a v1.0.0 h1:ab=\n")
+    user.write("ci/given.yaml", f"""allow: [{{preset: "go={URL}/go", lock: go.sum}},
+        {{host: other.example.com, access: read, query: [q]}}]""")
+    module = f"curl -fsS {URL}/go/example.com/a/@v/v1.0.0"
+    job = f"{module}.mod && curl -fsS 'https://other.example.com/?q=1'"
+    result = learn(user, job, "-p", "ci/given.yaml", "--preset", "npm=cdn.example.com", *flags)
+    lock = {"lock": learned} if learned else {}
+    assert result.rules == [
+        {"host": "other.example.com", "access": "read", "ports": [80, 443],
+         **(lock or {"query": ["q"]})},
+        {"preset": f"go={URL}/go", "lock": ["ci/go.sum", *learned]},
+        {"preset": "npm=cdn.example.com", **lock}], result.text
+    assert passes(user, f"{job} && {module}.zip && test $npm_config_audit = false")
+    assert not passes(user, f"{module}-other.mod")
 
 
 @pytest.mark.parametrize("name, rules", [
@@ -168,6 +234,10 @@ def test_a_logs_text_cannot_add_a_rule(user):
 
 @pytest.mark.parametrize("argv, status, message", [
     (["--out", "kept", "--", "touch", "ran"], 125, "exists already"),
+    (["--lock", "kept", "--", "touch", "ran"], 125, "exists already"),
+    (["--lock", "./policy.yaml", "--", "touch", "ran"], 125, "a file each"),
+    (["--lock", "no/urls.txt", "--", "touch", "ran"], 125, "cannot write"),
+    (["--from", "kept", "--lock", "urls.txt"], 2, "a run that you trust"),
     (["--log", "/dev/null", "--", "touch", "ran"], 125, "ordinary file"),
     ([], 125, "no command"), (["--from", "kept"], 2, "no record"),
     (["--from", "kept", "--", "true"], 2, "one or the other")])
