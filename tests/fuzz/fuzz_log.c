@@ -72,15 +72,28 @@ static void check_draft(const struct requirements *requirements)
     node_free(&root);
 }
 
-static void check_learning(const char *log, bool from_denials, bool drafted)
+/* Nor may it give the lock a line of its own, such as one that includes a file. */
+static void check_lock(const struct requirements *requirements)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    size_t lines = 0;
+    draft_write_lock(requirements, &text);
+    for (char *rest = buffer_text(&text), *line; *(line = strsep(&rest, "\n")); lines++)
+        REQUIRE(text_starts(line, "http") && !strchr(line, '\r') && !text_ends(line, "\\"));
+    REQUIRE(lines <= requirements->urls.count);
+}
+
+static void check_learning(const char *log, bool from_denials, const char *lock, bool drafted)
 {
     struct policy empty;
-    struct requirements requirements = {.known = &empty, .from_denials = from_denials};
+    struct requirements requirements = {
+        .known = &empty, .from_denials = from_denials, .lock = lock};
     struct error error;
     policy_init(&empty);
     REQUIRE(requirements_read(&requirements, log, &error));
     if (drafted && (requirements.count || requirements.comments.count))
         check_draft(&requirements);
+    check_lock(&requirements);
     requirements_free(&requirements);
 }
 
@@ -124,8 +137,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *log = fuzz_file(data, size);
     /* A draft loads every preset, which is slow, so only some inputs get one. */
     if (check_summary(log)) {
-        check_learning(log, false, size % 8 == 0);
-        check_learning(log, true, size % 8 == 1);
+        check_learning(log, false, size % 16 ? "urls.txt" : NULL, size % 8 == 0);
+        check_learning(log, true, NULL, size % 8 == 1);
     }
     check_written(data, size);
     return 0;

@@ -62,6 +62,15 @@ static void check_lint(const struct policy *loaded, const uint8_t *data, size_t 
     policy_free(&policy);
 }
 
+/* The lint would read it. It reads none for a policy that has a fault. */
+static bool names_a_file(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (policy->rules[i]->lock_files.count)
+            return true;
+    return false;
+}
+
 static bool is_yaml(const uint8_t *data, size_t size)
 {
     struct node root;
@@ -85,7 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; loads && i < policy.rule_count; i++)
         check_rule(&policy, policy.rules[i]);
     /* The lint is slow to start, and has little to do with what is not YAML. */
-    if (loads || is_yaml(data, size) || dice_roll(&dice, 16) == 0)
+    if (loads ? !names_a_file(&policy) : is_yaml(data, size) || dice_roll(&dice, 16) == 0)
         check_lint(loads ? &policy : NULL, data, size);
     policy_free(&policy);
     return 0;
