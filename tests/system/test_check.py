@@ -213,8 +213,29 @@ def test_the_schema_takes_the_samples_and_the_docs_and_refuses_faults(user):
                  "allow: [{host: a.test, ports: [0]}]", "inbound: [{port: 80}]", "version: 2",
                  "accept: [{probe: sidecar.vsock}]", "accept: [sidecar.vsock]",
                  *("accept: [%s]" % UNTESTED.replace(".vsock", end) for end in ("", ".*")),
-                 "allow: [{host: a.test, access: read, credential: {header: x}}]"]:
+                 *("allow: [{host: a.test, access: read, %s}]" % key for key in [
+                     "credential: {header: x}", "grammar: [a]", "query: {}", "headers: {a: []}",
+                     "lock: []", "protocol: go"])]:
         assert not is_valid(text) and check(user, text).returncode == 1, text
+
+
+def test_the_schema_takes_each_form_of_a_read_rule_and_names_each_preset(user):
+    user.write("urls.txt", "https://a.test/\n")
+    text = """allow: [{preset: pypi, lock: [urls.txt]}, {
+        host: a.test, access: read, lock: urls.txt, grammar: ["/?/**", "!/a/*"], headers: [accept],
+        query: {a: any, b: [1, true, "x*"], c: d}, protocol: go-modules}]"""
+    assert is_valid(text) and check(user, text).returncode == 0
+    names = SCHEMA["definitions"]["rule"]["properties"]["preset"]["examples"]
+    assert f"The presets are {', '.join(names)}\n" in check(user, "allow: [{preset: x}]").stderr
+
+
+def test_it_says_what_each_rule_lets_out(user):
+    user.write("urls.txt", "https://a.test/file\n")
+    text = f"allow: [{{host: a.test, access: read}}, {{host: b.test, {ACCEPT}}}]"
+    free, locked = check(user, text).stdout, check(user, text, "--lock", "urls.txt").stdout
+    assert "a.test: open\n" in free and "add `lock: [FILE]`" in free and "bits" not in free
+    assert "a.test: closed\n" in locked and "at most 32 requests" in locked
+    assert "b.test: accepted\n" in free and "b.test: accepted\n" in locked
 
 
 def test_the_schema_has_exactly_the_parsers_keys(user):

@@ -53,6 +53,7 @@ def test_values(complete, user, up):
             ("egress rel", "oad "), ("canary self", "test "),
             ("egress import smo", "kescreen "), ("egress import hosts report.t", "xt "),
             ("egress run --preset py", "pi "), ("egress run --preset=doc", "ker-hub "),
+            ("egress run --preset ru", "bygems "), ("egress learn --lock report.t", "xt "),
             ("egress run -p my", "\\ policy.yaml "), ("egress run --policy=my", "\\ policy.yaml "),
             ("egress run --allow a.example.com:22 --upstream-v", "et "),
             ("egress run --env SHAR", "E "), ("egress log --decision d", "eny "),
@@ -63,5 +64,6 @@ def test_values(complete, user, up):
             ("egress run -- cat report.t", "xt "),
             # Nothing fits these.
             ("egress run -- true --upstream-v", ""), ("egress down --pol", ""),
+            ("egress run --preset ad", ""),
             ("egress run --job rep", ""), ("egress up b", ""), ("egress down box0 b", "")]:
         assert complete(typed) == typed + added

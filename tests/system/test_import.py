@@ -36,7 +36,7 @@ def test_a_sample_keeps_its_meaning_and_passes_check(user, name):
     result = translate(user, name, SAMPLES[name])
     assert (result.returncode, result.stderr) == (0, "")
     user.write("p.yaml", result.stdout)
-    assert user.run("egress", "check", "p.yaml").stdout == "p.yaml: 0 errors, 0 warnings\n"
+    assert user.run("egress", "check", "p.yaml").stdout.endswith("p.yaml: 0 errors, 0 warnings\n")
     statuses = [user.run("egress", "explain", "-p", "p.yaml", url).returncode for url in URLS]
     assert "".join("y-"[status] for status in statuses) == MEANINGS[name]
 
