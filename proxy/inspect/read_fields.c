@@ -30,8 +30,13 @@ static bool add_validator(const struct inspection *inspection, const struct fiel
 static void add_bearer(const struct inspection *inspection, const char *given, struct fields *out)
 {
     const char *token = given && strncasecmp(given, "Bearer ", 7) == 0 ? given + 7 : NULL;
-    if (!token ||
-        !issued_find(inspection->issued, ISSUED_BEARER, &inspection->record->target, token))
+    const char *source =
+        token ? issued_find(inspection->issued, ISSUED_BEARER, &inspection->record->target, token)
+              : NULL;
+    if (!source)
+        return;
+    /* A token repeats the scope that was asked for. */
+    if (rule_is_closed(inspection->record->rule) && !text_equal(source, BEARER_CLOSED))
         return;
     AUTO_FREE char *value = xformat("Bearer %s", token);
     fields_add(out, "Authorization", value);
@@ -73,6 +78,8 @@ static enum drop_cause cause_of(const struct inspection *inspection, const struc
         return DROP_READ_LOGIN;
     if (is_harmless(line))
         return DROP_HARMLESS;
+    if (inspection->locked.resumes && strncasecmp(line->name, "if-", 3) == 0)
+        return DROP_HARMLESS; /* the proxy judges the condition itself */
     if (strcasecmp(line->name, "range") == 0)
         return inspection->record->rule->locked ? DROP_HARMLESS : DROP_READ_ALWAYS;
     return DROP_READ;

@@ -13,10 +13,13 @@ enum issued_kind {
     ISSUED_MODULE = 'm',    /* /MODULE@VERSION, for Go's checksum database */
     ISSUED_VALIDATOR = 'v', /* an entity tag or a date */
     ISSUED_REALM = 'r',     /* a token service's path -> its registry, a space, and its service */
-    ISSUED_BEARER = 'b',
+    ISSUED_BEARER = 'b',    /* a token -> BEARER_CLOSED, or nothing */
     ISSUED_COMMIT = 'c',
     ISSUED_COOKIE = 'k', /* NAME=VALUE. It is never sent back, but dropping it is no news */
 };
+
+/* A closed rule asked for the token, so it holds no text of the workload's. */
+#define BEARER_CLOSED "closed"
 
 struct issued {
     struct map newer, older;

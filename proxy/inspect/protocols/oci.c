@@ -81,7 +81,9 @@ static enum reason rewrite_query(struct inspection *inspection, struct head *req
             return inspection_refuse(inspection, REASON_NOT_A_PULL, value);
         add_pair(&path, key, value);
     }
-    text_replace(&request->path, xstrdup(buffer_text(&path)));
+    /* The registry that named the service may be one to which the workload can send anything. */
+    if (!inspection->record->rule->locked)
+        text_replace(&request->path, xstrdup(buffer_text(&path)));
     struct token_request *state = inspection->state = xalloc(sizeof *state);
     REQUIRE(target_parse(&state->registry, realm, (size_t)(service - 1 - realm), 0));
     return REASON_ALLOWED;
@@ -102,7 +104,8 @@ static void learn_token(struct inspection *inspection, const struct buffer *data
     for (size_t i = 0; i < COUNT(keys); i++)
         if (*json_get_text(document, keys[i]))
             issued_add(inspection->issued, ISSUED_BEARER, &state->registry,
-                       json_get_text(document, keys[i]), "");
+                       json_get_text(document, keys[i]),
+                       rule_is_closed(inspection->record->rule) ? BEARER_CLOSED : "");
     inspection_end_operation(inspection);
 }
 
