@@ -5,7 +5,7 @@
 enum {
     /* Each is one of the commits that the proxy remembers, which are fewer than 2^20. */
     GIT_ID_BITS = 20,
-    GIT_OPTION_BITS = 96 /* capabilities, and two numbers that say how deep to fetch */
+    GIT_OPTION_BITS = 96 /* capabilities, two depths, and how many subrequests go first */
 };
 
 void exposure_free(struct exposure *exposure)
@@ -30,15 +30,17 @@ static uint64_t requests_in_all(const struct policy *policy)
 
 /*
  * A request is a choice of one URL, among the lock's and all that servers can issue, or of making
- * no more; of a method; of a form of its headers; and of each value that the rule lists. A
- * registry's token is one of those that earlier requests gave. The URLs of all the rules count,
- * so that the order of requests to different hosts does too.
+ * no more; of a method; of a form of its headers; and of each value that the rule lists. The
+ * workload also chooses where to stop reading the response. The server sees that, and if it gives
+ * up there, a later Range repeats it. A registry's token is one of those that earlier requests
+ * gave. The URLs of all the rules count, so that the order of requests to different hosts does too.
  */
 static uint64_t bits_in_request(const struct policy *policy, const struct rule *rule)
 {
     uint64_t urls = policy->lock.count + requests_in_all(policy) * LOCK_LINKS;
     uint64_t bits = bits_for(urls + 1) + bits_for(rule->methods.count ? rule->methods.count : 2) +
-                    bits_for(LOCK_HEADER_FORMS) + rule->query.count + rule->headers.count;
+                    bits_for(LOCK_HEADER_FORMS) + rule->query.count + rule->headers.count +
+                    LOCK_STOP_BITS;
     if (rule->protocols[PROTOCOL_OCI_PULL])
         bits += bits_for(2 * requests_in_all(policy) + 1);
     return bits;

@@ -14,6 +14,7 @@ enum {
     LOCK_FOLLOW_UPS = 24,    /* requests for what servers issue in reply to it, likewise */
     LOCK_LINKS = 2048,       /* URLs that one response can issue */
     LOCK_HEADER_FORMS = 256, /* ways to set Accept, Accept-Encoding and Range */
+    LOCK_STOP_BITS = 40,     /* of the offset at which a download stops, and goes on */
     LOCK_GIT_IDS = 4096,     /* commits in the body of one git fetch */
 };
 

@@ -234,7 +234,9 @@ void exchange_answer(struct exchange *exchange, const struct record *refusal)
         /* Trailers that never reached their end have not been searched for the secret. */
         if (!response->ended)
             fields_free(&response->trailers);
-        if (is_inspected(exchange) && refusal->reason == REASON_BAD_RESPONSE)
+        /* A server that was told of the client's close did not stop of its own accord. */
+        if (is_inspected(exchange) && refusal->reason == REASON_BAD_RESPONSE &&
+            !exchange->client_ended)
             inspection_response_cut(&exchange->inspection);
         exchange->broken = true;
         return;

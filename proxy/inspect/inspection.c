@@ -18,6 +18,12 @@ enum reason inspection_refuse(const struct inspection *inspection, enum reason r
     return reason;
 }
 
+static bool has_dot_segment(const char *path)
+{
+    return strstr(path, "/./") || strstr(path, "/../") || text_ends(path, "/.") ||
+           text_ends(path, "/..");
+}
+
 char *inspection_resolve(const struct inspection *inspection, const char *path,
                          const char *reference)
 {
@@ -27,10 +33,11 @@ char *inspection_resolve(const struct inspection *inspection, const char *path,
     AUTO_FREE char *resolved = url_resolve(reference, path, inspection->secure, &host);
     if (!resolved)
         return NULL;
-    /* A client resolves dot segments before it asks. */
+    /* A client resolves dot segments before it asks. A signature may cover any other spelling. */
     size_t length = strcspn(resolved, "?");
-    AUTO_FREE char *normal = memmem(resolved, length, "/.", 2) ? path_normalise(resolved, length)
-                                                               : xstrndup(resolved, length);
+    AUTO_FREE char *normal = xstrndup(resolved, length);
+    if (has_dot_segment(normal))
+        text_replace(&normal, path_normalise(resolved, length));
     AUTO_FREE char *whole = xformat("%s%s", normal, resolved + length);
     return lock_url(secure, &host, whole);
 }

@@ -1,15 +1,19 @@
 #include "proxy/state/fetches.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
-struct fetch_count *fetches_of(struct fetches *fetches, const char *key)
+struct fetch_count *fetches_of(struct fetches *fetches, const char *root, const char *issued)
 {
-    struct fetch_count *count = map_get(&fetches->by_key, key);
+    AUTO_FREE char *both = xformat("%s %s", root, issued);
+    struct digest key = digest_of(both, strlen(both));
+    struct fetch_count *count = map_get(&fetches->by_key, key.text);
     if (count)
         return count;
-    count = xalloc(sizeof *count + strlen(key) + 1);
-    memcpy(count->key, key, strlen(key));
-    map_put(&fetches->by_key, count->key, count);
+    count = xalloc(sizeof *count);
+    count->key = key;
+    map_put(&fetches->by_key, count->key.text, count);
     return count;
 }
 

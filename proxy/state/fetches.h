@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/crypto/digest.h"
 #include "base/map.h"
 
 struct fetch_count {
@@ -14,14 +15,17 @@ struct fetch_count {
     uint64_t cut_at;
     char *tag, *date;
 
-    char key[];
+    struct digest key; /* so that a server's long URLs take no room */
 };
 
 struct fetches {
     struct map by_key;
 };
 
-/* A new one is zeroed. It lasts until fetches_free. */
-struct fetch_count *fetches_of(struct fetches *fetches, const char *key);
+/*
+ * Of a URL that was issued for the lock's URL `root`, or with "" of `root` itself. A new one is
+ * zeroed. It lasts until fetches_free.
+ */
+struct fetch_count *fetches_of(struct fetches *fetches, const char *root, const char *issued);
 
 void fetches_free(struct fetches *fetches);

@@ -22,9 +22,9 @@ static const char *find_issued(struct inspection *inspection, const char *url)
     if (!lock_find(&inspection->policy->lock, root))
         return NULL; /* a reload took it out */
     locked->root = xstrdup(root);
-    locked->issued = true;
+    locked->issued = xstrdup(space + 1);
     locked->is_index = value[0] == MARK_INDEX;
-    return space + 1;
+    return locked->issued;
 }
 
 /* Gives the known spelling of a path and query, or NULL. */
@@ -38,11 +38,7 @@ static const char *find(struct inspection *inspection, const char *path)
         locked->root = xstrdup(entry->url);
         locked->is_index = links_are_sought(inspection, entry->url);
     }
-    if (!known)
-        return NULL;
-    AUTO_FREE char *key = xformat("%s %s", locked->root, entry ? "" : known);
-    locked->count = fetches_of(inspection->fetches, key);
-    return lock_path_of(known);
+    return known ? lock_path_of(known) : NULL;
 }
 
 static bool query_has(const char *query, const char *item)
@@ -101,24 +97,46 @@ static enum reason refuse(const struct inspection *inspection, enum reason reaso
     return inspection_refuse(inspection, reason, detail);
 }
 
+/* The bound counts the git fetches of the lock's repositories, under the rule of each. So a fetch
+ * that a server has sent elsewhere must stay on that host, and counts as one of those. */
+static bool is_moved_fetch(const struct inspection *inspection)
+{
+    struct target host;
+    const char *root = inspection->locked.root;
+    return text_ends(root, GIT_FETCH_PATH) && lock_host_of(root, &host) &&
+           target_equal(&host, &inspection->record->target);
+}
+
+static enum reason spend(struct inspection *inspection)
+{
+    struct locked *locked = &inspection->locked;
+    uint64_t times = lock_find(&inspection->policy->lock, locked->root)->times;
+    struct fetch_count *root = fetches_of(inspection->fetches, locked->root, ""), *count = root;
+    if (locked->issued && !inspection_filter(inspection)) {
+        if (root->follow_ups >= times * LOCK_FOLLOW_UPS)
+            return REASON_REFETCHED;
+        count = fetches_of(inspection->fetches, locked->root, locked->issued);
+    }
+    if (count->fetches >= times * LOCK_FETCHES)
+        return REASON_REFETCHED;
+    count->fetches++;
+    root->follow_ups += count != root;
+    locked->count = count;
+    return REASON_ALLOWED;
+}
+
 enum reason locked_admit(struct inspection *inspection, const struct head *request)
 {
     const struct locked *locked = &inspection->locked;
-    /* The bound counts a git fetch for each of the lock's repositories, and for no others. */
-    if (!locked->count || (locked->issued && inspection_filter(inspection)))
+    if (!locked->root)
+        return refuse(inspection, REASON_UNLOCKED, request->path);
+    if (locked->issued && inspection_filter(inspection) && !is_moved_fetch(inspection))
         return refuse(inspection, REASON_UNLOCKED, request->path);
     enum reason reason = read_check_spelling(inspection, request->path);
     if (reason != REASON_ALLOWED)
         return reason;
-    uint64_t times = lock_find(&inspection->policy->lock, locked->root)->times;
-    AUTO_FREE char *root_key = xformat("%s ", locked->root);
-    struct fetch_count *root = fetches_of(inspection->fetches, root_key);
-    if (locked->count->fetches >= times * LOCK_FETCHES ||
-        (locked->issued && root->follow_ups >= times * LOCK_FOLLOW_UPS))
-        return refuse(inspection, REASON_REFETCHED, request->path);
-    locked->count->fetches++;
-    root->follow_ups += locked->issued;
-    return REASON_ALLOWED;
+    reason = spend(inspection);
+    return reason == REASON_ALLOWED ? reason : refuse(inspection, reason, request->path);
 }
 
 /* A request that had room for the workload's own text could have it echoed in a URL. And a host
@@ -143,16 +161,35 @@ void locked_issue_for(const struct inspection *inspection, const char *root, con
     issued_add(inspection->issued, ISSUED_LOCKED, &(struct target){0}, key, value);
 }
 
+static char *fetch_beside(const char *refs)
+{
+    return xformat("%.*s" GIT_FETCH_PATH, (int)(strlen(refs) - strlen(GIT_REFS_PATH)), refs);
+}
+
+/* git takes a redirect of the list of refs for a move of the whole repository. */
+static void issue_git_fetch(struct inspection *inspection, const char *url)
+{
+    if (!text_ends(inspection->locked.root, GIT_REFS_PATH) || !text_ends(url, GIT_REFS_PATH))
+        return;
+    AUTO_FREE char *root = fetch_beside(inspection->locked.root);
+    AUTO_FREE char *moved = fetch_beside(url);
+    if (inspection->locked.links++ < LOCK_LINKS)
+        locked_issue_for(inspection, root, moved, false);
+}
+
 void locked_issue(struct inspection *inspection, const char *url, bool is_index)
 {
     struct locked *locked = &inspection->locked;
-    if (locked->root && locked->links++ < LOCK_LINKS)
-        locked_issue_for(inspection, locked->root, url, is_index);
+    if (!locked->root || locked->links++ >= LOCK_LINKS)
+        return;
+    locked_issue_for(inspection, locked->root, url, is_index);
+    issue_git_fetch(inspection, url);
 }
 
 void locked_free(struct locked *locked)
 {
     memory_forget(locked->root);
+    memory_forget(locked->issued);
     memory_forget(locked->condition);
     links_free(locked->scan);
     *locked = (struct locked){0};

@@ -15,10 +15,10 @@ struct inspection;
 /* What a request keeps for this. Zeroed, it is under no lock. */
 struct locked {
     char *root;                /* the lock's URL that it is, or that it was issued for */
-    struct fetch_count *count; /* of its own URL */
-    bool issued;
-    bool is_index; /* its response may link to more */
-    size_t links;  /* that its response has issued */
+    char *issued;              /* its own URL, if the lock does not have that */
+    struct fetch_count *count; /* of its own URL, once it is admitted */
+    bool is_index;             /* its response may link to more */
+    size_t links;              /* that its response has issued */
     struct link_scan *scan;
 
     /* For a download that goes on. */

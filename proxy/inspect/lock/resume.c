@@ -2,6 +2,10 @@
 
 #include "base/text.h"
 
+enum {
+    VALIDATOR_MAX = 256
+};
+
 static const char *condition_of(const struct fields *given)
 {
     static const char *const names[] = {"if-range", "if-match", "if-unmodified-since"};
@@ -46,7 +50,7 @@ void resume_choose_part(struct inspection *inspection)
 static char *copy_field(const struct head *response, const char *name)
 {
     const char *value = fields_get(&response->fields, name);
-    return value && strlen(value) < READ_PATH_MAX ? xstrdup(value) : NULL;
+    return value && strlen(value) <= VALIDATOR_MAX ? xstrdup(value) : NULL;
 }
 
 void resume_response(struct inspection *inspection, struct head *response)
@@ -66,6 +70,7 @@ void resume_response(struct inspection *inspection, struct head *response)
 
 void resume_note_cut(const struct inspection *inspection)
 {
-    if (inspection->locked.downloading)
-        inspection->locked.count->cut_at = inspection->locked.received;
+    const struct locked *locked = &inspection->locked;
+    if (locked->downloading && locked->received >> LOCK_STOP_BITS == 0)
+        locked->count->cut_at = locked->received;
 }
