@@ -69,8 +69,7 @@ static char *unescape_fully(const char *path)
     return plain;
 }
 
-/* NULL if a server might climb out of the path, or end it early. */
-static char *read_liberally(const char *path)
+char *path_read_liberally(const char *path)
 {
     AUTO_FREE char *plain = unescape_fully(path);
     char *liberal = xalloc(strlen(plain) + 2), *out = liberal, *rest = plain + 1;
@@ -80,6 +79,7 @@ static char *read_liberally(const char *path)
     for (char *segment; (segment = strsep(&rest, "/\\"));) {
         segment[strcspn(segment, ";")] = '\0';
         safe &= !text_starts(segment, "..") || segment[strspn(segment, ". ")] != '\0';
+        segment += text_equal(segment, ".");
         if (*segment || !rest)
             out = stpcpy(stpcpy(out, "/"), segment);
     }
@@ -119,13 +119,13 @@ static bool matches_liberally(const char *pattern, const char *liberal, const ch
 {
     if (!strpbrk(pattern, "%;\\") && !strstr(pattern, "//") && !strstr(pattern, "/.."))
         return glob_matches(pattern, liberal, separators);
-    AUTO_FREE char *read = read_liberally(pattern);
+    AUTO_FREE char *read = path_read_liberally(pattern);
     return read && glob_matches(read, liberal, separators);
 }
 
 static bool any_matches(const struct strings *patterns, const char *path, const char *separators)
 {
-    AUTO_FREE char *liberal = read_liberally(path);
+    AUTO_FREE char *liberal = path_read_liberally(path);
     bool strictly = false, liberally = false;
     for (size_t i = 0; liberal && i < patterns->count && !(strictly && liberally); i++) {
         if (patterns->items[i][0] == '!')
@@ -150,27 +150,58 @@ static bool has_url_inside(const char *path)
     return strstr(plain, "://") || strcasestr(plain, "http:/") || strcasestr(plain, "https:/");
 }
 
-bool path_is_excluded(const struct strings *grammar, const char *path)
+/* Some servers drop a segment's parameters before they undo escapes, and some after. */
+static bool has_slash_in_parameter(const char *path)
 {
-    if (grammar->count == 0)
-        return false;
-    AUTO_FREE char *liberal = read_liberally(path);
-    if (!liberal || has_url_inside(path))
-        return true;
-    text_map(liberal, tolower);
-    for (size_t i = 0; i < grammar->count; i++) {
-        if (grammar->items[i][0] != '!')
-            continue;
-        AUTO_FREE char *pattern = text_map(xstrdup(grammar->items[i] + 1), tolower);
-        if (matches_liberally(pattern, liberal, "/"))
+    AUTO_FREE char *copy = xstrdup(path);
+    for (char *rest = copy, *segment; (segment = strsep(&rest, "/"));) {
+        AUTO_FREE char *plain = unescape_fully(segment);
+        if (strpbrk(strchrnul(plain, ';'), "/\\"))
             return true;
     }
     return false;
 }
 
+static bool is_ruled_out(const struct strings *grammar, const char *liberal)
+{
+    AUTO_FREE char *lower = text_map(xstrdup(liberal), tolower);
+    AUTO_FREE char *unslashed = xstrndup(lower, strlen(lower) - text_ends(lower, "/"));
+    for (size_t i = 0; i < grammar->count; i++) {
+        if (grammar->items[i][0] != '!')
+            continue;
+        AUTO_FREE char *pattern = text_map(xstrdup(grammar->items[i] + 1), tolower);
+        if (matches_liberally(pattern, lower, "/") || matches_liberally(pattern, unslashed, "/"))
+            return true;
+    }
+    return false;
+}
+
+bool path_is_excluded(const struct strings *grammar, const char *path)
+{
+    if (grammar->count == 0)
+        return false;
+    AUTO_FREE char *liberal = path_read_liberally(path);
+    return !liberal || has_url_inside(path) || has_slash_in_parameter(path) ||
+           is_ruled_out(grammar, liberal);
+}
+
+static bool is_download(const struct strings *grammar, const char *path)
+{
+    return !path_is_excluded(grammar, path) && path_matches(grammar, path);
+}
+
+/* A front that undoes escapes and passes the path on lets the next server end it at a ? or a #. */
 bool path_in_grammar(const struct strings *grammar, const char *path)
 {
-    return grammar->count == 0 || (!path_is_excluded(grammar, path) && path_matches(grammar, path));
+    if (grammar->count == 0)
+        return true;
+    AUTO_FREE char *plain = unescape_fully(path);
+    for (const char *mark = "?#"; *mark; mark++) {
+        AUTO_FREE char *start = xstrndup(plain, (size_t)(strchrnul(plain, *mark) - plain));
+        if (strchr(plain, *mark) && !is_download(grammar, start))
+            return false;
+    }
+    return is_download(grammar, path);
 }
 
 /*

@@ -16,6 +16,12 @@ char *path_normalise(const char *path, size_t length);
 char *path_spell(const char *normal);
 
 /*
+ * What the most liberal server would take a normalised path for, on the heap. NULL if a server
+ * might climb out of the path, or end it early.
+ */
+char *path_read_liberally(const char *path);
+
+/*
  * Whether a normalised path matches a pattern, in which * stays within a segment and ** does not.
  * Servers differ over escaped slashes, backslashes, semicolons and double escapes, so the path has
  * to match both as it stands and as the most liberal server would read it.
