@@ -3,6 +3,7 @@
 #include "base/net/url.h"
 #include "netpolicy/path.h"
 #include "netpolicy/presets/preset.h"
+#include "proxy/inspect/lock/locked.h"
 #include "proxy/state/budget.h"
 
 static bool matches(const char *pattern, const char *path)
@@ -29,6 +30,75 @@ TEST(paths_match_however_a_server_reads_them)
     assert_false(matches("/a/*.tgz", "/a/b/c.tgz"));
     assert_false(matches("/a/*.tgz", "/a/b%2fc.tgz"));
     assert_false(matches("/a/*.tgz", "/a/b.key;.tgz"));
+}
+
+TEST(a_dot_that_a_server_would_drop_is_no_segment)
+{
+    assert_true(matches("/a/*/c", "/a/.b/c"));
+    assert_false(matches("/a/*/c", "/a/.;/c"));
+    assert_false(matches("/a/*/c", "/a/%252e/c"));
+}
+
+TEST(a_file_of_a_locked_version_is_known_in_any_spelling)
+{
+    const char *const rows[][2] = {{"a@1.0", "a-1.0.tar.gz"},
+                                   {"a@1.0", "a-1.0.0.zip"},
+                                   {"a@1.0.0", "a-1.tar.bz2"},
+                                   {"a@1.0", "a-v01.00.tar.xz"},
+                                   {"a@0!1.0", "a-1.0.zip"},
+                                   {"a@2!1.0", "a-2!1.0.0.zip"},
+                                   {"a-b@1.0", "A_B-1.0-py3-none-any.whl"},
+                                   {"a-b@1.0", "a.b-1.0-7-cp312-abi3-any.whl"},
+                                   {"a@1.0rc1", "a-1.0.0-RC.1.zip"},
+                                   {"a@1.0rc1", "a-1.0c1.zip"},
+                                   {"a@1.0rc1", "a-1.0preview1.zip"},
+                                   {"a@1.0a0", "a-1.0alpha.zip"},
+                                   {"a@1.0b2", "a-1.0-beta2.zip"},
+                                   {"a@1.0.post1", "a-1.0-1.zip"},
+                                   {"a@1.0.post1", "a-1.0_1-py3-none-any.whl"},
+                                   {"a@1.0.post1", "a-1.0rev1.zip"},
+                                   {"a@1.0.dev0", "a-1.0dev.zip"},
+                                   {"a@1.0", "a-1.0+cpu-py3-none-any.whl"},
+                                   {"a@1.0+cu.1", "a-1.0.0+CU_1-py3-none-any.whl"},
+                                   {"@s/a@1.0.0", "a-1.0.0.tgz"},
+                                   {"a@1.0.0-beta.1", "a-1.0.0-beta.1.tgz"},
+                                   {"b@1 a@2 a@3", "a-3.zip"}};
+    for (size_t i = 0; i < COUNT(rows); i++)
+        assert_row(versions_name_file(rows[i][0], rows[i][1]), rows[i][1]);
+}
+
+TEST(a_near_miss_is_another_version)
+{
+    const char *const rows[][2] = {{"a@1.0", "a-1.0.1.zip"},
+                                   {"a@1.0.1", "a-1.0.zip"},
+                                   {"a@1.0", "a-10.zip"},
+                                   {"a@1.1", "a-1.10.zip"},
+                                   {"a@1.0.1", "a-1.0-1.zip"},
+                                   {"a@1.0", "a-1.0-0.zip"},
+                                   {"a@1.0", "a-1.0rc1.zip"},
+                                   {"a@1.0", "a-1.0.post0.zip"},
+                                   {"a@1.0", "a-1.0.dev0.zip"},
+                                   {"a@1.0a1", "a-1.0b1.zip"},
+                                   {"a@1.0", "a-1!1.0.zip"},
+                                   {"a@1.0+cpu", "a-1.0.zip"},
+                                   {"a@1.0+cpu", "a-1.0+cpu.0.zip"},
+                                   {"a@1.0+c", "a-1.0+rc.zip"},
+                                   {"a@1.0", "ab-1.0.zip"},
+                                   {"a@1.0", "a-b-1.0.zip"},
+                                   {"a-b@1.0", "a-1.0.zip"},
+                                   {"a@1.0", "a-1.0.exe"},
+                                   {"a@1.0", "a-.zip"},
+                                   {"a@1.0", "a"},
+                                   {"a@1.0", ""},
+                                   {"a", "a-1.zip"},
+                                   {"b@1 a@2", "a-1.zip"},
+                                   {"a@1.0.0", "a-1.0.0-0.tgz"},
+                                   {"a@1.0.0", "a-1.0.0-beta.tgz"},
+                                   {"a@1.0.0-beta", "a-1.0.0-beta.0.tgz"},
+                                   {"a@1.0.0-beta.1", "a-1.0.0-b.1.tgz"},
+                                   {"a@1.0.0-beta.1", "a-1.0.0-beta.10.tgz"}};
+    for (size_t i = 0; i < COUNT(rows); i++)
+        assert_row(!versions_name_file(rows[i][0], rows[i][1]), rows[i][1]);
 }
 
 TEST(no_period_holds_more_than_a_rate_allows)
@@ -115,5 +185,7 @@ TEST(a_budget_is_carried_to_the_rule_that_replaces_its_own)
 
 RUN_TESTS(T(a_budget_is_carried_to_the_rule_that_replaces_its_own),
           T(paths_match_however_a_server_reads_them), T(no_period_holds_more_than_a_rate_allows),
+          T(a_dot_that_a_server_would_drop_is_no_segment),
+          T(a_file_of_a_locked_version_is_known_in_any_spelling), T(a_near_miss_is_another_version),
           T(references_resolve_as_a_client_resolves_them),
           T(presets_only_read_and_yield_to_the_users_rules))
