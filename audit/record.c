@@ -70,20 +70,35 @@ static char *format_host(const struct record *record)
     return xformat("host: \"%s\", ports: [%u]", record->rule->pattern.text, port);
 }
 
+/* The keys that only `read` takes. */
+static void add_removals(const struct rule *rule, struct buffer *text)
+{
+    if (rule_has_protocol(rule))
+        buffer_add_text(text, ", and no protocol");
+    if (rule->grammar.count)
+        buffer_add_text(text, ", and no grammar");
+    if (rule->headers.count)
+        buffer_add_text(text, ", and no headers");
+    if (rule->locked)
+        buffer_add_text(text, ", and no lock");
+}
+
 /* Names the rule by where it is, since the change is to that one and not to a new rule. */
 static char *advise_change(const struct record *record, const char *change)
 {
     const struct rule *rule = record->rule;
     bool new_access = text_starts(change, "access");
     AUTO_FREE char *host = format_host(record);
+    AUTO_BUFFER struct buffer text = {0};
     if (rule->from_preset || text_starts(rule->origin, "--"))
-        return xformat("allow it with the rule {%s, %s%s}, in a policy file", host,
-                       new_access ? "" : "access: read, ", change);
-    return xformat("to allow it, give the rule for %s at %s {%s}%s%s%s", rule->pattern.text,
-                   rule->origin, change,
-                   new_access && rule_has_protocol(rule) ? ", and no protocol" : "",
-                   new_access && rule->headers.count ? ", and no headers" : "",
-                   new_access && rule->locked ? ", and no lock" : "");
+        return xformat("allow it with the rule {%s, %s%s}, in a policy file%s", host,
+                       new_access ? "" : "access: read, ", change,
+                       rule->locked && !new_access ? ", and give that rule the lock too" : "");
+    buffer_format(&text, "to allow it, give the rule for %s at %s {%s}", rule->pattern.text,
+                  rule->origin, change);
+    if (new_access)
+        add_removals(rule, &text);
+    return xstrdup(buffer_text(&text));
 }
 
 static char *advise_listing(const struct record *record, const char *key,
@@ -109,10 +124,22 @@ static char *advise_choices(const struct record *record, const char *key,
     return advise_change(record, change);
 }
 
+static bool can_be_listed(const char *value)
+{
+    for (const char *at = value; *at; at++)
+        if (!isascii(*at) || !isprint(*at) || *at == '*')
+            return false;
+    return true;
+}
+
+/* The detail is KEY, or KEY=VALUE if the rule lists other values. */
 static char *advise_query(const struct record *record)
 {
+    const char *detail = record->detail;
     AUTO_STRINGS struct strings more = {0};
-    strings_add(&more, record->detail);
+    AUTO_FREE char *key = xstrndup(detail, strcspn(detail, "="));
+    bool whole = strlen(detail) + 1 < sizeof record->detail;
+    strings_add(&more, whole && can_be_listed(detail) ? detail : key);
     return advise_choices(record, "query", &record->rule->query, &more);
 }
 
@@ -256,7 +283,11 @@ static char *advise_keeping(const struct record *record)
     for (size_t i = 0; i < record->dropped.count; i++)
         if (record->dropped.items[i].cause == DROP_READ)
             strings_add(&names, record->dropped.items[i].name);
-    return advise_choices(record, "headers", &record->rule->headers, &names);
+    AUTO_FREE char *advice = advise_choices(record, "headers", &record->rule->headers, &names);
+    return xformat("%s%s", advice,
+                   rule_is_closed(record->rule)
+                       ? ". A header with any value opens the lock, so list its values"
+                       : "");
 }
 
 static char *advise_drop(const struct record *record, enum drop_cause cause)

@@ -26,7 +26,8 @@ static struct name subject_of(const struct query *query)
 
 static enum dns_code decide(struct proxy *proxy, const struct query *query, const struct pin **pin)
 {
-    struct record record = {.reason = REASON_BAD_NAME, .via = "dns", .target.name = subject_of(query)};
+    struct record record = {
+        .reason = REASON_BAD_NAME, .via = "dns", .target.name = subject_of(query)};
     if (query->type != DNS_A && query->type != DNS_AAAA)
         text_format(record.detail, sizeof record.detail, "type %u", query->type);
     if (target_is_name(&record.target)) {

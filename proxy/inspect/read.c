@@ -28,10 +28,12 @@ bool query_is_listed(const struct inspection *inspection, const char *query)
     AUTO_FREE char *key = NULL;
     AUTO_FREE char *value = NULL;
     while (query_next(&query, &key, &value)) {
-        if (choices_allow(listed, key, value) && !is_repeated(listed, key, query))
+        bool allowed = choices_allow(listed, key, value);
+        if (allowed && !is_repeated(listed, key, query))
             continue;
         AUTO_FREE char *pair = xformat("%s=%s", key, value);
-        inspection_refuse(inspection, REASON_QUERY, choices_name(listed, key) ? pair : key);
+        bool by_value = !allowed && choices_name(listed, key);
+        inspection_refuse(inspection, REASON_QUERY, by_value ? pair : key);
         return false;
     }
     return listed->count > 0;
