@@ -1,6 +1,8 @@
 #include "egress/runners/settings.h"
 
+#include "base/os/file.h"
 #include "base/text.h"
+#include "netpolicy/lock/load.h"
 #include "netpolicy/parse/parse.h"
 #include "netpolicy/parse/source.h"
 
@@ -57,9 +59,12 @@ char *settings_namespace_policy(const struct settings *settings, const char *nam
 static const char *value_at(const struct strings *flags, size_t place, const char *flag)
 {
     const char *given = flags->items[place];
-    if (text_equal(given, flag))
+    if (!given || !text_starts(given, flag))
+        return NULL;
+    const char *rest = given + strlen(flag);
+    if (*rest == '\0')
         return flags->items[place + 1];
-    return text_starts(given, flag) && given[strlen(flag)] == '=' ? given + strlen(flag) + 1 : NULL;
+    return *rest == '=' ? rest + 1 : NULL;
 }
 
 const char *settings_value(const struct settings *settings, const char *flag)
@@ -118,6 +123,21 @@ static void list_files_of(const char *path, const char *root, struct strings *se
     policy_free(&policy);
 }
 
+/* A requirements.txt may include others. With no rules, reading it takes none of its URLs. */
+static void list_included(const char *lock, struct strings *locks)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct error ignored;
+    struct policy policy;
+    if (!file_read(lock, &bytes, LOCK_FILE_MAX, &ignored))
+        return;
+    policy_init(&policy);
+    bool sound = lock_parse(&policy, lock, bytes.data, bytes.length, &ignored);
+    (void)sound;
+    strings_add_missing(locks, &policy.lock_files);
+    policy_free(&policy);
+}
+
 void settings_list_files(const struct settings *settings, struct strings *secrets,
                          struct strings *locks)
 {
@@ -128,4 +148,6 @@ void settings_list_files(const struct settings *settings, struct strings *secret
         list_files_of(policies.items[i], settings_value(settings, "--secret-root"), secrets, locks);
     for (size_t i = 0; i < flags->count; i++)
         strings_add(locks, value_at(flags, i, "--lock"));
+    for (size_t i = 0, named = locks->count; i < named; i++)
+        list_included(locks->items[i], locks);
 }

@@ -161,13 +161,14 @@ bool admit_mounts(const json_t *config, const char *bundle, const struct setting
 {
     AUTO_STRINGS struct strings sources = {0}, writable = {0};
     AUTO_STRINGS struct strings runtimes = {0}, sockets = {0}, policies = {0}, secrets = {0};
+    AUTO_STRINGS struct strings locks = {0};
     AUTO_FREE char *states = state_folder();
     struct overlap found;
     list_sources(config, bundle, false, &sources);
     list_sources(config, bundle, true, &writable);
     strings_add(&policies, settings_policies(settings));
     settings_list_policies(settings, &policies);
-    settings_list_files(settings, &secrets, &policies);
+    settings_list_files(settings, &secrets, &locks);
     if (!list_sockets(&sources, &runtimes, &sockets, error))
         return false;
 
@@ -187,6 +188,11 @@ bool admit_mounts(const json_t *config, const char *bundle, const struct setting
         return fail(error,
                     "it could change the policies in %s. Leave out the mount of %s, or make it "
                     "read-only",
+                    found.path, found.source);
+    if (find_any_overlap(&writable, &locks, &found))
+        return fail(error,
+                    "it could change the lock %s. Leave out the mount of %s, make it read-only, "
+                    "or name a copy of the lock that is outside it",
                     found.path, found.source);
     if (find_any_overlap(&sources, &secrets, &found))
         return fail(error,
