@@ -23,6 +23,17 @@ def test_the_resolver_answers_from_the_policy_alone(up, dns):
     assert dns.asked == []
 
 
+def test_apts_question_for_a_hosts_services_is_no_denial(up, dns):
+    sandbox, srv = up(), 33
+    for service in "_http", "_https":
+        assert code_and_answers(sandbox.query(f"{service}._tcp.ok.example.com", srv)) == (0, 0)
+    assert sandbox.refusals() == []
+    for name, kind in [("_http._tcp.no.test", srv), ("_ldap._tcp.ok.example.com", srv),
+                       ("_http._tcp.ok.example.com", 1)]:
+        assert code_and_answers(sandbox.query(name, kind)) == (3, 0)
+    assert sandbox.refusals() == ["no-rule"] * 3 and dns.asked == []
+
+
 @pytest.mark.parametrize("server", [STRANGER, STRANGER6, "169.254.169.254"])
 def test_port_53_of_any_address_is_the_gateway(up, capture, server):
     sandbox = up()

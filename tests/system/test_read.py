@@ -153,3 +153,15 @@ def test_only_a_token_from_the_registrys_own_service_passes(up, secure_site):
     for given, sent in ("Bearer issued", "Bearer issued"), ("Bearer planted", None):
         ask(connection, Authorization=given)
         assert secure_site.requests[-1].headers["Authorization"] == sent
+
+
+def test_a_posted_login_gets_a_404_so_that_containerd_asks_again(up, secure_site):
+    secure_site.routes["/v2/"] = lambda h: h.reply(b"", 401, WWW_Authenticate=(
+        'Bearer realm="https://ok.example.com/token"'))
+    sandbox = up(READ % ", protocol: oci-pull")
+    ask(sandbox.secure(), "/v2/")
+    for path, status in ("/token", 404), ("/other", 403):
+        response = ask(sandbox.secure(), path, method="POST", body=b"password=TOKEN")
+        assert reason(response) == (status, "method-not-allowed")
+    assert ask(sandbox.secure(), "/token?scope=repository:a:pull").status == 200
+    assert not secure_site.saw("TOKEN")
