@@ -149,6 +149,8 @@ static void check_policy(struct reader input, struct dice *dice)
         for (size_t i = 0; i < policy.rule_count && i < input.left && input.at[i]; i++)
             policy.rules[i]->credential.secret =
                 xstrndup((const char *)input.at + i, input.left - i);
+        if (policy.rule_count && policy.rules[0]->locked)
+            lock_add(&policy.lock, xstrdup("https://a.test/a%2fb"), "a@1 b@2", 2);
         check_crossing(&policy, dice);
     }
     policy_free(&policy);

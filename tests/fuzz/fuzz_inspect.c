@@ -1,6 +1,7 @@
 /*
  * The input is a digit that picks a rule, and then requests and their responses in turn. Each is a
- * part of the input: an HTTP/1 head, and the body with no framing.
+ * part of the input: an HTTP/1 head, and the body with no framing. A body that is shorter than its
+ * Content-Length is one that the server cut.
  */
 #include "tests/fuzz/fuzz.h"
 
@@ -19,7 +20,8 @@
 enum {
     EXCHANGES_MAX = 6,
     PIECES_MAX = 32,
-    SUBREQUESTS_MAX = 8
+    SUBREQUESTS_MAX = 8,
+    LEARNING_RULE = 5
 };
 
 static const char rules[] =
@@ -30,15 +32,42 @@ static const char rules[] =
     "- {host: b.test, access: read, paths: [/v1/**], query: [page]}\n"
     "- {host: c.test, access: write, methods: [GET, POST], paths: [/v1/**],\n"
     "   credential: {env: K, header: x-key}}\n"
-    "- {host: learn.test, access: write}\n";
+    "- {host: learn.test, access: write}\n"
+    "- {host: lock.test, access: read, lock: [l], protocol: [git-fetch, oci-pull],\n"
+    "   query: {ns: [a, b]}, headers: {x-v: [a, b]}}\n"
+    "- {host: key.test, access: read, lock: [l], credential: {env: K, header: x-key}}\n"
+    "- {host: go.test, access: read, protocol: go-modules, query: {ns: [a, b]},\n"
+    "   headers: {x-v: [a, b]}, grammar: [/**.mod, /**.zip, /lookup/**, '!/admin/**']}\n";
+
+/* Paths and their links, for each locked rule. None has a Z. */
+static const char *const locked_paths[][2] = {{"/f%2fg?v=1"},
+                                              {"/f"},
+                                              {"/simple/a/", "a@1.0"},
+                                              {"/@s%2fn", "@s/n@1.0.0-b.1"},
+                                              {"/i/config.json"},
+                                              {"/i/de/mo/demo", "Demo@1.0.0"},
+                                              {"/i/3/a/abc", "abc@1.0.0"},
+                                              {"/r" GIT_REFS_PATH},
+                                              {"/r" GIT_FETCH_PATH},
+                                              {"/v2/"},
+                                              {"/token?scope=repository:a:pull"}};
 
 struct conversation {
     const struct policy *policy;
     const struct rule *rule;
     struct issued issued;
     struct buffer served; /* all that the server has said, as the client got it */
+    struct buffer said;   /* and as the server sent it */
+    struct fetches fetches;
+    bool was_cut;
     struct dice dice;
 };
+
+static void add_locked_paths(struct lock *lock, const char *host)
+{
+    for (size_t i = 0; i < COUNT(locked_paths); i++)
+        lock_add(lock, xformat("https://%s%s", host, locked_paths[i][0]), locked_paths[i][1], 1);
+}
 
 static const struct policy *the_policy(void)
 {
@@ -47,7 +76,10 @@ static const struct policy *the_policy(void)
     if (!policy.rule_count) {
         policy_init(&policy);
         REQUIRE(policy_parse(&policy, "rules", rules, strlen(rules), &error));
-        policy.rules[policy.rule_count - 1]->learns = true;
+        policy.rules[LEARNING_RULE]->learns = true;
+        add_locked_paths(&policy.lock, "lock.test");
+        add_locked_paths(&policy.lock, "key.test");
+        lock_finish(&policy.lock);
     }
     return &policy;
 }
@@ -67,6 +99,11 @@ static bool was_served(const struct conversation *talk, const char *text)
     return !*text || bytes_hold(talk->served.data, talk->served.length, text);
 }
 
+static bool was_said(const struct conversation *talk, const char *text)
+{
+    return !*text || bytes_hold(talk->said.data, talk->said.length, text);
+}
+
 /* Under `read`, no field holds text of the client's own. */
 static void check_read_field(const struct conversation *talk, const struct field_line *line)
 {
@@ -76,12 +113,82 @@ static void check_read_field(const struct conversation *talk, const struct field
     if (text_equal(line->name, "Range"))
         REQUIRE(text_starts(value, "bytes=") && !value[6 + strspn(value + 6, "0123456789-")]);
     else if (text_starts(line->name, "If-"))
-        REQUIRE(was_served(talk, value));
+        REQUIRE(talk->rule->locked ? talk->was_cut && was_said(talk, value)
+                                   : was_served(talk, value));
+    else if (text_equal(line->name, "x-v"))
+        REQUIRE(talk->rule->headers.count && (text_equal(value, "a") || text_equal(value, "b")));
+    else if (text_equal(line->name, "Disable-Module-Fetch"))
+        REQUIRE(text_equal(value, "true"));
     else if (text_equal(line->name, "Authorization"))
         REQUIRE(talk->rule->protocols[PROTOCOL_OCI_PULL] &&
                 (was_served(talk, value + 7) || was_served(talk, "\\")));
     else /* none of the known values has a capital */
         REQUIRE(text_listed(line->name, constant) && !strpbrk(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
+}
+
+static bool is_known_url(const struct conversation *talk, const char *path)
+{
+    for (size_t i = 0; i < COUNT(locked_paths); i++)
+        if (text_equal(path, locked_paths[i][0]))
+            return true;
+    AUTO_FREE char *url = xformat(" https://%s%s", talk->rule->pattern.name, path);
+    AUTO_FREE char *key = url_key(url + 1);
+    const char *issued = issued_find(&talk->issued, ISSUED_LOCKED, &(struct target){0}, key);
+    return issued && talk->said.length && text_ends(issued, url);
+}
+
+/* Under a lock, what is sent is the lock's spelling or the server's, and a listed query. */
+static void check_locked(const struct conversation *talk, const struct inspection *inspection,
+                         const struct head *request)
+{
+    const char *path = request->path, *asked = fields_get(&request->fields, "range");
+    bool listed = text_ends(path, "?ns=a") || text_ends(path, "?ns=b");
+    AUTO_FREE char *bare = xstrndup(path, strlen(path) - (listed ? strlen("?ns=a") : 0));
+    REQUIRE(is_known_url(talk, path) || is_known_url(talk, bare));
+    /* This does not rest on what the proxy remembers: only the workload can have brought a Z. */
+    if (!was_said(talk, "Z") && !was_said(talk, "%") && !was_said(talk, "&#") &&
+        !was_said(talk, "\\u"))
+        REQUIRE(!strchr(path, 'Z'));
+    if (!asked)
+        return;
+    struct range range;
+    uint64_t cut_at = inspection->locked.count->cut_at;
+    uint64_t margin = inspection->credential ? inspection->credential->needles.reach : 0;
+    REQUIRE(talk->was_cut && range_parse(asked, &range) && range.last == INT64_MAX);
+    REQUIRE(range.first == cut_at - size_min(cut_at, margin));
+}
+
+/* As a server reads it that drops parameters, merges slashes and resolves dots. On the heap. */
+static char *read_as_a_server(const char *path, bool unescapes_first)
+{
+    size_t length = strcspn(path, "?");
+    AUTO_FREE char *given = unescapes_first ? url_unescape(path, length) : xstrndup(path, length);
+    AUTO_BUFFER struct buffer bare = {0}, merged = {0};
+    for (char *rest = given + 1, *segment; (segment = strsep(&rest, "/"));)
+        buffer_format(&bare, "/%.*s", (int)strcspn(segment, ";"), segment);
+    AUTO_FREE char *plain = unescapes_first ? xstrdup(buffer_text(&bare))
+                                            : url_unescape(buffer_text(&bare), bare.length);
+    for (const char *at = plain; *at; at++)
+        if (at[0] != '/' || at[1] != '/')
+            buffer_add(&merged, at, 1);
+    return path_normalise(buffer_text(&merged), merged.length);
+}
+
+static void check_grammar(const struct conversation *talk, const struct head *request)
+{
+    const char *query = strchr(request->path, '?');
+    REQUIRE(fields_get(&request->fields, "disable-module-fetch"));
+    for (int order = 0; order < 2; order++) {
+        AUTO_FREE char *path = read_as_a_server(request->path, order);
+        REQUIRE(!text_starts(path, "/admin/") && !strstr(path, "https:/"));
+        REQUIRE(talk->said.length || text_ends(path, ".mod") || text_ends(path, ".zip"));
+        REQUIRE(talk->said.length || !text_starts(path, "/lookup/"));
+    }
+    if (!query || talk->said.length)
+        return;
+    AUTO_FREE char *plain = url_unescape(query, strlen(query));
+    plain[strlen(plain) - (text_ends(plain, "&") || text_ends(plain, ";"))] = '\0';
+    REQUIRE(text_listed(plain, (const char *const[]){"?", "?ns=a", "?ns=b", NULL}));
 }
 
 static void check_read(const struct conversation *talk, const struct inspection *inspection,
@@ -92,7 +199,11 @@ static void check_read(const struct conversation *talk, const struct inspection 
     REQUIRE(!request->websocket);
     for (size_t i = 0; i < request->fields.count; i++)
         check_read_field(talk, &request->fields.items[i]);
-    if (talk->served.length)
+    if (talk->rule->grammar.count)
+        check_grammar(talk, request);
+    if (talk->rule->locked)
+        check_locked(talk, inspection, request);
+    if (talk->served.length || talk->rule->locked)
         return;
     REQUIRE(strlen(request->path) <= READ_PATH_MAX);
     REQUIRE(!query || talk->rule->query.count ||
@@ -192,7 +303,10 @@ static bool ask(struct conversation *talk, struct inspection *inspection, struct
     const struct rule *rule = talk->rule;
     text_replace(&request->path, url_make_ascii(request->path));
     text_replace(&request->host, xstrdup(rule->pattern.name));
-    if (inspection_request(inspection, request) != REASON_ALLOWED)
+    size_t remembered = talk->issued.size;
+    enum reason reason = inspection_request(inspection, request);
+    REQUIRE(talk->issued.size == remembered);
+    if (reason != REASON_ALLOWED)
         return false;
     REQUIRE(inspection->operation == &git_fetch || rule_allows_method(rule, request->method));
     if (rule->access == ACCESS_READ)
@@ -285,6 +399,7 @@ static void answer(struct conversation *talk, struct inspection *inspection,
     AUTO_BUFFER struct buffer passed = {0};
     struct reader rest = reader_over(body->data, body->length);
     struct fields trailers = {0};
+    bool is_cut = response->has_length && body->length < response->length;
     if (inspection_response(inspection, request, response) != REASON_ALLOWED)
         return;
     struct margins planned = inspection->margins;
@@ -297,10 +412,16 @@ static void answer(struct conversation *talk, struct inspection *inspection,
     }
     for (size_t number = 0; rest.left; number++) {
         AUTO_BUFFER struct buffer piece = next_piece(talk, &rest, number);
-        inspection_response_data(inspection, &piece);
+        inspection_response_data(inspection, request, &piece);
         buffer_move(&passed, &piece, piece.length);
     }
-    inspection_response_end(inspection, &passed, &trailers);
+    if (is_cut) {
+        inspection_response_cut(inspection);
+        talk->was_cut = true;
+        buffer_move(&talk->served, &passed, passed.length);
+        return;
+    }
+    inspection_response_end(inspection, request, &passed, &trailers);
     struct buffer wanted = *body;
     if (planned.cutting && wanted.length) {
         size_t skipped = size_min(planned.skip, wanted.length);
@@ -314,9 +435,13 @@ static void answer(struct conversation *talk, struct inspection *inspection,
 static void exchange(struct conversation *talk, struct reader asked, struct reader answered)
 {
     struct record record = {.rule = talk->rule, .target.port = 443};
-    struct inspection inspection = {&record, talk->policy, &talk->issued, .secure = true,
+    struct inspection inspection = {&record,
+                                    talk->policy,
+                                    &talk->issued,
+                                    .secure = true,
                                     .credential =
-                                        talk->rule->credential.header ? the_credential() : NULL};
+                                        talk->rule->credential.header ? the_credential() : NULL,
+                                    .fetches = &talk->fetches};
     struct head request = {0}, response = {0};
     AUTO_BUFFER struct buffer up = {0};
     AUTO_BUFFER struct buffer down = {0};
@@ -325,6 +450,7 @@ static void exchange(struct conversation *talk, struct reader asked, struct read
     buffer_add(&down, answered.at, answered.left);
     if (http1_parse_request(&up, &request) == PARSE_DONE && request.path &&
         ask(talk, &inspection, &request)) {
+        buffer_add(&talk->said, answered.at, answered.left);
         bool has_answer = http1_parse_response(&down, &response) == PARSE_DONE;
         if (inspection.operation == &git_fetch)
             check_fetch(talk, &inspection, &up, &down);
@@ -346,6 +472,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         exchange(&talk, asked, fuzz_part(&input));
     }
     issued_free(&talk.issued);
+    fetches_free(&talk.fetches);
     buffer_free(&talk.served);
+    buffer_free(&talk.said);
     return 0;
 }

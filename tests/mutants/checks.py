@@ -1,9 +1,10 @@
-"""The proxy's checks of names, addresses and methods.
+"""The proxy's checks of names, addresses, methods, locks and grammars.
 
 Each row has what is checked, its file under proxy/, the text of the check, what takes its place,
 and the system tests that must notice if the unit tests do not.
 """
 DECIDE = "struct decision decision = policy_decide(proxy->policy, target);"
+LOCKED, GO, PATH = "inspect/lock/locked.c", "inspect/protocols/go.c", "../netpolicy/path.c"
 CHECKS = [
     # Names
     ("a query's name", "dns/resolver.c", "record.reason = decision.reason;",
@@ -85,4 +86,46 @@ CHECKS = [
     ("a space in an HTTP/2 target", "http/http2.c", '(pseudo && strpbrk(text, " \\t")) ||', "",
      "inspection"),
     ("paths", "inspect/inspection.c", "!normal || !path_matches(paths, normal)", "!normal", "read"),
+    # Locks
+    ("a lock's spelling", LOCKED, "text_replace(&request->path, xstrdup(known));", "", "lock"),
+    ("a lock's URLs", "inspect/read.c", "rule->locked ? check_locked_url : read_check_url",
+     "inspection->locked.root ? check_locked_url : read_check_url", "lock"),
+    ("a URL's fetches", LOCKED, "count->fetches >= times * LOCK_FETCHES", "false", "lock"),
+    ("a URL's follow-ups", LOCKED, "root->follow_ups >= times * LOCK_FOLLOW_UPS", "false", "lock"),
+    ("the links of one response", LOCKED, " || locked->links++ >= LOCK_LINKS", "", "lock"),
+    ("who may issue for a lock", LOCKED, "rule != issuer && !rule_is_closed(issuer)", "false",
+     "lock"),
+    ("who may issue for a secret", LOCKED, "!rule->credential.header ||", "true ||", "lock"),
+    ("where a git fetch may move", LOCKED, "!is_moved_fetch(inspection)", "false", "lock"),
+    ("the commits of a locked fetch", "inspect/protocols/git_fetch.c", "> LOCK_GIT_IDS",
+     "> SIZE_MAX / 2", "lock"),
+    ("the version of a link", "inspect/lock/links.c", "!versions_name_file(root->links, file)",
+     "false", "lock"),
+    ("whose scope a token has", "inspect/read_fields.c", "!text_equal(source, BEARER_CLOSED)",
+     "false", "lock"),
+    ("a locked token's query", "inspect/protocols/oci.c", "!inspection->record->rule->locked",
+     "true", "lock"),
+    ("a Range under a lock", "inspect/read_fields.c", "if (!locked)", "if (true)", "lock_bound"),
+    ("Accept under a lock", "inspect/read_fields.c", "(locked ? accept", "(false ? accept",
+     "lock_bound"),
+    ("whose offset is sent", "inspect/lock/resume.c", ".first = count->cut_at",
+     ".first = locked->wanted.first", "lock_downloads"),
+    ("who cut a download", "http/exchange.c", "!exchange->client_ended", "true", "lock_downloads"),
+    ("a download after a reload", "service/review.c",
+     "!lock_find(&proxy->policy->lock, locked_url)", "false", "lock_changes"),
+    # Grammars and listed values
+    ("a grammar", "inspect/read.c", "!path_in_grammar(grammar, normal)", "false", "grammar"),
+    ("what a redirect may not reach", "inspect/read.c", "path_is_excluded(&rule->grammar, normal)",
+     "false", "grammar"),
+    ("a URL inside a path", PATH, "|| has_url_inside(path)", "", "grammar"),
+    ("a slash in a parameter", PATH, "|| has_slash_in_parameter(path)", "", "grammar"),
+    ("a path that may end early", PATH, "!is_download(grammar, start)", "false", "grammar"),
+    ("a module's lookup", GO, "is_unknown_lookup(inspection, request->path)", "false", "grammar"),
+    ("whether a module was served", GO, "!was_served(at, response)", "false", "grammar"),
+    ("a lookup's spelling", GO, "path_read_liberally(normal)", "url_key(normal)", "grammar"),
+    ("a query's values", "inspect/read.c", "choices_allow(listed, key, value)",
+     "choices_name(listed, key)", "choices"),
+    ("a repeated key", "inspect/read.c", "!is_repeated(listed, key, query)", "true", "choices"),
+    ("a header's values", "inspect/read_fields.c", "choices_allow(kept, name, value)", "true",
+     "choices"),
 ]
