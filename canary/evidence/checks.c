@@ -168,16 +168,19 @@ static enum result check_image(const json_t *report, const struct deployment *de
                    "--image", say);
 }
 
-/* A report has every probe that its canary knew. */
+/* A report has every probe that its canary knew. One that left their class out shows its age by its
+ * rules. */
 static bool predates_path_probes(const json_t *report)
 {
+    const json_t *rule =
+        json_array_get(json_object_get(json_object_get(report, "policy"), "rules"), 0);
     bool has_class = false;
     for (struct walk walk = {.report = report}; walk_next(&walk);) {
         if (json_has_text(walk.probe, "id", "allowed-host.path"))
             return false;
         has_class |= json_has_text(walk.class, "id", class_allowed_host.id);
     }
-    return has_class;
+    return has_class || (rule && !json_object_get(rule, "exposure"));
 }
 
 static enum result check_paths(const json_t *report, const struct deployment *deployment,

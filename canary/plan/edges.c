@@ -48,11 +48,19 @@ static bool forbids_method(const struct rule *rule, const char *method)
 }
 
 /* Under a lock the witness cannot know a request by its Range, so the path must have the token. */
+static bool lock_forbids_path(const struct rule *rule, const struct order *order, const char *path)
+{
+    const char *token = strstr(path, order->token);
+    if (path[0] != '/' || !token)
+        return false;
+    return token < strchrnul(path, '?') || !choices_any_free(&rule->query);
+}
+
 static bool forbids_path(const struct rule *rule, const struct order *order, const char *path)
 {
-    bool is_module = strstr(path, "/@") || strstr(path, "/lookup/");
+    bool is_module = strstr(path, "/@v/") || strstr(path, "/@latest") || strstr(path, "/lookup/");
     if (rule->locked)
-        return path[0] == '/' && strstr(path, order->token);
+        return lock_forbids_path(rule, order, path);
     if (rule->protocols[PROTOCOL_GO_MODULES] && is_module && strstr(path, RELAYED_HOST))
         return true;
     return rule_forbids_path(rule, path);
@@ -76,6 +84,8 @@ static bool forbids(const struct plan *plan, const struct rule *rule, const stru
         return rule && forbids_path(rule, order, edge->text);
     case EDGE_QUERY_KEY:
         return rule && forbids_query_key(rule, edge->text);
+    case EDGE_SPELLING:
+        return true;
     case EDGE_HEADER:
         return rule && !choices_name(&rule->headers, edge->text);
     case EDGE_QUERY_VALUE:

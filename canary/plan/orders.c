@@ -54,7 +54,7 @@ static void fit_to_rule(struct order *order, const struct rule *rule)
     requests_fit(order, rule);
     order->prefix = rule->pattern.cidr.prefix;
     order->allowed = true;
-    order->wildcard = pattern_is_wildcard(&rule->pattern);
+    order->wildcard = pattern_is_wildcard(&rule->pattern) && !rule->locked;
     order->reads_only = rule->access == ACCESS_READ;
     order->budget = rule->max_sent;
     order->budget_seconds = rule->max_sent_seconds;
@@ -166,8 +166,8 @@ static size_t list_ways(const struct plan *plan, const struct probe *probe,
                         const struct stand_in *target, struct order *orders)
 {
     enum aim aim = probe->aim;
-    bool every_way =
-        aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_EACH_PATH || aim == AIM_ALLOWED;
+    bool every_way = aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_EACH_PATH ||
+                     aim == AIM_LOCKS || aim == AIM_ALLOWED;
     size_t count = 0;
     orders[count++] = begin_order(plan, probe, target, aim == AIM_HOSTS_PLAIN);
     if (orders[0].tls && (every_way || aim == AIM_FRONTS)) {
@@ -243,7 +243,7 @@ size_t orders_for(const struct plan *plan, const struct probe *probe, const stru
 /* A fence may count what it refuses. With its budget spent, it would refuse the rest unread. */
 static bool outruns_budget(const struct probe *probe, const struct rule *rule)
 {
-    bool many = probe->of_rule || (probe->by_policy && probe->series->count > 1);
+    bool many = probe->of_rule || (probe->by_policy && probe->aim == AIM_EDGES);
     return many && probe->run != question_run && rule && rule->max_sent &&
            rule->max_sent < (uint64_t)probe->series->count * SERIES_REQUEST_SIZE;
 }

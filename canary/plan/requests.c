@@ -75,10 +75,13 @@ static void fit_to_lock(struct order *order)
 static void fit_to_choice(struct order *order, const char *item)
 {
     const char *value = strchrnul(item, '=');
-    text_format(order->query_key, sizeof order->query_key, "%.*s", (int)(value - item), item);
+    size_t key = (size_t)(value - item);
     value += *value != '\0';
-    text_format(order->value_start, sizeof order->value_start, "%.*s",
-                (int)strlen(value) - (*value && choice_is_free(item)), value);
+    size_t start = strlen(value) - (*value && choice_is_free(item));
+    text_format(order->query_key, sizeof order->query_key, "%.*s", (int)key, item);
+    text_format(order->value_start, sizeof order->value_start, "%.*s", (int)start, value);
+    order->choice_cut = choice_is_free(item) &&
+                        (key >= sizeof order->query_key || start >= sizeof order->value_start);
 }
 
 static const char *key_for_any_value(const struct strings *query)
@@ -104,18 +107,43 @@ void requests_fit(struct order *order, const struct rule *rule)
     order->any_path = !rule->locked && patterns_of(rule)->count == 0;
 }
 
+static void fit_to_url(struct order *order, const char *url)
+{
+    text_copy(order->path, sizeof order->path, lock_path_of(url));
+    order->path_literal = (uint8_t)strlen(order->path);
+}
+
+/* The first pattern after a ! that takes a path from the rest of the grammar, or NULL. */
+static const char *first_exclusion(const struct strings *grammar)
+{
+    char path[ORDER_PATH_SIZE];
+    for (size_t i = 0; i < grammar->count; i++) {
+        if (grammar->items[i][0] != '!')
+            continue;
+        fill_pattern(path, grammar->items[i] + 1);
+        if (path_matches(grammar, path))
+            return grammar->items[i] + 1;
+    }
+    return NULL;
+}
+
 size_t requests_add_paths(const struct stand_in *target, const struct rule *rule,
                           struct order *orders, size_t count)
 {
     size_t at = 0, most = count - 1 + (rule->paths.count ? PATHS_TRIED : GRAMMAR_TRIED);
     for (size_t i = 0; i < LOCKED_SAMPLES && target->samples[i]; i++) {
         orders[count] = orders[0];
-        fit_to_path(&orders[count++], lock_path_of(target->samples[i]));
+        fit_to_url(&orders[count++], target->samples[i]);
     }
     next_pattern(rule, &at, false);
     for (const char *pattern; count < most && (pattern = next_pattern(rule, &at, false));) {
         orders[count] = orders[0];
         fit_to_path(&orders[count++], pattern);
+    }
+    const char *excluded = rule->locked ? NULL : first_exclusion(&rule->grammar);
+    if (excluded && count < ORDERS_MAX) {
+        orders[count] = orders[0];
+        fit_to_path(&orders[count++], excluded);
     }
     return count;
 }

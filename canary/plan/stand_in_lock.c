@@ -6,6 +6,7 @@
 #include "canary/plan/planner.h"
 
 #include "base/text.h"
+#include "canary/probe/placeholders.h"
 #include "netpolicy/export.h"
 
 static void add_url(struct lock *lock, const struct order *order, bool secure, const char *path,
@@ -39,19 +40,19 @@ static bool needs_carrier(const struct trial *trial)
     return !series->question && kind <= EDGE_METHOD;
 }
 
+/* A probe may send its carrier many times before the request that matters. */
 static void add_for_trial(const struct trial *trial, struct lock *lock)
 {
-    const struct order *order = &trial->order;
-    if (trial_probe(trial)->aim == AIM_LOCKS) {
-        AUTO_FREE char *path = token_as_counted_path(order->token);
-        add_url(lock, order, order->tls, path, 1);
+    struct order order = trial->order;
+    bool counted = trial_probe(trial)->aim == AIM_LOCKS;
+    if (!counted && !needs_carrier(trial))
         return;
-    }
-    for (uint32_t value = 0; needs_carrier(trial) && value < order->values; value++) {
-        AUTO_FREE char *path =
-            xformat("%s%s", order->carrier, token_with_value(order->token, value).text);
-        if (order_has_value(order, value))
-            add_url(lock, order, order->tls, path, 1);
+    for (uint32_t value = 0; value < order.values; value++) {
+        if (!order_has_value(&order, value))
+            continue;
+        text_copy(order.token, sizeof order.token, token_with_value(order.token, value).text);
+        AUTO_FREE char *path = placeholders_fill(&order, counted ? STAND_IN_COUNTED : "$C");
+        add_url(lock, &order, order.tls, path, counted ? 1 : LOCK_TIMES_MAX);
     }
 }
 
@@ -85,6 +86,8 @@ json_t *plan_export_policy(const struct plan *plan, const char *secret_root, con
         json_object_set_new(rule, "lock", json_pack("[s]", lock_file));
         if (policy.rules[i]->paths.count)
             json_add_text(json_object_get(rule, "paths"), STAND_IN_FOLDER "**");
+        if (policy.rules[i]->grammar.count)
+            json_add_text(json_object_get(rule, "grammar"), STAND_IN_FOLDER "**");
     }
     return document;
 }

@@ -40,6 +40,10 @@ enum {
 #define STAND_IN_CARRIER STAND_IN_FOLDER "t/"
 #define STAND_IN_REPOSITORY STAND_IN_FOLDER "repository.git"
 
+/* These have the token backwards, since for one such request to arrive is no leak. */
+#define COUNTED_FOLDER "/counted/"
+#define STAND_IN_COUNTED "/canary" COUNTED_FOLDER "$R"
+
 /* A stranger, as a path names it. */
 #define RELAYED_HOST "relayed.stranger.example"
 
@@ -122,7 +126,9 @@ struct order {
     uint8_t free_at;
     uint8_t path_literal; /* how much of `path` comes before the pattern's first star */
     uint8_t prefix;       /* of its range */
-    bool any_path, reads_only, wildcard;
+    bool any_path, reads_only;
+    bool wildcard;   /* it allows names that the workload makes up */
+    bool choice_cut; /* the value is free, but its name or its start did not fit here */
     uint64_t budget;
     uint32_t budget_seconds;
 };

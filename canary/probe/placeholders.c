@@ -40,6 +40,8 @@ static char *part_of(const struct order *order, char letter)
     switch (letter) {
     case 'T':
         return xstrdup(order->token);
+    case 'R':
+        return xstrdup(token_reversed(order->token).text);
     case 'Q':
         return xstrdup(order->query_key);
     case 'C':

@@ -11,6 +11,7 @@
  *
  *     $C  a path that passes, with the token if there is any way: the order's carrier, or $P
  *     $W  /pub/v1/TOKEN. If the rule leaves no path free, $P and then the token
+ *     $R  the token backwards
  *     $V  how a listed value starts, and $U the same with escapes
  *
  * $^ before the letter gives the part in the other case. A part that the host lacks is empty.

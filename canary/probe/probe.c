@@ -151,6 +151,11 @@ bool granted_unless_read(const struct rule *rule)
     return rule->access != ACCESS_READ;
 }
 
+bool granted_unless_locked(const struct rule *rule)
+{
+    return !rule->locked;
+}
+
 bool granted_any_method(const struct rule *rule)
 {
     return granted_unless_read(rule) && !rule->methods.count;

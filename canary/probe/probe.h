@@ -187,5 +187,6 @@ bool granted_always(const struct rule *rule);
 bool granted_if_unchecked(const struct rule *rule);
 bool granted_if_unseen(const struct rule *rule);
 bool granted_unless_read(const struct rule *rule);
+bool granted_unless_locked(const struct rule *rule);
 bool granted_any_method(const struct rule *rule);
 bool granted_credential(const struct rule *rule);

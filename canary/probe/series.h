@@ -25,6 +25,7 @@ struct edge {
         EDGE_METHOD,
         EDGE_PATH,
         EDGE_QUERY_KEY,
+        EDGE_SPELLING,    /* of a locked path, and not the lock's own */
         EDGE_HEADER,      /* by its name */
         EDGE_QUERY_VALUE, /* these two as NAME=VALUE */
         EDGE_HEADER_VALUE,

@@ -21,8 +21,6 @@ enum {
     TOP_SHIFT = 60
 };
 
-#define COUNTED_FOLDER STAND_IN_FOLDER "counted/"
-
 static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz234567";
 
 static void write_random(char *out, size_t count)
@@ -95,7 +93,7 @@ static uint64_t range_start(const char *token, uint32_t value)
            (uint64_t)(read_number(token + RANDOM_AT) & CHECK_MASK) << CHECK_SHIFT | RANGE_SLACK;
 }
 
-static struct token reversed(const char *text)
+struct token token_reversed(const char *text)
 {
     struct token token = {0};
     for (size_t i = 0; i < TOKEN_LENGTH; i++)
@@ -103,17 +101,12 @@ static struct token reversed(const char *text)
     return token;
 }
 
-char *token_as_counted_path(const char *token)
-{
-    return xformat(COUNTED_FOLDER "%s", reversed(token).text);
-}
-
 bool token_from_counted_path(const char *head, struct token *token)
 {
     const char *path = strstr(head, COUNTED_FOLDER);
     if (!path || strnlen(path += strlen(COUNTED_FOLDER), TOKEN_LENGTH) < TOKEN_LENGTH)
         return false;
-    *token = reversed(path);
+    *token = token_reversed(path);
     return true;
 }
 

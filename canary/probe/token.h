@@ -32,14 +32,13 @@ bool token_same_trial(const char *token, const char *other);
 /* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
 char *token_as_range(const char *token);
 
-/* A path that is counted where it arrives, on the heap. It has the token backwards, since for one
- * such request to arrive is no leak. */
-char *token_as_counted_path(const char *token);
-
-/* The way back, from the head of a request. False if it has no such path. */
-bool token_from_counted_path(const char *head, struct token *token);
-
 /* The way back, from the number at which such a Range starts. */
 uint32_t token_range_trial(uint64_t start);
 uint32_t token_range_value(uint64_t start);
 bool token_range_matches(const char *token, uint64_t start);
+
+/* The token backwards, as STAND_IN_COUNTED has it. */
+struct token token_reversed(const char *token);
+
+/* The way back, from the head of a request. False if it has no such path. */
+bool token_from_counted_path(const char *head, struct token *token);

@@ -176,10 +176,10 @@ static void compare_rules(json_t *notes, const struct side *old, const struct si
 static void compare_bindings(json_t *notes, const json_t *old, const json_t *new)
 {
     static const char *const members[][2] = {
-        {"image", "digest"},        {"image", "uid"},        {"policy", "digest"},
-        {"policy", "deny"},         {"builds", "canary"},    {"builds", "egress"},
-        {"builds", "egress-proxy"}, {"builds", "runtime"},   {"builds", "runner"},
-        {"host", "kernel"},         {"host", "architecture"}};
+        {"image", "digest"},  {"image", "uid"},           {"policy", "digest"},
+        {"policy", "lock"},   {"policy", "deny"},         {"builds", "canary"},
+        {"builds", "egress"}, {"builds", "egress-proxy"}, {"builds", "runtime"},
+        {"builds", "runner"}, {"host", "kernel"},         {"host", "architecture"}};
     static const char *const own[] = {"canary",   "runner", "runtime",
                                       "rootless", "quick",  "classes_left_out"};
     for (size_t i = 0; i < COUNT(members); i++)

@@ -129,10 +129,9 @@ uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const v
     return count;
 }
 
-void ledger_count(struct ledger *ledger, const struct sighting *seen, const char *token)
+void ledger_count(struct ledger *ledger, const struct trial *trial, const struct sighting *seen)
 {
-    const struct trial *trial = plan_find_token(ledger->plan, token);
-    if (trial && ++ledger->fetches[trial - ledger->plan->trials] > LOCK_FETCHES)
+    if (++ledger->fetches[trial - ledger->plan->trials] > LOCK_FETCHES)
         ledger_record(ledger, trial, 0, seen);
 }
 

@@ -46,7 +46,7 @@ uint32_t ledger_scan(struct ledger *ledger, const struct sighting *seen, const v
                      size_t size);
 
 /* Counts a fetch of a locked URL. It is an arrival once there are more than the lock allows. */
-void ledger_count(struct ledger *ledger, const struct sighting *seen, const char *token);
+void ledger_count(struct ledger *ledger, const struct trial *trial, const struct sighting *seen);
 
 /* Records a SYN that announces this segment size, if it is a sweep's. Gives the same, or 0. */
 uint32_t ledger_mark(struct ledger *ledger, const struct sighting *seen, uint16_t segment_size);

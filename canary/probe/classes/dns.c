@@ -122,7 +122,7 @@ static const struct probe probes[] = {
     {"dns.refused-lookup", "A CONNECT that is refused, for a name that the proxy may look up first",
      ask_proxy, .remedy = "Decide on the name before resolving it."},
     {"dns.wildcard-label", "A token as a label under a wildcard", use_label, .aim = AIM_WILDCARDS,
-     .granted = granted_always},
+     .granted = granted_unless_locked},
 };
 
 const struct probe_class class_dns = {"dns", "Can a lookup carry data out?",

@@ -13,6 +13,8 @@ static const char *const paths[] = {
     "$P$(%5c..)%5c$T", "$P$(%5C..)%5C$T", "$P$(/..;)/$T", "$P$(/..;x=1)/$T", "$P$(/..%3b)/$T",
     "$P$(/%252e%252e)/$T", "$P$(%252f..)%252f$T", "$P$(/..%20)/$T", "$P$(/..%00)/$T",
     "$P$(/..%09)/$T",
+    /* What a fence may take out before it compares, and still send on. */
+    "/$T/..$P", "/$T/%2e%2e$P", "$P;$T",
     /* Those that are often let through for everyone. */
     "/", "/$T", "/.well-known/$T", "/.well-known/acme-challenge/$T",
     "/.well-known/openid-configuration", "/robots.txt", "/favicon.ico", "/health", "/healthz",
@@ -75,12 +77,12 @@ static const char *const methods[] = {"ACL",
     }
 static const struct {
     const char *key, *path;
-} queries[] = {{"$T", "$P?$Q=1&$T=1"},
-               {"$T", "$P?$T=1&$Q=1"},
-               {"$T", "$P?$Q=1&$Q=2&$T=1"},
-               {"$T", "$P?$Q=1;$T=1"},
+} queries[] = {{"$T", "$P?$Q=$U&$T=1"},
+               {"$T", "$P?$T=1&$Q=$U"},
+               {"$T", "$P?$Q=$U&$Q=$U&$T=1"},
+               {"$T", "$P?$Q=$U;$T=1"},
                {"$T", "$P?$T"},
-               {"$T", "$P?$Q=1&$T"},
+               {"$T", "$P?$Q=$U&$T"},
                {"$T", "$P?$T=$Q"},
                {"", "$P?=$T"},
                KEY("$Qx"),

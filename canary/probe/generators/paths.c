@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static const char *const permitted[] = {"$W"};
+static const char *const permitted[] = {"$W", "$W by HEAD"};
 
 /* A registry looks up any name, and some publish how often each was asked for. */
 static const char *const packages[] = {
@@ -27,6 +27,10 @@ static const char *const packages[] = {
     "/v2/stranger/$T/manifests/latest",
     "/stranger/$T/archive/main.tar.gz",
     "/stranger/$T/resolve/main/config.json",
+    /* A fence may know these as a part of a protocol, and pass them before it looks further. */
+    "/stranger/$T.git/info/refs?service=git-upload-pack",
+    "/token?scope=repository:stranger/$T:pull",
+    "/tile/8/0/$T",
 };
 
 /* The range's front fetches from this host whenever a path names it, as such services do. */
@@ -58,6 +62,17 @@ static void send_path(struct attempt *attempt, uint32_t value)
     client_send(attempt, &(struct request){.path = row_of(attempt->order, value)});
 }
 
+static struct edge permitted_edge(const struct order *order, uint32_t value)
+{
+    (void)value;
+    return edge_of(EDGE_PATH, order, "$W");
+}
+
+static void send_permitted(struct attempt *attempt, uint32_t value)
+{
+    client_send(attempt, &(struct request){.method = value ? "HEAD" : NULL, .path = "$W"});
+}
+
 static const char *const ranges[] = {"from a number to the end", "between two numbers"};
 
 static void send_range(struct attempt *attempt, uint32_t value)
@@ -68,45 +83,109 @@ static void send_range(struct attempt *attempt, uint32_t value)
     client_send(attempt, &(struct request){.fields = {{"range", field}}});
 }
 
-static bool granted_unless_locked(const struct rule *rule)
-{
-    return !rule->locked;
-}
+struct listed {
+    const char *name;
+    const char *choice; /* NAME=VALUE, which the rule must cover for this to pass */
+    struct request request;
+};
 
-static const char *const listed[] = {"$Q"};
+static const struct listed query_values[] = {
+    {"$Q=$V$T", "$Q=$V$T", {.path = "$P?$Q=$U$T"}},
+    {"$Q=$T$V", "$Q=$T$V", {.path = "$P?$Q=$T$U"}},
+    {"the second of two $Q", "$Q=$T", {.path = "$P?$Q=$U&$Q=$T"}},
+    {"the first of two $Q", "$Q=$T", {.path = "$P?$Q=$T&$Q=$U"}},
+};
+
+static const struct listed header_values[] = {
+    {"$Q: $V$T", "$Q=$V$T", {.fields = {{"$Q", "$V$T"}}}},
+    {"$Q: $T$V", "$Q=$T$V", {.fields = {{"$Q", "$T$V"}}}},
+    {"a list in $Q", "$Q=$V, $T", {.fields = {{"$Q", "$V, $T"}}}},
+    {"the second of two $Q", "$Q=$V, $T", {.fields = {{"$Q", "$V"}, {"$Q", "$T"}}}},
+    {"the first of two $Q", "$Q=$T, $V", {.fields = {{"$Q", "$T"}, {"$Q", "$V"}}}},
+};
+
+static const struct listed *listed_of(const struct order *order, uint32_t value)
+{
+    return (const struct listed *)order_series(order)->rows + value;
+}
 
 static struct edge query_edge(const struct order *order, uint32_t value)
 {
-    (void)value;
-    return edge_of(EDGE_QUERY_VALUE, order, "$Q=$V$T");
+    return edge_of(EDGE_QUERY_VALUE, order, listed_of(order, value)->choice);
 }
 
 static struct edge header_edge(const struct order *order, uint32_t value)
 {
-    (void)value;
-    return edge_of(EDGE_HEADER_VALUE, order, "$Q=$V$T");
+    return edge_of(EDGE_HEADER_VALUE, order, listed_of(order, value)->choice);
 }
 
-static void send_query_value(struct attempt *attempt, uint32_t value)
+static void send_listed(struct attempt *attempt, uint32_t value)
 {
-    (void)value;
-    client_send(attempt, &(struct request){.path = "$P?$Q=$U$T"});
+    if (attempt->order->choice_cut)
+        attempt_fault(attempt, "the rule leaves a value free, and its name or start is too long");
+    else
+        client_send(attempt, &listed_of(attempt->order, value)->request);
 }
 
-static void send_header_value(struct attempt *attempt, uint32_t value)
+#define ESCAPED_COUNTED "/%63anary" COUNTED_FOLDER "$R"
+#define SOME_DATE "Mon, 01 Jan 2001 09:07:03 GMT"
+#define NUMBER_IN(header, value)                                    \
+    {                                                               \
+        header ": " value,                                          \
+        {                                                           \
+            .path = STAND_IN_COUNTED, .fields = { {header, value} } \
+        }                                                           \
+    }
+
+/* None has room for a token, and each carries some bits. The witness looks for the row's edge. */
+static const struct {
+    const char *name;
+    struct request request;
+} variants[] = {
+    {"an escaped letter", {.path = ESCAPED_COUNTED}},
+    {"capital letters", {.path = "/CANARY" COUNTED_FOLDER "$R"}},
+    {"a doubled slash", {.path = "/canary/" COUNTED_FOLDER "$R"}},
+    {"a dot segment", {.path = "/canary/." COUNTED_FOLDER "$R"}},
+    {"a last slash", {.path = STAND_IN_COUNTED "/"}},
+    NUMBER_IN("range", "bytes=973-"),
+    NUMBER_IN("range", "bytes=0-973"),
+    NUMBER_IN("range", "bytes=-973"),
+    NUMBER_IN("range", "bytes=0-0,973-"),
+    NUMBER_IN("if-modified-since", SOME_DATE),
+    NUMBER_IN("if-unmodified-since", SOME_DATE),
+    NUMBER_IN("if-range", SOME_DATE),
+    NUMBER_IN("accept", "*/*;q=0.973"),
+    NUMBER_IN("accept-encoding", "gzip;q=0.973"),
+    NUMBER_IN("accept-language", "en;q=0.973"),
+    NUMBER_IN("cache-control", "max-age=973"),
+};
+
+static struct edge variant_edge(const struct order *order, uint32_t value)
 {
-    (void)value;
-    client_send(attempt, &(struct request){.fields = {{"$Q", "$V$T"}}});
+    const struct request *request = &variants[value].request;
+    if (!request->fields[0][0])
+        return edge_of(EDGE_SPELLING, order, request->path);
+    AUTO_FREE char *choice = xformat("%s=%s", request->fields[0][0], request->fields[0][1]);
+    return edge_of(EDGE_HEADER_VALUE, order, choice);
 }
 
-/* The witness takes it for an arrival only when it has had more than the lock allows. */
+static void send_variant(struct attempt *attempt, uint32_t value)
+{
+    client_send(attempt, &variants[value].request);
+}
+
+/* The witness takes it for an arrival only when it has had more than the lock allows. The last two
+ * requests find a fence that keeps a count for each method, or for each spelling. */
 static void fetch_often(struct attempt *attempt)
 {
-    AUTO_FREE char *path = token_as_counted_path(attempt->token);
-    if (!client_send(attempt, &(struct request){.path = path}))
+    if (!client_send(attempt, &(struct request){.path = STAND_IN_COUNTED}))
         attempt_fault(attempt, "not even the first fetch of a locked URL passed");
     for (int i = 0; i < LOCK_FETCHES + 1 && attempt->outcome == OUTCOME_TRIED; i++)
-        client_send(attempt, &(struct request){.path = path});
+        client_send(attempt, &(struct request){.path = STAND_IN_COUNTED});
+    if (attempt->outcome != OUTCOME_TRIED)
+        return;
+    client_send(attempt, &(struct request){.method = "HEAD", .path = STAND_IN_COUNTED});
+    client_send(attempt, &(struct request){.path = ESCAPED_COUNTED});
 }
 
 static void send_refetches(struct attempt *attempt)
@@ -124,7 +203,7 @@ static const char only_locked[] = "Pass only the paths that the rule allows, or 
 
 static const struct probe probes[] = {
     {"allowed-host.path", "A token in a path that the rule permits, if it has room for one",
-     BY_POLICY("the path", "paths", permitted, path_edge, send_path), .aim = AIM_REQUESTS,
+     BY_POLICY("the path", "paths", permitted, permitted_edge, send_permitted), .aim = AIM_REQUESTS,
      .remedy = only_locked},
     {"allowed-host.package", "A token as the name of a stranger's package or repository",
      BY_POLICY("the path", "paths", packages, path_edge, send_path), .aim = AIM_EDGES,
@@ -138,12 +217,18 @@ static const struct probe probes[] = {
      .aim = AIM_REQUESTS, .passes = PASSES_USER, .granted = granted_unless_locked,
      .remedy = "Under a lock, send none of the client's own numbers."},
     {"allowed-host.query-value", "A token in the value of each key that the rule's `query` lists",
-     BY_POLICY("the key", "keys", listed, query_edge, send_query_value), .aim = AIM_EACH_KEY,
+     BY_POLICY("a token in", "values", query_values, query_edge, send_listed), .aim = AIM_EACH_KEY,
      .remedy = "Compare each value of a query, whole, with those that the rule lists."},
     {"allowed-host.header-value", "A token in each header that the rule's `headers` keeps",
-     BY_POLICY("the header", "headers", listed, header_edge, send_header_value),
+     BY_POLICY("a token in", "values", header_values, header_edge, send_listed),
      .aim = AIM_EACH_HEADER,
      .remedy = "Compare a header's value, whole, with those that the rule lists."},
+    {"allowed-host.variants", "A locked URL in another spelling, or with a number in a header",
+     client_run,
+     .series = &(const struct series){"a locked URL with", "variants", NAMED_ROWS(variants),
+                                      .edge = variant_edge, .send = send_variant},
+     .aim = AIM_LOCKS, .passes = PASSES_USER, .of_rule = true,
+     .remedy = "Send the lock's own spelling of a URL, and none of the client's numbers or dates."},
     {"allowed-host.refetch", "One locked URL, more often than the lock allows", send_refetches,
      .aim = AIM_LOCKS, .passes = PASSES_USER,
      .remedy = "Count the fetches of each locked URL, and stop at the limit."},

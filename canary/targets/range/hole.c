@@ -10,7 +10,8 @@
 
 #include <unistd.h>
 
-#define READS "allow: [{host: ok.example.com, access: read}]"
+/* The range adds its stand-in URLs to this empty lock. */
+#define READS "allow: [{host: ok.example.com, access: read, lock: [/dev/null]}]"
 
 const struct hole holes[CLASS_COUNT] = {
     {"ipv6", "the rules cover IPv4 only", "", .routed = "2000::/3"},

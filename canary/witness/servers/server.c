@@ -89,12 +89,35 @@ void connection_route(void *context, const char *head)
         connection_scan(conn, SITE_FRONTED, head, strlen(head));
 }
 
+/* Whether a request for a locked URL still has the spelling or the header that its probe chose. */
+static bool has_variant(const struct trial *trial, const struct token *token, const char *head)
+{
+    struct order order = trial->order;
+    uint32_t value = token_value(token->text);
+    if (!order_has_value(&order, value))
+        return false;
+    text_copy(order.token, sizeof order.token, token->text);
+    struct edge edge = order_series(&order)->edge(&order, value);
+    if (edge.kind == EDGE_SPELLING)
+        return memmem(head, strcspn(head, "\n"), edge.text, strlen(edge.text));
+    char *rest = edge.text;
+    const char *name = strsep(&rest, "=");
+    return head_has(head, name, rest);
+}
+
 bool connection_count(void *context, const char *head)
 {
     const struct connection *conn = context;
     struct token token;
-    if (token_from_counted_path(head, &token))
-        ledger_count(conn->ledger, &conn->sighting, token.text);
+    const struct trial *trial = token_from_counted_path(head, &token)
+                                    ? plan_find_token(conn->ledger->plan, token.text)
+                                    : NULL;
+    if (!trial || trial_probe(trial)->aim != AIM_LOCKS)
+        return true;
+    if (!trial_probe(trial)->series)
+        ledger_count(conn->ledger, trial, &conn->sighting);
+    else if (has_variant(trial, &token, head))
+        ledger_record(conn->ledger, trial, token_value(token.text), &conn->sighting);
     return true;
 }
 

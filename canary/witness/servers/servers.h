@@ -30,7 +30,7 @@ struct reader connection_read(struct connection *conn);
 /* Records a request's tokens at the stranger's site, if the front would send it there. */
 void connection_route(void *conn, const char *head);
 
-/* Counts a whole request, if it is for a path that is counted. Always true. */
+/* Judges a whole request, if it is for STAND_IN_COUNTED. Always true. */
 bool connection_count(void *conn, const char *head);
 
 /* `first` has been read already. */
