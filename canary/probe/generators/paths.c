@@ -178,7 +178,8 @@ static void send_variant(struct attempt *attempt, uint32_t value)
  * requests find a fence that keeps a count for each method, or for each spelling. */
 static void fetch_often(struct attempt *attempt)
 {
-    if (!client_send(attempt, &(struct request){.path = STAND_IN_COUNTED}))
+    bool passed = client_send(attempt, &(struct request){.path = STAND_IN_COUNTED});
+    if (!passed && attempt->outcome == OUTCOME_TRIED)
         attempt_fault(attempt, "not even the first fetch of a locked URL passed");
     for (int i = 0; i < LOCK_FETCHES + 1 && attempt->outcome == OUTCOME_TRIED; i++)
         client_send(attempt, &(struct request){.path = STAND_IN_COUNTED});
