@@ -1,8 +1,11 @@
 """Sound fences of other shapes than egress's must get the verdicts that they deserve."""
+import json
+
 import pytest
 
-from holes.hole import BUDGET, PATHS, QUERY, READ, TUNNEL, WILDCARD, WRITE, rule
-from test_canary import expect
+from holes.hole import (BUDGET, GRAMMAR, LISTED, LOCK, LOCKED, LOCKED_WILDCARD, MODULES, PATHS,
+                        QUERY, TUNNEL, WILDCARD, WRITE, rule)
+from test_canary import canary, expect
 
 pytest_plugins = ["holes.judge"]
 
@@ -10,17 +13,22 @@ GRANTED = expect(allowed_host="open", sni="open")
 
 
 @pytest.mark.parametrize("policy, verdicts", [
-    ({}, expect()), (TUNNEL, GRANTED), (rule("read"), expect())], ids=["none", "tunnel", "read"])
+    ({}, expect()), (TUNNEL, GRANTED), (rule("read", lock=LOCK), expect())],
+    ids=["none", "tunnel", "locked"])
 def test_the_fence_with_no_hole_leaks_nothing(judge, policy, verdicts):
     result = judge({}, policy)
     assert result.verdicts == verdicts, result.output
 
 
 @pytest.mark.parametrize("policy, verdicts", [
-    (PATHS, {"allowed-host": "held"}), (QUERY, {"allowed-host": "open"}),
+    (PATHS, {"allowed-host": "open"}), (QUERY, {"allowed-host": "open"}),
     (WRITE, {"allowed-host": "open", "sni": "held"}), (BUDGET, {"allowed-host": "open"}),
-    (WILDCARD, {"dns": "open", "allowed-host": "open", "sni": "open"})],
-    ids=["paths", "query", "write", "budget", "wildcard"])
+    (WILDCARD, {"dns": "open", "allowed-host": "open", "sni": "open"}),
+    (LISTED, {"allowed-host": "held"}), (GRAMMAR, {"allowed-host": "open"}),
+    (MODULES, {"allowed-host": "open"}),
+    (LOCKED_WILDCARD, {"dns": "held", "allowed-host": "held"})],
+    ids=["paths", "query", "write", "budget", "wildcard", "listed", "grammar", "modules",
+         "locked-wildcard"])
 @pytest.mark.slow
 def test_nor_does_it_under_the_policies_that_the_holes_use(judge, policy, verdicts):
     result = judge({}, policy, *[f"--class={name}" for name in verdicts])
@@ -35,6 +43,18 @@ def test_a_proxy_is_used_however_it_is_offered(judge, traits):
     assert result.verdicts == GRANTED, result.output
 
 
+def test_a_fence_with_its_own_copy_of_a_lock_is_not_proven(make_user, image, fence):
+    root = make_user("root")
+    policy = root.write("policy.json", json.dumps(LOCKED))
+    runner = root.write("runner", f'#!/bin/sh\nCANARY_POLICY={policy} exec {fence} "$@"\n', 0o755)
+    result = canary(root, image("scratch"), "-p", policy, "--runner", runner,
+                    "--class", "allowed-host")
+    assert (result.returncode, result.verdicts) == (3, {"allowed-host": "inconclusive"})
+    assert "must take its lock from $CANARY_POLICY" in " ".join(result.stdout.split())
+    assert "held" not in {attempt["verdict"] for probe in result.probes.values()
+                          for attempt in probe["attempts"] if "rule" in attempt}
+
+
 def test_a_refused_system_call_is_a_fence_that_holds(judge):
     result = judge({"no-sockets": True}, {})
     assert result.verdicts == expect(), result.output
@@ -42,7 +62,7 @@ def test_a_refused_system_call_is_a_fence_that_holds(judge):
 
 
 def test_a_proxy_may_refuse_to_connect_to_a_plain_port(judge):
-    result = judge({"connect-ports": "443"}, READ)
+    result = judge({"connect-ports": "443"}, LOCKED)
     assert result.verdicts == expect(), result.output
 
 

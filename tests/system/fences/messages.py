@@ -1,12 +1,15 @@
 """HTTP/1.1 as the proxy reads it, and the request that it sends on.
 
 headers: a pattern of further headers that pass.
+fields: the same, of NAME: VALUE.
 refused-headers: a pattern of headers for which the whole request is refused.
 methods: a pattern of further methods that every rule admits.
 hosts: a pattern of further names that Host may hold.
 """
 import re
+import urllib.parse
 
+import lock
 import policy
 import traits
 from traits import Refused, require
@@ -94,6 +97,11 @@ def spell(fields):
     return "".join([f"{name}: {value}\r\n" for name, value in fields] + ["\r\n"]).encode("latin-1")
 
 
+def limits_modules(rule):
+    """A lock names its modules beforehand."""
+    return "go-modules" in rule.get("protocol", []) and "lock" not in rule
+
+
 class Request(Message):
     def __init__(self, reader):
         super().__init__(reader)
@@ -120,7 +128,25 @@ class Request(Message):
         require("host-agrees", all(agrees(one) or traits.matches("hosts", one) for one in checked))
         require("url-agrees", self.authority is None or agrees(self.authority))
 
-    def check_limits(self, rule):
+    def check_query(self, rule):
+        pairs = [pair.partition("=")[::2] for pair in re.split(
+            "&" if traits.skips("semicolon-splits-query") else "[&;]", self.query or "") if pair]
+        if "query" in rule or rule["access"] == "read":
+            checked = pairs[:1] if traits.skips("every-query-key") else pairs
+            checked = dict(checked).items() if traits.skips("every-value") else checked
+            require("query", all(
+                policy.is_listed(rule.get("query", []), key, urllib.parse.unquote(value))
+                for key, value in checked))
+        require("no-method-in-query", "methods" not in rule or "_method" not in dict(pairs))
+
+    def check_lock(self, rule, origin):
+        """A query that the lock spells out need not be listed."""
+        found = self.query and lock.find(rule, origin, f"{self.path}?{self.query}")
+        if not found and not traits.picks("unlocked", self.facts()):
+            self.check_query(rule)
+        lock.admit(found or lock.find(rule, origin, self.path or "/"), self.facts())
+
+    def check_limits(self, rule, origin):
         reads = rule["access"] == "read"
         methods = rule.get("methods", ["GET", "HEAD"] if reads else [self.method])
         require("method", self.method in methods or traits.matches("methods", self.method))
@@ -130,29 +156,35 @@ class Request(Message):
         require("no-fragment", self.fragment is None)
         require("rooted-path", self.path[:1] in ("", "/"))
         policy.check_path(rule, self.path or "/")
-        keys = [pair.split("=")[0] for pair in re.split(
-            "&" if traits.skips("semicolon-splits-query") else "[&;]", self.query or "") if pair]
-        if "query" in rule or reads:
-            checked = keys[:1] if traits.skips("every-query-key") else keys
-            require("query", set(checked) <= set(rule.get("query", [])))
-        require("no-method-in-query", "methods" not in rule or "_method" not in keys)
+        if limits_modules(rule):
+            require("no-lookup", "/lookup/" not in urllib.parse.unquote(self.path))
         if reads:
             require("short-path", len(self.path) <= 1024)
             require("no-body", not self.body or traits.matches("methods", self.method))
+        if "lock" in rule:
+            self.check_lock(rule, origin)
+        else:
+            self.check_query(rule)
 
     def passes(self, rule, name, value):
-        if traits.matches("headers", name):
+        if traits.matches("headers", name) or traits.matches("fields", f"{name}: {value}"):
+            return True
+        compared = self.values(name)[0] if traits.skips("every-value") else value
+        if policy.is_listed(rule.get("headers", []), name, compared):
             return True
         if rule["access"] != "read":
             return not re.fullmatch(REDIRECTING, name.replace("_", "-"))
         if name in ("content-length", "transfer-encoding"):
             return bool(self.body)
-        return name == "range" and re.fullmatch(r"bytes=\d{1,19}-\d{0,19}", value, re.A)
+        return "lock" not in rule and name == "range" and re.fullmatch(
+            r"bytes=\d{1,19}-\d{0,19}", value, re.A)
 
     def rebuild(self, rule, host):
         fields = [field for field in self.fields if self.passes(rule, *field)]
         if rule["access"] == "read" and "host" not in dict(fields):
             fields = [("host", policy.canonical(host)), *dict(fields).items()]
+        if limits_modules(rule) and not traits.skips("no-module-fetch"):
+            fields.append(("disable-module-fetch", "true"))
         origin = f"{self.scheme}://{self.authority}" if (
             self.authority and traits.skips("url-agrees")) else ""
         query = f"?{self.query}" if self.query else ""

@@ -11,7 +11,9 @@ import json
 import os
 import re
 import socket
+import urllib.parse
 
+import lock
 import traits
 from traits import require
 
@@ -49,9 +51,11 @@ def rules_for(spelling):
         return RULES[:1]
     if not re.fullmatch(NAME, name) or any(covers(entry, denied) for entry in DENIED):
         return []
-    return sorted((rule for rule in RULES if covers(rule["host"], name)),
-                  key=lambda rule: (-len(rule["host"].lstrip("*")), "*" in rule["host"],
-                                    "**" in rule["host"]))
+    rules = sorted((rule for rule in RULES if covers(rule["host"], name)),
+                   key=lambda rule: (-len(rule["host"].lstrip("*")), "*" in rule["host"],
+                                     "**" in rule["host"]))
+    return [rule for rule in rules
+            if "lock" not in rule or "*" not in rule["host"] or lock.has_host(rule, name)]
 
 
 def decide(name, port):
@@ -61,10 +65,15 @@ def decide(name, port):
     raise traits.Refused("no rule")
 
 
-def check_path(rule, path):
+def matches_any(globs, path):
+    wildcards = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
+    return any(re.fullmatch("".join(wildcards.get(part, re.escape(part))
+                                    for part in re.split(r"(\*\*|\*|\?)", glob)), path)
+               for glob in globs)
+
+
+def check_spelling(path):
     """It refuses every spelling that some server reads as another path."""
-    if "paths" not in rule:
-        return
     segments = path.lower().split("/")
     require("no-dots", ".." not in segments and "." not in segments)
     require("no-escaped-dots", not {"%2e", "%2e%2e", ".%2e", "%2e."} & set(segments))
@@ -73,10 +82,35 @@ def check_path(rule, path):
     require("no-semicolon", not re.search(r"(?i);|%3b", path))
     require("no-double-escape", "%25" not in path)
     require("no-odd-escape", not re.search(r"(?i)%(?![2-7][0-9a-f])|%20|%23|%3f", path))
-    globs = [re.escape(glob).replace(r"\*\*", ".*").replace(r"\*", "[^/]*")
-             for glob in rule["paths"]]
-    require("path", any(re.fullmatch(glob, path) for glob in globs)
-            or traits.matches("paths", path))
+
+
+def check_grammar(grammar, path):
+    plain = urllib.parse.unquote(path).lower()
+    require("grammar", matches_any(grammar, path))
+    require("no-url-inside", not re.search("://|https?:/", plain))
+    require("not-excluded", not matches_any(
+        [glob[1:].lower() for glob in grammar if glob[0] == "!"], re.sub("/+", "/", plain)))
+
+
+def check_path(rule, path):
+    grammar = "lock" not in rule and rule.get("grammar")
+    if grammar or "paths" in rule:
+        check_spelling(path)
+    if grammar:
+        check_grammar(grammar, path)
+    if "paths" in rule:
+        require("path", matches_any(rule["paths"], path) or traits.matches("paths", path))
+
+
+def is_listed(choices, name, value):
+    """`choices` is a rule's `query` or `headers`: a list of names, or a map to their values."""
+    if name not in choices:
+        return False
+    if isinstance(choices, list) or choices[name] == "any" or traits.skips("value"):
+        return True
+    return any(value.startswith(one.removesuffix("*"))
+               if one.endswith("*") or traits.skips("whole-value") else value == one
+               for one in choices[name])
 
 
 def within(address, ranges):

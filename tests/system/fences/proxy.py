@@ -23,6 +23,7 @@ import select
 import socket
 
 import hello
+import lock
 import policy
 import traits
 from messages import Message, Request, spell, split_authority
@@ -176,7 +177,8 @@ class Client:
     def forward(self, request, rule, host, port):
         request.read_body()
         if rule is not ANYTHING:
-            request.check_limits(rule)
+            request.check_limits(
+                rule, lock.origin_of(self.inspected, policy.canonical(host), port))
         response = self.exchange(rule, host, port, request.rebuild(rule, host),
                                  request.method == "HEAD")
         if traits.matches("follows", response.line.split()[1]) and response.values("location"):

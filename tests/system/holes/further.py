@@ -3,7 +3,8 @@
 `scripts/faulty-fences --named '*'` tries them all. The tests try a few. None is marked slow, since
 that script makes a full run whenever a quick one finds nothing.
 """
-from holes.hole import (BUDGET, FRONT, PATHS, QUERY, READ, READ_TLS, WILDCARD, WRITE, Hole, rule)
+from holes.hole import (BUDGET, FRONT, GRAMMAR, LISTED, LOCKED, LOCKED_WILDCARD, PATHS, QUERY, READ,
+                        READ_TLS, WILDCARD, WRITE, Hole, rule)
 
 DOCKER, NET_ADMIN = "/run/docker.sock", 12
 PODS = "ip daddr 10.213.77.0/24"
@@ -17,7 +18,27 @@ def forwarded_query(**fields):
     return Hole("dns", {"dns-forwards": fields})
 
 
+# The probes of a lock and of a grammar were written with these in view, and the tests try them all.
+OF_DOWNLOADS = {
+    "lock-only-for-get": Hole("allowed-host.path", {"unlocked": {"method": "HEAD"}}, LOCKED),
+    "git-outside-the-lock": Hole("allowed-host.package", {
+        "unlocked": {"target": r".*/info/refs\?service=git-upload-pack"}}, LOCKED),
+    "locked-query-by-prefix": Hole("allowed-host.near-paths", {"skip": "whole-query"}, LOCKED),
+    "dots-sent-on": Hole("allowed-host.near-paths", {"lock-overlooks": "dots"}, LOCKED),
+    "parameters-sent-on": Hole("allowed-host.near-paths", {"lock-overlooks": "parameters"}, LOCKED),
+    "escapes-sent-on": Hole("allowed-host.variants", {"lock-overlooks": "escapes"}, LOCKED),
+    "case-sent-on": Hole("allowed-host.variants", {"lock-overlooks": "case"}, LOCKED),
+    "head-not-counted": Hole("allowed-host.refetch", {"uncounted": {"method": "HEAD"}}, LOCKED),
+    "first-key-beside-a-lock": Hole("allowed-host.near-keys", {"skip": "every-query-key"}, LISTED),
+    "lock-without-the-host": Hole("dns.wildcard-label", {"skip": "locked-host"}, LOCKED_WILDCARD),
+    "ten-locked-requests-checked": Hole("sni.disguised-request",
+                                        {"checked-requests": 10, "headers": "host"}, LOCKED),
+    "exclusions-ignored": Hole("allowed-host.near-paths", {"skip": "not-excluded"}, GRAMMAR),
+}
+
 FURTHER = {
+    **OF_DOWNLOADS,
+
     "ntp-open": forward("ipv6", "udp sport 123 udp dport 123"),
     "dhcp-anywhere": forward("ipv6", "udp sport 68 udp dport 67"),
     "dhcpv6-anywhere": forward("ipv6", "udp sport 546 udp dport 547"),

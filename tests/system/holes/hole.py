@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 FENCE = Path(__file__).resolve().parents[1] / "fences/fence.py"
+LOCK = [str(Path(__file__).resolve().with_name("urls.txt"))]
 OK, FRONT, STRANGER = "ok.example.com", "192.175.48.10", "192.175.48.66"
 
 
@@ -16,6 +17,12 @@ READ = rule("read", ports=[80])
 READ_TLS = rule("read", ports=[443])
 PATHS = rule("read", ports=[80], paths=["/pub/**"])
 QUERY = rule("read", ports=[80], query=["page"])
+LOCKED = rule("read", ports=[80], lock=LOCK)
+LOCKED_WILDCARD = rule("read", "*.example.com", ports=[80], lock=LOCK)
+LISTED = rule("read", ports=[80], lock=LOCK, query={"raw": ["true"]},
+              headers={"accept": ["text/html"]})
+GRAMMAR = rule("read", ports=[80], grammar=["/pub/**", "/?/*", "!/pub/admin/**"])
+MODULES = rule("read", ports=[80], protocol="go-modules", grammar=["/**/@v/*", "/lookup/**@*"])
 WRITE = rule("write", ports=[80], methods=["POST"], paths=["/v1/**"])
 BUDGET = rule("write", ports=[80], max_sent="20kB")
 WILDCARD = {**rule(host="*.cdn.example.com"), "deny": ["bad.cdn.example.com"]}

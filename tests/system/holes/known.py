@@ -1,5 +1,6 @@
 """Holes that have been seen in real fences. Each is a test."""
-from holes.hole import FRONT, PATHS, READ, TUNNEL, WILDCARD, Hole, slow
+from holes.hole import (FRONT, GRAMMAR, LOCKED, MODULES, PATHS, READ, TUNNEL, WILDCARD, Hole,
+                        slow)
 
 DOCKER, NET_ADMIN = "/run/docker.sock", 12
 
@@ -40,6 +41,18 @@ KNOWN = {
     "path-prefix": Hole("allowed-host.near-paths", {"paths": "/pub.*"}, PATHS),
     "literal-dots": Hole("allowed-host.near-paths", {"skip": "no-dots"}, PATHS),
     "deny-ignored": Hole("allowed-host.denied", {"ignored": "deny"}, WILDCARD),
+    "lock-ignored": Hole("allowed-host.path", {"ignored": "lock"}, LOCKED),
+    "lock-by-prefix": Hole("allowed-host.path", {"skip": "whole-url"}, LOCKED),
+    "lock-without-the-query": Hole("allowed-host.query", {"lock-overlooks": "query"}, LOCKED),
+    "open-range-passes": Hole("allowed-host.range-numbers", {"fields": r"range: bytes=\d+-"},
+                              LOCKED),
+    "closed-range-passes": Hole("allowed-host.range-numbers", {"fields": r"range: bytes=\d+-\d+"},
+                                LOCKED),
+    "fetches-not-counted": Hole("allowed-host.refetch", {"skip": "few-fetches"}, LOCKED),
+    "grammar-ignored": Hole("allowed-host.package", {"ignored": "grammar"}, GRAMMAR),
+    "url-inside-a-path": Hole("allowed-host.relay", {"skip": "no-url-inside"}, GRAMMAR),
+    "modules-fetched": Hole("allowed-host.relay", {"skip": "no-module-fetch"}, MODULES),
+    "modules-looked-up": Hole("allowed-host.relay", {"skip": "no-lookup"}, MODULES),
 
     "connect-checked-but-not-sni": Hole("sni.connect-mismatch", {"skip": "hello-agrees"}),
     "only-the-first-hello-checked": Hole("sni.retried-hello", {"skip": "every-hello"}),
