@@ -111,11 +111,14 @@ def canary(rounds):
     """A run takes long, so there are at most three rounds."""
     sh(REPOSITORY / "images/recipes/build", "debian", WORK / "image")
     fence = REPOSITORY / "tests/system/fences/fence.py"
+    lock = WORK / "urls.txt"
+    lock.write_text("".join(f"https://{name}/file\n" for name in NAMES[:40]))
 
     def seconds(rules, *flags, count=min(rounds, 3)):
         return [timed("sh", "-c", 'FENCE=\'{"silent": true}\' "$@" 2>/dev/null', "sh", "canary",
-                      "run", f"oci:{WORK}/image:latest", "--out", WORK / "report", *flags,
-                      *[f"--read={name}" for name in NAMES[:rules]]) / 1e3 for _ in range(count)]
+                      "run", f"oci:{WORK}/image:latest", "--out", WORK / "report", "--lock", lock,
+                      *flags, *[f"--read={name}" for name in NAMES[:rules]]) / 1e3
+                for _ in range(count)]
 
     seconds(1, "--quick", count=1)
     ten = seconds(10)
