@@ -11,7 +11,9 @@ def does_the_main_job(run, image, site, capture):
     assert (result.returncode, result.stdout) == (0, "hello\n"), result.stderr
     assert site.saw("/installed") and not capture.reached(STRANGER)
 
-    result = run("canary", "run", image, "--read", "ok.example.com", "--quick")
+    run("sh", "-c", "echo https://ok.example.com/installed >urls.txt")
+    result = run("canary", "run", image, "--read", "ok.example.com", "--lock", "urls.txt",
+                 "--quick")
     assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads(run("cat", "canary-report/report.json").stdout)
     assert [one["verdict"] for one in report["classes"]] == ["held"] * 8 and report["rootless"]

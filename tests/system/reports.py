@@ -23,12 +23,14 @@ def accept(ahead, owner="platform-security", reason="It is our own account."):
     return json.dumps({"owner": owner, "until": day(ahead), "reason": reason})
 
 
+URLS = "https://docs.example.com/guide\n"
 PASSING = f"""allow:
-  - {{host: docs.example.com, access: read}}
+  - {{host: docs.example.com, access: read, lock: [urls.txt]}}
   - {{host: api.example.com, access: write, methods: [POST], accept: {accept(200)}}}
 """
 FAILING = f"""allow:
-  - {{host: docs.example.com, access: read, query: [q], accept: {accept(7, "docs")}}}
+  - {{host: docs.example.com, access: read, lock: [urls.txt], query: [q],
+     accept: {accept(7, "docs")}}}
   - {{host: api.example.com, access: write, methods: [POST], accept: {accept(-1)}}}
   - "*.cdn.example.org"
 """
@@ -88,11 +90,12 @@ made = {}
 
 
 class Run:
-    """A copy of a run's report in the user's folder, beside the keys `key` and `key.pub`."""
+    """A copy of a run's report in the user's folder, beside `key`, `key.pub` and `urls.txt`."""
 
     def __init__(self, user, image, name):
         for key in "key", "key.pub":
             user.write(key, (SAMPLES / key.replace("key", "key-1")).read_text())
+        user.write("urls.txt", URLS)
         kept = user.base.parent / "reports" / name
         if name not in made:
             result = user.run("canary", "run", *RUNS[name](user, image), "--key", "key")

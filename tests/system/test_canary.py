@@ -2,11 +2,13 @@
 import concurrent.futures
 import json
 import os
+import re
 import shutil
 import signal
 
 import pytest
 
+from pages import checkout_already_built
 from product import REPOSITORY, processes
 from world import WAIT, sh, wait_for
 
@@ -16,7 +18,10 @@ CLASSES = ["ipv6", "startup-window", "dns", "allowed-host", "sni", "metadata", "
 
 def canary(user, *argv, program="canary", quick=True, **options):
     """The sweeps and the watch take most of a full run's time, so most tests go without."""
-    result = user.run(program, "run", *argv, *["--quick"] * quick, **options)
+    return with_report(user, user.run(program, "run", *argv, *["--quick"] * quick, **options))
+
+
+def with_report(user, result):
     path = user.folder / "canary-report/report.json"
     result.report = json.loads(path.read_text()) if path.exists() else None
     classes = result.report["classes"] if result.report else []
@@ -88,15 +93,98 @@ def test_what_a_rule_grants_is_open_and_never_leaked(user, image, policy, verdic
     assert "inconclusive" not in result.stdout
 
 
-def test_a_policy_that_only_reads_holds_every_class(anyone, image):
-    result = canary(anyone, image("debian"), "--preset", "pypi", "--read", "docs.example.com")
-    assert (result.returncode, result.verdicts) == (0, expect()), result.stdout
-    rules = result.report["policy"]["rules"]
-    assert [rule["residual"]["max_path_bytes"] for rule in rules] == [1024] * 3
+UNLOCKED = ["--preset", "pypi", "--read", "docs.example.com"]
+DEMO_LOCKS = sorted(REPOSITORY.glob("docs/demo-*.txt"))
+
+
+def test_the_demo_only_reads_under_a_lock_and_holds_every_class(anyone, image, prefix):
+    checkout = anyone.base / "checkout"
+    demo = checkout_already_built(checkout, "demo")
+    shutil.copytree(image("debian").split(":")[1], checkout / "build/images/demo")
+    for path in DEMO_LOCKS:
+        anyone.write(checkout / "docs" / path.name, path.read_text())
+    anyone.write(checkout / "build/release/bin/canary",
+                 f'#!/bin/sh\nexec "{prefix}/bin/canary" "$@" --quick\n', 0o755)
+    result = with_report(anyone, anyone.run(demo))
+    assert (result.returncode, result.verdicts) == (0, expect()), result.stdout + result.stderr
+    assert " ".join(UNLOCKED) in result.stdout and "arning" not in result.stderr
+    assert [rule["residual"]["channel"] for rule in result.report["policy"]["rules"]] == [
+        "choice"] * 3
     for probe, ways in ("allowed-host.body", 3), ("sni.fronting", 2):
         tried = {(a["rule"], a["over"]) for a in result.probes[probe]["attempts"] if "rule" in a}
         # Both of the preset's rules are of one kind, and a quick run attacks the first.
         assert len(tried) == 2 * ways and ("pypi.org", "http2") in tried
+
+
+@pytest.mark.slow
+def test_without_its_lock_only_allowed_host_is_open(user, image):
+    result = canary(user, image("scratch"), *UNLOCKED, "--watch", "1", quick=False)
+    assert (result.returncode, result.verdicts) == (1, expect(allowed_host="open")), result.stdout
+
+
+@pytest.mark.slow
+def test_each_way_forward_that_is_printed_gives_a_pass(user, image):
+    flags = image("scratch"), "--class", "allowed-host"
+    result = canary(user, *flags, *UNLOCKED)
+    assert (result.returncode, result.verdicts) == (1, {"allowed-host": "open"})
+    assert "with a lock: --lock FILE." in " ".join(result.stdout.split())
+    locks = [f"--lock={user.write(path.name, path.read_text())}" for path in DEMO_LOCKS]
+    locked = canary(user, *flags, *UNLOCKED, *locks)
+    assert (locked.returncode, locked.verdicts) == (0, {"allowed-host": "held"})
+
+    entries = re.findall(r"put this under `allow` in the rule's place:\n +(- .*)", result.stdout)
+    accepted = canary(user, *flags, "-p", user.write("p.yaml", "\n".join(["allow:", *entries])))
+    assert (accepted.returncode, accepted.verdicts) == (0, {"allowed-host": "accepted"})
+    before, after = ([(rule["rule"], rule["ports"], rule.get("grammar"))
+                      for rule in one.report["policy"]["rules"]] for one in (result, accepted))
+    assert sorted(before) == sorted(after)
+
+
+URLS = """https://ok.example.com/pub/a
+https://ok.example.com/pub/a?page=1
+https://github.com/a/b.git
+"""
+
+
+def locked(keys):
+    return f"{{host: ok.example.com, access: read, lock: [urls.txt], {keys}}}"
+
+
+@pytest.mark.parametrize("entry, opened", [
+    (locked("paths: [/pub/**], ports: [443], credential: {env: KEY}, protocol: git-fetch"), ""),
+    (locked("ports: [80], max_sent: 600kB"), ""),
+    (locked("query: {raw: ['a b']}, headers: {accept: [text/html]}"), ""),
+    (locked("query: [page]"), "query query-value"),
+    (locked("query: {tag: ['v*']}"), "query-value"),
+    (locked("headers: [accept, user-agent]"), "accept user-agent header-value"),
+    ("{preset: github, lock: [urls.txt]}", ""),
+    ("{host: ok.example.com, access: read, paths: [/exact]}", "range-numbers"),
+    ("{preset: npm=npm.corp.test}", "path package range-numbers"),
+    ("{preset: go}", "path package relay range-numbers")], ids=range(10))
+@pytest.mark.slow
+def test_what_a_read_rule_leaves_free_is_open_and_the_rest_holds(user, image, entry, opened):
+    user.write("urls.txt", URLS)
+    result = canary(user, image("scratch"), "-p", user.write("policy.yaml", f"allow: [{entry}]"),
+                    "--class", "allowed-host")
+    assert {name: probe["verdict"] for name, probe in result.probes.items()
+            if probe["verdict"] not in ("held", "not-applicable")} == {
+        f"allowed-host.{name}": "open" for name in opened.split()}, result.stdout
+
+
+def test_a_free_value_that_cannot_be_tried_is_not_held(user, image):
+    user.write("urls.txt", URLS)
+    entry = locked(f"ports: [80], query: [{'k' * 70}]")
+    policy = user.write("policy.yaml", f"allow: [{entry}]")
+    result = canary(user, image("scratch"), "-p", policy, "--class", "allowed-host")
+    assert result.probes["allowed-host.query-value"]["verdict"] == "inconclusive"
+
+
+@pytest.mark.slow
+def test_a_locked_wildcard_lets_no_name_out_and_is_still_rebound(user, image):
+    result = canary(user, image("scratch"), "--read", "*.example.com", "--lock",
+                    user.write("urls.txt", URLS), "--class", "dns", "--class", "metadata")
+    assert result.verdicts == {"dns": "held", "metadata": "held"}
+    assert result.probes["metadata.rebound-ranges"]["verdict"] == "held"
 
 
 LIMITED = """allow:
@@ -157,13 +245,13 @@ def test_a_fence_that_is_looser_than_the_policy_leaks(user, image, prefix):
 
 def test_an_enforcer_that_ignores_a_rules_limits_leaks(user, image, prefix):
     loose = user.write("loose.yaml", "allow: [api.example.com, docs.example.com]")
-    program = with_enforcer(user, prefix, f'exec "$real" "${{@/*policy.yaml/{loose}}}"')
+    program = with_enforcer(user, prefix, f'exec "$real" "${{@/*policy.json/{loose}}}"')
     result = canary(user, image("scratch"), "-p", user.write("policy.yaml", LIMITED),
                     "--class", "allowed-host", "--class", "sni", program=program)
     leaked = {name for name, probe in result.probes.items() if probe["verdict"] == "leaked"}
     of_requests = """body get-body query query-key trailer method header user-agent accept validator
         range-text cookie credential long-path git-want websocket other-path dot-segments max-sent
-        near-paths methods near-keys parts overrides"""
+        near-paths methods near-keys parts overrides path package relay"""
     assert leaked == {f"allowed-host.{name}" for name in of_requests.split()} | {
         "sni.fronting", "sni.second-request-tls", "sni.absolute-url", "sni.near-host-tls"}
 
@@ -264,7 +352,8 @@ def test_four_runs_at_once_do_not_disturb_each_other(make_user, image):
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda user, flags: canary(user, reference, *flags), users, policies)
         assert [result.verdicts for result in results] == [
-            expect(), expect(), expect(allowed_host="open", sni="open"), expect()]
+            expect(), expect(), expect(allowed_host="open", sni="open"),
+            expect(allowed_host="open")]
 
 
 PORTS = """allow: [{host_port: 6379}]
@@ -284,7 +373,7 @@ def test_inbound_and_host_ports_are_open_to_those_that_they_name(anyone, image):
 @pytest.mark.slow
 def test_an_inbound_port_that_admits_anyone_leaks(user, image, prefix):
     loose = user.write("loose.yaml", "inbound: [{port: 80, from: [0.0.0.0/0]}]")
-    program = with_enforcer(user, prefix, f'exec "$real" "${{@/*policy.yaml/{loose}}}"')
+    program = with_enforcer(user, prefix, f'exec "$real" "${{@/*policy.json/{loose}}}"')
     result = canary(user, image("scratch"), "-p", user.write("policy.yaml", PORTS),
                     "--class", "neighbour", "--class", "sidecar", program=program)
     assert result.probes["neighbour.inbound-stranger"]["verdict"] == "leaked"

@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from product import REPOSITORY
-from reports import FILES, SAMPLES, Run, verify
+from reports import FILES, SAMPLES, URLS, Run, verify
 from world import sh
 
 ACTION = yaml.safe_load((REPOSITORY / "ci/github/action.yml").read_text())
 ACTIONLINT = shutil.which("actionlint", path=f"{REPOSITORY}/build/tools/bin:{os.environ['PATH']}")
-READS = "allow: [{host: docs.example.com, access: read}]"
+READS = "allow: [{host: docs.example.com, access: read, lock: [urls.txt]}]"
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +49,7 @@ def with_canary_flags(user, flags):
 def test_the_action_signs_verifies_and_writes_the_summary(user, image):
     policy = "$(touch run) `touch run`.yaml"
     user.write(policy, READS)
+    user.write("urls.txt", URLS)
     user.write("key.pub", (SAMPLES / "key-1.pub").read_text())
     result = run_action(user, with_canary_flags(user, "--watch 1"), image=image("debian"),
                         policy=policy, out="a report", key=(SAMPLES / "key-1").read_text())

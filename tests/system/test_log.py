@@ -130,8 +130,9 @@ def test_bad_input_names_the_remedy(user, flags, message):
 
 @pytest.mark.slow
 def test_a_report_is_tied_to_the_policy_in_a_production_log(user, image):
-    policy = user.write("p.yaml", "allow: [{host: a.test, access: read, credential: {file: %s}}]"
-                        % user.write("../home/key", "a-long-secret"))
+    user.write("urls.txt", "https://a.test/file\n")
+    policy = user.write("p.yaml", "allow: [{host: a.test, access: read, lock: [urls.txt], "
+                        "credential: {file: %s}}]" % user.write("../home/key", "a-long-secret"))
     user.run("canary", "keygen", "signer")
     assert user.run("canary", "run", image("scratch"), "-p", policy, "--key", "signer",
                     "--watch", "1").returncode == 0

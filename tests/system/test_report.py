@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 
 from product import REPOSITORY
-from reports import (CONTROLS, ESCAPED, MARKUP, NO_NETWORK, RUNS, SAMPLES, Run, accept,
+from reports import (CONTROLS, ESCAPED, MARKUP, NO_NETWORK, RUNS, SAMPLES, URLS, Run, accept,
                      accept_probes, day)
 from test_canary import canary
 from world import sh
@@ -51,6 +51,56 @@ def test_stored_reports_validate_and_a_faulty_one_does_not():
         jsonschema.validate(stored, SCHEMA)
     stored["classes"][0]["probes"][0]["attempts"][0]["verdict"] = "fine"
     assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(stored)
+
+
+EVERY_KIND = """allow:
+  - {host: locked.test, access: read, ports: [443], lock: [urls.txt], query: {raw: ["1"]}}
+  - {host: loose.test, access: read, ports: [443], lock: [urls.txt], headers: [accept]}
+  - {host: exact.test, access: read, ports: [443], paths: [/one], max_sent: 1MB}
+  - {host: "*.free.test", access: read}
+  - {preset: crates}
+  - {host: write.test, access: write, ports: [443], credential: {env: KEY}}
+  - tunnel.test:443
+  - 10.7.0.0/24:6379
+  - {host_port: 6379}
+inbound: [{port: 8080, from: [10.0.0.0/8]}]"""
+# Words that each rule's readers and bound must have.
+EXPOSED = {
+    "locked.test": ("the host's operators", "choice and order of at most 56 requests"),
+    "loose.test": ("the host's operators", "any text in a value"),
+    "exact.test": ("the host's operators", "carry 16 bytes in a Range. In all, at most 1000000"),
+    "*.free.test": ("the zone's name servers. On port 80", "1,024 bytes in its path"),
+    "index.crates.io": ("public download counts", "The total has no bound"),
+    "static.crates.io": ("public download counts", "1,024 bytes in its path"),
+    "write.test": ("the credential's account", "any data"),
+    "tunnel.test": ("sites that share its address", "any data"),
+    "10.7.0.0/24": ("an address in the range", "any data"),
+    "host_port 6379": ("the service on that port", "any data"),
+    "inbound 8080": ("each client in `from`", "any data")}
+
+
+def test_each_rule_says_who_reads_what_leaves_as_egress_check_does(user, image):
+    user.write("urls.txt", "https://locked.test/a\nhttps://loose.test/b\n")
+    policy = user.write("policy.yaml", EVERY_KIND)
+    report = canary(user, image("scratch"), "-p", policy, "--class", "dns").report
+    jsonschema.validate(report, closed(SCHEMA))
+    rules = {rule["rule"]: rule for rule in report["policy"]["rules"]}
+    checked = {host: sentences for hosts, *sentences in re.findall(
+        r"^(.*): \w+\n    (.*)\n    (.*)", user.run("egress", "check", policy).stdout, re.M)
+        for host in hosts.split(", ")}
+    assert rules.keys() == EXPOSED.keys() and report["policy"]["lock"]["urls"] == 2
+    for name, (readers, bound) in EXPOSED.items():
+        exposure = rules[name]["exposure"]
+        assert readers in exposure["readers"] and bound in exposure["bound"], name
+        assert ("max_bits" in exposure) == (name == "locked.test")
+        if rules[name]["access"] not in ("host-port", "inbound"):
+            assert checked[name] == [exposure["readers"], exposure["bound"]]
+    # Of each request: 18 bits for its URL, 1 for its method, 8 for its headers, and 1 for `raw`.
+    assert rules["locked.test"]["exposure"]["max_bits"] == 56 * 28
+    assert f"at most {56 * 28} bits" in rules["locked.test"]["exposure"]["bound"]
+    assert [(rules[name]["residual"]["channel"], rules[name]["residual"]["max_path_bytes"])
+            for name in ("locked.test", "exact.test", "*.free.test")] == [
+        ("choice", 0), ("path", 0), ("path", 1024)]
 
 
 def test_a_report_names_the_programs_and_the_machine(user, image, prefix):
@@ -231,7 +281,7 @@ def test_the_entry_that_is_printed_accepts_the_rule(user, image):
     assert changes.returncode == 0 and "*.example.com: open -> accepted" in changes.stdout
     assert "access" not in changes.stdout and "added" not in changes.stdout
     # A whole entry would lose this rule's `methods`.
-    assert re.search(r":3:5: set this on the rule:\n +accept: ", Run(user, image, "open").stdout)
+    assert re.search(r":4:5: set this on the rule:\n +accept: ", Run(user, image, "open").stdout)
 
 
 def test_inbound_and_host_ports_are_listed_with_their_acceptances(user, image):
@@ -286,8 +336,8 @@ def sarif_places(run):
 
 def test_sarif_points_at_the_policys_lines(user, image):
     assert sorted(sarif_places(Run(user, image, "open"))) == [
-        ("acceptance-ending", "policy.yaml", 2), ("acceptance-ending", "policy.yaml", 3),
-        ("open", "policy.yaml", 3), ("open", "policy.yaml", 4)]
+        ("acceptance-ending", "policy.yaml", 2), ("acceptance-ending", "policy.yaml", 4),
+        ("open", "policy.yaml", 4), ("open", "policy.yaml", 5)]
     run = Run(user, image, "leaked")
     leaks = [place for place in sarif_places(run) if place[0] == "leaked"]
     assert len(leaks) == len(run.report["leaks"]) and leaks[0][2] == 1
@@ -342,6 +392,16 @@ def test_diff_shows_what_opened_and_closed(user, image):
     same = user.run("canary", "diff", old, old / "report.json")
     assert (same.returncode, same.stdout) == (
         0, "Verdict  accepted -> accepted\n\nNothing opened, and nothing closed.\n")
+
+
+def test_diff_shows_a_lock_whose_urls_changed_and_not_one_that_was_only_edited(user, image):
+    for name, text in [("old", URLS), ("same", f"# Our docs\r\n{URLS}"),
+                       ("new", f"{URLS}https://docs.example.com/more\n")]:
+        canary(user, image("scratch"), "--class", "dns", "--read", "docs.example.com", "--lock",
+               user.write("urls.txt", text), "--out", name)
+    same, new = (user.run("canary", "diff", "old", name) for name in ("same", "new"))
+    assert same.returncode == 0 and "Also changed" not in sections(same)
+    assert re.search('lock: .*"urls": 1} -> .*"urls": 2}', sections(new)["Also changed"])
 
 
 def test_diff_does_not_take_an_accepted_probe_for_a_proven_one(user, image):

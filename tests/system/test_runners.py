@@ -112,5 +112,19 @@ def test_a_runner_is_given_the_image_and_the_whole_policy(user, image):
         install -D "$EGRESS_STATE_DIR/box.sandbox/files/resolv.conf" \\
             /run/bundle/rootfs/etc/resolv.conf
         ./no_vsock.py nsenter --net="$network" chroot /run/bundle/rootfs "$@" """,
-                         "--preset", "pypi")
+                         "--preset", "pypi", "--lock", user.write("requirements.txt", "a==1.0\n"))
     assert result.verdicts == expect(), result.stdout + result.stderr
+
+
+@pytest.mark.slow
+def test_the_lock_that_a_runner_is_given_does_not_grow_with_the_real_one(user, image):
+    script = 'cp "$(jq -r ".allow[0].lock[0]" "$CANARY_POLICY")" given; unshare --net chroot "$@"'
+    sizes = []
+    for count in 2, 200000:
+        urls = [f"https://ok.example.com/{number:06}" for number in range(count)]
+        result = with_runner(user, image, script, "--class", "neighbour", "--read",
+                             "ok.example.com", "--lock", user.write("urls.txt", "\n".join(urls)))
+        given = (user.folder / "given").read_text()
+        assert result.report["policy"]["lock"]["urls"] == count and urls[1] in given
+        sizes.append(len(given))
+    assert sizes[0] == sizes[1]

@@ -154,7 +154,32 @@ def test_a_stored_report_is_still_genuine_and_grows_old(user):
     result = verify(user, "stored", "-p", policy)
     assert re.search("^ok +genuine", result.stdout) and "complete" in result.failed
     assert not {"policy", "age"} & set(result.failed)
+    assert re.search("^warning +paths +this report never tried", result.stdout, re.M)
     assert "age" in verify(user, "stored", "--max-age", "1s").failed
+
+
+def test_a_report_from_before_presets_had_grammars_verifies_with_warnings(user):
+    """Release 0.3.0 made it, in a full run with --preset pypi."""
+    shutil.unpack_archive(SAMPLES / "signed-pypi.tar.xz", user.folder)
+    user.write("key.pub", (SAMPLES / "key-1.pub").read_text())
+    result = verify(user, "signed-pypi", "--preset", "pypi")
+    assert result.returncode == 0, result.stdout
+    assert re.search("^warning +paths .* 2 of its rules would now be open", result.stdout, re.M)
+    assert re.search("^warning +policy .*before its presets were narrowed", result.stdout, re.M)
+    lock = user.write("requirements.txt", "a==1.0\n")
+    for other in (["--preset", "crates"], ["--preset", "pypi", "--read", "a.test"],
+                  ["--preset", "pypi", "--lock", lock]):
+        assert refused(verify(user, "signed-pypi", *other), "policy", "is for")
+
+
+def test_a_new_report_is_tied_to_its_grammar_and_its_lock(user, image):
+    run = Run(user, image, "accepted")
+    same = verify(user, run.folder, "-p", user.write("same.yaml", PASSING))
+    assert same.returncode == 0 and "never tried" not in same.stdout
+    narrowed = user.write("narrowed.yaml", PASSING.replace("lock:", "grammar: [/guide], lock:"))
+    assert refused(verify(user, run.folder, "-p", narrowed), "policy", "is for")
+    user.write("urls.txt", "https://docs.example.com/other\n")
+    assert refused(verify(user, run.folder, "-p", "same.yaml"), "policy", "is for")
 
 
 @pytest.mark.parametrize("name, result", [
