@@ -7,7 +7,7 @@
 /* One report, indexed. Origins are left out of the keys, since lines move. */
 struct side {
     json_t *rules;    /* "RULE, ports..." -> its settings */
-    json_t *names;    /* each rule's name */
+    json_t *names;    /* each rule's name -> the keys that its rules have */
     json_t *attempts; /* probe -> rule's name, or "" -> its worst attempt */
     json_t *files;    /* each runner file's path -> its digest */
 };
@@ -53,7 +53,7 @@ static void index_rule(struct side *side, const json_t *report, json_t *rule)
     AUTO_FREE char *key = xformat("%s %s", json_get_text(rule, "rule"), ports);
     json_t *settings = json_ensure(side->rules, key, json_object), *risk;
     size_t index;
-    json_ensure(side->names, json_get_text(rule, "rule"), json_true);
+    json_object_update(json_ensure(side->names, json_get_text(rule, "rule"), json_object), rule);
     json_object_update(settings, rule);
     json_object_del(settings, "origin");
     json_object_del(settings, "residual");
@@ -105,14 +105,27 @@ static enum change classify(enum verdict before, enum verdict after, bool rule_r
                                                                            : CHANGE_KINDS;
 }
 
+/* What a probe aimed at and the policy no longer has, in words; or NULL. */
+static const char *find_removed(const struct side *new, const char *probe, const char *rule)
+{
+    const json_t *keys = json_object_get(new->names, rule);
+    if (!keys)
+        return "rule removed";
+    if (text_equal(probe, "allowed-host.query-value") && !json_object_get(keys, "query"))
+        return "query removed";
+    if (text_equal(probe, "allowed-host.header-value") && !json_object_get(keys, "headers"))
+        return "headers removed";
+    return NULL;
+}
+
 static void compare_attempts(json_t **notes, const struct side *old, const struct side *new,
                              const char *probe, const char *rule)
 {
     const json_t *before = json_object_get(json_object_get(old->attempts, probe), rule);
     const json_t *after = json_object_get(json_object_get(new->attempts, probe), rule);
     /* A leak was never the rule's doing, so it does not go with the rule. */
-    bool removed = *rule && !after && !json_object_get(new->names, rule) &&
-                   verdict_by_evidence(before) != VERDICT_LEAKED;
+    bool gone = *rule && !after && verdict_by_evidence(before) != VERDICT_LEAKED;
+    const char *removed = gone ? find_removed(new, probe, rule) : NULL;
     enum change change =
         classify(before ? verdict_by_evidence(before) : VERDICT_NOT_APPLICABLE,
                  after ? verdict_by_evidence(after) : VERDICT_NOT_APPLICABLE, removed);
@@ -121,7 +134,7 @@ static void compare_attempts(json_t **notes, const struct side *old, const struc
     AUTO_FREE char *text = xformat("%s%s%s -> %s", rule, *rule ? ": " : "",
                                    before ? verdict_name(verdict_by_evidence(before)) : "not tried",
                                    after     ? verdict_name(verdict_by_evidence(after))
-                                   : removed ? "rule removed"
+                                   : removed ? removed
                                              : "not tried");
     notes_add(notes[change], text, probe);
 }

@@ -404,6 +404,18 @@ def test_diff_shows_a_lock_whose_urls_changed_and_not_one_that_was_only_edited(u
     assert re.search('lock: .*"urls": 1} -> .*"urls": 2}', sections(new)["Also changed"])
 
 
+def test_diff_takes_the_removal_of_free_values_for_a_closing(user, image):
+    user.write("urls.txt", URLS)
+    for name, keys in ("old", ", query: [q], headers: [x-note]"), ("new", ""):
+        policy = user.write("policy.yaml", "allow: [{host: docs.example.com, access: read, "
+                            f"ports: [80], lock: [urls.txt]{keys}}}]")
+        canary(user, image("scratch"), "-p", policy, "--class", "allowed-host", "--out", name)
+    result = user.run("canary", "diff", "old", "new")
+    assert result.returncode == 0, result.stdout
+    for key in "query", "headers":
+        assert f"docs.example.com: open -> {key} removed" in sections(result)["Closed"]
+
+
 def test_diff_does_not_take_an_accepted_probe_for_a_proven_one(user, image):
     result = user.run("canary", "diff", Run(user, image, "held").folder,
                       Run(user, image, "untested").folder)
