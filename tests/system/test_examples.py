@@ -30,6 +30,7 @@ RUN = {
     "learn.md: egress learn -- ": r"\nallow:\n  - preset: pypi\n(?!  -)",
     "lifecycle.md: egress proxy --read": "hello",
     "lifecycle.md: egress up job": "hello",
+    "locks.md: egress run --preset": r"Saved ./requests\S+\n(?!(?s:.*)denied)",
     "run.md: egress run --preset": "Saved ./requests",
     "sign-off.md: canary keygen": "genuine",
     "upstream.md: egress run": "Saved ./requests",
@@ -46,6 +47,8 @@ ELSEWHERE = {
     "ci.md: ci/gate": "system/test_ci.py::test_the_action_signs_verifies_and_writes_the_summary",
     "ci.md: include:": "system/test_examples.py::test_the_gitlab_example_fits_the_job",
     "ci.md: - uses:": "system/test_ci.py::test_the_action_tests_a_runner_and_binds_its_files",
+    "locks.md: egress learn":
+        "system/test_lock_clients.py::test_a_client_installs_from_a_learned_lock",
     "report.md: Leaked:":
         "system/test_report.py::test_a_hole_is_told_once_with_its_ports_and_its_family",
     "sign-off.md: canary run":
@@ -78,8 +81,7 @@ ELSEWHERE = {
     'runners/oci.md: {"hooks"': f"runners/test_oci.py::{FENCED}",
     "runners/podman.md: podman": f"runners/test_podman.py::{FENCED}",
     "audit-log.md: /var/log": "system/test_log_rotation.py::test_records_follow_logrotate",
-    "inspection.md: egress: allowed":
-        "system/test_dropped.py::test_the_summary_gives_a_fix_that_works",
+    "inspection.md: egress: allowed": "system/test_examples.py::test_the_summary_of_drops",
     "run.md: egress: git would": "system/test_examples.py::test_the_report_of_what_was_left",
     "run.md: egress: cannot run": "system/test_examples.py::test_the_message_of_a_stand_in",
     "run.md: egress: denied": "system/test_examples.py::test_the_summary_of_denials",
@@ -90,7 +92,10 @@ DRAWINGS = ["architecture.md: sandbox namespace", "architecture.md: egress (a co
             "runners/compose.md: workload", "runners/kubernetes.md: pod",
             "runners/microvm.md: guest"]
 
-KEYS = [*RUN, *ELSEWHERE, *DRAWINGS]
+# The locks that other examples name.
+LOCKS = {"requirements.txt": "locks.md: idna==", "urls.txt": "locks.md: # The pages"}
+
+KEYS = [*RUN, *ELSEWHERE, *DRAWINGS, *LOCKS.values()]
 SESSIONS = {one: next(file for file in reversed(BLOCKS[:index]) if file.language != "console")
             for index, one in enumerate(BLOCKS) if one.language == "console"}
 LISTED = [one for one in BLOCKS if any(map(one.is_named, KEYS))] + [*SESSIONS, *SESSIONS.values()]
@@ -165,8 +170,14 @@ def test_every_block_is_well_formed():
         parsers.get(one.language, str)(one.text)
 
 
+@pytest.fixture
+def locks(user):
+    for name, key in LOCKS.items():
+        user.write(name, block(key).text)
+
+
 @pytest.mark.parametrize("policy", POLICIES, ids=str)
-def test_a_policy_loads(user, policy):
+def test_a_policy_loads(user, locks, policy):
     path = user.write("policy.yaml", policy.text)
     result = user.confined("true", "-p", path, env={"EXAMPLE_KEY": "a-secret"})
     assert result.returncode == 0, result.stderr
@@ -175,7 +186,7 @@ def test_a_policy_loads(user, policy):
 
 
 @pytest.mark.parametrize("session", SESSIONS, ids=str)
-def test_a_session_prints_what_is_shown(user, session):
+def test_a_session_prints_what_is_shown(user, locks, session):
     command, _, shown = session.text.removeprefix("$ ").partition("\n")
     user.write(re.search(r" (\w+\.\w+)(?: |$)", command)[1], SESSIONS[session].text)
     assert user.run("sh", "-c", f"{command} 2>&1").stdout == shown
@@ -213,8 +224,10 @@ def stage(user, dns, serve, authority, image):
                0o755)
 
     def run(script):
-        if not re.search(r"learn -- |(>|--out) ?policy.yaml", script):
-            user.write("policy.yaml", "allow: [{host: example.com, access: read}]")
+        if not re.search(r"egress learn |(>|--out) ?policy.yaml", script):
+            user.write("policy.yaml", "allow: [{host: example.com, access: read, lock: [home]}]")
+            user.write("home", "https://example.com/")
+        user.write("requirements.txt", "requests==1")
         script = re.sub(r"myapp:[\w.]+", lambda _: shlex.quote(image("scratch")), script)
         # A person sees a server start before typing the next line.
         script = script.replace(" &\n", " >ready & trap 'kill $!; wait' EXIT\n"
@@ -239,6 +252,14 @@ def test_the_summary_of_denials(user):
     assert result.stderr == block("run.md: egress: denied").text
 
 
+def test_the_summary_of_drops(user, dns, serve, authority):
+    dns.records["docs.example.com"] = [OK]
+    serve(Site(authority.server("docs.example.com")), 443)
+    result = user.confined("curl -fsS -H 'X-Api-Version: 2' https://docs.example.com/",
+                           "--read", "docs.example.com")
+    assert result.stderr == block("inspection.md: egress: allowed").text
+
+
 def test_the_report_of_what_was_left(user):
     result = user.confined("git init -q app; git -C app config core.fsmonitor ./x; touch .envrc")
     assert result.stderr.startswith(block("run.md: egress: git would").text)
@@ -251,7 +272,7 @@ def test_the_message_of_a_stand_in(user, prefix):
         "run.md: egress: cannot run").text.split()
 
 
-def test_the_demo(user, prefix, image):
+def test_the_demo(user, locks, prefix, image):
     demo = checkout_already_built(user.base / "checkout", "demo")
     (user.base / "checkout/build/release/bin").symlink_to(prefix / "bin")
     shutil.copytree(image("scratch").split(":")[1], user.base / "checkout/build/images/demo")
