@@ -106,7 +106,7 @@ static char *describe_readers(const struct rule *rule)
     bool names_leave = pattern_is_wildcard(&rule->pattern) && !rule->locked;
     return xformat(
         "What is sent can be read by %s.%s%s", rule->readers ? rule->readers : usual_readers(rule),
-        names_leave ? " So can each name, by the zone's name servers." : "",
+        names_leave ? " The zone's name servers see each name that is looked up." : "",
         rule_has_port(rule, HTTP_PORT) ? " On port 80, the networks between see it too." : "");
 }
 

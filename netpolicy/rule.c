@@ -127,17 +127,17 @@ bool rule_finish(struct rule *rule, struct error *error)
     return check_openable(&rule->pattern.cidr, error);
 }
 
-static bool has_wildcard(const struct strings *patterns)
+static bool has_wildcard(const struct strings *patterns, const char *wildcards)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (patterns->items[i][0] == '/' && strchr(patterns->items[i], '*'))
+        if (patterns->items[i][0] == '/' && strpbrk(patterns->items[i], wildcards))
             return true;
     return patterns->count == 0;
 }
 
 bool rule_has_free_paths(const struct rule *rule)
 {
-    return !rule->locked && has_wildcard(&rule->paths) && has_wildcard(&rule->grammar);
+    return !rule->locked && has_wildcard(&rule->paths, "*") && has_wildcard(&rule->grammar, "*?");
 }
 
 bool rule_names_loopback(const struct rule *rule)

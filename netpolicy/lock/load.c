@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 enum {
-    READ_AHEAD = 1 << 17,
+    READ_AHEAD = 1 << 20,
     LOCK_SIZE_MAX = 128 << 20
 };
 

@@ -10,7 +10,7 @@ MUST_CHECK bool locks_load(struct policy *policy, struct error *error);
 /* Said of each of a policy's `idle_locks`. */
 #define LOCK_IS_IDLE                                                                              \
     "this lock allows nothing, because it is empty, or no rule that has it is for a host of its " \
-    "packages. Add their preset, or a read rule"
+    "URLs. Give the lock to the preset or the read rule that decides for those hosts"
 
 /* The same for one file, whose bytes are given. The lock is then still to be finished. */
 MUST_CHECK bool lock_parse(struct policy *policy, const char *file, const void *bytes, size_t size,

@@ -276,8 +276,9 @@ def test_the_demo(user, locks, prefix, image):
     demo = checkout_already_built(user.base / "checkout", "demo")
     (user.base / "checkout/build/release/bin").symlink_to(prefix / "bin")
     shutil.copytree(image("scratch").split(":")[1], user.base / "checkout/build/images/demo")
-    policy = re.search(r"\|\| set -- (.*)", (REPOSITORY / "scripts/demo").read_text())[1]
+    policy = re.search(r"\|\| set -- (.*) \\", (REPOSITORY / "scripts/demo").read_text())[1]
     assert f"`canary run IMAGE {policy}`" in PAGES["README.md"]
+    policy += " --lock requirements.txt --lock urls.txt"
     assert block("canary.md: canary run myapp").text == f"canary run myapp:latest {policy}\n"
     result = user.run(demo, *policy.split(), "--quick")
     assert result.returncode == 0, result.stdout + result.stderr
