@@ -9,13 +9,14 @@ import time
 from pathlib import Path
 
 import bed
+import locks
 import sandboxes
 import traffic
 
 TRAFFIC = [traffic.idle, traffic.connections, traffic.bulk, traffic.download, traffic.latency,
            traffic.requests]
 SANDBOXES = [sandboxes.up, sandboxes.run, sandboxes.bind, sandboxes.many, sandboxes.churn,
-             sandboxes.decision, sandboxes.canary]
+             sandboxes.decision, sandboxes.canary, locks.lock_load, locks.lock_canary]
 CONTENDERS = [bed.Egress, bed.Haproxy, bed.Nginx, bed.Squid, bed.Relay, bed.Direct]
 PEERS = ["HAProxy", "nginx", "Squid"]
 
