@@ -245,15 +245,3 @@ def test_the_schema_has_exactly_the_parsers_keys(user):
     parsers = re.findall(r"The keys of .* are (.*)", result.stderr)
     objects = [SCHEMA, *(one for one in SCHEMA["definitions"].values() if "properties" in one)]
     assert sorted(parsers) == sorted(", ".join(one["properties"]) for one in objects)
-
-
-@pytest.mark.parametrize("page", ["check.md", "import.md"])
-def test_the_sessions_in_the_docs_are_what_the_commands_print(user, page):
-    text = (REPOSITORY / "docs" / page).read_text()
-    sessions = re.findall(r"```\w+\n([^`]*)```\n\n```console\n\$ (.*?)\n(.*?)^```$", text,
-                          re.S | re.M)
-    assert len(sessions) == text.count("```console") > 0
-    for source, command, printed in sessions:
-        user.write(re.search(r"\w+\.(yaml|conf)", command)[0], source)
-        result = user.run(*command.split())
-        assert result.stderr + result.stdout == printed

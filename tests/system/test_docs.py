@@ -33,7 +33,7 @@ def test_every_variable_of_a_preset_is_documented():
 def test_the_limits_of_a_lock_are_documented():
     page = (REPOSITORY / "docs/locks.md").read_text()
     source = "".join((REPOSITORY / "netpolicy/lock" / name).read_text()
-                     for name in ["lock.h", "load.c"])
+                     for name in ["lock.h", "load.h", "load.c"])
     limits = dict(re.findall(r"LOCK_(\w+) = (\d+)", source))
     for name, words in {"FETCHES": "fetched {} times.", "FOLLOW_UPS": "fetched {} times together",
                         "LINKS": "issue up to {} URLs", "GIT_IDS": "up to {} commits",

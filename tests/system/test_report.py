@@ -69,7 +69,7 @@ EXPOSED = {
     "locked.test": ("the host's operators", "choice and order of at most 56 requests"),
     "loose.test": ("the host's operators", "any text in a value"),
     "exact.test": ("the host's operators", "carry 16 bytes in a Range. In all, at most 1000000"),
-    "*.free.test": ("the zone's name servers. On port 80", "1,024 bytes in its path"),
+    "*.free.test": ("The zone's name servers see each name", "1,024 bytes in its path"),
     "index.crates.io": ("public download counts", "The total has no bound"),
     "static.crates.io": ("public download counts", "1,024 bytes in its path"),
     "write.test": ("the credential's account", "any data"),
@@ -95,8 +95,8 @@ def test_each_rule_says_who_reads_what_leaves_as_egress_check_does(user, image):
         assert ("max_bits" in exposure) == (name == "locked.test")
         if rules[name]["access"] not in ("host-port", "inbound"):
             assert checked[name] == [exposure["readers"], exposure["bound"]]
-    # Of each request: 18 bits for its URL, 1 for its method, 8 for its headers, and 1 for `raw`.
-    assert rules["locked.test"]["exposure"]["max_bits"] == 56 * 28
+    # A request has 18 bits for its URL, 1 for its method, 8 for headers, 1 for `raw`, 40 to stop.
+    assert rules["locked.test"]["exposure"]["max_bits"] == 56 * 68
     assert f"at most {56 * 28} bits" in rules["locked.test"]["exposure"]["bound"]
     assert [(rules[name]["residual"]["channel"], rules[name]["residual"]["max_path_bytes"])
             for name in ("locked.test", "exact.test", "*.free.test")] == [

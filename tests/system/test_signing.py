@@ -1,5 +1,6 @@
 """Keys, signatures and `canary verify`, and what a run that does not finish leaves behind."""
 import base64
+import contextlib
 import fcntl
 import hashlib
 import json
@@ -274,8 +275,9 @@ def test_an_interrupt_while_the_report_is_written_leaves_nothing(user, image):
     with user.start("canary", "run", image("scratch"), "--quick", "--class", "dns",
                     "--out", folder) as run:
         def waits_for_its_turn():
-            return any(os.path.realpath(link) == str(folder)
-                       for link in Path(f"/proc/{run.pid}/fd").iterdir())
+            with contextlib.suppress(FileNotFoundError):  # it closes files meanwhile
+                return any(link.readlink() == folder
+                           for link in Path(f"/proc/{run.pid}/fd").iterdir())
 
         assert any("controls" in line for line in run.stderr)
         wait_for(waits_for_its_turn, "the canary to open the folder")
