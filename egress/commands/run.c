@@ -7,7 +7,7 @@ const char run_help[] =
     "denied.\n"
     "It sees the system's folders, the current folder and the paths named here.\n"
     "The exit status is COMMAND's, or 125 if it could not be confined, or 123 if egress stopped "
-    "it\nor could not deliver what it sent.\n\n" RUN_FLAGS_HELP "\n"
+    "it\nor could not deliver what it sent.\n\n" POLICY_FLAGS_HELP RUN_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress run --allow example.com -- curl https://example.com/\n"
     "  egress run -p policy.yaml --ro ~/.cargo --env CI -- make test\n";

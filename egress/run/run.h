@@ -6,16 +6,16 @@
 #include "egress/run/watcher/survey.h"
 #include "egress/sandbox/sandbox.h"
 
-#define RUN_FLAGS_HELP                                                                            \
-    POLICY_FLAGS_HELP SECRET_FLAGS_HELP                                                           \
-        "\n"                                                                                      \
-        "Sandbox:\n"                                                                              \
-        "  --name NAME           the name for egress ls, reload and down\n"                       \
-        "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"                         \
-        "  --env NAME[=VALUE]    pass a variable in, or set one\n"                                \
-        "  --image REF           run in this container image, in place of the system's folders\n" \
-        "  --runtime NAME        run the image with runc, the default, or "                       \
-        "crun\n" PUBLISH_FLAG_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP
+#define RUN_FLAGS_HELP                                                                        \
+    SECRET_FLAGS_HELP                                                                         \
+    "\n"                                                                                      \
+    "Sandbox:\n"                                                                              \
+    "  --name NAME           the name for egress ls, reload and down\n"                       \
+    "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"                         \
+    "  --env NAME[=VALUE]    pass a variable in, or set one\n"                                \
+    "  --image REF           run in this container image, in place of the system's folders\n" \
+    "  --runtime NAME        run the image with runc, the default, or "                       \
+    "crun\n" PUBLISH_FLAG_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP
 
 struct run {
     struct sandbox sandbox;

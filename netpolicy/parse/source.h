@@ -14,12 +14,15 @@ struct policy_source {
     struct strings allow, read, presets, locks;
 };
 
-#define POLICY_FLAGS_HELP                                                                     \
-    "Policy (with none, everything is denied):\n"                                             \
-    "  -p, --policy FILE     read the policy from FILE\n"                                     \
-    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n"         \
-    "  --read HOST[:PORT]    allow only downloads from a host\n"                              \
-    "  --preset NAME[=HOST]  allow only downloads from a known service, or from its mirror\n" \
+#define RULE_FLAGS_HELP                                                               \
+    "Policy (with none, everything is denied):\n"                                     \
+    "  -p, --policy FILE     read the policy from FILE\n"                             \
+    "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n" \
+    "  --read HOST[:PORT]    allow only downloads from a host\n"                      \
+    "  --preset NAME[=HOST]  allow only downloads from a known service, or from its mirror\n"
+
+#define POLICY_FLAGS_HELP \
+    RULE_FLAGS_HELP       \
     "  --lock FILE           allow only the downloads that a lock file or a list of URLs names\n"
 
 /* Consumes the next argument if it is a POLICY flag. */

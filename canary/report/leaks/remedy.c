@@ -96,7 +96,7 @@ static char *advice_for_read(const struct rule *rule)
     if (!rule->locked)
         buffer_format(
             &text,
-            "%s sees what is asked of it. Fix that beforehand with a lock: %s. FILE is "
+            "%s sees what is asked of it. Limit that to known URLs with a lock: %s. FILE is "
             "the project's lock file, or a list of URLs, as from `egress learn --lock`.%s",
             rule->pattern.text, text_starts(rule->origin, "--") ? "--lock FILE" : "`lock: [FILE]`",
             own_values ? " " : "");
