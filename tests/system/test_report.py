@@ -97,7 +97,7 @@ def test_each_rule_says_who_reads_what_leaves_as_egress_check_does(user, image):
             assert checked[name] == [exposure["readers"], exposure["bound"]]
     # A request has 18 bits for its URL, 1 for its method, 8 for headers, 1 for `raw`, 40 to stop.
     assert rules["locked.test"]["exposure"]["max_bits"] == 56 * 68
-    assert f"at most {56 * 28} bits" in rules["locked.test"]["exposure"]["bound"]
+    assert f"at most {56 * 68} bits" in rules["locked.test"]["exposure"]["bound"]
     assert [(rules[name]["residual"]["channel"], rules[name]["residual"]["max_path_bytes"])
             for name in ("locked.test", "exact.test", "*.free.test")] == [
         ("choice", 0), ("path", 0), ("path", 1024)]
