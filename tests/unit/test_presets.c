@@ -78,8 +78,7 @@ static void check_paths(const char *preset, const char *host, const char *paths,
 {
     struct policy policy;
     struct target target;
-    bool loaded = preset_load(&policy, preset);
-    assert_row(loaded, preset);
+    assert_row(preset_load(&policy, preset), preset);
     assert_true(target_parse(&target, host, strlen(host), 443));
     const struct rule *rule = policy_decide(&policy, &target).rule;
     assert_non_null(rule);

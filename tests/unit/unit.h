@@ -26,9 +26,10 @@
 /* Fails with the row's input, which cmocka's own message would not show. */
 #define assert_row(condition, input)                     \
     do {                                                 \
-        if (!(condition))                                \
+        bool holds = (condition);                        \
+        if (!holds)                                      \
             print_error("for the input: %s\n", (input)); \
-        assert_true(condition);                          \
+        assert_true(holds);                              \
     } while (0)
 
 static inline void load_policy(struct policy *policy, const char *text)
