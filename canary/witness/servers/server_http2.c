@@ -89,7 +89,8 @@ static nghttp2_session *start_session(struct downgrade *downgrade)
 
 void connection_serve_http2(struct connection *conn, struct reader first)
 {
-    struct downgrade downgrade = {conn, .requests = {connection_route, connection_count, conn}};
+    struct downgrade downgrade = {
+        conn, .requests = {connection_route, connection_count, conn, .stopped = false}};
     nghttp2_session *session = start_session(&downgrade);
     for (struct reader in = first;
          in.left && nghttp2_session_mem_recv(session, in.at, in.left) >= 0;
