@@ -21,9 +21,10 @@ static bool allows_value(const char *item, const char *value)
     const char *equals = strchr(item, '=');
     if (!equals)
         return true;
-    if (choice_is_free(item))
-        return strncmp(value, equals + 1, strlen(equals + 1) - 1) == 0;
-    return text_equal(value, equals + 1);
+    if (!choice_is_free(item))
+        return text_equal(value, equals + 1);
+    AUTO_FREE char *start = xstrndup(equals + 1, strlen(equals + 1) - 1);
+    return text_starts(value, start);
 }
 
 bool choices_allow(const struct strings *list, const char *name, const char *value)

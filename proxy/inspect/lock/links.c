@@ -184,7 +184,7 @@ void links_scan(struct inspection *inspection, const char *page, const struct bu
     struct buffer *word = &locked->scan->word;
     for (size_t start = 0, end; locked->is_index && start < data->length; start = end + 1) {
         for (end = start; end < data->length && data->data[end] > ' '; end++)
-            if (memchr("\"'<>", data->data[end], 4))
+            if (data->data[end] && strchr("\"'<>", data->data[end]))
                 break;
         buffer_add(word, data->data + start, size_min(end - start, LOCK_URL_MAX - word->length));
         if (end == data->length || word->length == 0)
