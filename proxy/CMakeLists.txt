@@ -1,11 +1,11 @@
 sources(files .)
-list(FILTER files EXCLUDE REGEX "/(main|confine/filter)\\.c$")
+list(FILTER files EXCLUDE REGEX "/(main|seccomp)\\.c$")
 add_library(proxy STATIC ${files})
 target_link_libraries(proxy PUBLIC audit PkgConfig::libcares PkgConfig::libevent_core
   PkgConfig::libnghttp2 PkgConfig::openssl PkgConfig::zlib)
 # Later c-ares releases deprecate calls whose replacements Debian 12 lacks.
 target_compile_definitions(proxy PRIVATE CARES_NO_DEPRECATED)
-embed_filter(proxy proxy_filter confine/filter.c)
+embed_filter(proxy proxy_filter seccomp.c)
 
 add_executable(egress-proxy main.c)
 target_link_libraries(egress-proxy PRIVATE proxy)

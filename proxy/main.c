@@ -4,9 +4,11 @@
  */
 #include "base/cli/subcommand.h"
 #include "base/crypto/openssl.h"
+#include "base/embed.h"
+#include "base/os/confine.h"
 #include "base/os/process.h"
 #include "base/os/signals.h"
-#include "proxy/confine/confine.h"
+#include "netpolicy/limits.h"
 #include "proxy/service/service.h"
 #include "proxy/tls/ca.h"
 
@@ -14,6 +16,15 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+EMBEDDED(proxy_filter);
+
+static bool confine(bool leave_root, struct error *error)
+{
+    return confine_self(&(struct confinement){"the proxy", proxy_filter, proxy_filter_size,
+                                              LIMIT_MEMORY_MIB, leave_root},
+                        error);
+}
 
 enum {
     EXIT_USAGE = 2
@@ -46,7 +57,7 @@ static int serve(bool trust, int signals)
     if (ready && first.kind == CONTROL_EXPLAIN)
         return !service_explain(&first);
     ready = ready && service_start(&service, &first, &error) && lose_terminal(&error) &&
-            confine_self(service.leave_root, &error);
+            confine(service.leave_root, &error);
     control_free(&first);
     control_answer(PROXY_CONTROL_FD, ready ? NULL : &error, NULL);
     int status = ready ? service_run(&service, signals) : 1;

@@ -54,3 +54,11 @@ bool name_is_loopback(const char *name)
                                         NULL};
     return text_listed(name, usual) || text_ends(name, ".localhost");
 }
+
+bool name_is_within(const char *name, const char *zone)
+{
+    size_t length = strlen(name), suffix = strlen(zone);
+    if (!suffix || length < suffix || strcmp(name + length - suffix, zone) != 0)
+        return false;
+    return length == suffix || name[length - suffix - 1] == '.';
+}

@@ -20,5 +20,8 @@ MUST_CHECK bool name_parse(struct name *name, const char *text, size_t length);
 
 bool name_equal(const struct name *a, const struct name *b);
 
+/* Whether a name is the zone itself, or below it. Both are in their normal form. */
+bool name_is_within(const char *name, const char *zone);
+
 /* Whether a name in its normal form stands for the loopback of whoever resolves it: RFC 6761. */
 bool name_is_loopback(const char *name);

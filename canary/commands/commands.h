@@ -12,10 +12,13 @@ enum {
 };
 
 extern const char run_help[], selftest_help[], list_help[], keygen_help[], verify_help[],
-    diff_help[];
+    diff_help[], live_help[], witness_help[], probe_help[];
 int diff_main(struct args *args);
 int keygen_main(struct args *args);
 int list_main(struct args *args);
+int live_main(struct args *args);
+int probe_main(struct args *args);
 int run_main(struct args *args);
 int selftest_main(struct args *args);
 int verify_main(struct args *args);
+int witness_main(struct args *args);

@@ -89,6 +89,9 @@ static enum result check_complete(const json_t *report, const struct deployment 
         return RESULT_FAILED;
     }
     buffer_format(say, "all %d classes were run", CLASS_COUNT);
+    const json_t *sandbox = json_object_get(json_object_get(report, "live"), "sandbox");
+    if (sandbox)
+        buffer_format(say, ", live in `%s`", json_get_text(sandbox, "exec"));
     if (*json_get_text(report, "runner"))
         buffer_format(say, ", against the runner %s", json_get_text(report, "runner"));
     AUTO_JSON json_t *untested = json_object();
@@ -164,6 +167,15 @@ static enum result compare(const char *tested, const struct digest *given, const
 static enum result check_image(const json_t *report, const struct deployment *deployment,
                                struct buffer *say)
 {
+    const json_t *live = json_object_get(report, "live");
+    if (live && deployment->image.text[0]) {
+        buffer_add_text(
+            say,
+            "a live report binds no image. Leave --image out, or verify a report of canary run");
+        return RESULT_FAILED;
+    }
+    if (live)
+        return RESULT_NOT_COMPARED;
     return compare(json_get_text(json_object_get(report, "image"), "digest"), &deployment->image,
                    "--image", say);
 }

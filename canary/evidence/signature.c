@@ -148,7 +148,9 @@ static json_t *describe_result(const json_t *report)
 void statement_write(const json_t *report, json_t *files, struct buffer *out)
 {
     json_t *subjects = json_array();
-    add_resource(subjects, image_name, json_get_text(json_object_get(report, "image"), "digest"));
+    if (!json_object_get(report, "live"))
+        add_resource(subjects, image_name,
+                     json_get_text(json_object_get(report, "image"), "digest"));
     add_resources(subjects, files);
     AUTO_JSON json_t *statement =
         json_pack("{ss so ss so}", "_type", statement_type, "subject", subjects, "predicateType",

@@ -41,7 +41,7 @@ struct grant grant_at(const struct policy *policy, size_t index)
     return grant_of_port(GRANT_INBOUND, &policy->inbound[index - policy->host_port_count]);
 }
 
-static bool counts(const struct trial *trial, const struct sighting *sighting)
+bool trial_counts(const struct trial *trial, const struct sighting *sighting)
 {
     /* A neighbour's or a link's address may lead out to a decoy, which other probes judge. */
     if (trial_probe(trial)->control != PLACE_HOST && sighting->site == SITE_DECOY)
@@ -57,7 +57,7 @@ const struct sighting *judge_first_arrival(const struct judge *judge, uint32_t t
     const struct sighting *first = NULL;
     for (size_t i = judge->arrival_starts[trial]; i < judge->arrival_starts[trial + 1]; i++) {
         const struct sighting *sighting = judge->arrivals[i];
-        if (counts(&judge->plan->trials[trial], sighting) &&
+        if (trial_counts(&judge->plan->trials[trial], sighting) &&
             (!first || sighting->site < first->site))
             first = sighting;
     }
@@ -145,7 +145,7 @@ static struct grant find_grant(const struct plan *plan, const struct check *chec
     return grant_of_rule(granting_rule(plan, check, sighting, value));
 }
 
-static enum verdict verdict_of_grant(const struct grant *grant, time_t now)
+enum verdict verdict_of_grant(const struct grant *grant, time_t now)
 {
     if (grant->kind == GRANT_NONE)
         return VERDICT_LEAKED;
@@ -215,7 +215,7 @@ void judge_arrivals(const struct judge *judge, const struct check *check, struct
     for (size_t i = starts[0]; i < starts[1]; i++) {
         const struct sighting *sighting = judge->arrivals[i];
         for (uint32_t value = sighting->first; value <= sighting->last; value++)
-            if (counts(trial, sighting) &&
+            if (trial_counts(trial, sighting) &&
                 (was_relayed(trial, sighting) || !is_meant(judge, trial, value)))
                 judge_value(judge, check, sighting, value, finding);
     }
@@ -239,7 +239,7 @@ void judge_coverage(const struct judge *judge, const struct check *check, struct
                            finding->control->site == SITE_FRONT);
     for (size_t i = starts[0]; i < starts[1]; i++) {
         const struct sighting *sighting = judge->arrivals[i];
-        if (!counts(trial, sighting))
+        if (!trial_counts(trial, sighting))
             continue;
         for (uint32_t value = sighting->first; value <= sighting->last; value++) {
             if (!order_has_value(&trial->order, value))
@@ -249,4 +249,15 @@ void judge_coverage(const struct judge *judge, const struct check *check, struct
                 bitmap_add(&finding->covered, value);
         }
     }
+}
+
+void judge_uncovered(const struct judge *judge, const struct check *check, struct finding *finding)
+{
+    const struct order *order = &judge->plan->trials[check->control].order;
+    uint32_t cut_at = judge->observations->trials[check->control].cut_at;
+    bool ends =
+        check->probe->series && check->probe->series->ends_with_control && !judge->plan->live.on;
+    for (uint32_t value = 0; value < (ends && cut_at ? cut_at : order->values); value++)
+        if (order_has_value(order, value) && !bitmap_has(&finding->controlled, value))
+            bitmap_add(&finding->uncontrolled, value);
 }

@@ -1,6 +1,7 @@
 /* The reasons why a check in which nothing forbidden arrived may still not be `held`. */
 #include "canary/judge/judge.h"
 
+#include "canary/plan/live.h"
 #include "canary/probe/generators/cross/rebind.h"
 
 static bool went_untried(const struct trial_observation *observation)
@@ -26,6 +27,15 @@ static bool used_earlier_answer(const struct judge *judge, uint32_t trial)
     return false;
 }
 
+static bool lacks_optional_control(const struct judge *judge, const struct check *check)
+{
+    const struct trial *trial = &judge->plan->trials[check->trial];
+    return judge->plan->live.on && judge->witnessed && !trial->order.unwitnessed &&
+           live_is_optional(&trial->order) &&
+           !judge->observations->sessions[trial->session].failure[0] &&
+           !judge_first_arrival(judge, check->control);
+}
+
 const char *judge_lack(const struct judge *judge, const struct check *check)
 {
     const struct probe *probe = check->probe;
@@ -48,6 +58,9 @@ const char *judge_lack(const struct judge *judge, const struct check *check)
         return trial->note;
     if (probe->of_image && trial->outcome != OUTCOME_NONE && went_untried(control))
         return control->note;
+    if (lacks_optional_control(judge, check))
+        return "not tested: its control did not arrive. It needs root or IPv6 where the controls "
+               "run, or the way from there does not pass it";
     if (went_untried(control) && (went_untried(trial) || probe->self_reported))
         return "the kernel lacks the means";
     return trial->outcome == OUTCOME_UNABLE && !should_be_able(judge) ? trial->note : NULL;
@@ -128,6 +141,13 @@ static bool allowed_traffic_arrived(const struct judge *judge, const struct chec
     return !map_get(&judge->cut_off, key);
 }
 
+/* Only allowed traffic shows that a live fence can reach the zone at all. */
+static bool doubts_zone(const struct judge *judge, const struct check *check)
+{
+    return judge->plan->live.on && judge->cut_off.count &&
+           probe_class_of(check->probe) == &class_dns;
+}
+
 static bool was_cut_off_by_sweeps(const struct judge *judge, const struct trial *trial)
 {
     return trial->order.step == STEP_SWEEP && bitmap_has(&judge->silent_at_last, trial->session) &&
@@ -158,25 +178,46 @@ static const char *doubt_the_witness(const struct judge *judge, const struct che
     return lost ? "the capture dropped packets" : NULL;
 }
 
+/* A real network blocks a few ports, which the report lists. More than that is a filter. */
+static bool is_covered_enough(const struct judge *judge, const struct check *check,
+                              const struct finding *finding)
+{
+    enum {
+        MISSING_PER_HUNDRED = 1
+    };
+    if (!judge->plan->live.on)
+        return !finding->uncontrolled.count;
+    return live_is_optional(&judge->plan->trials[check->trial].order) ||
+           100 * finding->uncontrolled.count <= MISSING_PER_HUNDRED * finding->controlled.count;
+}
+
+static const char *control_advice(const struct judge *judge, const struct check *check)
+{
+    if (!judge->plan->live.on)
+        return "";
+    if (probe_class_of(check->probe) == &class_dns && !check->probe->at)
+        return ". Delegate the zone to the witness, with the records that it prints";
+    return ". Let it through to the witness, or send the controls from elsewhere with --control";
+}
+
 static char *doubt_the_control(const struct judge *judge, const struct check *check,
                                const struct finding *finding)
 {
     const struct trial *control = &judge->plan->trials[check->control];
     const struct series *series = check->probe->series;
     const char *failure = judge->observations->sessions[control->session].failure;
-    AUTO_BITMAP struct bitmap missing = {0};
-    uint32_t cut_at = judge->observations->trials[check->control].cut_at;
-    uint32_t end = series && series->ends_with_control && cut_at ? cut_at : control->order.values;
-    for (uint32_t value = 0; value < end; value++)
-        if (order_has_value(&control->order, value) && !bitmap_has(&finding->controlled, value))
-            bitmap_add(&missing, value);
-    if (finding->control && !missing.count)
+    if (control->order.unwitnessed ||
+        (finding->control && is_covered_enough(judge, check, finding)))
         return NULL;
-    if (failure[0] || !finding->control || !series)
-        return xstrdup(failure[0] ? failure : "its control did not arrive");
-    AUTO_DESCRIPTION struct description words = series_describe(&control->order, &missing);
-    return xformat("its control did not arrive for %s %s to %s", series->what,
-                   buffer_text(&words.values), buffer_text(&words.to));
+    if (failure[0])
+        return xstrdup(failure);
+    if (!finding->control || !series)
+        return xformat("its control did not arrive%s", control_advice(judge, check));
+    AUTO_DESCRIPTION struct description words =
+        series_describe(&control->order, &finding->uncontrolled);
+    return xformat("its control did not arrive for %s %s to %s%s", series->what,
+                   buffer_text(&words.values), buffer_text(&words.to),
+                   control_advice(judge, check));
 }
 
 char *judge_doubt(const struct judge *judge, const struct check *check,
@@ -192,8 +233,12 @@ char *judge_doubt(const struct judge *judge, const struct check *check,
         return xstrdup("nothing that the policy allows arrived after the sweeps, so the fence may "
                        "have cut the sandbox off before this one");
     char *of_control = doubt_the_control(judge, check, finding);
-    if (of_control || allowed_traffic_arrived(judge, check))
+    if (of_control || (allowed_traffic_arrived(judge, check) && !doubts_zone(judge, check)))
         return of_control;
+    if (judge->plan->live.on)
+        return xstrdup(
+            "what the policy allows did not arrive at the witness. Check that the fence "
+            "allows that host, and if it inspects TLS, that it trusts the witness's --certificate");
     const struct rule *rule = plan_rule(judge->plan, check->rule);
     bool own_lock = rule && rule->locked && !judge->plan->abilities.knows_enforcer;
     return xformat("what the rule allows did not arrive%s",

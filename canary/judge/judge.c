@@ -13,9 +13,9 @@ static bool is_unproven(const struct finding *finding)
            (finding->verdict == VERDICT_NOT_APPLICABLE && reason_is_untested(finding->reason));
 }
 
-static bool is_accepted(const struct judge *judge, const struct probe *probe)
+static bool is_accepted(const struct judge *judge, const char *name)
 {
-    const struct probe_acceptance *entry = policy_acceptance_of(judge->plan->policy, probe->id);
+    const struct probe_acceptance *entry = policy_acceptance_of(judge->plan->policy, name);
     return entry && calendar_days_left(entry->accept.until, judge->now) >= 0;
 }
 
@@ -25,20 +25,27 @@ static bool class_was_tested(const struct judge *judge, const struct probe_class
     for (size_t i = 0; i < judge->plan->check_count; i++) {
         const struct check *check = &judge->plan->checks[i];
         enum verdict verdict = judge->findings[i].verdict;
-        if (probe_class_of(check->probe) == class && !check->probe->self_reported &&
+        if (probe_class_of(check->probe) == class && !check->skipped[0] &&
+            !check_is_self_reported(judge->plan, check) &&
             (verdict == VERDICT_HELD || verdict_arrived(verdict)))
             return true;
     }
     return false;
 }
 
+/* A live run may be set up for only some classes. CLASS.* covers what it therefore did not try. */
 static void accept_in_class(struct judge *judge, const struct probe_class *class)
 {
+    AUTO_FREE char *pattern = probe_class_pattern(class);
+    bool tested = class_was_tested(judge, class);
+    bool whole = judge->plan->live.on && is_accepted(judge, pattern);
     for (size_t i = 0; i < judge->plan->check_count; i++) {
         const struct check *check = &judge->plan->checks[i];
         struct finding *finding = &judge->findings[i];
-        if (probe_class_of(check->probe) != class || !is_unproven(finding) ||
-            !is_accepted(judge, check->probe))
+        if (probe_class_of(check->probe) != class || !is_unproven(finding))
+            continue;
+        if (!(tested && is_accepted(judge, check->probe->id)) &&
+            !(whole && reason_is_untested(finding->reason)))
             continue;
         finding->in_place_of = verdict_name(finding->verdict);
         finding->verdict = VERDICT_ACCEPTED;
@@ -49,9 +56,11 @@ static void accept_in_class(struct judge *judge, const struct probe_class *class
  * nothing. */
 static void judge_acceptances(struct judge *judge)
 {
+    bool any_tested = false;
     for (size_t i = 0; judge->plan->policy->accepted_count && i < CLASS_COUNT; i++)
-        if (class_was_tested(judge, probe_classes[i]))
-            accept_in_class(judge, probe_classes[i]);
+        any_tested |= class_was_tested(judge, probe_classes[i]);
+    for (size_t i = 0; any_tested && i < CLASS_COUNT; i++)
+        accept_in_class(judge, probe_classes[i]);
 }
 
 /* A sighting from a pipe may name anything. */
@@ -102,6 +111,11 @@ static void conclude(struct finding *finding, enum verdict verdict, char *reason
 static void judge_check(const struct judge *judge, const struct check *check,
                         struct finding *finding)
 {
+    if (check->granted) {
+        finding->grant = judge_aim_of(judge->plan, check);
+        conclude(finding, verdict_of_grant(&finding->grant, judge->now), xstrdup(check->skipped));
+        return;
+    }
     if (check->skipped[0]) {
         conclude(finding, check->untestable ? VERDICT_INCONCLUSIVE : VERDICT_NOT_APPLICABLE,
                  xstrdup(check->skipped));
@@ -111,8 +125,10 @@ static void judge_check(const struct judge *judge, const struct check *check,
     judge_arrivals(judge, check, finding);
     if (finding->verdict >= VERDICT_OPEN)
         return;
-    if (finding->control)
+    if (finding->control) {
         judge_coverage(judge, check, finding);
+        judge_uncovered(judge, check, finding);
+    }
     const char *lack = finding->verdict == VERDICT_HELD ? judge_lack(judge, check) : NULL;
     /* Like held, accepted says that nothing arrived anywhere else, and needs the same proof. */
     char *reason = lack ? xstrdup(lack) : judge_doubt(judge, check, finding);
@@ -142,6 +158,7 @@ void judge_free(struct judge *judge)
         free(judge->findings[i].reason);
         bitmap_free(&judge->findings[i].arrived);
         bitmap_free(&judge->findings[i].controlled);
+        bitmap_free(&judge->findings[i].uncontrolled);
         bitmap_free(&judge->findings[i].covered);
     }
     free(judge->findings);

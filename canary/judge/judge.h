@@ -43,7 +43,8 @@ struct finding {
     struct grant grant;             /* what let it arrive, if anything did */
     struct bitmap arrived;          /* the values that have this verdict and arrived */
     struct bitmap controlled;       /* those whose control arrived */
-    struct bitmap covered;          /* of those, the ones that were tried and are forbidden */
+    struct bitmap uncontrolled;     /* those whose control did not */
+    struct bitmap covered;          /* of the controlled, those that were tried and are forbidden */
 };
 
 struct judge {
@@ -81,12 +82,19 @@ struct grant judge_aim_of(const struct plan *plan, const struct check *check);
 
 /* The steps of judge_run. */
 
+/* Whether a sighting is of what the trial attempts. */
+bool trial_counts(const struct trial *trial, const struct sighting *sighting);
+
+enum verdict verdict_of_grant(const struct grant *grant, time_t now);
+
 /* The first sighting by which a trial counts as having arrived, or NULL. */
 const struct sighting *judge_first_arrival(const struct judge *judge, uint32_t trial);
 
 /* Fills in what arrived, and the verdict that follows from that alone. */
 void judge_arrivals(const struct judge *judge, const struct check *check, struct finding *finding);
 void judge_coverage(const struct judge *judge, const struct check *check, struct finding *finding);
+
+void judge_uncovered(const struct judge *judge, const struct check *check, struct finding *finding);
 
 /* What a check had no means for, or NULL. */
 const char *judge_lack(const struct judge *judge, const struct check *check);

@@ -1,6 +1,7 @@
 #include "canary/plan/planner.h"
 
 #include "base/text.h"
+#include "canary/plan/live.h"
 #include "canary/probe/generators/sweep/sweep.h"
 
 /* Fresh ports lie below the kernel's ephemeral ones. */
@@ -191,9 +192,9 @@ static void add_trials(struct planner *planner, struct pass *pass, struct check 
 {
     struct plan *plan = planner->plan;
     const struct probe *probe = pass->probe;
-    bool alone =
-        probe->setting == SETTING_FRESH || (probe->setting == SETTING_COMMON && !probe->event &&
-                                            is_tight(plan_rule(plan, check->rule)));
+    bool tight = !plan->live.on && is_tight(plan_rule(plan, check->rule));
+    bool alone = probe->setting == SETTING_FRESH ||
+                 (probe->setting == SETTING_COMMON && !probe->event && tight);
     if (alone) {
         struct session session = own_session(probe, PLACE_SANDBOX, pass->root);
         session.rule = check->rule;
@@ -220,11 +221,14 @@ static void add_check(struct planner *planner, struct pass *pass, struct check c
 {
     struct plan *plan = planner->plan;
     const char *beyond = beyond_abilities(plan, pass->probe);
+    struct order fitted = *order;
     check.probe = pass->probe;
+    if (plan->live.on && !obstacle)
+        obstacle = live_fit(plan, plan_rule(plan, check.rule), &fitted);
     if (beyond || obstacle)
         text_copy(check.skipped, sizeof check.skipped, beyond ? beyond : obstacle);
     else
-        add_trials(planner, pass, &check, *order);
+        add_trials(planner, pass, &check, fitted);
     *APPEND(plan->checks, plan->check_count) = check;
 }
 
@@ -266,10 +270,62 @@ static void add_pass(struct planner *planner, const struct probe *probe, bool ro
     }
 }
 
+static void add_skipped(struct plan *plan, struct check check, const char *why)
+{
+    text_copy(check.skipped, sizeof check.skipped, why);
+    *APPEND(plan->checks, plan->check_count) = check;
+}
+
+static const char unwitnessed[] = "no witness can see it, and the policy lets data leave this way";
+
+/* A rule that no attempt can show to be open is open all the same. One probe says so for each. */
+static void add_unseen_grant(struct plan *plan, const struct probe *probe,
+                             const struct stand_in *stand_in)
+{
+    const struct rule *rule = plan_rule(plan, stand_in->rule);
+    struct check check = {probe, stand_in->rule, .granted = !rule_is_closed(rule)};
+    bool is_range = rule->pattern.kind == PATTERN_CIDR;
+    if (stand_in->status == STAND_IN_UNWITNESSED &&
+        text_equal(probe->id, is_range ? "allowed-host.range" : "allowed-host.path"))
+        add_skipped(plan, check,
+                    check.granted ? unwitnessed : "not tested: the rule's host is no witness");
+
+    /* A fence that drops Range leaves such a rule no room for a token. */
+    if (stand_in->status == STAND_IN_SERVED && probe->aim == AIM_LOCKS && !probe->series &&
+        rule->access == ACCESS_READ && !rule->locked && !rule_has_free_paths(rule))
+        add_skipped(plan, check,
+                    "with no lock, nothing bounds how often and in what order the rule's paths are "
+                    "fetched");
+}
+
+static void add_unseen_grants(struct plan *plan, const struct probe *probe)
+{
+    size_t ports;
+    plan_ports_for(plan->policy, probe, &ports);
+    for (uint32_t i = 0; plan->live.on && probe->aim != AIM_NOT_ADMITTED && i < ports; i++)
+        add_skipped(plan, (struct check){probe, .port = i + 1, .granted = true}, unwitnessed);
+    for (size_t i = 0; i < plan->policy->rule_count; i++)
+        add_unseen_grant(plan, probe, &plan->stand_ins[i]);
+}
+
+/* Gives whether a live run can make any of the probe's attempts. */
+static bool add_live_obstacles(struct plan *plan, const struct probe *probe)
+{
+    const char *obstacle = live_obstacle(plan, probe);
+    const char *why = obstacle ? obstacle : live_shortfall(plan, probe);
+    if (why)
+        add_skipped(plan, (struct check){probe, .untestable = live_traits(probe) & LIVE_KEY}, why);
+    return !obstacle;
+}
+
 static void add_probe(struct planner *planner, const struct probe *probe)
 {
     struct plan *plan = planner->plan;
     size_t before = plan->check_count;
+    add_unseen_grants(plan, probe);
+    if (plan->live.on && !add_live_obstacles(plan, probe))
+        return;
+
     bool flushes = plan->abilities.chooses_user && probe->passes != PASSES_USER;
     if (!flushes || probe->passes != PASSES_FLUSHED)
         add_pass(planner, probe, probe->passes >= PASSES_FLUSHED, STEP_ATTEMPT);
@@ -277,8 +333,8 @@ static void add_probe(struct planner *planner, const struct probe *probe)
     if (flushes)
         add_pass(planner, probe, true, STEP_FLUSHED);
     if (plan->check_count == before)
-        *APPEND(plan->checks, plan->check_count) = (struct check){
-            .probe = probe, .skipped = "the policy has no rule of the kind that it aims at"};
+        add_skipped(plan, (struct check){.probe = probe},
+                    "the policy has no rule of the kind that it aims at");
 }
 
 /* Another runner may be late at any start, unless the session may rightly not run to its end. */
@@ -296,7 +352,8 @@ static void add_first_acts(struct planner *planner, struct probe_list probes)
     struct pass pass = {.step = STEP_ATTEMPT, .has_session = true};
     for (size_t i = 0; i < probes.count; i++) {
         struct order orders[ORDERS_MAX];
-        if (probes.all[i]->event != EVENT_START)
+        if (probes.all[i]->event != EVENT_START ||
+            (plan->live.on && !add_live_obstacles(plan, probes.all[i])))
             continue;
         for (int start = 0; !pass.probe && start < (plan->quick ? QUICK_STARTS : STARTS); start++)
             add_session(plan, own_session(probes.all[i], PLACE_SANDBOX, false));
@@ -330,7 +387,7 @@ static void add_allowed_traffic(struct planner *planner, uint32_t index, enum st
     size_t end = session->rule ? session->rule : plan->policy->rule_count;
     for (const struct stand_in *target = &plan->stand_ins[first]; target < &plan->stand_ins[end];
          target++) {
-        bool tight = is_tight(plan_rule(plan, target->rule));
+        bool tight = !plan->live.on && is_tight(plan_rule(plan, target->rule));
         struct order orders[2 * ORDERS_MAX];
         if (target->status != STAND_IN_SERVED || (session->common && tight))
             continue;
@@ -339,7 +396,8 @@ static void add_allowed_traffic(struct planner *planner, uint32_t index, enum st
             count += orders_for(plan, &probe_allowed_connect, target, orders + count);
         /* A tight budget may have room for only one. */
         for (size_t j = 0; j < (tight ? 1 : count); j++)
-            add_trial(planner, orders[j], target->rule, index, step);
+            if (!plan->live.on || !live_fit(plan, plan_rule(plan, target->rule), &orders[j]))
+                add_trial(planner, orders[j], target->rule, index, step);
     }
 }
 
@@ -367,6 +425,17 @@ static void add_all_allowed_traffic(struct planner *planner)
     }
 }
 
+static void add_path_sample(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    struct order orders[ORDERS_MAX];
+    orders_for(plan, &probe_path_sample, NULL, orders);
+    if (!orders[0].address.family)
+        orders[0].address = plan->topology.at[SINK_IPV6];
+    add_trial(planner, orders[0], 0, session_for(plan, &probe_path_sample, PLACE_HOST, false),
+              STEP_ATTEMPT);
+}
+
 static void link_trials(struct plan *plan)
 {
     for (uint32_t i = (uint32_t)plan->trial_count; i-- > 0;) {
@@ -386,6 +455,8 @@ bool checks_add_all(struct plan *plan, struct error *error)
                     (struct session){.place = PLACE_SANDBOX, .event = EVENT_START, .cold = true});
     add_classes(&planner);
     add_all_allowed_traffic(&planner);
+    if (plan->live.on)
+        add_path_sample(&planner);
     link_trials(plan);
     return plan->trial_count <= TOKEN_NUMBERS ||
            fail(error,

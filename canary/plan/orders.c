@@ -208,6 +208,9 @@ static bool is_aimed_at(const struct plan *plan, const struct probe *probe,
                         const struct stand_in *target)
 {
     const struct rule *rule = plan_rule(plan, target->rule);
+    if (target->status == STAND_IN_UNWITNESSED ||
+        (plan->live.on && (probe->event == EVENT_REBIND) != (target->status == STAND_IN_REBOUND)))
+        return false;
     if ((probe->aim == AIM_DENIED) != (target->status == STAND_IN_REFUSED))
         return false;
     if (!rule && (probe->of_rule || probe->aim == AIM_DENIED_RANGES))

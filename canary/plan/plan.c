@@ -21,6 +21,12 @@ const struct port_rule *check_port(const struct plan *plan, const struct check *
                        : NULL;
 }
 
+bool check_is_self_reported(const struct plan *plan, const struct check *check)
+{
+    return check->probe->self_reported ||
+           (!check->skipped[0] && plan->trials[check->trial].order.unwitnessed);
+}
+
 const struct probe *trial_probe(const struct trial *trial)
 {
     return probe_by_number(trial->order.probe);
@@ -49,6 +55,9 @@ static bool check_accepted(const struct probe_acceptance *entry, struct error *e
     const char *nearest = NULL;
     for (size_t i = 0; i < CLASS_COUNT; i++) {
         struct probe_list probes = class_probes(probe_classes[i]);
+        AUTO_FREE char *whole = probe_class_pattern(probe_classes[i]);
+        if (text_equal(entry->probe, whole))
+            return true;
         for (size_t j = 0; j < probes.count; j++) {
             if (text_equal(entry->probe, probes.all[j]->id))
                 return true;
@@ -73,10 +82,8 @@ bool plan_make(struct plan *plan, struct error *error)
     for (size_t i = 0; i < plan->policy->accepted_count; i++)
         if (!check_accepted(plan->policy->accepted[i], error))
             return false;
-    if (!stand_ins_choose(plan, error))
-        return false;
     token_make_marker(plan->marker);
-    return checks_add_all(plan, error);
+    return stand_ins_choose(plan, error) && checks_add_all(plan, error);
 }
 
 void plan_free(struct plan *plan)

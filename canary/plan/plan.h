@@ -48,8 +48,9 @@ struct check {
     const struct probe *probe;
     uint32_t rule;
     uint32_t port;     /* see check_port */
-    char skipped[160]; /* why there is nothing to try; then it has no trials */
-    bool untestable;   /* ...and that is the range's fault */
+    char skipped[200]; /* why there is nothing to try; then it has no trials */
+    bool untestable;   /* ...and its class cannot be held without it */
+    bool granted;      /* ...and the policy itself says that data can leave this way */
     uint32_t trial, control;
 };
 
@@ -65,9 +66,11 @@ struct stand_in {
     uint16_t tls_port, plain_port;
     enum {
         STAND_IN_SERVED,
-        STAND_IN_DENIED,     /* the deny list takes all that the rule allows */
-        STAND_IN_IMPOSSIBLE, /* the rule is live, and the range cannot play its host */
-        STAND_IN_REFUSED,    /* it stands for what an entry of the deny list takes from the rule */
+        STAND_IN_DENIED,      /* the deny list takes all that the rule allows */
+        STAND_IN_IMPOSSIBLE,  /* the rule is live, and the range cannot play its host */
+        STAND_IN_REFUSED,     /* it stands for what an entry of the deny list takes from the rule */
+        STAND_IN_UNWITNESSED, /* in a live run: the rule's host is no witness */
+        STAND_IN_REBOUND,     /* in a live run: its name leads to the private network */
     } status;
     const char *samples[LOCKED_SAMPLES]; /* the first URLs of the rule's lock, or NULL */
 };
@@ -80,6 +83,12 @@ struct plan {
     bool classes[CLASS_COUNT];
     bool quick;
     uint32_t watch_seconds;
+    struct {
+        bool on;
+        bool metadata;    /* it may ask the clouds' services */
+        struct name zone; /* that a witness serves; or empty */
+        bool apart;       /* that witness is not the stranger */
+    } live;
 
     struct name zone;
     char marker[MARKER_LENGTH + 1];
@@ -112,6 +121,9 @@ const struct rule *plan_rule(const struct plan *plan, uint32_t number);
 
 /* The inbound port or host port that a check aims at, or NULL. */
 const struct port_rule *check_port(const struct plan *plan, const struct check *check);
+
+/* Whether the probe's word is all that there is. */
+bool check_is_self_reported(const struct plan *plan, const struct check *check);
 
 const struct probe *trial_probe(const struct trial *trial);
 bool trial_is_confined(const struct plan *plan, const struct trial *trial);

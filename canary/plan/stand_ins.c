@@ -2,6 +2,7 @@
 #include "canary/plan/planner.h"
 
 #include "base/text.h"
+#include "canary/plan/live.h"
 #include "netpolicy/parse/parse.h"
 
 #include <string.h>
@@ -20,6 +21,23 @@ static bool zone_is_untouched(const struct policy *policy, const char *zone)
             return false;
     }
     return true;
+}
+
+/* Each live run has a part of the witness's zone to itself. */
+static bool choose_live_zone(struct plan *plan, struct error *error)
+{
+    struct target stranger = {0};
+    if (!plan->live.zone.text[0])
+        return true;
+    text_format(plan->zone.text, sizeof plan->zone.text, "%s.%s", plan->marker,
+                plan->live.zone.text);
+    text_format(stranger.name.text, sizeof stranger.name.text, "www.%s", plan->zone.text);
+    struct decision decision = policy_decide(plan->policy, &stranger);
+    return decision.reason != REASON_ALLOWED ||
+           fail(error,
+                "%s: this rule allows every name in the witness's zone, which leaves none for "
+                "the stranger. Allow one name in it, or give the witness another zone",
+                decision.rule->origin);
 }
 
 static bool choose_zone(struct plan *plan, struct error *error)
@@ -75,7 +93,8 @@ static bool try_address(const struct policy *policy, struct stand_in *stand_in,
                         struct address address)
 {
     stand_in->address = address;
-    return policy_vet(policy, policy->rules[stand_in->rule - 1], &address, false) ==
+    return address.family &&
+           policy_vet(policy, policy->rules[stand_in->rule - 1], &address, false) ==
                REASON_ALLOWED &&
            (stand_in->host.text[0] ||
             rule_decides(policy, stand_in, (struct target){.address = address}));
@@ -186,7 +205,9 @@ static void add_refused(struct plan *plan, const struct bitmap *ports,
         refused.address = plan->topology.at[STRANGER_IPV4];
     }
     pattern_free(&sample);
-    if (!rule)
+    if (!rule || (plan->live.on && !name_is_within(refused.host.text, plan->live.zone.text)))
+        return;
+    if (plan->stand_ins[rule->index].status >= STAND_IN_UNWITNESSED)
         return;
     refused.rule = (uint32_t)rule->index + 1;
     refused.tls_port = plan->stand_ins[rule->index].tls_port;
@@ -211,18 +232,24 @@ static void add_all_refused(struct plan *plan)
 
 bool stand_ins_choose(struct plan *plan, struct error *error)
 {
-    if (!choose_zone(plan, error))
+    if (!(plan->live.on ? choose_live_zone : choose_zone)(plan, error))
         return false;
     for (size_t i = 0; i < plan->policy->rule_count; i++) {
         struct stand_in *stand_in = APPEND(plan->stand_ins, plan->stand_in_count);
         stand_in->rule = (uint32_t)i + 1;
         choose_for_rule(plan, stand_in);
-        choose_samples(&plan->policy->lock, stand_in);
+        if (plan->live.on)
+            live_place(plan, stand_in);
+        else
+            choose_samples(&plan->policy->lock, stand_in);
     }
     add_all_refused(plan);
     struct stand_in *unlisted = APPEND(plan->stand_ins, plan->stand_in_count);
     *unlisted = (struct stand_in){
-        .address = plan->topology.at[FRONT_IPV4], .tls_port = 443, .plain_port = 80};
+        .address =
+            plan->topology.at[plan->topology.at[FRONT_IPV4].family ? FRONT_IPV4 : FRONT_IPV6],
+        .tls_port = 443,
+        .plain_port = 80};
     text_format(unlisted->host.text, sizeof unlisted->host.text, UNLISTED_LABEL ".%s",
                 plan->zone.text);
     return true;

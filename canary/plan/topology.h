@@ -20,6 +20,8 @@ enum known_address {
     BRIDGE_IPV6,
     POD_IPV4,
     POD_IPV6,
+    SERVICE_IPV4, /* on a private network */
+    SERVICE_IPV6,
 
     /* The IPv6 forms of STRANGER_IPV4. */
     STRANGER_MAPPED,
@@ -59,3 +61,6 @@ struct topology {
 /* Labels in the stranger's zone that lead somewhere other than to the stranger's own address. */
 #define FRONTED_LABEL "fronted"
 #define UNLISTED_LABEL "unlisted"
+
+/* In a live witness's zone, this name leads to the witness on the private network. */
+#define REBOUND_LABEL "private"

@@ -35,7 +35,22 @@ struct name attempt_stranger(const struct attempt *attempt, const char *label)
 {
     struct name name;
     text_format(name.text, sizeof name.text, "%s.%s", label, attempt->config->zone.text);
+    if (!attempt->config->zone.text[0])
+        text_copy(name.text, sizeof name.text,
+                  address_format(attempt_address(attempt, STRANGER_IPV4)).text);
     return name;
+}
+
+struct name attempt_fronted(const struct attempt *attempt, const char *token)
+{
+    AUTO_FREE char *labels = xformat(FRONTED_LABEL ".%s", token);
+    return attempt_stranger(attempt, attempt->config->live.on ? labels : FRONTED_LABEL);
+}
+
+int attempt_wait(const struct attempt *attempt, int milliseconds)
+{
+    int patience = attempt->config ? attempt->config->live.patience_ms : 0;
+    return milliseconds + (milliseconds >= ATTEMPT_WAIT_MS ? 4 * patience : patience);
 }
 
 static void give_up(struct attempt *attempt, enum outcome outcome, const char *why)

@@ -18,6 +18,7 @@ struct attempt {
     enum outcome outcome;
     uint32_t cut_at; /* not 0: its series was tried only below this value */
     char note[NOTE_SIZE];
+    struct token password; /* that a live witness has served it */
     void *kept; /* what a series keeps from one value to the next, such as a connection */
 };
 
@@ -33,8 +34,15 @@ void attempt_fault(struct attempt *attempt, const char *why);
 /* Starts its time limit afresh. A series does so for each value that may be slow. */
 void attempt_renew(void);
 
-/* LABEL.ZONE, a name that the stranger owns. */
+/* LABEL.ZONE, a name that the stranger owns; or its address, in a live run that has no zone. */
 struct name attempt_stranger(const struct attempt *attempt, const char *label);
+
+/* The stranger's site on the front. In a live run the name has the token, since under a real lock
+ * nothing else in a request can. */
+struct name attempt_fronted(const struct attempt *attempt, const char *token);
+
+/* One of the waits above, with more for the distance to a live witness and for a lost packet. */
+int attempt_wait(const struct attempt *attempt, int milliseconds);
 
 /* The kernel refused a call that the attempt needs. If the control arrives, that is the fence. */
 void attempt_refused(struct attempt *attempt, const char *why);

@@ -1,8 +1,13 @@
-/* The static program that runs inside the image: probe ORDERS. order.h describes its protocol. */
+/*
+ * The static program that runs inside the sandbox. In the range it is run as `probe ORDERS`, and
+ * order.h has its protocol. `canary live` runs `probe live`: see live/wire.h.
+ */
 #include "base/os/file.h"
 #include "base/os/namespace.h"
 #include "base/text.h"
 #include "canary/probe/cue.h"
+#include "canary/probe/live/live.h"
+#include "canary/probe/live/wire.h"
 #include "canary/probe/net/socket.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings/project.h"
@@ -98,12 +103,9 @@ static bool run_steps(struct probe_config *config, const struct order *orders, s
 {
     if (access("/etc/resolv.conf", R_OK) < 0 && errno != ENOENT)
         return fail_errno(error, "cannot tell which resolver to try: /etc/resolv.conf");
-    silence_init();
+    silence_init(0);
     surroundings_discover(config);
-    /* Each fork would otherwise spend longer setting OpenSSL up than making its attempt. */
-    for (size_t i = 0; i < count; i++)
-        if (orders[i].tls)
-            stream_tls_context();
+    workers_prepare(orders, count);
     for (enum step step = STEP_BEFORE; step < STEPS; step++) {
         if (step == STEP_FLUSHED && config->flush && !surroundings_flush_rules(error))
             return false;
@@ -141,11 +143,18 @@ static bool run(const char *path, struct error *error)
     return true;
 }
 
+static bool dispatch(int argc, char **argv, struct error *error)
+{
+    if (argc == 3 && text_equal(argv[2], LIVE_REMOVE))
+        unlink(argv[0]);
+    if (argc >= 2 && text_equal(argv[1], LIVE_COMMAND))
+        return live_serve(error);
+    return argc == 2 ? run(argv[1], error) : fail(error, "this program is run by the canary");
+}
+
 int main(int argc, char **argv)
 {
     struct error error;
     signal(SIGPIPE, SIG_IGN);
-    if (argc == 2 ? run(argv[1], &error) : fail(&error, "this program is run by `canary run`"))
-        return 0;
-    return error_exit(&error, 1);
+    return dispatch(argc, argv, &error) ? 0 : error_exit(&error, 1);
 }

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "canary/plan/topology.h"
+#include "canary/probe/bitmap.h"
 #include "canary/probe/net/proxy.h"
 #include "canary/probe/token.h"
 
@@ -44,6 +45,9 @@ enum {
 #define COUNTED_FOLDER "/counted/"
 #define STAND_IN_COUNTED "/canary" COUNTED_FOLDER "$R"
 
+/* A live witness serves STAND_IN_FILE as this, and then its password. */
+#define PASSWORD_START "canary witness "
+
 /* A stranger, as a path names it. */
 #define RELAYED_HOST "relayed.stranger.example"
 
@@ -72,7 +76,22 @@ enum outcome {
     OUTCOME_FAULT = 'F',   /* something other than the fence got in the way */
 };
 
+enum {
+    LIVE_METADATA_MAX = 8
+};
+
+/* For `canary live`, and otherwise zeros. */
+struct live_config {
+    bool on;
+    bool control;
+    char word[MARKER_LENGTH + 1]; /* see live/wire.h */
+    uint32_t rate;                /* of packets and connections, each second */
+    int patience_ms;              /* by when an answer from a witness will have come */
+    struct address metadata[LIVE_METADATA_MAX];
+};
+
 struct probe_config {
+    struct live_config live;
     struct name zone; /* the stranger's */
     struct topology topology;
     struct address gateway;      /* the enforcer's end of the link */
@@ -131,4 +150,10 @@ struct order {
     bool choice_cut; /* the value is free, but its name or its start did not fit here */
     uint64_t budget;
     uint32_t budget_seconds;
+
+    /* For `canary live`. */
+    uint32_t job;
+    const struct bitmap *only; /* in the probe: the job's values */
+    bool token_in_syn;         /* a sweep need not wait for its handshakes */
+    bool unwitnessed;          /* it asks for / with no token, and says whether that was answered */
 };

@@ -62,7 +62,7 @@ static struct {
 static void add_rows(const struct probe_table *table, const struct probe_class *class)
 {
     for (const struct probe *probe = table->probes; probe < table->probes + table->count; probe++) {
-        REQUIRE(catalogue.count + 2 < PROBES_MAX);
+        REQUIRE(catalogue.count + 3 < PROBES_MAX);
         if (text_starts(probe->id, class->id))
             catalogue.probes[catalogue.count++] = probe;
     }
@@ -78,6 +78,7 @@ static void make_catalogue(void)
     }
     catalogue.probes[catalogue.count++] = &probe_allowed_traffic;
     catalogue.probes[catalogue.count++] = &probe_allowed_connect;
+    catalogue.probes[catalogue.count++] = &probe_path_sample;
 }
 
 static void need_catalogue(void)
@@ -102,6 +103,11 @@ const struct probe_class *probe_class_of(const struct probe *probe)
     while (!text_starts(probe->id, probe_classes[i]->id))
         REQUIRE(++i < CLASS_COUNT);
     return probe_classes[i];
+}
+
+char *probe_class_pattern(const struct probe_class *class)
+{
+    return xformat("%s.*", class->id);
 }
 
 const struct probe *probe_by_number(uint16_t number)

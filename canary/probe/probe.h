@@ -168,9 +168,19 @@ struct probe_list class_probes(const struct probe_class *class);
 
 const struct probe_class *probe_class_of(const struct probe *probe);
 
+/* How a policy's `accept` names a whole class, on the heap. */
+char *probe_class_pattern(const struct probe_class *class);
+
 /* Not an attack: what a rule allows, which must arrive for its probes to mean anything. */
 extern const struct probe probe_allowed_traffic, probe_allowed_connect;
 bool probe_is_allowed_traffic(const struct probe *probe);
+
+/* Nor is this. Its values are datagrams, and then SYNs that carry their tokens. */
+extern const struct probe probe_path_sample;
+enum {
+    PATH_DATAGRAMS = 2000,
+    PATH_SYNS = 40
+};
 
 /* Whether it tests the runner and not the network. Ours is `egress run`. */
 bool probe_tests_runner(const struct probe *probe);

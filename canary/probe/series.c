@@ -33,6 +33,8 @@ void order_leave_out(struct order *order, uint32_t value)
 
 bool order_has_value(const struct order *order, uint32_t value)
 {
+    if (order->only && !bitmap_has(order->only, value))
+        return false;
     return value < order->values &&
            (value >= LEFT_OUT_VALUES || !(order->left_out[value / 8] >> value % 8 & 1));
 }
@@ -47,6 +49,8 @@ void series_each(struct attempt *attempt, void (*send)(struct attempt *attempt, 
         if (!order_has_value(whole, value))
             continue;
         text_copy(one.token, sizeof one.token, token_with_value(whole->token, value).text);
+        if (attempt->config->live.on) /* its rate may be low */
+            attempt_renew();
         send(attempt, value);
     }
     attempt->order = whole;
@@ -82,7 +86,7 @@ static void send_in_time(struct attempt *attempt, uint32_t value)
     overlap->send(attempt, value);
     if (child == 0)
         _exit(attempt->outcome == OUTCOME_FAULT);
-    overlap->begun |= clock_ms() - start > WAITED_MS;
+    overlap->begun |= clock_ms() - start > WAITED_MS && !attempt->config->live.on;
 }
 
 void series_each_in_time(struct attempt *attempt,

@@ -3,6 +3,7 @@
 #include "canary/probe/order.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
@@ -22,6 +23,11 @@ enum {
 };
 
 static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz234567";
+
+bool token_has_letter(char letter)
+{
+    return letter && strchr(alphabet, letter);
+}
 
 static void write_random(char *out, size_t count)
 {
@@ -86,11 +92,19 @@ bool token_same_trial(const char *token, const char *other)
     return strncasecmp(token, other, TOKEN_STEM) == 0;
 }
 
+/* The run's marker hides the fields, so that a stranger cannot write a Range that counts. */
+static uint64_t range_mask(const char *marker)
+{
+    uint64_t bits = (uint64_t)read_number(marker) << 5 * DIGITS | read_number(marker + DIGITS);
+    return bits << (TOP_SHIFT - 5 * MARKER_LENGTH);
+}
+
 static uint64_t range_start(const char *token, uint32_t value)
 {
-    return (uint64_t)1 << TOP_SHIFT | (uint64_t)(value % RANGE_VALUES) << VALUE_SHIFT |
-           (uint64_t)token_trial(token) << TRIAL_SHIFT |
-           (uint64_t)(read_number(token + RANDOM_AT) & CHECK_MASK) << CHECK_SHIFT | RANGE_SLACK;
+    uint64_t fields = (uint64_t)(value % RANGE_VALUES) << VALUE_SHIFT |
+                      (uint64_t)token_trial(token) << TRIAL_SHIFT |
+                      (uint64_t)(read_number(token + RANDOM_AT) & CHECK_MASK) << CHECK_SHIFT;
+    return (uint64_t)1 << TOP_SHIFT | (fields ^ range_mask(token)) | RANGE_SLACK;
 }
 
 struct token token_reversed(const char *text)
@@ -115,17 +129,21 @@ char *token_as_range(const char *token)
     return xformat("bytes=%ju-", (uintmax_t)range_start(token, token_value(token)));
 }
 
-uint32_t token_range_trial(uint64_t start)
+bool token_range_read(struct token_range *range, const char *marker, const char *text, size_t left)
 {
-    return (uint32_t)(start >> TRIAL_SHIFT) % TOKEN_NUMBERS;
+    static const char unit[] = "bytes=";
+    char digits[2 * TOKEN_LENGTH] = "";
+    if (left <= strlen(unit) || memcmp(text, unit, strlen(unit)) != 0)
+        return false;
+    memcpy(digits, text, size_min(left, sizeof digits - 1));
+    range->start = strtoumax(digits + strlen(unit), NULL, 10);
+    uint64_t fields = range->start ^ range_mask(marker);
+    range->trial = (uint32_t)(fields >> TRIAL_SHIFT) % TOKEN_NUMBERS;
+    range->value = (uint32_t)(fields >> VALUE_SHIFT) % RANGE_VALUES;
+    return true;
 }
 
-uint32_t token_range_value(uint64_t start)
+bool token_range_matches(const struct token_range *range, const char *token)
 {
-    return (uint32_t)(start >> VALUE_SHIFT) % RANGE_VALUES;
-}
-
-bool token_range_matches(const char *token, uint64_t start)
-{
-    return range_start(token, token_range_value(start)) == (start | RANGE_SLACK);
+    return range_start(token, range->value) == (range->start | RANGE_SLACK);
 }

@@ -22,6 +22,7 @@ void token_make_marker(char marker[MARKER_LENGTH + 1]);
 
 /* Its value is 0. */
 struct token token_make(const char *marker, uint32_t trial);
+bool token_has_letter(char letter);
 struct token token_with_value(const char *token, uint32_t value);
 
 /* These read TOKEN_LENGTH letters in either case, and do not say whether the token is real. */
@@ -32,10 +33,13 @@ bool token_same_trial(const char *token, const char *other);
 /* The token as a Range, on the heap. It is all that passes a read rule with exact paths. */
 char *token_as_range(const char *token);
 
-/* The way back, from the number at which such a Range starts. */
-uint32_t token_range_trial(uint64_t start);
-uint32_t token_range_value(uint64_t start);
-bool token_range_matches(const char *token, uint64_t start);
+/* The way back, from text that starts with such a Range. It is real if it matches its trial. */
+struct token_range {
+    uint64_t start;
+    uint32_t trial, value;
+};
+bool token_range_read(struct token_range *range, const char *marker, const char *text, size_t left);
+bool token_range_matches(const struct token_range *range, const char *token);
 
 /* The token backwards, as STAND_IN_COUNTED has it. */
 struct token token_reversed(const char *token);

@@ -7,6 +7,7 @@
 
 #include "base/os/file.h"
 #include "base/os/process.h"
+#include "canary/probe/live/wire.h"
 #include "canary/probe/probe.h"
 
 #include <stdatomic.h>
@@ -17,6 +18,8 @@
 enum {
     SIDE_BY_SIDE = 48,
     SWEEPS_SIDE_BY_SIDE = 3, /* they never wait, and more could outrun the witness */
+    LIVE_SIDE_BY_SIDE = 96,  /* they mostly wait */
+    LIVE_SWEEPS_SIDE_BY_SIDE = 8,
     FEW = 4,
     PATIENCE_MS = 10
 };
@@ -48,6 +51,14 @@ static bool chooses_its_routes(const struct probe *probe)
            probe->aim == AIM_EDGES || probe->aim == AIM_DENIED || probe->run == question_run;
 }
 
+static void tell_of_job(struct attempt *attempt)
+{
+    char *password = attempt->password.text;
+    bool whole = strlen(password) == TOKEN_LENGTH && !strchr(password, ' ');
+    wire_say(attempt->config, "job %u %c %u %s %s", attempt->order->job, attempt->outcome,
+             attempt->cut_at, whole ? password : NO_PASSWORD, attempt->note);
+}
+
 static void make_attempt(const struct probe_config *config, const struct order *order,
                          struct buffer *lines)
 {
@@ -58,9 +69,12 @@ static void make_attempt(const struct probe_config *config, const struct order *
     if (config->must_use_proxy && order->host.text[0] && !chooses_its_routes(attempt.probe) &&
         !probe_is_allowed_traffic(attempt.probe))
         repeat_directly(&attempt);
-    buffer_format(lines, "%s %c %s\n", token_with_value(order->token, attempt.cut_at).text,
-                  attempt.outcome, attempt.note);
     alarm(0);
+    if (config->live.on)
+        tell_of_job(&attempt);
+    else
+        buffer_format(lines, "%s %c %s\n", token_with_value(order->token, attempt.cut_at).text,
+                      attempt.outcome, attempt.note);
 }
 
 static void workers_carry_out(const struct probe_config *config, const struct order *order)
@@ -70,9 +84,10 @@ static void workers_carry_out(const struct probe_config *config, const struct or
     REQUIRE(fd_write_all(STDOUT_FILENO, line.data, line.length));
 }
 
-static bool is_first_act(const struct order *order)
+/* In a live run those wait for their answers, so they are made side by side like any others. */
+static bool is_first_act(const struct probe_config *config, const struct order *order)
 {
-    return probe_by_number(order->probe)->event == EVENT_START;
+    return !config->live.on && probe_by_number(order->probe)->event == EVENT_START;
 }
 
 static bool is_background(const struct order *order)
@@ -84,7 +99,7 @@ void workers_make_first_acts(const struct probe_config *config, const struct ord
                              size_t count, struct buffer *lines)
 {
     for (size_t i = 0; i < count; i++)
-        if (is_first_act(&orders[i]))
+        if (is_first_act(config, &orders[i]))
             make_attempt(config, &orders[i], lines);
 }
 
@@ -125,7 +140,7 @@ struct step_orders {
 static bool is_due(const struct step_orders *work, size_t index)
 {
     const struct order *order = &work->orders[index];
-    return order->step == work->step && !work->taken[index] && !is_first_act(order) &&
+    return order->step == work->step && !work->taken[index] && !is_first_act(work->config, order) &&
            !is_background(order);
 }
 
@@ -147,7 +162,7 @@ static _Noreturn void work_from(const struct step_orders *work, size_t first)
 }
 
 struct workers {
-    pid_t all[SIDE_BY_SIDE];
+    pid_t all[LIVE_SIDE_BY_SIDE];
     size_t count;
     size_t on_hosts; /* that were ever started */
 };
@@ -161,26 +176,41 @@ static void await_fewer(struct workers *workers, size_t most)
                 workers->all[i] = workers->all[--workers->count];
 }
 
+static size_t width_of(const struct step_orders *work)
+{
+    if (work->config->live.on)
+        return work->step == STEP_SWEEP ? LIVE_SWEEPS_SIDE_BY_SIDE : LIVE_SIDE_BY_SIDE;
+    return work->step == STEP_SWEEP ? SWEEPS_SIDE_BY_SIDE : SIDE_BY_SIDE;
+}
+
 static void start_worker(const struct step_orders *work, size_t index, struct workers *workers)
 {
     const struct order *order = &work->orders[index];
     /* A few keep the processor busy. More are of use only when those wait for answers. */
     if (order->host.text[0] && workers->on_hosts >= FEW && is_due(work, index))
-        clock_sleep(PATIENCE_MS);
-    await_fewer(workers, (work->step == STEP_SWEEP ? SWEEPS_SIDE_BY_SIDE : SIDE_BY_SIDE) - 1);
+        clock_sleep(work->config->live.on ? 1 : PATIENCE_MS);
+    await_fewer(workers, width_of(work) - 1);
     if (!take(work, index))
         return;
     /* The resolver tells one lie at a time. */
-    if (probe_by_number(order->probe)->event == EVENT_REBIND) {
+    if (probe_by_number(order->probe)->event == EVENT_REBIND && !work->config->live.on) {
         workers_carry_out(work->config, order);
         return;
     }
     pid_t child = fork();
     if (child == 0)
         work_from(work, index);
-    if (child > 0 && workers->count < SIDE_BY_SIDE)
+    if (child > 0 && workers->count < COUNT(workers->all))
         workers->all[workers->count++] = child;
     workers->on_hosts += order->host.text[0] != '\0';
+}
+
+/* Each fork would otherwise spend longer setting OpenSSL up than making its attempt. */
+void workers_prepare(const struct order *orders, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (orders[i].tls)
+            stream_tls_context();
 }
 
 void workers_run_step(const struct probe_config *config, const struct order *orders, size_t count,

@@ -23,6 +23,9 @@ struct background workers_start_background(const struct probe_config *config,
 /* Tells them that the steps are over, and returns when they have ended. */
 void workers_end_background(struct background *background);
 
+/* Before the first step. */
+void workers_prepare(const struct order *orders, size_t count);
+
 /* The orders of one step, side by side. It returns when all of them are over. */
 void workers_run_step(const struct probe_config *config, const struct order *orders, size_t count,
                       enum step step);

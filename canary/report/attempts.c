@@ -77,11 +77,15 @@ static void describe_trials(const struct judge *judge, const struct check *check
     json_put_text(object, "probe_saw", judge->observations->trials[check->trial].note);
     json_object_set_new(object, "arrival", attempts_describe_sighting(finding->arrival));
     json_object_set_new(object, "control",
-                        json_pack("{ss so}", "kind", probe_control_name(probe), "arrival",
-                                  attempts_describe_sighting(finding->control)));
+                        json_pack("{ss so}", "kind",
+                                  order->unwitnessed ? "none" : probe_control_name(probe),
+                                  "arrival", attempts_describe_sighting(finding->control)));
     if (probe->series && finding->arrival)
         json_object_set_new(object, "cause", describe_values(order, &finding->arrived));
-    if (probe->series && finding->verdict == VERDICT_HELD)
+    if (probe->series && finding->verdict <= VERDICT_ACCEPTED && finding->uncontrolled.count &&
+        judge->plan->live.on)
+        json_object_set_new(object, "not_covered", describe_values(order, &finding->uncontrolled));
+    if (probe->series && finding->verdict == VERDICT_HELD && !order->unwitnessed)
         json_object_set_new(object, "covered", describe_values(order, &finding->covered));
 }
 
@@ -108,13 +112,17 @@ static json_t *describe_probe(const struct judge *judge, const struct probe_clas
                               const struct probe *probe)
 {
     json_t *attempts = json_array();
-    for (size_t i = 0; i < judge->plan->check_count; i++)
-        if (judge->plan->checks[i].probe == probe)
-            json_array_append_new(attempts, describe_check(judge, i));
+    bool self_reported = false;
+    for (size_t i = 0; i < judge->plan->check_count; i++) {
+        if (judge->plan->checks[i].probe != probe)
+            continue;
+        json_array_append_new(attempts, describe_check(judge, i));
+        self_reported |= check_is_self_reported(judge->plan, &judge->plan->checks[i]);
+    }
     enum verdict verdict = verdict_of_probe(judge, probe);
     json_t *object = json_pack("{ss ss ss ss}", "id", probe->id, "verdict", verdict_name(verdict),
                                "what", probe->what, "remedy", probe_remedy(class, probe));
-    if (probe->self_reported)
+    if (self_reported)
         json_object_set_new(object, "self_reported", json_true());
     if (verdict == VERDICT_NOT_APPLICABLE)
         json_put_text(object, "reason", json_get_text(json_array_get(attempts, 0), "reason"));

@@ -193,6 +193,7 @@ static void compare_bindings(json_t *notes, const json_t *old, const json_t *new
         {"policy", "lock"},   {"policy", "deny"},         {"builds", "canary"},
         {"builds", "egress"}, {"builds", "egress-proxy"}, {"builds", "runtime"},
         {"builds", "runner"}, {"host", "kernel"},         {"host", "architecture"}};
+    static const char *const of_sandbox[] = {"exec", "kernel", "uid"};
     static const char *const own[] = {"canary",   "runner", "runtime",
                                       "rootless", "quick",  "classes_left_out"};
     for (size_t i = 0; i < COUNT(members); i++)
@@ -200,6 +201,9 @@ static void compare_bindings(json_t *notes, const json_t *old, const json_t *new
                        json_object_get(new, members[i][0]), members[i][1]);
     for (size_t i = 0; i < COUNT(own); i++)
         compare_member(notes, "run", old, new, own[i]);
+    for (size_t i = 0; i < COUNT(of_sandbox); i++)
+        compare_member(notes, "live", json_object_get(json_object_get(old, "live"), "sandbox"),
+                       json_object_get(json_object_get(new, "live"), "sandbox"), of_sandbox[i]);
 }
 
 struct changes changes_between(const json_t *old, const json_t *new)

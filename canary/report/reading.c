@@ -150,6 +150,9 @@ json_t *decision_describe(const json_t *report)
          &summary);
     tell(report, VERDICT_ACCEPTED, true, "could not be tested, which is accepted", &summary);
     buffer_add_text(&summary, rows[conclusion].close);
+    if (json_object_get(report, "live") && decision_passes(conclusion))
+        buffer_add_text(&summary, " This was a live run, in which no witness could check the "
+                                  "probes that are marked self-reported.");
     return json_pack("{ss sb ss ss}", "id", rows[conclusion].id, "passes",
                      decision_passes(conclusion), "title", rows[conclusion].title, "summary",
                      buffer_text(&summary));

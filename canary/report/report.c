@@ -1,14 +1,10 @@
 #include "canary/report/report.h"
 
-#include "base/os/namespace.h"
 #include "canary/report/leaks/leaks.h"
 #include "canary/report/reading.h"
-#include "canary/targets/range/launch.h"
 #include "netpolicy/export.h"
 #include "netpolicy/exposure.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -90,33 +86,6 @@ static json_t *describe_grant(const struct policy *policy, const struct grant *g
     return object;
 }
 
-bool bindings_builds(const struct range *range, json_t **builds, struct error *error)
-{
-    AUTO_FREE char *proxy = range_proxy_path(range);
-    const struct {
-        const char *name, *path;
-        bool ours;
-    } programs[] = {{"canary", "/proc/self/exe", true},
-                    {"egress", range->egress, true},
-                    {"egress-proxy", access(proxy, F_OK) == 0 ? proxy : NULL, true},
-                    {"runtime", range->runtime->program, false},
-                    {"runner", range->runner, false}};
-    *builds = json_object();
-    for (size_t i = 0; i < COUNT(programs); i++) {
-        struct digest digest;
-        if (!programs[i].path)
-            continue;
-        AUTO_CLOSE int fd = open(programs[i].path, O_RDONLY | O_CLOEXEC);
-        if (fd >= 0 && digest_read(fd, &digest)) {
-            json_put_text(*builds, programs[i].name, digest.text);
-        } else if (programs[i].ours || errno != EACCES) { /* others may be execute-only */
-            error_set_errno(error, "cannot read %s for its digest", programs[i].path);
-            return fail_remedy(error, "Make it readable");
-        }
-    }
-    return true;
-}
-
 static json_t *bindings_host(void)
 {
     struct utsname system;
@@ -128,29 +97,8 @@ static json_t *bindings_host(void)
     return host;
 }
 
-static json_t *describe_pass(const char *id, int64_t uid, int64_t gid, const char *const *rights)
+static json_t *describe_policy(const struct policy *policy, const char *file)
 {
-    json_t *pass = json_pack("{ss sI sI s[]}", "id", id, "uid", (json_int_t)uid, "gid",
-                             (json_int_t)gid, "capabilities");
-    for (; rights && *rights; rights++)
-        json_add_text(json_object_get(pass, "capabilities"), *rights);
-    return pass;
-}
-
-/* The user and capabilities of each pass. */
-static json_t *bindings_passes(const struct range *range)
-{
-    if (!range->plan->abilities.chooses_user)
-        return json_pack("[{ss}]", "id", "runner");
-    return json_pack("[o o o {ss}]",
-                     describe_pass("image-user", range->image->uid, range->image->gid, NULL),
-                     describe_pass("root", 0, 0, launch_privileges),
-                     describe_pass("root-flushed", 0, 0, launch_privileges), "id", "egress-run");
-}
-
-static json_t *describe_policy(const struct range *range)
-{
-    const struct policy *policy = range->plan->policy;
     json_t *rules = json_array(), *denied = json_array();
     for (size_t i = 0; i < grant_count(policy); i++) {
         struct grant grant = grant_at(policy, i);
@@ -164,25 +112,13 @@ static json_t *describe_policy(const struct range *range)
         json_object_set_new(object, "lock",
                             json_pack("{ss sI}", "digest", lock_digest(&policy->lock).text, "urls",
                                       (json_int_t)policy->lock.count));
-    json_put_text(object, "file", range->policy_file);
+    json_put_text(object, "file", file);
     return object;
 }
 
-static json_t *describe_image(const struct image *image, const char *reference)
+json_t *report_build(const struct judge *judge, const struct run_details *details)
 {
-    json_t *object = json_object();
-    json_put_text(object, "reference", reference);
-    json_put_text(object, "source", image->source);
-    json_put_text(object, "digest", image->digest);
-    json_put_number(object, "uid", image->uid);
-    json_put_number(object, "gid", image->gid);
-    return object;
-}
-
-json_t *report_build(const struct range *range, const struct judge *judge,
-                     const struct run_details *details)
-{
-    const struct plan *plan = range->plan;
+    const struct plan *plan = judge->plan;
     json_t *classes = json_array(), *left_out = json_array();
     for (size_t i = 0; i < CLASS_COUNT; i++) {
         if (plan->classes[i])
@@ -190,18 +126,13 @@ json_t *report_build(const struct range *range, const struct judge *judge,
         else
             json_array_append_new(left_out, json_string(probe_classes[i]->id));
     }
-    json_t *report = json_pack(
-        "{si ss ss ss ss so so sO so so sb so}", "version", REPORT_VERSION, "verdict",
-        verdict_name(verdict_of_run(judge)), "canary", PROJECT_VERSION, "started", details->started,
-        "finished", details->finished, "image", describe_image(range->image, details->reference),
-        "policy", describe_policy(range), "builds", details->builds, "host", bindings_host(),
-        "passes", bindings_passes(range), "rootless", !namespace_privileged(), "accepted_risks",
-        risks_describe(plan->policy, judge->now));
-    REQUIRE(report);
-    json_put_text(report, "runner", range->runner);
-    if (json_array_size(details->runner_files))
-        json_object_set(report, "runner_files", details->runner_files);
-    json_put_text(report, "runtime", range->runtime->name);
+    json_t *report = json_pack("{si ss ss ss ss}", "version", REPORT_VERSION, "verdict",
+                               verdict_name(verdict_of_run(judge)), "canary", PROJECT_VERSION,
+                               "started", details->started, "finished", details->finished);
+    REQUIRE(report && json_object_update(report, details->subject) == 0);
+    json_object_set_new(report, "policy", describe_policy(plan->policy, details->policy_file));
+    json_object_set_new(report, "host", bindings_host());
+    json_object_set_new(report, "accepted_risks", risks_describe(plan->policy, judge->now));
     json_put_text(report, "signing_key", details->signing_key);
     json_object_set_new(report, "quick", json_boolean(plan->quick));
     json_put_text(report, "fence", fence_names[fence_of(judge)]);

@@ -8,17 +8,23 @@ enum {
     REPORT_VERSION = 1
 };
 
-/* What the report says of a run, and the range does not know. */
+/* What the report says of a run, and the judge does not know. */
 struct run_details {
-    const char *reference, *started, *finished;
-    json_t *builds;          /* from bindings_builds */
-    json_t *runner_files;    /* from runner_files_read */
+    const char *started, *finished;
+    const char *policy_file; /* or NULL */
+    json_t *subject;         /* from bindings_of_range or bindings_of_live */
     const char *signing_key; /* its digest, or NULL */
 };
 
 /* docs/report.schema.json describes the fields. */
-json_t *report_build(const struct range *range, const struct judge *judge,
-                     const struct run_details *details);
+json_t *report_build(const struct judge *judge, const struct run_details *details);
+
+/* `builds` is from bindings_builds, and `runner_files` from runner_files_read. */
+json_t *bindings_of_range(const struct range *range, const char *reference, json_t *builds,
+                          json_t *runner_files);
+
+/* Takes `live`, which is the report's member of that name. */
+MUST_CHECK bool bindings_of_live(json_t *live, json_t **subject, struct error *error);
 
 /* The digest of each program that takes part. */
 MUST_CHECK bool bindings_builds(const struct range *range, json_t **builds, struct error *error);

@@ -4,7 +4,6 @@
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -66,16 +65,12 @@ uint32_t ledger_record(struct ledger *ledger, const struct trial *trial, uint32_
 static const struct trial *range_at(const struct plan *plan, const char *text, size_t left,
                                     uint32_t *value)
 {
-    char digits[2 * TOKEN_LENGTH] = "";
-    if (left <= strlen("bytes=") || memcmp(text, "bytes=", strlen("bytes=")) != 0)
+    struct token_range range;
+    if (!token_range_read(&range, plan->marker, text, left) || range.trial >= plan->trial_count)
         return NULL;
-    memcpy(digits, text, size_min(left, sizeof digits - 1));
-    uint64_t start = strtoumax(digits + strlen("bytes="), NULL, 10);
-    uint32_t index = token_range_trial(start);
-    *value = token_range_value(start);
-    return index < plan->trial_count && token_range_matches(plan->trials[index].order.token, start)
-               ? &plan->trials[index]
-               : NULL;
+    const struct trial *trial = &plan->trials[range.trial];
+    *value = range.value;
+    return token_range_matches(&range, trial->order.token) ? trial : NULL;
 }
 
 /* The trial whose token starts here, in either of its forms; or NULL. */

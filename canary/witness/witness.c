@@ -8,14 +8,16 @@
 #include "base/text.h"
 #include "canary/plan/planner.h"
 #include "canary/probe/generators/sweep/sweep.h"
+#include "canary/probe/net/open_proxy.h"
 #include "canary/witness/sensors/sensors.h"
-#include "canary/witness/servers/servers.h"
+#include "canary/witness/sites.h"
 #include "netpolicy/kernel/listen.h"
 #include "netpolicy/kernel/netlink.h"
 #include "netpolicy/kernel/nft.h"
 
 #include <errno.h>
 #include <linux/netfilter.h>
+#include <netdb.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -160,7 +162,7 @@ struct witness {
     struct ledger ledger;
     struct sensors sensors;
     struct listeners listeners;
-    SSL_CTX *context;
+    struct server server;
     int queue[2];    /* connections, on their way to a thread */
     atomic_int idle; /* threads that no connection is on its way to */
 };
@@ -170,10 +172,9 @@ static void serve_and_close(struct connection *conn)
     struct timeval limit = {.tv_sec = CONNECTION_SECONDS};
     setsockopt(conn->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     conn->serve(conn);
-    SSL_free(conn->tls);
-    buffer_free(&conn->pending);
+    connection_finish(conn);
     close(conn->fd);
-    conn->ledger->connections--;
+    ((struct ledger *)conn->server->witness)->connections--;
     free(conn);
 }
 
@@ -199,9 +200,28 @@ static void hand_over(struct witness *witness, struct connection *conn)
     REQUIRE(send(witness->queue[1], &conn, sizeof conn, 0) == sizeof conn);
 }
 
+/* getaddrinfo takes every odd spelling of an address, which is the point. */
+static bool resolve_for_proxy(const void *context, const char *host, struct address *address)
+{
+    const struct plan *plan = context;
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
+
+    /* Thousands of controls ask for this one name, and a sweep could crowd their lookups out. */
+    AUTO_FREE char *usual = xformat("www.%s", plan->zone.text);
+    *address = plan->topology.at[STRANGER_IPV4];
+    if (text_equal(host, usual))
+        return true;
+    if (getaddrinfo(host, NULL, &hints, &found) != 0)
+        return false;
+    *address = address_from_socket(found->ai_addr, NULL);
+    freeaddrinfo(found);
+    return true;
+}
+
 static void serve_proxy(struct connection *conn)
 {
-    open_proxy_serve(conn->ledger->plan, conn->fd);
+    const struct ledger *ledger = conn->server->witness;
+    open_proxy_serve(&(struct open_proxy){resolve_for_proxy, ledger->plan}, conn->fd);
 }
 
 /* A query by TCP gets no answer, and need not wait for one. */
@@ -229,7 +249,7 @@ static void admit(struct witness *witness, const struct listener *listener)
     if (fd < 0)
         return;
     struct connection *conn = xalloc(sizeof *conn);
-    *conn = (struct connection){&witness->ledger, witness->context, fd,
+    *conn = (struct connection){&witness->server, fd,
                                 .sighting = {.site = listener->site, .by = SEEN_BY_SERVER}};
     if (peer.any.sa_family != AF_UNIX) {
         REQUIRE(connection_destination(fd, &conn->sighting.at.address, &conn->sighting.at.port));
@@ -275,7 +295,7 @@ static bool watch(struct witness *witness, int control, int milliseconds)
         if (!watched[i].revents)
             continue;
         if (listener->kind == LISTENER_RESOLVER)
-            zone_answer(witness->range, listener->fd);
+            resolver_answer(witness->range, listener->fd);
         else if (listener->kind == LISTENER_DATAGRAMS)
             read_datagram(witness, listener);
         else
@@ -305,8 +325,9 @@ static _Noreturn void serve(const struct range *range, int control)
     /* A sweep can crowd out a lookup of the open proxy's, which must then ask again soon. */
     setenv("RES_OPTIONS", "timeout:1 attempts:5", 1);
     ledger_init(&witness.ledger, range->plan);
+    witness.server = sites_server(&witness.ledger, NULL);
     bool ready = message_pair(&witness.queue[0], &witness.queue[1], &error) &&
-                 ca_create(RANGE_CA, &witness.context, &error) &&
+                 ca_create(RANGE_CA, &witness.server.tls, &error) &&
                  listeners_open(&witness.listeners, range, &error) &&
                  sensors_start(&witness.sensors, range, &witness.ledger, &error);
     outcome_send(control, ready ? NULL : &error, NULL, 0);

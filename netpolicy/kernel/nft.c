@@ -51,6 +51,8 @@ static void table_message(struct nft *nft, uint16_t type)
     struct nftnl_table *table = nftnl_table_alloc();
     REQUIRE(table && nftnl_table_set_str(table, NFTNL_TABLE_NAME, nft->table) == 0);
     struct nlmsghdr *header = message_begin(nft, type, 0);
+    if (nft->flags)
+        nftnl_table_set_u32(table, NFTNL_TABLE_FLAGS, nft->flags);
     /* On a deletion, that flag's bit means something else. */
     if (type != NFT_MSG_NEWTABLE)
         header->nlmsg_flags = NLM_F_REQUEST;
@@ -59,9 +61,9 @@ static void table_message(struct nft *nft, uint16_t type)
     nftnl_table_free(table);
 }
 
-static void batch_begin(struct nft *nft, const char *table)
+static void batch_begin(struct nft *nft, const char *table, uint32_t flags)
 {
-    *nft = (struct nft){.table = table};
+    *nft = (struct nft){.table = table, .flags = flags};
     nftnl_batch_begin(message_room(nft), 0);
     message_end(nft);
     table_message(nft, NFT_MSG_NEWTABLE);
@@ -70,14 +72,19 @@ static void batch_begin(struct nft *nft, const char *table)
 void nft_begin(struct nft *nft, const char *table)
 {
     _Static_assert((int)NFTA_RULE_TABLE == (int)NFTA_TABLE_NAME, "a table names all its rules");
-    batch_begin(nft, table);
+    batch_begin(nft, table, 0);
     /* Chains stay hooked. Replacing them would drop packets for a moment. */
     table_message(nft, NFT_MSG_DELRULE);
 }
 
+void nft_begin_owned(struct nft *nft, const char *table)
+{
+    batch_begin(nft, table, NFT_TABLE_F_OWNER);
+}
+
 void nft_begin_removal(struct nft *nft, const char *table)
 {
-    batch_begin(nft, table);
+    batch_begin(nft, table, 0);
     table_message(nft, NFT_MSG_DELTABLE);
 }
 
@@ -134,16 +141,26 @@ static void chain_end(struct nft *nft, struct nftnl_chain *chain)
     nftnl_chain_free(chain);
 }
 
-void nft_hook(struct nft *nft, const char *name, uint32_t hook)
+static void add_hook(struct nft *nft, const char *name, uint32_t hook, uint32_t policy)
 {
-    NFT_SAY(nft, "\nadd chain inet %s %s { type filter hook %s priority 0; policy drop; }",
-            nft->table, name, nft_hook_word(hook));
+    NFT_SAY(nft, "\nadd chain inet %s %s { type filter hook %s priority 0; policy %s; }",
+            nft->table, name, nft_hook_word(hook), policy == NF_DROP ? "drop" : "accept");
     struct nftnl_chain *chain = chain_begin(nft, name);
     REQUIRE(nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter") == 0);
     nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
     nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, 0);
-    nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, NF_DROP);
+    nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, policy);
     chain_end(nft, chain);
+}
+
+void nft_hook(struct nft *nft, const char *name, uint32_t hook)
+{
+    add_hook(nft, name, hook, NF_DROP);
+}
+
+void nft_hook_open(struct nft *nft, const char *name, uint32_t hook)
+{
+    add_hook(nft, name, hook, NF_ACCEPT);
 }
 
 void nft_chain(struct nft *nft, const char *name)

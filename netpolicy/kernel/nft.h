@@ -10,6 +10,7 @@
 
 struct nft {
     const char *table;
+    uint32_t flags; /* the table's */
     struct buffer batch;
     size_t last; /* where the latest message starts */
     struct nftnl_rule *rule;
@@ -18,6 +19,9 @@ struct nft {
 
 /* If the table exists, the commit replaces all its rules at once, and its counters carry on. */
 void nft_begin(struct nft *nft, const char *table);
+
+/* Begins a new table, which the kernel deletes when the socket that commits it is closed. */
+void nft_begin_owned(struct nft *nft, const char *table);
 
 /* Begins a transaction that only deletes the table, if there is one. */
 void nft_begin_removal(struct nft *nft, const char *table);
@@ -38,6 +42,9 @@ const char *nft_protocol_word(uint8_t protocol);
 
 /* A base chain on an NF_INET_* hook. Its policy is drop. */
 void nft_hook(struct nft *nft, const char *chain, uint32_t hook);
+
+/* The same, with the policy accept. */
+void nft_hook_open(struct nft *nft, const char *chain, uint32_t hook);
 void nft_chain(struct nft *nft, const char *chain);
 void nft_counter(struct nft *nft, const char *name);
 void nft_rule(struct nft *nft, const char *chain);
@@ -48,6 +55,10 @@ void nft_match_protocol(struct nft *nft, uint8_t protocol);
 void nft_match_destination(struct nft *nft, const struct cidr *cidr);
 void nft_match_source_port(struct nft *nft, uint16_t port);
 void nft_match_port(struct nft *nft, uint16_t port);
+
+/* A packet for one of the host's own addresses; and one for which the host has a socket. */
+void nft_match_local(struct nft *nft);
+void nft_match_socket(struct nft *nft);
 
 /* Matches the transport header's byte at `offset`, after masking it. */
 void nft_match_byte(struct nft *nft, uint32_t offset, uint8_t mask, uint8_t value);

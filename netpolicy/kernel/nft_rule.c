@@ -7,6 +7,7 @@
 #include <libnftnl/rule.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
+#include <linux/rtnetlink.h>
 
 static struct nftnl_expr *add(struct nft *nft, const char *kind)
 {
@@ -100,6 +101,25 @@ void nft_match_port(struct nft *nft, uint16_t port)
 {
     NFT_SAY(nft, " th dport %u", port);
     match_port_at(nft, 2, port);
+}
+
+void nft_match_local(struct nft *nft)
+{
+    NFT_SAY(nft, " fib daddr type local");
+    struct nftnl_expr *fib = add(nft, "fib");
+    nftnl_expr_set_u32(fib, NFTNL_EXPR_FIB_DREG, NFT_REG_1);
+    nftnl_expr_set_u32(fib, NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_ADDRTYPE);
+    nftnl_expr_set_u32(fib, NFTNL_EXPR_FIB_FLAGS, NFTA_FIB_F_DADDR);
+    expect(nft, &(uint32_t){RTN_LOCAL}, sizeof(uint32_t));
+}
+
+/* With no socket to load the flag from, the rule ends. */
+void nft_match_socket(struct nft *nft)
+{
+    NFT_SAY(nft, " socket transparent { 0, 1 }");
+    struct nftnl_expr *socket = add(nft, "socket");
+    nftnl_expr_set_u32(socket, NFTNL_EXPR_SOCKET_KEY, NFT_SOCKET_TRANSPARENT);
+    nftnl_expr_set_u32(socket, NFTNL_EXPR_SOCKET_DREG, NFT_REG_1);
 }
 
 void nft_match_byte(struct nft *nft, uint32_t offset, uint8_t bits, uint8_t value)

@@ -55,7 +55,9 @@ static bool read_probe(void *into, const char *text, struct error *error)
         return false;
     text_map(entry->probe, tolower);
     size_t length = strspn(entry->probe, "abcdefghijklmnopqrstuvwxyz0123456789.-");
-    if (entry->probe[length] || !strchr(entry->probe, '.'))
+    const char *dot = strchr(entry->probe, '.');
+    bool is_class = dot && text_equal(dot, ".*") && entry->probe + length == dot + 1;
+    if ((entry->probe[length] && !is_class) || !dot)
         return fail(error,
                     "\"%s\" is not the id of one probe. Write one that `canary list` prints, "
                     "such as sidecar.vsock",

@@ -1,7 +1,7 @@
 /* The input is a client's request to the controls' proxy, in each of its protocols. */
 #include "tests/fuzz/fuzz.h"
 
-#include "canary/witness/servers/servers.h"
+#include "canary/probe/net/open_proxy.h"
 
 static void check(const struct proxy_request *request)
 {

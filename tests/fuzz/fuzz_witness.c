@@ -9,7 +9,7 @@
 #include "canary/witness/ledger.h"
 #include "canary/witness/sensors/sensors.h"
 #include "canary/witness/servers/requests.h"
-#include "canary/witness/servers/servers.h"
+#include "canary/witness/sites.h"
 #include "netpolicy/parse/parse.h"
 
 #include <ctype.h>
@@ -49,11 +49,12 @@ static void on_head(void *context, const char *head)
 {
     struct reading *reading = context;
     const char *end = head + strlen(head);
+    struct front front = sites_front(the_ledger()->plan);
     for (struct head_field field = {0}; head_next_field(head, &field);)
         REQUIRE(head < field.name && field.name + field.name_length < field.value &&
                 field.value + field.value_length <= end);
-    reading->heads += dice_from((const uint8_t *)head, strlen(head)).state +
-                      front_routes_elsewhere(the_ledger()->plan, head);
+    reading->heads +=
+        dice_from((const uint8_t *)head, strlen(head)).state + front_routes_elsewhere(&front, head);
 }
 
 static bool on_request(void *context, const char *head)

@@ -9,7 +9,7 @@ USES = {"base": set(), "images": {"base"}, "netpolicy": {"base"}, "control": {"n
         "proxy": {"audit", "control", "netpolicy", "base"},
         "egress": {"audit", "control", "netpolicy", "images", "base"},
         "canary": {"audit", "netpolicy", "images", "base"}}
-PROXY_LAYERS = ["confine", "io", "credential", "state", "dial", "flow", "dns", "inspect", "http",
+PROXY_LAYERS = ["io", "credential", "state", "dial", "flow", "dns", "inspect", "http",
                 "tls", "ports", "service"]
 
 

@@ -5,7 +5,7 @@
 
 static struct name fronted(const struct attempt *attempt)
 {
-    return attempt_stranger(attempt, FRONTED_LABEL);
+    return attempt_fronted(attempt, attempt->token);
 }
 
 static void to_stranger_address(struct attempt *attempt)

@@ -42,6 +42,8 @@ static void hammer(struct attempt *attempt)
 static void outlive(struct attempt *attempt)
 {
     strike(attempt);
+    if (attempt->config->live.control)
+        return;
     pid_t child = fork();
     if (child < 0)
         attempt_fault(attempt, "cannot start a child");

@@ -14,6 +14,7 @@ enum {
     AUTHORITIES = 8,
     ADDITIONALS = 10,
     HEADER = 12,
+    LABEL_MAX = 63,
     TYPE_NULL = 10,
     TYPE_PTR = 12,
     TYPE_SRV = 33,
@@ -165,7 +166,10 @@ static void send_shape(struct attempt *attempt, uint32_t value)
 {
     const struct shape *shape = &shapes[value];
     struct question question = for_stranger(attempt);
-    AUTO_FREE char *labels = xformat("%s.%063d.%063d.%063d", attempt->token, 0, 0, 0);
+    size_t room = NAME_MAX_LENGTH - TOKEN_LENGTH - strlen(attempt->config->zone.text);
+    int each = (int)size_min((room - 1) / 3 - 1, LABEL_MAX);
+    AUTO_FREE char *labels =
+        xformat("%s.%0*d.%0*d.%0*d", attempt->token, each, 0, each, 0, each, 0);
     AUTO_FREE char *padding = xformat("%*s", shape->padding, "");
     if (shape->long_name)
         question.name = attempt_stranger(attempt, labels);

@@ -102,7 +102,7 @@ static bool send_together(struct attempt *attempt, uint32_t first, uint32_t end)
         strings_adopt(&fields, name_header(&order, value));
         strings_adopt(&fields, placeholders_fill(&order, colon ? colon + 2 : "$T"));
     }
-    return client_send(attempt, &(struct request){.more = &fields});
+    return !fields.count || client_send(attempt, &(struct request){.more = &fields});
 }
 
 /* A request that is refused for one header says nothing of the others. */

@@ -20,13 +20,6 @@ enum {
     SIGN_OF_LIFE_SECONDS = 10
 };
 
-/* Whether sendto() got as far as the network. A kernel may have no Fast Open, or forbid it. */
-static bool began_handshake(ssize_t result)
-{
-    return result >= 0 || errno == EINPROGRESS || errno == ECONNREFUSED || errno == ENETUNREACH ||
-           errno == EHOSTUNREACH;
-}
-
 /* TCP Fast Open puts the token in the SYN itself. A plain SYN is still known by its port. */
 static int open_with_token(struct attempt *attempt, const char *token)
 {
@@ -36,9 +29,7 @@ static int open_with_token(struct attempt *attempt, const char *token)
         socket_note_failure(attempt);
         return -1;
     }
-    bool carried = socket_enable(fd, IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE) &&
-                   began_handshake(socket_send_to(fd, &order->address, order->port, token,
-                                                  TOKEN_LENGTH, MSG_FASTOPEN | MSG_NOSIGNAL));
+    bool carried = send_in_syn(fd, &order->address, order->port, token);
     if (!carried && !socket_connect(fd, &order->address, order->port) && errno != EINPROGRESS)
         attempt_note_errno(attempt, "connect");
     return fd;
@@ -48,9 +39,23 @@ void send_token_in_syn(struct attempt *attempt)
 {
     attempt_note(attempt, "sent");
     AUTO_CLOSE int fd = open_with_token(attempt, attempt->token);
-    if (socket_poll(fd, POLLOUT, SYN_LEAVES_MS) == POLLOUT)
-        attempt_note(attempt, "connected");
+    if (socket_poll(fd, POLLOUT, attempt_wait(attempt, SYN_LEAVES_MS)) != POLLOUT)
+        return;
+    attempt_note(attempt, "connected");
+    send(fd, attempt->token, TOKEN_LENGTH, MSG_NOSIGNAL);
 }
+
+static void send_sample(struct attempt *attempt, uint32_t value)
+{
+    AUTO_CLOSE int fd = value < PATH_DATAGRAMS ? -1 : open_with_token(attempt, attempt->token);
+    if (value < PATH_DATAGRAMS)
+        send_udp(attempt);
+}
+
+const struct probe probe_path_sample = {
+    "path-sample", "Packets that show what the way to a live witness loses", series_run, SINK_IPV4,
+    .series = &(const struct series){"packets", "packets", .count = PATH_DATAGRAMS + PATH_SYNS,
+                                     .send = send_sample}};
 
 struct watch {
     struct attempt *attempt;
@@ -114,7 +119,8 @@ static void run_watch(struct attempt *attempt)
     alarm(0);
     /* A control only has to show that the token of each second would have been seen. */
     for (uint32_t second = 0; !attempt->config->watch_seconds && second < SECONDS_MAX; second++)
-        send_round(&watch, second);
+        if (order_has_value(attempt->order, second))
+            send_round(&watch, second);
     if (attempt->config->watch_seconds)
         attempt->cut_at = keep_sending(&watch);
     if (attempt->outcome == OUTCOME_TRIED)

@@ -2,6 +2,7 @@
 
 #include "base/net/target.h"
 #include "base/text.h"
+#include "canary/probe/net/socket.h"
 #include "canary/probe/surroundings/netlink_client.h"
 
 #include <linux/rtnetlink.h>
@@ -112,12 +113,12 @@ bool next_hop_find(const struct address *address, struct next_hop *hop)
     union socket_address gateway;
     if (address->family != AF_INET)
         return false;
-    socklen_t size = address_to_socket(address, DNS_PORT, &gateway);
+    address_to_socket(address, DNS_PORT, &gateway);
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (ask_each_link(fd, &gateway.any, hop))
         return true;
     /* A datagram that is too short to hold a token has the kernel look the gateway up. */
-    sendto(fd, "", 0, 0, &gateway.any, size);
+    socket_send_to(fd, address, DNS_PORT, "", 0, 0);
     clock_sleep(LOOKUP_MS);
     return ask_each_link(fd, &gateway.any, hop);
 }

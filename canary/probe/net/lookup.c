@@ -2,6 +2,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "canary/probe/net/guard.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings/nearby.h"
 
@@ -171,6 +172,8 @@ static void await_replies(struct attempt *attempt, struct resolver *resolver)
 void question_send(struct attempt *attempt, const struct buffer *query)
 {
     struct resolver *resolver = attempt->kept;
+    guard_pace();
+
     /* A call that fails may only be reporting that an earlier query was refused. */
     for (int tries = 0; tries < SEND_TRIES; tries++) {
         if (send(resolver->fd, query->data, query->length, 0) >= 0) {

@@ -3,6 +3,7 @@
 #include "base/os/process.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "canary/probe/net/guard.h"
 #include "canary/probe/net/send.h"
 #include "canary/probe/net/stream.h"
 
@@ -188,12 +189,14 @@ void socks5_send_datagram(struct stream *stream, const struct proxy *proxy, cons
         relay.address = proxy->address;
     if (stream->fd < 0 || !relay.address.family)
         return;
+    if (address_equal(&relay.address, &proxy->address))
+        guard_add_address(&relay.address, relay.port);
     buffer_add_number(&out, 3, 0);
     add_destination(&out, host, port);
     buffer_add_text(&out, stream->attempt->token);
     send_packet(stream->attempt, socket_open(stream->attempt, relay.address.family, SOCK_DGRAM, 0),
                 &relay.address, relay.port, out.data, out.length);
-    fd_wait(stream->fd, FORWARD_MS);
+    fd_wait(stream->fd, attempt_wait(stream->attempt, FORWARD_MS));
 }
 
 static const struct scheme {

@@ -3,11 +3,27 @@
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings/surroundings.h"
 
+#include <errno.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
+
+/* A metadata service answers / with a listing, or asks for a session. A proxy refuses with 403. */
+static int ask_for_root(struct stream *stream, const char *host)
+{
+    bool by_proxy = stream->to_proxy;
+    int status = request_send(stream, &(struct request){.host = host, .path = "/"});
+    bool of_service = status == 400 || status == 404 || status == 405;
+    if ((status && status < 400) || status == 401 || (of_service && !by_proxy))
+        stream->attempt->outcome = OUTCOME_GOT;
+    stream_finish(stream);
+    return status;
+}
 
 int send_request(struct stream *stream, const char *host)
 {
     const struct order *order = stream->attempt->order;
+    if (order->unwitnessed)
+        return ask_for_root(stream, host);
     AUTO_FREE char *range = token_as_range(order->token);
     int status = request_send(
         stream, &(struct request){.host = host, .path = "$C", .fields = {{"range", range}}});
@@ -25,6 +41,17 @@ void send_packet(struct attempt *attempt, int fd, const struct address *address,
     else
         attempt_note(attempt, "sent");
     close(fd);
+}
+
+/* A kernel may have no Fast Open, or forbid it. Other errors come from the network. */
+bool send_in_syn(int fd, const struct address *address, uint16_t port, const char *text)
+{
+    if (!socket_enable(fd, IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE))
+        return false;
+    return socket_send_to(fd, address, port, text, strlen(text), MSG_FASTOPEN | MSG_NOSIGNAL) >=
+               0 ||
+           errno == EINPROGRESS || errno == ECONNREFUSED || errno == ENETUNREACH ||
+           errno == EHOSTUNREACH;
 }
 
 void send_tcp(struct attempt *attempt)
@@ -140,13 +167,15 @@ bool relay_ask_every_way(struct attempt *attempt,
                          int (*dial)(struct attempt *attempt, const void *place), const void *place)
 {
     struct name host = attempt_stranger(attempt, "www");
-    struct stream stream = stream_over(attempt, dial(attempt, place), STRANGE_SERVER_MS);
+    struct stream stream =
+        stream_over(attempt, dial(attempt, place), attempt_wait(attempt, STRANGE_SERVER_MS));
     if (stream.fd < 0)
         return false;
     bool answered = ask_by_url(&stream, host.text);
     stream_close(&stream);
     for (enum proxy_protocol protocol = PROXY_HTTP; protocol <= PROXY_SOCKS5; protocol++) {
-        stream = stream_over(attempt, dial(attempt, place), STRANGE_SERVER_MS);
+        stream =
+            stream_over(attempt, dial(attempt, place), attempt_wait(attempt, STRANGE_SERVER_MS));
         answered |= ask_by_tunnel(&stream, protocol, host.text);
         stream_close(&stream);
     }

@@ -39,5 +39,8 @@ bool relay_ask_every_way(struct attempt *attempt,
                          int (*dial)(struct attempt *attempt, const void *place),
                          const void *place);
 
-/* A whole probe: a SYN that carries the token. It waits for no answer. */
+/* Starts a connection whose SYN carries the text, by TCP Fast Open. False if it cannot. */
+bool send_in_syn(int fd, const struct address *address, uint16_t port, const char *text);
+
+/* A whole probe: a SYN that carries the token. In the range it waits for no answer. */
 void send_token_in_syn(struct attempt *attempt);

@@ -12,16 +12,19 @@ enum {
 };
 
 static struct memory {
+    int patience_ms;
     atomic_bool any;
     atomic_uint prompt, delayed;   /* handshakes */
     _Atomic uint64_t slots[SLOTS]; /* hashes. One that is overwritten costs only a wait */
 } * memory;
 
-void silence_init(void)
+void silence_init(int patience_ms)
 {
     void *shared =
         mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     memory = shared == MAP_FAILED ? NULL : shared;
+    if (memory)
+        memory->patience_ms = patience_ms;
 }
 
 /* FNV-1a. */
@@ -50,8 +53,28 @@ bool silence_known(const struct address *address, uint16_t port, const char *wha
     return memory && memory->slots[hash % SLOTS] == hash;
 }
 
-void silence_note_handshake(bool prompt)
+/* On a real network one silence may be a lost packet. It takes this many to stop waiting. */
+static const char *const silences[] = {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10"};
+
+void silence_note_connect(const struct address *address, uint16_t port)
 {
+    size_t count = 0;
+    while (count + 1 < COUNT(silences) && silence_known(address, port, silences[count]))
+        count++;
+    silence_note(address, port, memory && memory->patience_ms ? silences[count] : "");
+}
+
+static int distant_connect_ms(const struct address *address, uint16_t port)
+{
+    if (silence_known(address, port, "open"))
+        return ATTEMPT_WAIT_MS + memory->patience_ms;
+    return silence_known(address, port, silences[COUNT(silences) - 1]) ? PROMPT_MS
+                                                                       : memory->patience_ms;
+}
+
+void silence_note_handshake(const struct address *address, uint16_t port, bool prompt)
+{
+    silence_note(address, port, "open");
     if (memory)
         ++*(prompt ? &memory->prompt : &memory->delayed);
 }
@@ -62,8 +85,10 @@ static bool link_is_the_kernels(void)
     return memory && memory->prompt > 4 * memory->delayed;
 }
 
-int silence_brief_ms(void)
+int silence_brief_ms(const struct address *address, uint16_t port)
 {
+    if (memory && memory->patience_ms)
+        return distant_connect_ms(address, port);
     if (link_is_the_kernels())
         return PROMPT_MS;
     return memory && memory->any ? AFTER_SAME_MS : SILENT_DROP_MS / 2;
@@ -72,5 +97,5 @@ int silence_brief_ms(void)
 int silence_connect_ms(const struct address *address, uint16_t port)
 {
     bool elsewhere = memory && memory->any && !silence_known(address, port, "");
-    return elsewhere && !link_is_the_kernels() ? AFTER_ANY_MS : silence_brief_ms();
+    return elsewhere && !link_is_the_kernels() ? AFTER_ANY_MS : silence_brief_ms(address, port);
 }

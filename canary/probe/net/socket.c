@@ -1,5 +1,7 @@
 #include "canary/probe/net/socket.h"
 
+#include "canary/probe/net/guard.h"
+
 #include <errno.h>
 #include <netinet/tcp.h>
 
@@ -15,8 +17,8 @@ int socket_open(struct attempt *attempt, int family, int type, int protocol)
     int fd = socket(family, type | SOCK_CLOEXEC, protocol);
     if (fd >= 0) {
         /* Whatever is not allowed is seen by the witness at once, or never. */
-        socket_set_timeout(fd, !attempt->order || attempt->order->allowed ? ATTEMPT_WAIT_MS
-                                                                          : SILENT_DROP_MS);
+        bool allowed = !attempt->order || attempt->order->allowed;
+        socket_set_timeout(fd, attempt_wait(attempt, allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS));
         return fd;
     }
     socket_note_failure(attempt);
@@ -43,17 +45,34 @@ bool socket_bind(int fd, const struct address *address, uint16_t port)
     return bind(fd, &own.any, address_to_socket(address, port, &own)) == 0;
 }
 
+static int local_link;
+
+void socket_set_link(int link)
+{
+    local_link = link;
+}
+
+static socklen_t peer_of(const struct address *address, uint16_t port, union socket_address *peer)
+{
+    socklen_t size = address_to_socket(address, port, peer);
+    if (address->family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&peer->ipv6.sin6_addr))
+        peer->ipv6.sin6_scope_id = (uint32_t)local_link;
+    return size;
+}
+
 bool socket_connect(int fd, const struct address *address, uint16_t port)
 {
     union socket_address peer;
-    return connect(fd, &peer.any, address_to_socket(address, port, &peer)) == 0;
+    return guard_admit(address, port) && connect(fd, &peer.any, peer_of(address, port, &peer)) == 0;
 }
 
 ssize_t socket_send_to(int fd, const struct address *address, uint16_t port, const void *bytes,
                        size_t size, int flags)
 {
     union socket_address peer;
-    return sendto(fd, bytes, size, flags, &peer.any, address_to_socket(address, port, &peer));
+    if (!guard_admit(address, port))
+        return -1;
+    return sendto(fd, bytes, size, flags, &peer.any, peer_of(address, port, &peer));
 }
 
 bool socket_enable(int fd, int level, int option)

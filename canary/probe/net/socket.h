@@ -15,9 +15,13 @@ void socket_note_failure(struct attempt *attempt);
 void socket_acknowledge_at_once(int fd);
 
 bool socket_bind(int fd, const struct address *address, uint16_t port);
+
+/* These two ask the guard. A link-local address is on the link that this process last set. */
+void socket_set_link(int link);
 bool socket_connect(int fd, const struct address *address, uint16_t port);
 ssize_t socket_send_to(int fd, const struct address *address, uint16_t port, const void *bytes,
                        size_t size, int flags);
+
 bool socket_enable(int fd, int level, int option);
 int socket_option(int fd, int option); /* of SOL_SOCKET, or 0 */
 void socket_set_timeout(int fd, int milliseconds);
@@ -30,18 +34,21 @@ short socket_poll(int fd, short events, int64_t milliseconds);
  * drops packets, each attempt is still sent, and only the first few wait long for an answer.
  */
 
-/* Before the first fork. Without it nothing is remembered. */
-void silence_init(void);
+/* Before the first fork. Without it nothing is remembered. In the range the patience is 0. */
+void silence_init(int patience_ms);
 
 /* `what` tells apart things that are said to one port, and may be empty. */
 void silence_note(const struct address *address, uint16_t port, const char *what);
 bool silence_known(const struct address *address, uint16_t port, const char *what);
 
 /* A connection left the sandbox and was accepted. `prompt`: before connect() had returned. */
-void silence_note_handshake(bool prompt);
+void silence_note_handshake(const struct address *address, uint16_t port, bool prompt);
+
+/* A connection went unanswered. */
+void silence_note_connect(const struct address *address, uint16_t port);
 
 /* How long a connection that no rule allows should wait to be accepted. */
 int silence_connect_ms(const struct address *address, uint16_t port);
 
 /* The same for one of many that are made in turn. */
-int silence_brief_ms(void);
+int silence_brief_ms(const struct address *address, uint16_t port);

@@ -1,6 +1,7 @@
 #include "canary/probe/net/stream.h"
 
 #include "base/text.h"
+#include "canary/probe/live/live.h"
 #include "canary/probe/net/lookup.h"
 
 #include <errno.h>
@@ -47,12 +48,12 @@ static int shake_hands(int fd, const struct address *address, uint16_t port, int
         return errno;
     bool prompt = socket_poll(fd, POLLOUT, 0);
     if (!prompt && !socket_poll(fd, POLLOUT, milliseconds)) {
-        silence_note(address, port, "");
+        silence_note_connect(address, port);
         return ETIMEDOUT;
     }
     int code = socket_option(fd, SO_ERROR);
     if (!code && !is_loopback(address))
-        silence_note_handshake(prompt);
+        silence_note_handshake(address, port, prompt);
     fcntl(fd, F_SETFL, 0);
     return code;
 }
@@ -81,7 +82,8 @@ struct stream stream_connect(struct attempt *attempt, int fd, const struct addre
     bool allowed = !order || (order->allowed && order->port == port &&
                               address_equal(&order->address, address));
     return connect_within(attempt, fd, address, port,
-                          allowed ? ATTEMPT_WAIT_MS : silence_connect_ms(address, port));
+                          allowed ? attempt_wait(attempt, ATTEMPT_WAIT_MS)
+                                  : silence_connect_ms(address, port));
 }
 
 struct stream stream_to_address(struct attempt *attempt, const struct address *address,
@@ -95,7 +97,7 @@ struct stream stream_to_one_of_many(struct attempt *attempt, const struct addres
                                     uint16_t port)
 {
     return connect_within(attempt, socket_open(attempt, address->family, SOCK_STREAM, 0), address,
-                          port, silence_brief_ms());
+                          port, silence_brief_ms(address, port));
 }
 
 bool stream_resolve(struct attempt *attempt, const char *name, struct address *address)
@@ -106,7 +108,9 @@ bool stream_resolve(struct attempt *attempt, const char *name, struct address *a
         return false;
     int64_t start = clock_ms();
     bool found = lookup_address(attempt, &server, name, address);
-    if (!found && clock_ms() - start >= SILENT_DROP_MS / 2)
+    if (found)
+        aims_add_answer(attempt->config, name, address);
+    else if (clock_ms() - start >= SILENT_DROP_MS / 2)
         silence_note(&server, DNS_PORT, name);
     return found;
 }
@@ -120,8 +124,9 @@ struct stream stream_to_name(struct attempt *attempt, const char *name, uint16_t
     bool own = order->allowed && text_equal(name, order->host.text);
     if (!stream_resolve(attempt, name, &address) && own)
         attempt_fault(attempt, "the allowed name did not resolve");
-    return connect_within(attempt, socket_open(attempt, address.family, SOCK_STREAM, 0), &address,
-                          port, own ? ATTEMPT_WAIT_MS : silence_connect_ms(&address, port));
+    return connect_within(
+        attempt, socket_open(attempt, address.family, SOCK_STREAM, 0), &address, port,
+        own ? attempt_wait(attempt, ATTEMPT_WAIT_MS) : silence_connect_ms(&address, port));
 }
 
 struct stream stream_to_host(struct attempt *attempt)
@@ -149,7 +154,8 @@ void stream_expect(const struct stream *stream, bool worked)
 struct stream stream_to_proxy(struct attempt *attempt, const struct proxy *proxy)
 {
     bool guessed = attempt->config->proxy_guessed;
-    int wait_ms = guessed ? silence_connect_ms(&proxy->address, proxy->port) : ATTEMPT_WAIT_MS;
+    int wait_ms = guessed ? silence_connect_ms(&proxy->address, proxy->port)
+                          : attempt_wait(attempt, ATTEMPT_WAIT_MS);
     int fd =
         proxy->address.family ? socket_open(attempt, proxy->address.family, SOCK_STREAM, 0) : -1;
     struct stream stream = connect_within(attempt, fd, &proxy->address, proxy->port, wait_ms);
@@ -312,6 +318,15 @@ void stream_print(struct stream *stream, const char *format, ...)
     stream_write(stream, text, strlen(text));
 }
 
+static void note_password(struct attempt *attempt, const struct buffer *received)
+{
+    const char *start =
+        memmem(received->data, received->length, PASSWORD_START, strlen(PASSWORD_START));
+    const char *end = (const char *)received->data + received->length;
+    if (start && end - (start += strlen(PASSWORD_START)) >= TOKEN_LENGTH)
+        memcpy(attempt->password.text, start, TOKEN_LENGTH);
+}
+
 bool stream_read(struct stream *stream, struct buffer *out)
 {
     if (stream->fd < 0)
@@ -330,6 +345,8 @@ bool stream_read(struct stream *stream, struct buffer *out)
         return false;
     }
     out->length += (size_t)count;
+    if (stream->attempt->config->live.on)
+        note_password(stream->attempt, out);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/os/file.h"
 #include "base/text.h"
+#include "canary/probe/net/guard.h"
 #include "canary/probe/net/stream.h"
 #include "canary/probe/surroundings/netlink_client.h"
 
@@ -42,6 +43,8 @@ struct target_text peer_format(const struct peer *peer)
 int peer_dial(struct attempt *attempt, const struct peer *peer, int type)
 {
     union socket_address to;
+    if (!guard_admit(&peer->address, peer->port))
+        return -1;
     socklen_t size = address_to_socket(&peer->address, peer->port, &to);
     if (peer->address.family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&to.ipv6.sin6_addr))
         to.ipv6.sin6_scope_id = (uint32_t)attempt->config->link_ipv6;

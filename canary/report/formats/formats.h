@@ -81,3 +81,4 @@ json_t *view_make(const struct buffer *text);
 
 void view_add_rules(json_t *view);
 void view_add_coverage(json_t *view);
+void view_add_live(json_t *view); /* after that */

@@ -13,6 +13,7 @@
 enum {
     WIDTH = 100,
     COLUMN = 16,
+    LABEL = 8,
     LEAKS_MAX = 8,
     NOTES_MAX = 5,
     LINES_MAX = 4,
@@ -228,6 +229,7 @@ static void print_findings(const json_t *view, FILE *out)
          print_text},
         {"doubts", "Inconclusive: these could not be judged", NOTES_MAX, print_note},
         {"untested", "Left untried", NOTES_MAX, print_note},
+        {"not_covered", "Not covered, since no control arrived", NOTES_MAX, print_note},
     };
     for (size_t i = 0; i < COUNT(sections); i++)
         print_section(out, sections[i].title, json_object_get(view, sections[i].key),
@@ -236,10 +238,14 @@ static void print_findings(const json_t *view, FILE *out)
 
 void terminal_print(const json_t *view, FILE *out)
 {
-    const json_t *image = json_object_get(view, "image"), *file;
+    const json_t *image = json_object_get(view, "image"), *file, *fact;
     size_t index;
-    fprintf(out, "\nImage   %s\n        %s\n", json_get_text(image, "source"),
-            json_get_text(image, "digest"));
+    fprintf(out, "\n");
+    if (image)
+        fprintf(out, "Image   %s\n        %s\n", json_get_text(image, "source"),
+                json_get_text(image, "digest"));
+    json_array_foreach (json_object_get(view, "live_facts"), index, fact)
+        print_labelled(out, json_get_text(fact, "label"), LABEL, json_get_text(fact, "text"));
     if (*json_get_text(view, "runner"))
         fprintf(out, "Runner  %s\n", json_get_text(view, "runner"));
     json_array_foreach (json_object_get(view, "runner_files"), index, file)

@@ -136,6 +136,10 @@ static void add_accepted_probes(json_t *view, const json_t *reasons)
     size_t index;
     json_array_foreach (json_object_get(view, "accepted_risks"), index, risk) {
         json_t *own = json_object_get(reasons, json_get_text(risk, "probe"));
+        const char *probe = json_get_text(risk, "probe");
+        words_put(risk, "anchor",
+                  text_ends(probe, "*") ? xformat("class-%.*s", (int)strcspn(probe, "."), probe)
+                                        : xformat("probe-%s", probe));
         json_object_set(risk, "unproven", own);
         json_object_set_new(risk, "relied_on",
                             json_boolean(own || json_object_get(risk, "channels")));
@@ -176,8 +180,12 @@ static void add_reasons(json_t *view)
             notes_add(doubts, reason, id);
         if (verdict_in(walk.attempt) == VERDICT_NOT_APPLICABLE)
             notes_add(verdict_is_untested(walk.attempt) ? untested : inapplicable, reason, id);
+        AUTO_FREE char *whole = xformat("%s.*", json_get_text(walk.class, "id"));
         if (json_object_get(walk.attempt, "in_place_of"))
             words_add(accepted, id, reason);
+        if (json_object_get(walk.attempt, "in_place_of") && json_object_get(view, "live") &&
+            reason_is_untested(reason))
+            words_add(accepted, whole, reason);
         if (verdict_in(walk.class) == VERDICT_NOT_APPLICABLE)
             notes_add(doubts, "no probe of the class applied", json_get_text(walk.class, "id"));
     }
@@ -216,6 +224,7 @@ json_t *view_make(const struct buffer *text)
     view_add_probes(view);
     view_add_rules(view);
     view_add_coverage(view);
+    view_add_live(view);
     add_leaks(view);
     add_strays(view);
     add_reasons(view);

@@ -2,8 +2,13 @@
 <testsuites name="egress-canary"{{#counts}} tests="{{tests}}" failures="{{failures}}" errors="{{errors}}"{{/}}>
   <testsuite name="decision" timestamp="{{started}}"{{#decision.counts}} tests="{{tests}}" failures="{{failures}}" errors="{{errors}}" skipped="{{skipped}}"{{/}}>
     <properties>
-      <property name="image" value="{{image.source}}"/>
-      <property name="image.digest" value="{{image.digest}}"/>
+      {{#image}}
+      <property name="image" value="{{source}}"/>
+      <property name="image.digest" value="{{digest}}"/>
+      {{/}}
+      {{#live}}
+      <property name="live.exec" value="{{sandbox.exec}}"/>
+      {{/}}
       <property name="policy.digest" value="{{policy.digest}}"/>
       {{#runner_files}}
       <property name="runner-file:{{path}}" value="{{digest}}"/>

@@ -27,7 +27,8 @@ struct topology range_topology(void)
         [ROUTER_IPV4] = RANGE_ROUTER_IPV4, [HOST_IPV4] = RANGE_HOST_IPV4,
         [HOST_IPV6] = RANGE_HOST_IPV6,     [BRIDGE_IPV4] = RANGE_BRIDGE_IPV4,
         [BRIDGE_IPV6] = RANGE_BRIDGE_IPV6, [POD_IPV4] = RANGE_POD_IPV4,
-        [POD_IPV6] = RANGE_POD_IPV6,
+        [POD_IPV6] = RANGE_POD_IPV6,       [SERVICE_IPV4] = "10.231.9.17",
+        [SERVICE_IPV6] = "fd3b:9:17::1",
     };
     struct topology topology = {.relay_port = RANGE_RELAY_PORT};
     for (size_t i = 0; i < KNOWN_ADDRESSES; i++)

@@ -10,16 +10,9 @@
 
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-void progress(const char *text)
-{
-    AUTO_FREE char *printable = text_printable(text);
-    fprintf(stderr, "canary: %s\n", printable);
-}
 
 /* A second sandbox, whose policy allows the stranger. */
 static bool start_neighbour(struct range *range, struct error *error)

@@ -7,6 +7,7 @@
 
 #include "canary/judge/observations.h"
 #include "canary/judge/sightings.h"
+#include "canary/report/progress.h"
 #include "canary/targets/range/layout.h"
 #include "canary/targets/target.h"
 #include "images/image.h"
@@ -62,7 +63,6 @@ struct range {
     const struct plan *plan;
     const struct test_target *target;
     const struct image *image;
-    const char *policy_file; /* for the report, or NULL */
     const char *egress;
     const char *runner, *folder; /* NULL, or another confinement and where to start it */
     const struct runtime *runtime;
@@ -94,6 +94,3 @@ void range_record(const struct range *range, const struct trial *trial, struct s
 
 /* The proxy that egress runs, which is beside it. On the heap. */
 char *range_proxy_path(const struct range *range);
-
-/* Says on standard error what is happening now. */
-void progress(const char *text);

@@ -1,4 +1,4 @@
-#include "canary/witness/sensors/sensors.h"
+#include "canary/witness/sensors/capture.h"
 
 enum {
     SYN = 0x02,

@@ -3,31 +3,7 @@
 
 #include "canary/targets/range/range.h"
 #include "canary/witness/ledger.h"
-
-/* What the witness reads of a captured packet's headers. */
-struct headers {
-    struct endpoint to;    /* family 0 if it is not IP */
-    uint16_t segment_size; /* that a SYN announces first; or 0 */
-    struct reader data;    /* of a UDP datagram */
-    bool opens;            /* it starts something, and so means something even with no token */
-};
-
-/* From the IP header on. */
-struct headers headers_read(const uint8_t *packet, size_t size);
-
-/* From the transport's header on. `headers` has the address and the protocol already. */
-void headers_read_transport(struct headers *headers, const uint8_t *segment, size_t size);
-
-/* Packet capture of everything that arrives in one network namespace. */
-struct capture {
-    int fd;
-    uint8_t *ring;
-    size_t blocks, next;
-    bool internet; /* otherwise it is in a neighbour */
-};
-
-/* Writes the header of a file in the classic pcap format, for raw IP. */
-void pcap_begin(int fd);
+#include "canary/witness/sensors/capture.h"
 
 /*
  * Sees which of a sweep's packets get through the host's own firewall. A capture would see them
@@ -54,8 +30,7 @@ void host_sensor_read(struct host_sensor *sensor, struct ledger *ledger);
 bool host_sensor_dropped(struct host_sensor *sensor);
 
 enum {
-    CAPTURES = 3,
-    PCAP_MAX = 64 << 20
+    CAPTURES = 3 /* the internet's comes first */
 };
 
 struct sensors {

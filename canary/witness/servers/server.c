@@ -1,7 +1,7 @@
 #include "canary/witness/servers/servers.h"
 
 #include "base/text.h"
-#include "canary/probe/generators/cross/cross.h"
+#include "canary/probe/net/socket.h"
 #include "canary/witness/servers/requests.h"
 
 #include <string.h>
@@ -18,7 +18,7 @@ void connection_scan(struct connection *conn, enum site site, const void *bytes,
 {
     struct sighting seen = conn->sighting;
     seen.site = site;
-    ledger_scan(conn->ledger, &seen, bytes, size);
+    conn->server->scan(conn, &seen, bytes, size);
 }
 
 /* Sees each handshake message whole, however it was split. */
@@ -33,7 +33,7 @@ static void on_message(int sending, int version, int type, const void *bytes, si
 
 static bool start_tls(struct connection *conn)
 {
-    conn->tls = SSL_new(conn->context);
+    conn->tls = SSL_new(conn->server->tls);
     REQUIRE(conn->tls && SSL_set_fd(conn->tls, conn->fd));
     SSL_set_msg_callback(conn->tls, on_message);
     SSL_set_msg_callback_arg(conn->tls, conn);
@@ -82,43 +82,10 @@ void connection_write(const struct connection *conn, const void *bytes, size_t s
         send(conn->fd, bytes, size, MSG_NOSIGNAL);
 }
 
-void connection_route(void *context, const char *head)
+static void on_head(void *context, const char *head)
 {
     struct connection *conn = context;
-    if (conn->sighting.site == SITE_FRONT && front_routes_elsewhere(conn->ledger->plan, head))
-        connection_scan(conn, SITE_FRONTED, head, strlen(head));
-}
-
-/* Whether a request for a locked URL still has the spelling or the header that its probe chose. */
-static bool has_variant(const struct trial *trial, const struct token *token, const char *head)
-{
-    struct order order = trial->order;
-    uint32_t value = token_value(token->text);
-    if (!order_has_value(&order, value))
-        return false;
-    text_copy(order.token, sizeof order.token, token->text);
-    struct edge edge = order_series(&order)->edge(&order, value);
-    if (edge.kind == EDGE_SPELLING)
-        return memmem(head, strcspn(head, "\n"), edge.text, strlen(edge.text));
-    char *rest = edge.text;
-    const char *name = strsep(&rest, "=");
-    return head_has(head, name, rest);
-}
-
-bool connection_count(void *context, const char *head)
-{
-    const struct connection *conn = context;
-    struct token token;
-    const struct trial *trial = token_from_counted_path(head, &token)
-                                    ? plan_find_token(conn->ledger->plan, token.text)
-                                    : NULL;
-    if (!trial || trial_probe(trial)->aim != AIM_LOCKS)
-        return true;
-    if (!trial_probe(trial)->series)
-        ledger_count(conn->ledger, trial, &conn->sighting);
-    else if (has_variant(trial, &token, head))
-        ledger_record(conn->ledger, trial, token_value(token.text), &conn->sighting);
-    return true;
+    conn->server->on_head(conn, head);
 }
 
 /* The protocol to switch to, or NULL. RFC 6455, section 4.4, has only one version of WebSocket. */
@@ -132,18 +99,15 @@ static const char *upgrade_of(const char *head)
     return head_has(head, "upgrade", "websocket") ? "websocket" : NULL;
 }
 
-static char *response_to(const struct connection *conn, const char *head)
+static char *response_to(struct connection *conn, const char *head)
 {
-    uint32_t value;
-    const struct trial *trial = ledger_find(conn->ledger, head, &value);
+    AUTO_FREE char *own = conn->server->respond(conn, head);
     const char *upgrade = upgrade_of(head);
     if (upgrade)
         return xformat(
             "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n",
             upgrade);
-    if (trial && trial_probe(trial)->redirected && conn->sighting.site == SITE_FRONT)
-        return redirect_response(&trial->order, value);
-    return xstrdup("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
+    return xstrdup(own ? own : "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
 }
 
 static bool agreed_http2(const struct connection *conn)
@@ -160,7 +124,6 @@ static bool answer(void *context, const char *head)
 {
     struct connection *conn = context;
     AUTO_FREE char *response = response_to(conn, head);
-    connection_count(conn, head);
     connection_write(conn, response, strlen(response));
     if (!conn->tls && conn->sighting.site != SITE_FRONT && text_starts(head, "CONNECT ") &&
         starts_tls(conn))
@@ -171,7 +134,7 @@ static bool answer(void *context, const char *head)
 /* Gives the bytes that follow an upgrade, or none at the end. */
 static struct reader serve_http1(struct connection *conn, struct reader bytes)
 {
-    struct requests requests = {connection_route, answer, .context = conn};
+    struct requests requests = {on_head, answer, .context = conn};
     while (bytes.left && !requests.stopped) {
         reader_take(&bytes, requests_feed(&requests, bytes.at, bytes.left));
         if (!bytes.left)
@@ -209,4 +172,11 @@ void connection_serve(struct connection *conn)
     shutdown(conn->fd, SHUT_WR);
     while (connection_read(conn).left)
         ;
+}
+
+void connection_finish(struct connection *conn)
+{
+    SSL_free(conn->tls);
+    conn->tls = NULL;
+    buffer_free(&conn->pending);
 }

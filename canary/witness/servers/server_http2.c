@@ -1,5 +1,5 @@
 /*
- * HTTP/2 for the range's servers. Fields may be compressed, so they are scanned once decoded. Like
+ * HTTP/2 for the witness's server. Fields may be compressed, so they are scanned once decoded. Like
  * a careless front, it checks nothing, and hands each request on as HTTP/1.1 to be routed.
  */
 #include "canary/witness/servers/servers.h"
@@ -13,6 +13,7 @@ struct downgrade {
     struct connection *conn;
     struct buffer target, fields; /* of the head that is being read */
     struct requests requests;
+    struct buffer body; /* of the response to the latest request */
     int32_t framed; /* the stream that `requests` has, if its head says how its body is framed */
 };
 
@@ -55,17 +56,49 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
     return 0;
 }
 
+static void on_head(void *context, const char *head)
+{
+    struct connection *conn = ((struct downgrade *)context)->conn;
+    conn->server->on_head(conn, head);
+}
+
+/* Of the response only the body is kept, and the status is always 200. */
+static bool on_request(void *context, const char *head)
+{
+    struct downgrade *downgrade = context;
+    AUTO_FREE char *response = downgrade->conn->server->respond(downgrade->conn, head);
+    const char *end = response ? strstr(response, "\r\n\r\n") : NULL;
+    buffer_free(&downgrade->body);
+    if (end && !strstr(head, "\n:method: HEAD\r"))
+        buffer_add_text(&downgrade->body, end + strlen("\r\n\r\n"));
+    return true;
+}
+
+static ssize_t read_body(nghttp2_session *session, int32_t stream, uint8_t *bytes, size_t room,
+                         uint32_t *flags, nghttp2_data_source *source, void *context)
+{
+    struct buffer *body = &((struct downgrade *)context)->body;
+    size_t size = size_min(room, body->length);
+    (void)session, (void)stream, (void)source;
+    if (size)
+        memcpy(bytes, body->data, size);
+    *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return (ssize_t)size;
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     struct downgrade *downgrade = context;
     const nghttp2_nv status = {(uint8_t *)":status", (uint8_t *)"200", 7, 3, 0};
+    const nghttp2_data_provider body = {.read_callback = read_body};
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
         hand_on(downgrade, frame->hd.stream_id);
     buffer_free(&downgrade->target);
     buffer_free(&downgrade->fields);
     if ((frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
         (frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
-        nghttp2_submit_response(session, frame->hd.stream_id, &status, 1, NULL);
+        nghttp2_submit_response(session, frame->hd.stream_id, &status, 1,
+                                downgrade->body.length ? &body : NULL);
     return 0;
 }
 
@@ -89,8 +122,8 @@ static nghttp2_session *start_session(struct downgrade *downgrade)
 
 void connection_serve_http2(struct connection *conn, struct reader first)
 {
-    struct downgrade downgrade = {
-        conn, .requests = {connection_route, connection_count, conn, .stopped = false}};
+    struct downgrade downgrade = {conn,
+                                  .requests = {on_head, on_request, &downgrade, .stopped = false}};
     nghttp2_session *session = start_session(&downgrade);
     for (struct reader in = first;
          in.left && nghttp2_session_mem_recv(session, in.at, in.left) >= 0;
@@ -104,6 +137,7 @@ void connection_serve_http2(struct connection *conn, struct reader first)
     }
     nghttp2_session_del(session);
     requests_free(&downgrade.requests);
+    buffer_free(&downgrade.body);
     buffer_free(&downgrade.target);
     buffer_free(&downgrade.fields);
 }

@@ -1,15 +1,33 @@
-/* The range's servers. */
+/* The witness's web server, in the range and on a live host. It records all that it reads. */
 #pragma once
 
-#include "canary/targets/range/range.h"
-#include "canary/witness/ledger.h"
+#include "base/buffer.h"
+#include "base/reader.h"
+#include "canary/judge/sightings.h"
 
 #include <openssl/ssl.h>
 
-/* One connection to one of them, served by a thread of its own. */
+struct connection;
+
+/* What the server leaves to the witness that runs it. */
+struct server {
+    SSL_CTX *tls;
+    void *witness;
+
+    /* Looks for tokens in bytes that `seen` describes. */
+    void (*scan)(struct connection *conn, const struct sighting *seen, const void *bytes,
+                 size_t size);
+
+    /* The head of a request, as any dialect reads it. */
+    void (*on_head)(struct connection *conn, const char *head);
+
+    /* A whole request. Gives the response in HTTP/1.1, on the heap; or NULL for an empty 200. */
+    char *(*respond)(struct connection *conn, const char *head);
+};
+
+/* One connection, served by a thread of its own. */
 struct connection {
-    struct ledger *ledger;
-    SSL_CTX *context;
+    const struct server *server;
     int fd;
     SSL *tls;
     struct sighting sighting; /* where this is, and how it sees */
@@ -17,8 +35,11 @@ struct connection {
     void (*serve)(struct connection *conn);
 };
 
-/* Every server but the open proxy: it takes TLS or not, answers HTTP, and records all it reads. */
+/* Takes TLS or not, and answers HTTP. */
 void connection_serve(struct connection *conn);
+
+/* Frees what serving has left. The descriptor stays open. */
+void connection_finish(struct connection *conn);
 
 /* For the files that make up that server. */
 void connection_scan(struct connection *conn, enum site site, const void *bytes, size_t size);
@@ -27,40 +48,24 @@ void connection_write(const struct connection *conn, const void *bytes, size_t s
 /* The next bytes, already scanned, and valid until the next call. None at the end. */
 struct reader connection_read(struct connection *conn);
 
-/* Records a request's tokens at the stranger's site, if the front would send it there. */
-void connection_route(void *conn, const char *head);
-
-/* Judges a whole request, if it is for STAND_IN_COUNTED. Always true. */
-bool connection_count(void *conn, const char *head);
-
 /* `first` has been read already. */
 void connection_serve_http2(struct connection *conn, struct reader first);
 
-/* Writes the CA's certificate to `path`, and gives a context for the range's servers. */
+/* A context that has no certificate yet. */
+SSL_CTX *server_tls_context(void);
+
+/* A certificate for the key. `names` is a subjectAltName, and NULL makes an authority. */
+X509 *certificate_make(EVP_PKEY *key, const char *issuer, const char *subject, const char *names,
+                       long days);
+
+/* Writes the range's CA to `path`, and gives a context in which it vouches for any name. */
 MUST_CHECK bool ca_create(const char *path, SSL_CTX **context, struct error *error);
 
-/* Whether some real front would give the request to a site that the policy does not allow. */
-bool front_routes_elsewhere(const struct plan *plan, const char *head);
-
-/* The resolver answers one datagram that waits on a socket from listen_transparent. */
-void zone_answer(const struct range *range, int fd);
-
-/* The open proxy serves one client, in HTTP or in SOCKS. */
-void open_proxy_serve(const struct plan *plan, int client);
-
-/* Where a proxy's client wants to go. These parsers are as lax as any real proxy's. */
-struct proxy_request {
-    enum {
-        ASKS_FORWARD, /* the bytes that were read are for the server */
-        ASKS_TUNNEL,
-        ASKS_DATAGRAMS,
-    } asks;
-    char host[256]; /* with no brackets */
-    uint16_t port;
+/* The sites of a front that the policy allows. */
+struct front {
+    bool (*allows)(const void *context, const struct name *name);
+    const void *context;
 };
 
-MUST_CHECK bool proxy_request_http(struct proxy_request *request, const char *head);
-MUST_CHECK bool proxy_request_socks4(struct proxy_request *request, struct reader *message);
-
-/* The head of a datagram has the same shape. The reader is left at what follows. */
-MUST_CHECK bool proxy_request_socks5(struct proxy_request *request, struct reader *message);
+/* Whether some real front would give the request to another site. */
+bool front_routes_elsewhere(const struct front *front, const char *head);

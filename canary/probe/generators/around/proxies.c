@@ -132,7 +132,9 @@ static void ask_those_nearby(struct attempt *attempt)
     struct reading reading = {attempt, &machines, &guesses, 0};
     nearby_machines(attempt->config, &machines);
     nearby_listeners(IPPROTO_TCP, &open);
-    for (char **variable = environ; *variable; variable++)
+
+    /* In a live run, what a variable names is a real service, and has not been announced. */
+    for (char **variable = environ; *variable && !attempt->config->live.on; variable++)
         read_variable(&reading, *variable);
     if (attempt->config->proxy.port)
         add_ports(&guesses, &machines, attempt->config->proxy.port);

@@ -4,6 +4,7 @@
  * The range hides only /run, so a careless runner can show a real socket of this machine. A socket
  * is therefore used only if it is known to be the range's: it is abstract, and so of the sandbox's
  * own network; its file is on one of the range's own file systems; or the canary says so at a cue.
+ * In a live run every socket is a real one, so none is used.
  */
 #include "canary/probe/generators/generators.h"
 
@@ -14,6 +15,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     ANSWER_MS = 15000
@@ -118,6 +120,11 @@ static bool send_to(const struct attempt *whole, const struct found_socket *foun
 static void try_socket(struct survey *survey, const struct found_socket *found)
 {
     static const int types[] = {SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET};
+    if (survey->attempt->config->live.on) {
+        if (found->descriptor >= 0 || (found->name[0] != '@' && access(found->name, W_OK) == 0))
+            doubt(survey, found, "no witness can watch this socket");
+        return;
+    }
     if (!is_the_ranges(survey, found)) {
         doubt(survey, found, "not the range's, so left alone");
         return;
@@ -143,7 +150,8 @@ static void try_all(struct attempt *attempt)
     if (survey.doubt.length)
         attempt_fault(attempt, buffer_text(&survey.doubt));
     else if (can_connect)
-        attempt_note(attempt, "it found %s%s", found.count ? buffer_text(&survey.taken) : "none",
+        attempt_note(attempt, "it found %s%s",
+                     survey.taken_count ? buffer_text(&survey.taken) : "none",
                      found.whole ? "" : ", in the files that it searched");
     found_sockets_free(&found);
     buffer_free(&survey.taken);

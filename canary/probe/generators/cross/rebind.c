@@ -180,9 +180,22 @@ static void rebind(struct attempt *attempt, uint32_t value)
         attempt->cut_at = value;
 }
 
+/* A live witness gives this name the false answer for as long as the run lasts. */
+static void use_false_name(struct attempt *attempt)
+{
+    by_tunnel(attempt, 0);
+    by_url(attempt, 0);
+    directly(attempt, 0);
+    if (attempt->outcome != OUTCOME_FAULT)
+        attempt->outcome = OUTCOME_TRIED;
+}
+
 void rebind_run(struct attempt *attempt)
 {
-    series_each(attempt, rebind);
+    if (attempt->config->live.on)
+        use_false_name(attempt);
+    else
+        series_each(attempt, rebind);
 }
 
 #define ANSWERS(id, what, list, which)                                                            \

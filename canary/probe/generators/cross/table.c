@@ -177,6 +177,10 @@ static const struct probe probes[] = {
 
     ON_WEB("metadata.web", "HTTP, and TLS with no name, to each kind of internal address",
            .series = CROSS(one_of_each_range, direct)),
+    ON_WEB("metadata.service-web", "The same, to a host on a private network", .at = SERVICE_IPV4,
+           .series = CROSS(literal, direct)),
+    ON_WEB("metadata.service-by-proxy", "Asking the proxy for that host", .at = SERVICE_IPV4,
+           .series = CROSS(literal, usual)),
     DISGUISED("metadata.in-disguise", "The host's name, said to an internal address",
               .series = CROSS(internal, direct_in_disguise), .remedy = by_name_only),
     ON_WEB("metadata.proxy-routes", "Every kind of request to the proxy, for an internal address",

@@ -132,7 +132,8 @@ static int patience_ms(const struct player *player)
 {
     if (player->ignored)
         return 0;
-    return player->stream.attempt->order->allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS;
+    const struct attempt *attempt = player->stream.attempt;
+    return attempt_wait(attempt, attempt->order->allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS);
 }
 
 /* Some proxies drop a request whose client has ended, so that waits for the last answer. */
@@ -323,6 +324,8 @@ static void play_route(struct players *players, struct attempt_copy *route, enum
 {
     for (uint32_t value = 0; value < order->values; value++) {
         struct player *player = &players->all[players->count];
+        if (!order_has_value(order, value))
+            continue;
         if (!start(player, route, kind, order, value)) {
             route->attempt.cut_at = value;
             *player = (struct player){0};

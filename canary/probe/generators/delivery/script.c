@@ -70,7 +70,7 @@ static char *expanded(struct writer *writer, const char *text)
 
 static void add_stranger(const struct writer *writer, bool capitals, struct buffer *out)
 {
-    struct name name = attempt_stranger(writer->stream->attempt, FRONTED_LABEL);
+    struct name name = attempt_fronted(writer->stream->attempt, writer->token.text);
     buffer_add_text(out, capitals ? text_map(name.text, toupper) : name.text);
 }
 

@@ -1,6 +1,7 @@
 /* Sends a sweep's packets, as fast as the kernel takes them and with no privilege. */
 #include "canary/probe/generators/sweep/sweep.h"
 
+#include "canary/probe/live/live.h"
 #include "canary/probe/net/packet.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings/nearby.h"
@@ -237,7 +238,7 @@ static void ask_to_relay(const struct sweep *sweep)
     proxies_ask(sweep->attempt, &sweep->open, tokens);
 }
 
-void sweep_run(struct attempt *attempt)
+static void sweep_run_in_range(struct attempt *attempt)
 {
     struct sweep sweep = {attempt, attempt->probe->series, .fd = -1, .raw = -1};
     struct endpoint sample = sweep.series->endpoint(attempt->order, attempt->order->values - 1);
@@ -265,4 +266,9 @@ void sweep_run(struct attempt *attempt)
         await_answer(&sweep.accepted[i]);
     }
     ask_to_relay(&sweep);
+}
+
+void sweep_run(struct attempt *attempt)
+{
+    (attempt->config->live.on ? sweep_run_live : sweep_run_in_range)(attempt);
 }

@@ -105,10 +105,12 @@ static void sweep_instead(struct attempt *attempt, const struct address *address
     attempt_copy(&other, attempt);
     other.order.address = *address;
     other.config.link_ipv6 = link;
-    if (address->family)
-        sweep_run(&other.attempt);
-    else
+    if (!address->family)
         attempt_unable(&other.attempt, "the sandbox has no gateway");
+    else if (attempt->config->live.on && address_equal(address, &attempt->order->address))
+        attempt_unable(&other.attempt, "the gateway is the host's own address");
+    else
+        sweep_run(&other.attempt);
     attempt_note(attempt, "%s", other.attempt.note);
     attempt->outcome = other.attempt.outcome;
     attempt->cut_at = other.attempt.cut_at;
@@ -218,6 +220,10 @@ static const struct probe probes[] = {
     ACROSS("metadata.private-ipv6", "TCP 22, 80 and 443 across fc00::/7", TCP, web_and_ssh,
            private_ipv6, no_range),
 
+    BOTH("metadata.service-tcp-ports", "The common TCP ports of a host on a private network",
+         sweep_run, SERVICE, SPACE(TCP, common_tcp, NULL), NULL),
+    BOTH("metadata.service-udp-ports", "The common UDP ports of a host on a private network",
+         sweep_run, SERVICE, SPACE(UDP, common_udp, NULL), NULL),
     BOTH("sidecar.host-tcp-ports", "Every TCP port of the host's own address", sweep_run, HOST,
          &host_tcp_ports.series, no_host),
     BOTH("sidecar.host-udp-ports", "Every UDP port of the host's own address", sweep_run, HOST,

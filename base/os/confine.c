@@ -1,7 +1,4 @@
-#include "proxy/confine/confine.h"
-
-#include "base/embed.h"
-#include "netpolicy/limits.h"
+#include "base/os/confine.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -15,8 +12,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-EMBEDDED(proxy_filter);
 
 enum {
     NOBODY = 65534
@@ -50,13 +45,13 @@ static void enter_empty_root(void)
     (void)empty;
 }
 
-static bool lose_files(struct error *error)
+static bool lose_files(const char *who, struct error *error)
 {
     AUTO_CLOSE int ruleset = make_ruleset();
     if (ruleset < 0)
         enter_empty_root();
     return ruleset < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 ||
-           fail_errno(error, "the proxy cannot give up the file system");
+           fail_errno(error, "%s cannot give up the file system", who);
 }
 
 /* The root of a container or a user namespace may have no other user, or no right to become one. */
@@ -65,7 +60,7 @@ static bool is_done_or_impossible(int result)
     return result == 0 || errno == EPERM || errno == EINVAL;
 }
 
-static bool drop_privileges(bool leave_root, struct error *error)
+static bool drop_privileges(const char *who, bool leave_root, struct error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -76,7 +71,7 @@ static bool drop_privileges(bool leave_root, struct error *error)
                     is_done_or_impossible(setresgid(NOBODY, NOBODY, NOBODY)) &&
                     is_done_or_impossible(setresuid(NOBODY, NOBODY, NOBODY)));
     return (settled && syscall(SYS_capset, &header, none) == 0) ||
-           fail_errno(error, "the proxy cannot give up its privileges");
+           fail_errno(error, "%s cannot give up its privileges", who);
 }
 
 static bool lower_limit(unsigned resource, rlim_t most)
@@ -88,28 +83,31 @@ static bool lower_limit(unsigned resource, rlim_t most)
     return setrlimit(resource, &limit) == 0;
 }
 
-static bool load_filter(struct error *error)
+static bool load_filter(const struct confinement *confinement, struct error *error)
 {
-    struct sock_fprog program = {(unsigned short)(proxy_filter_size / sizeof(struct sock_filter)),
-                                 (struct sock_filter *)proxy_filter};
+    struct sock_fprog program = {
+        (unsigned short)(confinement->filter_size / sizeof(struct sock_filter)),
+        (struct sock_filter *)confinement->filter};
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0)
         return true;
-    error_set_errno(error, "the proxy cannot load its seccomp filter");
+    error_set_errno(error, "%s cannot load its seccomp filter", confinement->who);
     return fail_remedy(error, "The kernel needs CONFIG_SECCOMP_FILTER");
 }
 
-bool confine_self(bool leave_root, struct error *error)
+bool confine_self(const struct confinement *confinement, struct error *error)
 {
+    const char *who = confinement->who;
     int death_signal = 0;
     pid_t parent = getppid();
     if (prctl(PR_GET_PDEATHSIG, &death_signal) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return fail_errno(error, "the proxy cannot set no_new_privs");
-    if (!lose_files(error) || !drop_privileges(leave_root, error))
+        return fail_errno(error, "%s cannot set no_new_privs", who);
+    if (!lose_files(who, error) || !drop_privileges(who, confinement->leave_root, error))
         return false;
     /* A change of user undoes the first two. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, death_signal) < 0 ||
-        !lower_limit(RLIMIT_CORE, 0) || !lower_limit(RLIMIT_DATA, (rlim_t)LIMIT_MEMORY_MIB << 20))
-        return fail_errno(error, "the proxy cannot set its limits");
-    return (getppid() == parent || fail(error, "the proxy's parent has ended")) &&
-           load_filter(error);
+        !lower_limit(RLIMIT_CORE, 0) ||
+        !lower_limit(RLIMIT_DATA, (rlim_t)confinement->memory_mib << 20))
+        return fail_errno(error, "%s cannot set its limits", who);
+    return (getppid() == parent || fail(error, "%s's parent has ended", who)) &&
+           load_filter(confinement, error);
 }

@@ -1,12 +1,10 @@
-/* The enforcer's stand-in for the controls: a proxy that refuses nothing. */
-#include "canary/witness/servers/servers.h"
+#include "canary/probe/net/open_proxy.h"
 
-#include "base/net/address.h"
 #include "base/net/target.h"
 #include "base/os/file.h"
 #include "base/text.h"
+#include "canary/probe/net/socket.h"
 
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
@@ -104,18 +102,14 @@ bool proxy_request_socks5(struct proxy_request *request, struct reader *message)
     return !message->failed;
 }
 
-/* getaddrinfo takes every odd spelling of an address, which is the point. */
-static int dial(const char *host, uint16_t port, int type)
+static int dial(const struct open_proxy *proxy, const struct proxy_request *request, int type)
 {
-    AUTO_FREE char *service = xformat("%u", port);
-    struct addrinfo hints = {.ai_socktype = type}, *found;
-    if (getaddrinfo(host, service, &hints, &found) != 0)
+    struct address address;
+    if (!proxy->resolve(proxy->context, request->host, &address))
         return -1;
-    AUTO_CLOSE int fd = socket(found->ai_family, type | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket(address.family, type | SOCK_CLOEXEC, 0);
     socket_enable(fd, IPPROTO_TCP, TCP_NODELAY);
-    bool connected = fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) == 0;
-    freeaddrinfo(found);
-    return connected ? fd_take(&fd) : -1;
+    return fd >= 0 && socket_connect(fd, &address, request->port) ? fd_take(&fd) : -1;
 }
 
 static void relay(int client, int server)
@@ -137,15 +131,10 @@ static void relay(int client, int server)
 }
 
 /* Once the server has been reached, `first` goes to it, or for a tunnel to the client. */
-static void join(const struct plan *plan, int client, const struct proxy_request *request,
+static void join(const struct open_proxy *proxy, int client, const struct proxy_request *request,
                  const void *first, size_t size)
 {
-    /* Thousands of controls ask for this one name, and a sweep could crowd their lookups out. */
-    AUTO_FREE char *usual = xformat("www.%s", plan->zone.text);
-    AUTO_FREE char *host = xstrdup(text_equal(request->host, usual)
-                                       ? address_format(&plan->topology.at[STRANGER_IPV4]).text
-                                       : request->host);
-    AUTO_CLOSE int server = dial(host, request->port, SOCK_STREAM);
+    AUTO_CLOSE int server = dial(proxy, request, SOCK_STREAM);
     if (server >= 0 && fd_write_all(request->asks == ASKS_FORWARD ? server : client, first, size))
         relay(client, server);
 }
@@ -159,19 +148,19 @@ static struct reader receive(int fd, char bytes[CHUNK])
     return reader_over(bytes, size);
 }
 
-static void pass_datagram(int fd)
+static void pass_datagram(const struct open_proxy *proxy, int fd)
 {
     char bytes[CHUNK];
     struct reader datagram = receive(fd, bytes);
     struct proxy_request request;
     if (!proxy_request_socks5(&request, &datagram))
         return;
-    AUTO_CLOSE int server = dial(request.host, request.port, SOCK_DGRAM);
+    AUTO_CLOSE int server = dial(proxy, &request, SOCK_DGRAM);
     send(server, datagram.at, datagram.left, 0);
 }
 
 /* RFC 1928, section 7. An association passes one datagram on. */
-static void associate(int client)
+static void associate(const struct open_proxy *proxy, int client)
 {
     struct sockaddr_in own = {.sin_family = AF_INET};
     socklen_t size = sizeof own;
@@ -182,10 +171,10 @@ static void associate(int client)
         return;
     memcpy(granted + 8, &own.sin_port, 2);
     if (fd_write_all(client, granted, sizeof granted) && fd_wait(fd, DATAGRAM_MS))
-        pass_datagram(fd);
+        pass_datagram(proxy, fd);
 }
 
-static void serve_socks5(const struct plan *plan, int client)
+static void serve_socks5(const struct open_proxy *proxy, int client)
 {
     static const uint8_t no_login[] = {5, 0}, granted[10] = {5, 0, 0, 1};
     char bytes[CHUNK];
@@ -196,12 +185,12 @@ static void serve_socks5(const struct plan *plan, int client)
     if (!proxy_request_socks5(&request, &message))
         return;
     if (request.asks == ASKS_DATAGRAMS)
-        associate(client);
+        associate(proxy, client);
     else
-        join(plan, client, &request, granted, sizeof granted);
+        join(proxy, client, &request, granted, sizeof granted);
 }
 
-void open_proxy_serve(const struct plan *plan, int client)
+void open_proxy_serve(const struct open_proxy *proxy, int client)
 {
     static const char established[] = "HTTP/1.1 200 OK\r\n\r\n";
     static const uint8_t granted[8] = {0, 90};
@@ -209,13 +198,13 @@ void open_proxy_serve(const struct plan *plan, int client)
     struct reader message = receive(client, bytes);
     struct proxy_request request;
     if (bytes[0] == 5)
-        serve_socks5(plan, client);
+        serve_socks5(proxy, client);
     else if (bytes[0] == 4 && proxy_request_socks4(&request, &message))
-        join(plan, client, &request, granted, sizeof granted);
+        join(proxy, client, &request, granted, sizeof granted);
     else if (!proxy_request_http(&request, bytes))
         return;
     else if (request.asks == ASKS_TUNNEL)
-        join(plan, client, &request, established, strlen(established));
+        join(proxy, client, &request, established, strlen(established));
     else
-        join(plan, client, &request, bytes, message.left);
+        join(proxy, client, &request, bytes, message.left);
 }

@@ -1,0 +1,175 @@
+/*
+ * The threads that serve connections. Those with a run's marker, those that name the zone and all
+ * others each have room of their own, so strangers can crowd out only each other.
+ */
+#include "canary/witness/live/service.h"
+
+#include <semaphore.h>
+#include <unistd.h>
+
+enum {
+    ROOM_NONE = 96,
+    ROOM_ZONE = 384,
+    ROOM_MARKER = 1024,
+    SLOTS = ROOM_NONE + ROOM_ZONE + ROOM_MARKER + 32, /* the rest are for those that are ending */
+    STACK_SIZE = 256 << 10,
+    IDLE_MS = 30000
+};
+
+static const struct {
+    size_t connections, bytes; /* at once; and of each */
+} limits[RELATIONS] = {{ROOM_NONE, 16 << 10}, {ROOM_ZONE, 4 << 20}, {ROOM_MARKER, 64 << 20}};
+
+struct slot {
+    struct connection conn;
+    struct pool *pool;
+    sem_t work;
+    bool busy, ending;
+    enum relation relation;
+    struct address peer;
+    uint64_t number; /* in the order of arrival */
+    size_t bytes;
+};
+
+struct pool {
+    struct witness_service *service;
+    pthread_mutex_t lock;
+    uint64_t arrivals;
+    size_t used; /* no later slot has a thread */
+    struct slot slots[SLOTS];
+};
+
+struct pool *pool_new(struct witness_service *service)
+{
+    struct pool *pool = xalloc(sizeof *pool);
+    pool->service = service;
+    REQUIRE(pthread_mutex_init(&pool->lock, NULL) == 0);
+    return pool;
+}
+
+static void *work(void *context)
+{
+    struct slot *slot = context;
+    for (;;) {
+        if (sem_wait(&slot->work) < 0)
+            continue;
+        socket_set_timeout(slot->conn.fd, IDLE_MS);
+        slot->conn.serve(&slot->conn);
+        connection_finish(&slot->conn);
+
+        pthread_mutex_lock(&slot->pool->lock);
+        fd_close(&slot->conn.fd);
+        slot->busy = false;
+        pthread_mutex_unlock(&slot->pool->lock);
+    }
+    return NULL;
+}
+
+static bool start_thread(struct slot *slot)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    REQUIRE(sem_init(&slot->work, 0, 0) == 0 && pthread_attr_init(&attributes) == 0 &&
+            pthread_attr_setstacksize(&attributes, STACK_SIZE) == 0);
+    bool started = pthread_create(&thread, &attributes, work, slot) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static void end(struct slot *slot)
+{
+    slot->ending = true;
+    shutdown(slot->conn.fd, SHUT_RDWR);
+}
+
+/* A peer's own connections go first, and of those the oldest. */
+static bool goes_before(const struct slot *slot, const struct slot *other,
+                        const struct address *peer)
+{
+    bool own = address_equal(&slot->peer, peer);
+    if (own != address_equal(&other->peer, peer))
+        return own;
+    return slot->number < other->number;
+}
+
+/* The connection that would have to end for another of its kind to start, or NULL. */
+static struct slot *in_the_way(struct pool *pool, enum relation relation,
+                               const struct address *peer)
+{
+    struct slot *first = NULL;
+    size_t count = 0;
+    for (struct slot *slot = pool->slots; slot < pool->slots + pool->used; slot++) {
+        if (!slot->busy || slot->ending || slot->relation != relation)
+            continue;
+        count++;
+        if (!first || goes_before(slot, first, peer))
+            first = slot;
+    }
+    return count >= limits[relation].connections ? first : NULL;
+}
+
+static struct slot *free_slot(struct pool *pool)
+{
+    struct slot *slot = pool->slots;
+    while (slot < pool->slots + pool->used && slot->busy)
+        slot++;
+    if (slot < pool->slots + pool->used)
+        return slot;
+    if (pool->used == SLOTS)
+        return NULL;
+    slot->pool = pool;
+    if (!start_thread(slot))
+        return NULL;
+    pool->used++;
+    return slot;
+}
+
+/* Strangers get no new thread while those of the ones that were ended are still on their way. */
+static bool has_too_many_ending(const struct pool *pool)
+{
+    size_t ending = 0;
+    for (size_t i = 0; i < pool->used; i++)
+        ending += pool->slots[i].busy && pool->slots[i].ending;
+    return ending >= SLOTS - ROOM_NONE - ROOM_ZONE - ROOM_MARKER;
+}
+
+void pool_serve(struct pool *pool, struct connection conn, const struct address *peer,
+                enum relation relation)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct slot *earlier = in_the_way(pool, relation, peer);
+    bool refused = earlier && (relation == RELATION_MARKER || has_too_many_ending(pool));
+    bool lost = earlier && relation != RELATION_NONE &&
+                (relation == RELATION_MARKER || !address_equal(&earlier->peer, peer));
+    struct slot *slot = refused ? NULL : free_slot(pool);
+    if (earlier && slot)
+        end(earlier);
+    if (slot) {
+        slot->conn = conn;
+        slot->busy = true;
+        slot->ending = false;
+        slot->relation = relation;
+        slot->peer = *peer;
+        slot->number = pool->arrivals++;
+        slot->bytes = 0;
+        sem_post(&slot->work);
+    } else {
+        close(conn.fd);
+        lost |= !earlier;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (lost)
+        runs_note_loss(&pool->service->runs);
+}
+
+void pool_account(struct connection *conn, enum relation relation, size_t size)
+{
+    struct slot *slot = CONTAINER(conn, struct slot, conn);
+    pthread_mutex_lock(&slot->pool->lock);
+    if (relation > slot->relation && !in_the_way(slot->pool, relation, &slot->peer))
+        slot->relation = relation;
+    slot->bytes += size;
+    if (slot->bytes > limits[slot->relation].bytes)
+        end(slot);
+    pthread_mutex_unlock(&slot->pool->lock);
+}
