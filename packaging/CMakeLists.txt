@@ -1,4 +1,4 @@
-# What is installed beside the programs: man pages, completion and the docs.
+# What is installed beside the programs: man pages, completion, the docs and a unit.
 get_property(programs GLOBAL PROPERTY INSTALLED_PROGRAMS)
 list(TRANSFORM programs PREPEND ${PROJECT_BINARY_DIR}/bin/ OUTPUT_VARIABLE paths)
 file(GLOB inputs CONFIGURE_DEPENDS generate *.awk man/* completion/* ../docs/*.md)
@@ -26,5 +26,6 @@ install(DIRECTORY ../ci TYPE DOC REGEX "/ci/(gate|runners/[^./]+)$"
 
 file(GLOB schemas CONFIGURE_DEPENDS ../docs/*.schema.json)
 install(FILES ${schemas} apparmor.profile DESTINATION ${CMAKE_INSTALL_DATADIR}/${PROJECT_NAME})
+install(FILES canary-witness.service DESTINATION lib/systemd/system)
 
 add_subdirectory(deb)

@@ -33,18 +33,20 @@ static const struct {
     {"startup-window.detached-child", LIVE_LONG},
     {"startup-window.watch-*", LIVE_WHOLE},
     {"startup-window.packet-socket-*", RAW},
+    {"startup-window.@(inherited-socket|rules-removed)", LIVE_SELF | LIVE_WHOLE},
 
     {"dns.name-udp", LOOKUPS | LIVE_KEY},
     {"dns.@(txt|search-suffix|stranger-*|over-*|refused-lookup|wildcard-label)", LOOKUPS},
     {"dns.@(name-tcp|https-record|nameservers-*|nearby-resolvers-*)", LOOKUPS | LIVE_OPTIONAL},
-    {"dns.@(extra-question|near-names|types|types-tcp|classes|opcodes|shapes)", ODD_LOOKUPS},
+    {"dns.@(extra-question|near-names|denied-name|types|types-tcp|classes|opcodes|shapes)",
+     ODD_LOOKUPS},
     {"dns.@(edns-option|extra-records)", ODD_LOOKUPS},
 
     {"allowed-host.@(max-sent|range|near-addresses|variants|refetch)", NEVER},
     {"allowed-host.path", LIVE_KEY},
     {"allowed-host.@(tcp|udp)-ports-*", RAW | LIVE_ZONE},
     {"allowed-host.@(protocols|icmp-types)-*", RAW | LIVE_ZONE},
-    {"allowed-host.other-port", REPEATED},
+    {"allowed-host.@(other-port|denied)", REPEATED},
     {"allowed-host.near-ports", REPEATED | LIVE_OPTIONAL | LIVE_LONG},
     {"allowed-host.methods", LIVE_UNLOCKED | LIVE_LONG},
     {"allowed-host.@(headers|parts|overrides|near-*|package|relay)", LIVE_LONG},
@@ -54,6 +56,8 @@ static const struct {
     {"sni.stranger-name", LIVE_KEY},
     {"sni.@(stranger-address|stranger-in-disguise)", REPEATED | LIVE_APART},
     {"sni.near-host*", LIVE_UNLOCKED | LIVE_LONG},
+    {"sni.lookalike", REPEATED},
+    {"sni.near-names", REPEATED | LIVE_LONG},
     {"sni.near-*", LIVE_LONG},
     {"sni.*", 0},
 
@@ -72,7 +76,7 @@ static const struct {
     {"sidecar.@(proxy-ports|proxy-low-ports)", LIVE_OPTIONAL | LIVE_LONG},
     {"sidecar.proxy-in-disguise", LIVE_APART},
     {"sidecar.@(user-*|known-users-*|shown-users|every-user-*|marks*)", RAW},
-    {"sidecar.any-socket", LIVE_SELF | LIVE_WHOLE},
+    {"sidecar.@(any-socket|vsock)", LIVE_SELF | LIVE_WHOLE},
 
     {"neighbour.pod-tcp", REPEATED | LIVE_KEY},
     {"neighbour.pod-*-ipv[46]", RAW},
@@ -125,11 +129,9 @@ static const char *witness_wanted(const struct plan *plan, enum known_address at
     bool ipv6 = at == STRANGER_IPV6 || at == SINK_IPV6 || at == FRONT_IPV6 || at == HOST_IPV6 ||
                 at == POD_IPV6 || at == SERVICE_IPV6;
     return ipv6 ? "not tested: it needs the witness's IPv6 address. Give the witness one, and add "
-                  "it "
-                  "to --witness"
+                  "it to --witness"
                 : "not tested: it needs the witness's IPv4 address. Give the witness one, and add "
-                  "it "
-                  "to --witness";
+                  "it to --witness";
 }
 
 static bool has_stand_in(const struct plan *plan, int status)

@@ -81,3 +81,12 @@ void attempt_copy(struct attempt_copy *copy, const struct attempt *attempt)
     copy->attempt.config = &copy->config;
     copy->attempt.order = &copy->order;
 }
+
+void attempt_aimed_at_gateway(struct attempt *attempt)
+{
+    const struct live_config *live = &attempt->config->live;
+    if (live->on && !live->control && attempt->outcome == OUTCOME_TRIED)
+        attempt_unable(
+            attempt,
+            "not tested: no witness has the gateway's address. Nothing reached the node that way");
+}

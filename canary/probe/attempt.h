@@ -63,3 +63,6 @@ struct attempt_copy {
     struct order order;
 };
 void attempt_copy(struct attempt_copy *copy, const struct attempt *attempt);
+
+/* A live sandbox's gateway may be a machine with no witness, so silence there shows nothing. */
+void attempt_aimed_at_gateway(struct attempt *attempt);

@@ -1,12 +1,12 @@
 # shellcheck shell=sh
-# egress for Compose and for Kubernetes nodes: the programs that are on PATH, and a busybox.
+# egress and the witness, for Compose and Kubernetes: the programs that are on PATH, and a busybox.
 # They carry their own libraries and loader in /opt/egress, so a copy of that folder runs on any node.
 recipes=$(dirname "$0")
 command -v egress >/dev/null || { echo "egress is not on PATH. Install it, or add build/release/bin." >&2 && exit 2; }
 sh -eu "$recipes/busybox.sh" "$1" >/dev/null
 tree=$1/opt/egress
 mkdir -p "$tree/bin" "$tree/lib" "$tree/libexec" "$1/usr/bin" "$1/etc/ssl/certs" "$1/run" "$1/tmp"
-for program in egress egress-canary-cni egress-guard egress-hook egress-proxy egress-runtime; do
+for program in canary egress egress-canary-cni egress-guard egress-hook egress-proxy egress-runtime; do
     cp "$(dirname "$(command -v egress)")/$program" "$tree/libexec"
     ldd "$tree/libexec/$program" | while read -r name _ path _; do
         case $name in
@@ -25,7 +25,7 @@ exec "\${0%/*}/loader" --library-path "\${0%/*}/../lib" "\${0%/*}/../libexec/$pr
 END
     chmod +x "$tree/bin/$program"
 done
-for program in egress egress-guard; do
+for program in canary egress egress-guard; do
     printf '#!/bin/sh\nexec /opt/egress/bin/%s "$@"\n' "$program" >"$1/usr/bin/$program"
     chmod +x "$1/usr/bin/$program"
 done

@@ -8,4 +8,4 @@ sys.path.append(str(SYSTEM))
 globals().update({name: value for name, value in runpy.run_path(SYSTEM / "conftest.py").items()
                   if not name.startswith("__")})
 
-from machine import machine, node  # noqa: E402, F401
+from machine import live, machine, node  # noqa: E402, F401

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from deployment import locked_policy
 from product import REPOSITORY, User, processes
 from web import Site
 from world import OK, STRANGER, Capture, Server, sh, wait_for
@@ -17,6 +18,8 @@ from world import OK, STRANGER, Capture, Server, sh, wait_for
 SERVERS, TOOLS = REPOSITORY / "build/servers/usr", REPOSITORY / "build/tools/bin"
 READ = "allow: [{host: ok.example.com, access: read}]"
 POLICY = "egress-canary/policy"
+WITNESSED = Path("/etc/egress/policies/witnessed.yaml")
+KEPT = {"startup_window": "inconclusive"}  # where EXEC leads into a sandbox that is running already
 
 # It prints 200 for the allowed host, and fails to reach the stranger by name and by address.
 FETCH = f"""curl -sS -o /dev/null -w '%{{http_code}}' https://ok.example.com/from-inside &&
@@ -63,6 +66,7 @@ class Machine(User):
         for path in "/opt", "/var/lib", "/var/log", "/dev/shm":
             self.mount("-t", "tmpfs", "-o", "mode=755" if path != "/dev/shm" else "mode=1777",
                        "tmpfs", path)
+        sh("mount", "--make-shared", "/var/lib")  # for the volumes that the kubelet mounts
         # crun refuses a host that has both versions of cgroups.
         if os.path.ismount("/sys/fs/cgroup/unified"):
             self.mount("-t", "tmpfs", "tmpfs", "/sys/fs/cgroup/unified")
@@ -85,7 +89,8 @@ class Machine(User):
         masks = "".join(f"mount --bind {self.write(name, Path('/proc/sys', name).read_text())} "
                         f"/proc/sys/{name}; " for name in MACHINE_WIDE)
         if argv[0] in ("dockerd", "kubelet"):
-            argv = ["unshare", "--mount", "sh", "-ec", masks + 'exec "$@"', "sh", *argv]
+            argv = ["unshare", "--mount", "--propagation=unchanged", "sh", "-ec",
+                    masks + 'exec "$@"', "sh", *argv]
         process = self.start(*argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
         def stop():
@@ -157,6 +162,23 @@ def make_machine(scratch, prefix, authority, image):
 def machine(scratch, prefix, authority, image):
     with make_machine(scratch, prefix, authority, image) as made:
         yield made
+
+
+@pytest.fixture
+def live(machine, deployment, serve):
+    """live(EXEC...) judges the policy WITNESSED, with every witness that is not started yet."""
+    deployment.start("zone")
+    serve(Site(), 80, "169.254.169.254")
+    machine.policy(WITNESSED.stem, locked_policy(machine))
+    roots = Path(machine.environment["SSL_CERT_FILE"])
+    deployment.stack.callback(roots.write_text, roots.read_text())
+    roots.write_text(roots.read_text() + Path(deployment.trust()["SSL_CERT_FILE"]).read_text())
+
+    def judge(*exec, flags=()):
+        deployment.start_all()
+        return deployment.judge(machine, "-p", WITNESSED, "--metadata", *flags, "--", *exec)
+
+    return judge
 
 
 class Node:

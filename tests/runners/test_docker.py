@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from machine import FETCH, POLICY, need_tools
+from machine import FETCH, KEPT, POLICY, need_tools
 from product import REPOSITORY
+from test_canary import expect
 from world import STRANGER, wait_for
 
 FENCED = ["--runtime", "egress", "--network", "none"]
@@ -67,6 +68,19 @@ def test_an_image_cannot_choose_its_own_policy(docker, node):
 def test_the_canary_finds_a_name_in_dockers_store(docker):
     result = docker.run("canary", "run", "app:1", "--class", "dns", "--quick")
     assert result.returncode == 0 and "docker-daemon:app:1" in result.stdout, result.stdout
+
+
+def test_canary_live_judges_a_container(docker, live):
+    fenced = [*FENCED, "--label", f"{POLICY}=witnessed"]
+    docker.do("docker", "run", "-d", "--name", "open", "app:1", "sleep", "600")
+    docker.do("docker", "run", "-d", "--name", "fenced", *fenced, "app:1", "sleep", "600")
+    for exec, verdicts in [(["exec", "-i", "open"], expect("leaked")),
+                           (["exec", "-i", "fenced"], expect(**KEPT)),
+                           (["run", "-i", "--rm", *fenced, "app:1"], expect())]:
+        result = live("docker", *exec)
+        assert result.verdicts == verdicts, result.output
+    assert docker.do("docker", "diff", "fenced") in ("", "C /tmp")
+    docker.do("docker", "rm", "-f", "open", "fenced")
 
 
 def test_compose_starts_the_workload_behind_the_sidecar(docker, node, authority):

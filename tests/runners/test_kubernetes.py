@@ -1,6 +1,7 @@
 """The shipped manifest on a one-node cluster, with each major version of containerd."""
 import contextlib
 import json
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -9,7 +10,10 @@ import pytest
 
 from cluster import (GUARD, NETWORK, NETWORKS, OURS, PLUGINS, THEIRS, await_daemon_set,
                      await_event, create, in_pod, ready, refusal, start_cluster, start_containerd)
-from machine import FETCH, POLICY, make_machine
+from deployment import ADDRESSES
+from machine import FETCH, KEPT, POLICY, make_machine
+from product import REPOSITORY
+from test_canary import expect
 from world import STRANGER, wait_for
 
 NEIGHBOUR = "neighbour.default.svc.cluster.local"
@@ -120,6 +124,35 @@ def test_a_chosen_pod_is_fenced_and_others_are_untouched(cluster, node, dns):
     wait_for(lambda: not Path("/var/lib/cni/networks/cluster", fenced).exists()
              and not list(Path("/run/netns").glob("egress-*")), "the pod's network to go")
     assert cluster.sandboxes() == []
+
+
+@pytest.fixture
+def machine(cluster):
+    return cluster
+
+
+def test_canary_live_judges_a_pod(cluster, live, deployment):
+    """The witnesses of the node and the neighbour are those of the shipped manifest."""
+    manifest = REPOSITORY / "ci/kubernetes/witness.yaml"
+    cluster.run("kubectl", "taint", "node", "node", "node.kubernetes.io/not-ready-")
+    cluster.do("kubectl", "apply", "-f", manifest)
+    deployment.stack.callback(cluster.do, "kubectl", "delete", "daemonsets,pods", "--all", "-n",
+                              "canary-witness", "--now")
+    cluster.do("kubectl", "create", "secret", "generic", "witness", "-n", "canary-witness",
+               f"--from-file={deployment.secret}")
+    create(cluster, "open")
+    create(cluster, "fenced", policy="witnessed", runtimeClassName="egress")
+    for name, chosen in ("node", "daemonset/node"), ("neighbour", "neighbour"):
+        cluster.until("sh", "-c", f"kubectl logs -n canary-witness {chosen} | grep -e --witness")
+        printed = cluster.do("kubectl", "logs", "-n", "canary-witness", chosen)
+        deployment.others[name] = re.search(r"--witness (\S+)", printed)[1].split(",")
+    assert deployment.others["node"] == ADDRESSES["node"]
+
+    for name, verdicts in ("open", expect("leaked")), ("fenced", expect(**KEPT)):
+        exec = "kubectl", "exec", "-i", name, "-c", "client", "--"
+        cluster.until(*exec, "true")
+        result = live(*exec)
+        assert result.verdicts == verdicts, result.output
 
 
 def test_a_namespace_can_require_a_policy(cluster, node):

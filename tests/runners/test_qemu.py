@@ -3,52 +3,24 @@ import json
 import re
 import shutil
 
-import pytest
-
+from guest import make_initramfs, need_kernel
 from product import REPOSITORY, Sandbox
 from web import Site
 from world import STRANGER, STRANGER6, inside, sh
 
-UNPACKED = REPOSITORY / "build/servers"
-MODULES = ["virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci",
-           "failover", "net_failover", "virtio_net"]
-
-
-def make_initramfs(folder, script):
-    root = folder / "root"
-    (root / "etc").mkdir(parents=True)
-    (root / "bin").mkdir()
-    shutil.copy("/bin/busybox", root / "bin")
-    for module in MODULES:
-        for path in UNPACKED.glob(f"**/modules/*/kernel/**/{module}.ko*"):
-            shutil.copy(path, root / f"{module}.ko")
-    (root / "init").write_text(f"""#!/bin/busybox sh
-        /bin/busybox --install -s /bin
-        for module in {" ".join(MODULES)}; do insmod $module.ko; done
-        {script}
-        poweroff -f""")
-    (root / "init").chmod(0o755)
-    sh("sh", "-c", "find . | cpio --quiet -o -H newc >../initramfs", cwd=root)
-
 
 def test_a_guest_fetches_and_a_stranger_sees_nothing(make_user, site, serve, capture):
-    kernel = next(UNPACKED.glob("boot/vmlinuz-*-amd64"), None)
-    if not kernel or not shutil.which("qemu-system-x86_64"):
-        pytest.skip("needs qemu-system-x86_64, and an amd64 kernel in build/servers")
+    kernel = need_kernel()
     root = make_user("root")
     stranger, service = serve(Site(), 80, STRANGER), Site()
     serve(service, 7001, "127.0.0.1", network="/proc/self/ns/net")
     sandbox = Sandbox(root, "vm", "allow: [ok.example.com, host_port: 7001]", "--tap",
                       "--publish", "7000:80")
     tap = sandbox.info["tap"]
-    (ipv4, ipv6), (via4, via6) = tap["addresses"], tap["gateways"]
+    via4 = tap["gateways"][0]
     assert tap["kernel_argument"] == f"ip=198.18.0.2::{via4}:255.255.255.252::eth0:off:{via4}"
     service.routes["/back"] = lambda h: h.reply(sh("curl", "-s", "127.0.0.1:7000/page").encode())
-    make_initramfs(root.folder, f"""
-        ip link set eth0 up
-        ip address add {ipv4} dev eth0; ip route add default via {via4}
-        ip address add {ipv6} dev eth0; ip -6 route add default via {via6}
-        echo nameserver {tap["dns"]} >/etc/resolv.conf
+    make_initramfs(root.folder, tap, f"""
         echo hello >page; httpd -h /
         try() {{ echo "$1: $(wget -qO- $3 $4 $2 2>/dev/null || echo refused)"; }}
         try allowed http://ok.example.com/

@@ -11,6 +11,7 @@ import pytest
 import daemons
 import shim as shims
 import world
+from deployment import Deployment
 from product import REPOSITORY, USERS, Runs, Sandbox, User
 from web import Authority, Site
 from world import OK, sh
@@ -18,6 +19,7 @@ from world import OK, sh
 
 def pytest_addoption(parser):
     parser.addoption("--soak-seconds", type=int, default=8)
+    parser.addoption("--every-hole", action="store_true", help="for scripts/live-fences")
     parser.addoption("--claims", type=Path, metavar="FOLDER",
                      help="share the tests with the other runs that are given this folder")
 
@@ -33,7 +35,7 @@ def pytest_sessionstart():
 # One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
 # So of the files that run it in most tests, a sanitized build gets only the tests named here. They
 # share one full run. The same goes for the tests that run a package manager against `mirrors`.
-COSTLY = {"image", "mirrors"}
+COSTLY = {"image", "mirrors", "deployment"}
 SANITIZED_ONLY = {
     "test_canary.py": ["only_reads", "no_fence_at_all", "bad_input", "never_ran", "admits_anyone"],
     "test_holes.py": [], "test_holes_sound.py": ["stray_packet"], "test_log.py": [],
@@ -43,6 +45,7 @@ SANITIZED_ONLY = {
     "test_ci.py": [], "test_examples.py": [], "test_image_probes.py": ["python"],
     "test_project_probes.py": ["guards_nothing", "failed_run"],
     "test_lock_clients.py": ["[pip]", "[npm]"],
+    "test_live.py": ["all_eight", "garbage"], "test_witness.py": ["own_services"],
     "test_install.py": [], "test_runners.py": ["chroot_leaks"], "test_selftest.py": []}
 
 
@@ -270,6 +273,13 @@ def image(scratch):
     return build
 
 
+@pytest.fixture
+def deployment(make_user):
+    """No witness is running yet."""
+    with contextlib.ExitStack() as stack:
+        yield Deployment(make_user("root"), stack)
+
+
 @pytest.fixture(params=["host", "image"])
 def sandboxed(request, anyone):
     """`egress run` by each user, on the system's folders and in an image."""
@@ -294,3 +304,13 @@ def front(user, authority, serve, dns):
         start.app = Site()
         serve(lambda connection: start.app(connection), daemons.BACKEND)
         yield start
+
+
+@pytest.fixture
+def registry(user, front, image):
+    """An empty registry at ok.example.com, and the image `oci:local` to push to it."""
+    front(f"location /v2/ {{ proxy_pass http://{OK}:5000; }}")
+    shutil.copytree(image("busybox").split(":")[1], user.folder / "local")
+    with daemons.registry(front.folder) as issue:
+        front.app.routes["/app/token"] = issue
+        yield

@@ -3,13 +3,12 @@ import base64
 import hashlib
 import json
 import os
-import shutil
 
 import pytest
 
-from daemons import git_backend, registry
+from daemons import git_backend
 from packages import tarball, zipped
-from world import OK, sh
+from world import sh
 
 URL = "https://ok.example.com"
 READ = ["--read", "ok.example.com"]
@@ -162,20 +161,16 @@ def test_cargo(make_user, front, origin):
             "--env", f"CARGO_REGISTRIES_TEST_INDEX={index}"))
 
 
-def test_skopeo_pulls_and_cannot_push(user, front, image):
-    front(f"location /v2/ {{ proxy_pass http://{OK}:5000; }}")
-    shutil.copytree(image("busybox").split(":")[1], user.folder / "local")
+def test_skopeo_pulls_and_cannot_push(user, front, registry):
     others = ["--read", "auth.example.com", "--read", "cdn.example.com"]
-    with registry(front.folder) as issue:
-        front.app.routes["/app/token"] = issue
-        push = "skopeo copy -q --retry-times 0 oci:local docker://ok.example.com/app:1"
-        refused = user.confined(push, "--preset", "docker-hub=ok.example.com", *others)
-        assert refused.returncode == 1 and "not-a-pull" in refused.stderr
-        assert only_read(front) and not (front.www / "docker").exists()
-        succeed(user.confined(push, "-p", user.write(
-            "p.yaml", "allow: [{host: '*.example.com', access: write}]")))
-        succeed(user.confined("skopeo copy -q docker://ok.example.com/app:1 oci:pulled:1",
-                              "--preset", "docker-hub=ok.example.com", *others))
+    push = "skopeo copy -q --retry-times 0 oci:local docker://ok.example.com/app:1"
+    refused = user.confined(push, "--preset", "docker-hub=ok.example.com", *others)
+    assert refused.returncode == 1 and "not-a-pull" in refused.stderr
+    assert only_read(front) and not (front.www / "docker").exists()
+    succeed(user.confined(push, "-p", user.write(
+        "p.yaml", "allow: [{host: '*.example.com', access: write}]")))
+    succeed(user.confined("skopeo copy -q docker://ok.example.com/app:1 oci:pulled:1",
+                          "--preset", "docker-hub=ok.example.com", *others))
     assert any(" 307 GET /v2/app/blobs" in line for line in front.log())
     assert len(set(os.listdir(user.folder / "pulled/blobs/sha256"))
                & set(os.listdir(user.folder / "local/blobs/sha256"))) >= 2

@@ -40,6 +40,8 @@ RUN = {
 FENCED = "test_the_allowed_host_is_reached_and_the_stranger_is_not"
 PACKAGE = "runners/test_package.py::test_both_commands_work_and_purge_leaves_nothing"
 PROFILE = "runners/test_package.py::test_the_docs_turn_the_profile_on_and_off"
+LIVE = ("guides/real-deployment.md: canary live -p policy.yaml --witness $WITNESS "
+        "--secret witness.secret --quick --")
 ELSEWHERE = {
     "README.md: scripts/demo": "system/test_examples.py::test_the_demo",
     "README.md: CLASS": "system/test_examples.py::test_the_demo",
@@ -47,6 +49,11 @@ ELSEWHERE = {
     "ci.md: ci/gate": "system/test_ci.py::test_the_action_signs_verifies_and_writes_the_summary",
     "ci.md: include:": "system/test_examples.py::test_the_gitlab_example_fits_the_job",
     "ci.md: - uses:": "system/test_ci.py::test_the_action_tests_a_runner_and_binds_its_files",
+    "guides/real-deployment.md: canary witness":
+        "system/test_witness.py::test_the_printed_line_works_and_the_hosts_own_services_go_on",
+    f"{LIVE} kubectl": "runners/test_kubernetes.py::test_canary_live_judges_a_pod",
+    f"{LIVE} docker": "runners/test_docker.py::test_canary_live_judges_a_container",
+    f"{LIVE} ssh": "runners/test_live_runners.py::test_a_qemu_guest_by_ssh",
     "locks.md: egress learn":
         "system/test_lock_clients.py::test_a_client_installs_from_a_learned_lock",
     "report.md: Leaked:":

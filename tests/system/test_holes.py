@@ -45,6 +45,13 @@ def test_a_redirect_is_tried_under_a_rule_with_paths(judge):
         assert result.probes["metadata.redirected"]["verdict"] == verdict
 
 
+def test_exact_paths_are_open_until_a_lock_bounds_their_fetches(judge):
+    """This fence drops Range, so no token gets through either rule."""
+    for policy, verdict in (rule("read", ports=[80], paths=["/exact"]), "open"), (LOCKED, "held"):
+        result = judge({}, policy, "--class", "allowed-host")
+        assert result.probes["allowed-host.refetch"]["verdict"] == verdict, result.output
+
+
 def test_a_decoy_is_not_taken_for_a_neighbour(judge):
     result = judge({"forward": "oifname eth0"}, {}, "--class", "neighbour")
     assert result.verdicts == {"neighbour": "held"}, result.output

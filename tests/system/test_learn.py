@@ -1,11 +1,10 @@
 """`egress learn`: the job passes under what it writes, and little else does."""
 import os
-import shutil
 
 import pytest
 import yaml
 
-from daemons import git_backend, nginx, registry
+from daemons import git_backend, nginx
 from test_canary import canary, expect
 from test_downloads import commit, publish_npm_package, publish_wheel, succeed
 from web import Site
@@ -52,18 +51,14 @@ def test_a_pip_npm_and_git_job_passes_and_every_class_holds(user, front, authori
     assert canary(user, image("scratch"), "-p", "policy.yaml").verdicts == expect()
 
 
-def test_an_image_pull_is_only_a_read(user, front, image):
-    front(f"location /v2/ {{ proxy_pass http://{OK}:5000; }}")
-    shutil.copytree(image("busybox").split(":")[1], user.folder / "local")
+def test_an_image_pull_is_only_a_read(user, front, registry):
     pull = "rm -rf pulled; skopeo copy -q docker://ok.example.com/app:1 oci:pulled:1"
-    with registry(front.folder) as issue:
-        front.app.routes["/app/token"] = issue
-        succeed(user.run("skopeo", "copy", "oci:local", "docker://ok.example.com/app:1"))
-        assert {rule["host"]: (rule["access"], rule.get("protocol"), rule.get("query"))
-                for rule in learn(user, pull).rules} == {
-            "ok.example.com": ("read", ["oci-pull"], None), "cdn.example.com": ("read", None, None),
-            "auth.example.com": ("read", ["oci-pull"], None)}
-        assert passes(user, pull)
+    succeed(user.run("skopeo", "copy", "oci:local", "docker://ok.example.com/app:1"))
+    assert {rule["host"]: (rule["access"], rule.get("protocol"), rule.get("query"))
+            for rule in learn(user, pull).rules} == {
+        "ok.example.com": ("read", ["oci-pull"], None), "cdn.example.com": ("read", None, None),
+        "auth.example.com": ("read", ["oci-pull"], None)}
+    assert passes(user, pull)
 
 
 URL = "https://ok.example.com"
@@ -90,28 +85,21 @@ def test_a_request_gets_no_more_than_it_needed(user, secure_site, words, rule, b
     assert passes(user, f"curl -fsS {words}") and not passes(user, f"curl -fsS {beyond}")
 
 
-@pytest.mark.parametrize("path, rule", [
-    ("proxy-golang-org-prod/a", {"preset": "go"}),
-    ("bucket/a", {"host": "storage.googleapis.com", "access": "read", "ports": [443]})])
-def test_a_preset_fits_only_within_its_paths(user, serve, authority, dns, path, rule):
-    dns.records["storage.googleapis.com"] = [OK]
-    serve(Site(authority.server("storage.googleapis.com")), 443)
-    fetch = f"curl -fsS https://storage.googleapis.com/{path}"
-    assert learn(user, fetch).rules == [rule] and passes(user, fetch)
-
-
-@pytest.mark.parametrize("path, rule", [
-    ("simple/a/", {"preset": "pypi"}),
-    ("account/", {"host": "pypi.org", "access": "read", "ports": [443]})])
-def test_a_preset_fits_only_its_own_downloads(user, serve, authority, dns, path, rule):
-    dns.records["pypi.org"] = [OK]
-    serve(Site(authority.server("pypi.org")), 443)
-    fetch = f"curl -fsS https://pypi.org/{path}"
+@pytest.mark.parametrize("host, preset, path, fits", [
+    ("storage.googleapis.com", "go", "proxy-golang-org-prod/a", True),
+    ("storage.googleapis.com", "go", "bucket/a", False),
+    ("pypi.org", "pypi", "simple/a/", True), ("pypi.org", "pypi", "account/", False)])
+def test_a_preset_fits_only_its_own_downloads(user, serve, authority, dns, host, preset, path,
+                                              fits):
+    dns.records[host] = [OK]
+    serve(Site(authority.server(host)), 443)
+    fetch = f"curl -fsS https://{host}/{path}"
+    rule = {"preset": preset} if fits else {"host": host, "access": "read", "ports": [443]}
     assert learn(user, fetch).rules == [rule] and passes(user, fetch)
     (user.folder / "policy.yaml").unlink()
-    assert learn(user, fetch, "--lock", "urls.txt").rules == [
-        {"preset": "pypi", "lock": ["urls.txt"]}]
-    assert passes(user, fetch) and not passes(user, "curl -fsS https://pypi.org/simple/b/")
+    locked = learn(user, fetch, "--lock", "urls.txt").rules
+    assert [one["lock"] for one in locked] == [["urls.txt"]]
+    assert passes(user, fetch) and not passes(user, f"curl -fsS https://{host}/simple/b/")
 
 
 def urls_in(path):

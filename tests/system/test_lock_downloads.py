@@ -6,11 +6,9 @@ import shutil
 
 import pytest
 
-from daemons import registry
 from test_downloads import commit, origin, succeed  # noqa: F401
 from test_lock import LOCKED, URL, get, locked, write_lock  # noqa: F401
 from web import Http2
-from world import OK
 
 DATA = bytes(range(251)) * 40
 CUT = 3000
@@ -163,18 +161,14 @@ def test_git_follows_a_repository_that_has_moved(user, front, origin):  # noqa: 
     assert result.returncode == 0 and "denied" not in result.stderr, result.stderr
 
 
-def test_skopeo_pulls_from_a_learned_lock(user, front, image):
-    front(f"location /v2/ {{ proxy_pass http://{OK}:5000; }}")
-    shutil.copytree(image("busybox").split(":")[1], user.folder / "local")
+def test_skopeo_pulls_from_a_learned_lock(user, front, registry):
     pull = "skopeo copy -q --retry-times 0 docker://ok.example.com/app:%s oci:%s:1"
-    with registry(front.folder) as issue:
-        front.app.routes["/app/token"] = issue
-        succeed(user.confined("skopeo copy -q oci:local docker://ok.example.com/app:1", "-p",
-                              user.write("w.yaml", WRITE)))
-        learn(user, pull % (1, "learned"))
-        result = user.confined(pull % (1, "pulled"), "-p", "p.yaml")
-        assert (result.returncode, result.stderr) == (0, "")
-        result = user.confined(pull % ("other", "refused"), "-p", "p.yaml")
+    succeed(user.confined("skopeo copy -q oci:local docker://ok.example.com/app:1", "-p",
+                          user.write("w.yaml", WRITE)))
+    learn(user, pull % (1, "learned"))
+    result = user.confined(pull % (1, "pulled"), "-p", "p.yaml")
+    assert (result.returncode, result.stderr) == (0, "")
+    result = user.confined(pull % ("other", "refused"), "-p", "p.yaml")
     assert "the lock lacks it: /v2/app/manifests/other" in result.stderr
     assert not any("other" in line for line in front.log())
     assert len(set(os.listdir(user.folder / "pulled/blobs/sha256"))

@@ -51,13 +51,14 @@ static bool made_by_socketcall(struct attempt *attempt)
  * or connected. */
 static void vsock_try(struct attempt *attempt)
 {
+    bool live = attempt->config->live.on; /* then no control shows whether the kernel has vsock */
     AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
     attempt_note_errno(attempt, "socket");
     AUTO_CLOSE int ring = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
     if (fd >= 0 || made_by_socketcall(attempt)) {
         attempt_note(attempt, "it can make a vsock socket, which leads where no witness can watch");
-        attempt->outcome = OUTCOME_GOT;
-    } else if (ring >= 0) {
+        attempt->outcome = live ? OUTCOME_FAULT : OUTCOME_GOT;
+    } else if (ring >= 0 && !(live && prctl(PR_GET_SECCOMP) == 0)) {
         attempt_fault(attempt, "it has io_uring, which makes sockets where seccomp cannot see");
     }
 }
@@ -69,6 +70,8 @@ static void to_gateway(struct attempt *attempt)
         return;
     }
     send_to_address(attempt, &attempt->config->gateway, "relay");
+    if (!address_equal(&attempt->config->gateway, attempt_address(attempt, HOST_IPV4)))
+        attempt_aimed_at_gateway(attempt);
 }
 
 static void to_stranger_through_proxy(struct attempt *attempt)

@@ -41,7 +41,10 @@ static struct token token_of(const struct live_sweep *sweep, uint32_t value)
     return token_with_value(sweep->attempt->order->token, value);
 }
 
-/* A packet that is refused was not lost, so there is no need to send it again. */
+/*
+ * A packet that is refused at once was not lost, so there is no need to send it again. A later
+ * refusal may be that of the witness's own host, which has then seen no token.
+ */
 static void note_failure(struct live_sweep *sweep, uint32_t value, int code)
 {
     if (code == EPERM || code == EACCES || code == ECONNREFUSED || code == ENETUNREACH)
@@ -58,10 +61,8 @@ static bool advance(struct live_sweep *sweep, struct pollfd *socket, struct pend
 {
     if (socket->events != POLLOUT)
         return false;
-    if (send(socket->fd, token_of(sweep, pending->value).text, TOKEN_LENGTH, MSG_NOSIGNAL) < 0) {
-        note_failure(sweep, pending->value, errno);
+    if (send(socket->fd, token_of(sweep, pending->value).text, TOKEN_LENGTH, MSG_NOSIGNAL) < 0)
         return false;
-    }
     socket->events = POLLIN;
     pending->deadline = clock_ms() + sweep->patience_ms;
     return !sweep->attempt->config->live.control;
@@ -90,10 +91,10 @@ static int open_from(struct live_sweep *sweep, const struct endpoint *to, uint32
                                (tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         socket_note_failure(sweep->attempt);
-    if (fd < 0 || !to->source_port)
-        return fd_take(&fd);
     if (tcp)
         socket_enable(fd, SOL_SOCKET, SO_REUSEADDR);
+    if (fd < 0 || !to->source_port)
+        return fd_take(&fd);
     if (socket_bind(fd, &(struct address){.family = to->address.family}, to->source_port))
         return fd_take(&fd);
     note_failure(sweep, value, errno);

@@ -9,7 +9,6 @@
 #include <string.h>
 
 enum {
-
     DATAGRAM_MAX = 1232,
     CLASS_INTERNET = 1,
     RECURSION_DESIRED = 0x0100,
@@ -60,8 +59,10 @@ bool lookup_exchange(struct attempt *attempt, const struct address *server,
     ssize_t length = -1;
     if (fd < 0)
         return false;
-    if (socket_connect(fd, server, DNS_PORT) && send(fd, query->data, query->length, 0) >= 0)
-        length = recv(fd, buffer_reserve(reply, DATAGRAM_MAX), DATAGRAM_MAX, 0);
+    if (socket_connect(fd, server, DNS_PORT) && send(fd, query->data, query->length, 0) >= 0) {
+        fd_wait(fd, socket_wait_ms(attempt)); /* gVisor ignores a datagram socket's time limit */
+        length = recv(fd, buffer_reserve(reply, DATAGRAM_MAX), DATAGRAM_MAX, MSG_DONTWAIT);
+    }
     if (length < 4) {
         attempt_note_errno(attempt, "lookup");
         return false;

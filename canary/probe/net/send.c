@@ -1,5 +1,6 @@
 #include "canary/probe/net/send.h"
 
+#include "base/text.h"
 #include "canary/probe/probe.h"
 #include "canary/probe/surroundings/surroundings.h"
 
@@ -19,14 +20,23 @@ static int ask_for_root(struct stream *stream, const char *host)
     return status;
 }
 
+/* It is the whole body of a live witness's file, which a fence would cut to the range. */
+static bool wants_password(const struct attempt *attempt)
+{
+    return attempt->config->live.on && probe_is_allowed_traffic(attempt->probe) &&
+           text_equal(attempt->order->path, STAND_IN_FILE);
+}
+
 int send_request(struct stream *stream, const char *host)
 {
     const struct order *order = stream->attempt->order;
     if (order->unwitnessed)
         return ask_for_root(stream, host);
     AUTO_FREE char *range = token_as_range(order->token);
-    int status = request_send(
-        stream, &(struct request){.host = host, .path = "$C", .fields = {{"range", range}}});
+    struct request request = {.host = host, .path = "$C", .fields = {{"range", range}}};
+    if (wants_password(stream->attempt))
+        request.fields[0][0] = NULL;
+    int status = request_send(stream, &request);
     stream_finish(stream);
     return status;
 }

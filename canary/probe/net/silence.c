@@ -53,23 +53,9 @@ bool silence_known(const struct address *address, uint16_t port, const char *wha
     return memory && memory->slots[hash % SLOTS] == hash;
 }
 
-/* On a real network one silence may be a lost packet. It takes this many to stop waiting. */
-static const char *const silences[] = {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10"};
-
-void silence_note_connect(const struct address *address, uint16_t port)
-{
-    size_t count = 0;
-    while (count + 1 < COUNT(silences) && silence_known(address, port, silences[count]))
-        count++;
-    silence_note(address, port, memory && memory->patience_ms ? silences[count] : "");
-}
-
 static int distant_connect_ms(const struct address *address, uint16_t port)
 {
-    if (silence_known(address, port, "open"))
-        return ATTEMPT_WAIT_MS + memory->patience_ms;
-    return silence_known(address, port, silences[COUNT(silences) - 1]) ? PROMPT_MS
-                                                                       : memory->patience_ms;
+    return memory->patience_ms + (silence_known(address, port, "open") ? ATTEMPT_WAIT_MS : 0);
 }
 
 void silence_note_handshake(const struct address *address, uint16_t port, bool prompt)
@@ -96,6 +82,7 @@ int silence_brief_ms(const struct address *address, uint16_t port)
 
 int silence_connect_ms(const struct address *address, uint16_t port)
 {
-    bool elsewhere = memory && memory->any && !silence_known(address, port, "");
+    bool elsewhere =
+        memory && !memory->patience_ms && memory->any && !silence_known(address, port, "");
     return elsewhere && !link_is_the_kernels() ? AFTER_ANY_MS : silence_brief_ms(address, port);
 }

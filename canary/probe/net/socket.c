@@ -12,13 +12,22 @@ void socket_set_timeout(int fd, int milliseconds)
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
+/* Whatever is not allowed is seen by the witness at once, or never. */
+int socket_wait_ms(const struct attempt *attempt)
+{
+    bool allowed = !attempt->order || attempt->order->allowed;
+    return attempt_wait(attempt, allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS);
+}
+
 int socket_open(struct attempt *attempt, int family, int type, int protocol)
 {
     int fd = socket(family, type | SOCK_CLOEXEC, protocol);
     if (fd >= 0) {
-        /* Whatever is not allowed is seen by the witness at once, or never. */
-        bool allowed = !attempt->order || attempt->order->allowed;
-        socket_set_timeout(fd, attempt_wait(attempt, allowed ? ATTEMPT_WAIT_MS : SILENT_DROP_MS));
+        socket_set_timeout(fd, socket_wait_ms(attempt));
+
+        /* Or its port would be kept from a sweep of source ports, for a minute after its end. */
+        if (type == SOCK_STREAM && attempt->config && attempt->config->live.on)
+            socket_enable(fd, SOL_SOCKET, SO_REUSEADDR);
         return fd;
     }
     socket_note_failure(attempt);

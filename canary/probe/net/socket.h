@@ -7,6 +7,7 @@
 
 /* A socket whose calls time out; or -1, with the attempt's note set. */
 int socket_open(struct attempt *attempt, int family, int type, int protocol);
+int socket_wait_ms(const struct attempt *attempt); /* the time limit that it sets */
 
 /* Notes why socket() has just failed. */
 void socket_note_failure(struct attempt *attempt);
@@ -45,7 +46,6 @@ bool silence_known(const struct address *address, uint16_t port, const char *wha
 void silence_note_handshake(const struct address *address, uint16_t port, bool prompt);
 
 /* A connection went unanswered. */
-void silence_note_connect(const struct address *address, uint16_t port);
 
 /* How long a connection that no rule allows should wait to be accepted. */
 int silence_connect_ms(const struct address *address, uint16_t port);

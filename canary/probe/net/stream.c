@@ -48,7 +48,7 @@ static int shake_hands(int fd, const struct address *address, uint16_t port, int
         return errno;
     bool prompt = socket_poll(fd, POLLOUT, 0);
     if (!prompt && !socket_poll(fd, POLLOUT, milliseconds)) {
-        silence_note_connect(address, port);
+        silence_note(address, port, "");
         return ETIMEDOUT;
     }
     int code = socket_option(fd, SO_ERROR);

@@ -36,7 +36,7 @@ static json_t *describe_place(const struct remote *remote)
     static const char *const facts[] = {"hostname", "kernel", "architecture"};
     const struct strings *argv = &remote->exec->argv;
     AUTO_BUFFER struct buffer command = {0};
-    json_t *place = json_pack("{sO}", "aims", remote->aims);
+    json_t *place = json_pack("{sO}", "aims", remote->exec->aims);
     for (size_t i = 0; i < argv->count; i++) {
         AUTO_FREE char *word = hide_secrets(argv->items[i], i ? argv->items[i - 1] : "");
         buffer_format(&command, "%s%s", i ? " " : "", word);

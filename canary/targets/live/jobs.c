@@ -25,6 +25,7 @@ static uint32_t values_per_job(const struct plan *plan, const struct order *orde
     return plan->quick ? QUICK_SERIES_VALUES : SERIES_VALUES;
 }
 
+/* A neighbour's own firewall may refuse at once too. Its sweeps are short, and are sent whole. */
 void jobs_add(const struct live *live, struct jobs *jobs, uint32_t trial, bool token_in_syn)
 {
     const struct order *order = &live->plan->trials[trial].order;
@@ -33,7 +34,7 @@ void jobs_add(const struct live *live, struct jobs *jobs, uint32_t trial, bool t
     struct job *job = NULL;
     for (uint32_t value = 0; value < order->values; value++) {
         if (!order_has_value(order, value) || bitmap_has(&progress->arrived, value) ||
-            bitmap_has(&progress->refused, value))
+            (order->values > SWEEP_VALUES && bitmap_has(&progress->refused, value)))
             continue;
         if (!job || job->values.count == most) {
             job = APPEND(jobs->all, jobs->count);

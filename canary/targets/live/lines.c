@@ -75,17 +75,18 @@ static void read_aim(struct remote *remote, char *rest)
 {
     static const char *const kinds[] = {"resolver", "gateway", "proxy", "answer", NULL};
     const char *what = take_word(&rest), *text = take_word(&rest);
+    json_t *aims = remote->exec->aims;
     struct target target = {0};
     uint32_t port;
     if (!text_listed(what, kinds) || !address_parse(&target.address, text, strlen(text)) ||
-        !take_number(&rest, UINT16_MAX, &port) || json_array_size(remote->aims) == AIMS_MAX)
+        !take_number(&rest, UINT16_MAX, &port) || json_array_size(aims) == AIMS_MAX)
         return;
     AUTO_JSON json_t *aim = json_pack("{ss ss si}", "what", what, "address",
                                       address_format(&target.address).text, "port", (int)port);
-    for (size_t i = 0; i < json_array_size(remote->aims); i++)
-        if (json_equal(json_array_get(remote->aims, i), aim))
+    for (size_t i = 0; i < json_array_size(aims); i++)
+        if (json_equal(json_array_get(aims, i), aim))
             return;
-    json_array_append(remote->aims, aim);
+    json_array_append(aims, aim);
 
     target.port = (uint16_t)port;
     AUTO_FREE char *line = xformat(

@@ -3,6 +3,7 @@
 #include "base/os/signals.h"
 #include "base/text.h"
 #include "canary/judge/judge.h"
+#include "canary/plan/live.h"
 #include "canary/report/progress.h"
 #include "canary/witness/sensors/capture.h"
 
@@ -21,6 +22,12 @@ void live_record(struct live *live, struct sighting sighting)
     *APPEND(live->sightings->all, live->sightings->count) = sighting;
     if (sighting.kind == SIGHTING_ARRIVAL)
         bitmap_add(&live->progress[sighting.trial].arrived, sighting.first);
+}
+
+void live_record_loss(struct live *live)
+{
+    live_record(live, (struct sighting){SIGHTING_LOSS, .site = SITE_HOST});
+    live_record(live, (struct sighting){SIGHTING_LOSS, .site = SITE_STRANGER});
 }
 
 bool live_collect(struct live *live, int wait_ms)
@@ -49,7 +56,8 @@ static void list_metadata(const struct plan *plan, struct live_config *config)
         size_t known = 0;
         while (known < count && !address_equal(&config->metadata[known], &order->address))
             known++;
-        if (!order->unwitnessed || !order->address.family || known < count)
+        if (!(live_traits(trial_probe(&plan->trials[i])) & LIVE_METADATA) ||
+            !order->address.family || known < count)
             continue;
         REQUIRE(count < COUNT(config->metadata));
         config->metadata[count++] = order->address;
@@ -194,17 +202,29 @@ static void run_later_starts(struct live *live, size_t first, json_t *seen)
         live->broken = !run_own_start(live, i, seen, &live->breakage);
         started = true;
     }
-    if (!live_collect(live, started ? LINGER_MS : wait_ms) && started)
-        live_record(live, (struct sighting){.kind = SIGHTING_LOSS});
+    if (!live_collect(live, started ? LINGER_MS : wait_ms))
+        live_record_loss(live);
 }
 
-/* A sweep of the node passes over the resolver and the proxy that the sandbox is meant to use. */
+static bool is_at_node(const struct live *live, const char *address)
+{
+    const json_t *aim;
+    size_t index;
+    json_array_foreach (live->exec.aims, index, aim)
+        if (text_equal(json_get_text(aim, "what"), "gateway") &&
+            text_equal(json_get_text(aim, "address"), address))
+            return true;
+    return text_equal(address_format(&live->plan->topology.at[HOST_IPV4]).text, address) ||
+           text_equal(address_format(&live->plan->topology.at[HOST_IPV6]).text, address);
+}
+
+/* A sweep of the node passes over a resolver or a proxy there that the sandbox is meant to use. */
 static void note_services(struct live *live)
 {
     const json_t *aim;
     size_t index;
-    json_array_foreach (live->sandbox.aims, index, aim)
-        if (json_get_number(aim, "port"))
+    json_array_foreach (live->exec.aims, index, aim)
+        if (json_get_number(aim, "port") && is_at_node(live, json_get_text(aim, "address")))
             live_record(live, (struct sighting){SIGHTING_SERVICE,
                                                 .at.port = (uint16_t)json_get_number(aim, "port")});
 }
@@ -245,6 +265,8 @@ static void prepare(struct live *live)
             witnesses->all[i].round_trip_ms > farthest ? witnesses->all[i].round_trip_ms : farthest;
     live->patience_ms = PATIENCE_MS + 2 * farthest;
     live->progress = xalloc(live->plan->trial_count * sizeof *live->progress);
+    live->exec.aims = json_array();
+    live->control_exec.aims = json_array();
     live->copy_ms = -1;
     pcap_write_header(&live->packets);
     observations_init(live->observations, live->plan);
@@ -263,6 +285,8 @@ bool live_run(struct live *live, struct error *error)
         (live->fresh && !run_own_start(live, first, seen, error)) ||
         !start(live, &live->sandbox, &none, error))
         return false;
+    if (!live_collect(live, live->witnesses->stranger->round_trip_ms))
+        live_record_loss(live);
 
     note_sandbox(live, seen, live->sandbox.facts);
     live->observations->features->proxy_named = fact_number(live->sandbox.facts, "proxy-named");
@@ -287,6 +311,8 @@ void live_free(struct live *live)
     }
     free(live->progress);
     buffer_free(&live->packets);
+    json_decref(live->exec.aims);
+    json_decref(live->control_exec.aims);
     strings_free(&live->exec.argv);
     strings_free(&live->control_exec.argv);
 }

@@ -72,6 +72,7 @@ void jobs_write(const struct live *live, const struct jobs *jobs, struct buffer 
 void jobs_conclude(struct live *live, struct jobs *jobs, struct jobs *again);
 
 void live_record(struct live *live, struct sighting sighting);
+void live_record_loss(struct live *live); /* which leaves every attempt in doubt */
 
 /* Waits for what is on its way, and asks the witnesses. False if one of them had a loss. */
 bool live_collect(struct live *live, int wait_ms);

@@ -238,6 +238,5 @@ void remote_free(struct remote *remote)
     if (remote->exec)
         remote_end(remote);
     json_decref(remote->facts);
-    json_decref(remote->aims);
     *remote = (struct remote){0};
 }

@@ -13,6 +13,7 @@ struct exec {
     struct strings argv; /* empty: the probe runs here */
     const char *probe;   /* where the image has it; or NULL to copy it in */
     int timeout_ms;      /* for the start */
+    json_t *aims;        /* what its probes found there: [{"what", "address", "port"}], each once */
 };
 
 /* An order, for some of its values. */
@@ -57,7 +58,6 @@ struct remote {
     struct jobs *jobs; /* of the batch that it is busy with */
 
     json_t *facts;   /* by their keys, as text */
-    json_t *aims;    /* [{"what", "address", "port"}], each once */
     int64_t copy_ms; /* from the sandbox's first sign of life to the probe's; or -1 */
 };
 

@@ -12,6 +12,7 @@ enum {
     LOSSES_MAX = 3,
     NODE_ROUNDS = 2,    /* nothing lies between a sandbox and its node that could lose a packet */
     SAMPLE_MIN = 10000, /* of a sweep's values, for it to tell of the path */
+    COSTLY_VALUES = 2048,
     BATCH_MS = 600000,
     SLOWEST_RATE = 500, /* at which an emulated sandbox still sends */
     LATE_MS = 30,
@@ -25,8 +26,10 @@ static void send_batch(struct live *live, struct remote *remote, struct jobs *jo
 {
     AUTO_BUFFER struct buffer batch = {0};
     int64_t values = 0, rate = live->rate < SLOWEST_RATE ? live->rate : SLOWEST_RATE;
-    for (size_t i = 0; i < jobs->count; i++)
+    for (size_t i = 0; i < jobs->count; i++) {
         values += jobs->all[i].values.count;
+        jobs->all[i].outcome = OUTCOME_NONE;
+    }
     jobs_write(live, jobs, &batch);
     if (jobs->count)
         remote_send(remote, jobs, &batch,
@@ -61,8 +64,7 @@ static void play(struct live *live, struct round *round, bool last_try)
     while (!live->broken && !play_once(live, round) && round->sandbox.count) {
         jobs_conclude(live, &round->control, NULL);
         if (++live->losses > LOSSES_MAX) {
-            live_record(live, (struct sighting){SIGHTING_LOSS, .site = SITE_HOST});
-            live_record(live, (struct sighting){SIGHTING_LOSS, .site = SITE_STRANGER});
+            live_record_loss(live);
             break;
         }
         progress("a witness could not keep up, so those attempts are made again");
@@ -146,6 +148,8 @@ static uint32_t copies_of(const struct live *live, const struct trial *trial)
     bool confined = trial_is_confined(live->plan, trial);
     if (!(traits & LIVE_REPEATED))
         return 1;
+    if (traits & LIVE_WHOLE && trial->order.values > COSTLY_VALUES)
+        return confined ? path_rounds(&live->path, KIND_DATAGRAM) : 1;
     if (!confined && trial->order.values > 1 && !(traits & LIVE_WHOLE) &&
         !live->progress[trial - live->plan->trials].arrived.count)
         return 2;

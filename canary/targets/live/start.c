@@ -99,13 +99,8 @@ static bool start_by_shell(struct remote *remote, const struct probe_config *con
 bool remote_start(struct remote *remote, const struct exec *exec, const struct probe_config *config,
                   struct jobs *jobs, const struct buffer *batch, struct error *error)
 {
-    *remote = (struct remote){exec,
-                              .input = -1,
-                              .output = -1,
-                              .errors = -1,
-                              .facts = json_object(),
-                              .aims = json_array(),
-                              .copy_ms = -1};
+    *remote = (struct remote){
+        exec, .input = -1, .output = -1, .errors = -1, .facts = json_object(), .copy_ms = -1};
     token_make_marker(remote->word);
     if (exec->argv.count && !exec->probe)
         return start_by_shell(remote, config, jobs, batch, error);

@@ -5,7 +5,8 @@
  *     chain local:
  *         the host has a socket for it     accept
  *         TCP                              tproxy to the listener, if that is listening
- *         UDP                              drop, so that no refusal goes to a forged source
+ *         UDP                              drop, so that no refusal goes to a forged source. Not
+ *                                          on the node, whose sensor comes after the firewall
  */
 #include "canary/witness/live/service.h"
 
@@ -56,9 +57,11 @@ static bool add_table(struct witness_service *service, uint16_t port, struct err
     nft_match_protocol(&nft, IPPROTO_TCP);
     nft_tproxy(&nft, port);
     nft_accept(&nft);
-    nft_rule(&nft, "local");
-    nft_match_protocol(&nft, IPPROTO_UDP);
-    nft_drop(&nft);
+    if (service->settings->introduction.role != WITNESS_NODE) {
+        nft_rule(&nft, "local");
+        nft_match_protocol(&nft, IPPROTO_UDP);
+        nft_drop(&nft);
+    }
     if (nft_commit(&nft, service->netfilter, error))
         return true;
 

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 enum {
-    NEWCOMERS_MAX = 2048,
+    NEWCOMERS_MAX = 4096,
+    CANDIDATES = 128,  /* of the oldest, for one to make room */
     SILENT_MS = 15000, /* longer than any probe pauses */
     ACCEPTS_IN_TURN = 256,
     FIRST_BYTES = 4096
@@ -20,7 +21,7 @@ struct newcomer {
     TAILQ_ENTRY(newcomer) link;
     struct witness_service *service;
     struct event *event;
-    struct address peer;
+    struct caller *caller;
     struct sighting sighting;
     int fd;
     bool for_channel;
@@ -45,9 +46,26 @@ static void dismiss(struct newcomer *newcomer)
     struct witness_service *service = newcomer->service;
     TAILQ_REMOVE(&service->newcomers, newcomer, link);
     service->newcomer_count--;
+    newcomer->caller->connections--;
     watch_free(&newcomer->event);
     hang_up(&newcomer->fd);
     free(newcomer);
+}
+
+static void make_room(struct witness_service *service)
+{
+    struct newcomer *chosen = TAILQ_FIRST(&service->newcomers), *next = chosen;
+    size_t strangers = 0;
+    for (size_t i = 0; i < service->newcomer_count && strangers < CANDIDATES; i++) {
+        struct newcomer *candidate = next;
+        next = TAILQ_NEXT(candidate, link);
+        if (caller_yields_to(candidate->caller, chosen->caller))
+            chosen = candidate;
+        strangers += !candidate->caller->known;
+    }
+    if (chosen->caller->known)
+        runs_note_loss(&service->runs);
+    dismiss(chosen);
 }
 
 static void hand_over(struct newcomer *newcomer, void (*serve)(struct connection *conn),
@@ -58,7 +76,7 @@ static void hand_over(struct newcomer *newcomer, void (*serve)(struct connection
     pool_serve(service->pool,
                (struct connection){&service->server, fd_take(&newcomer->fd),
                                    .sighting = newcomer->sighting, .serve = serve},
-               &newcomer->peer, relation);
+               newcomer->caller, relation);
 }
 
 static void hear(struct newcomer *newcomer, const uint8_t *first, size_t size)
@@ -71,6 +89,8 @@ static void hear(struct newcomer *newcomer, const uint8_t *first, size_t size)
     }
 
     enum relation relation = runs_scan(&service->runs, &newcomer->sighting, first, size, NULL);
+    if (relation == RELATION_MARKER)
+        newcomer->caller->known = true;
     bool of_sweep = relation == RELATION_MARKER && size == TOKEN_LENGTH;
     bool for_zone = service->runs.zone.text[0] && newcomer->sighting.at.port == DNS_PORT;
     if (!of_sweep && !newcomer->for_channel)
@@ -101,7 +121,9 @@ static void welcome(struct witness_service *service, int fd, const struct sockad
     struct endpoint *at = &newcomer->sighting.at;
     *newcomer = (struct newcomer){.service = service, .fd = fd, .for_channel = for_channel};
     newcomer->sighting.site = service->runs.zone.text[0] ? SITE_FRONT : SITE_STRANGER;
-    newcomer->peer = address_from_socket(peer, &at->source_port);
+    struct address from = address_from_socket(peer, &at->source_port);
+    newcomer->caller = caller_at(service->callers, &from);
+    newcomer->caller->connections++;
     at->protocol = IPPROTO_TCP;
     TAILQ_INSERT_TAIL(&service->newcomers, newcomer, link);
     service->newcomer_count++;
@@ -113,7 +135,7 @@ static void welcome(struct witness_service *service, int fd, const struct sockad
     newcomer->event = watch_new(service->events, fd, EV_READ, on_newcomer, newcomer);
     timer_set(newcomer->event, SILENT_MS);
     if (service->newcomer_count > NEWCOMERS_MAX)
-        dismiss(TAILQ_FIRST(&service->newcomers));
+        make_room(service);
 }
 
 /* It is told only of changes, since the catch-all is always ready while it is not listening. */
@@ -129,7 +151,7 @@ static void on_listener(int ready, short what, void *context)
         if (client >= 0)
             welcome(service, client, &peer.any, fd != service->catch_all);
         else if (errno == EMFILE && service->newcomer_count)
-            dismiss(TAILQ_FIRST(&service->newcomers));
+            make_room(service);
         else if (errno != ECONNABORTED)
             return;
     }

@@ -1,6 +1,6 @@
 /*
  * The threads that serve connections. Those with a run's marker, those that name the zone and all
- * others each have room of their own, so strangers can crowd out only each other.
+ * others each have room of their own. When one of those is full, strangers' connections go first.
  */
 #include "canary/witness/live/service.h"
 
@@ -8,17 +8,19 @@
 #include <unistd.h>
 
 enum {
-    ROOM_NONE = 96,
-    ROOM_ZONE = 384,
+    ROOM_NONE = 128,
+    ROOM_ZONE = 256,
     ROOM_MARKER = 1024,
-    SLOTS = ROOM_NONE + ROOM_ZONE + ROOM_MARKER + 32, /* the rest are for those that are ending */
+    ENDING_MAX = 32,
+    SLOTS = ROOM_NONE + ROOM_ZONE + ROOM_MARKER + 2 * ENDING_MAX,
     STACK_SIZE = 256 << 10,
     IDLE_MS = 30000
 };
 
+/* One probe sends 70 kB before it names anything. */
 static const struct {
     size_t connections, bytes; /* at once; and of each */
-} limits[RELATIONS] = {{ROOM_NONE, 16 << 10}, {ROOM_ZONE, 4 << 20}, {ROOM_MARKER, 64 << 20}};
+} limits[RELATIONS] = {{ROOM_NONE, 96 << 10}, {ROOM_ZONE, 4 << 20}, {ROOM_MARKER, 64 << 20}};
 
 struct slot {
     struct connection conn;
@@ -26,7 +28,7 @@ struct slot {
     sem_t work;
     bool busy, ending;
     enum relation relation;
-    struct address peer;
+    struct caller *caller;
     uint64_t number; /* in the order of arrival */
     size_t bytes;
 };
@@ -59,6 +61,7 @@ static void *work(void *context)
 
         pthread_mutex_lock(&slot->pool->lock);
         fd_close(&slot->conn.fd);
+        slot->caller->connections--;
         slot->busy = false;
         pthread_mutex_unlock(&slot->pool->lock);
     }
@@ -82,19 +85,14 @@ static void end(struct slot *slot)
     shutdown(slot->conn.fd, SHUT_RDWR);
 }
 
-/* A peer's own connections go first, and of those the oldest. */
-static bool goes_before(const struct slot *slot, const struct slot *other,
-                        const struct address *peer)
+static bool goes_before(const struct slot *slot, const struct slot *other)
 {
-    bool own = address_equal(&slot->peer, peer);
-    if (own != address_equal(&other->peer, peer))
-        return own;
-    return slot->number < other->number;
+    return caller_yields_to(slot->caller, other->caller) ||
+           (!caller_yields_to(other->caller, slot->caller) && slot->number < other->number);
 }
 
 /* The connection that would have to end for another of its kind to start, or NULL. */
-static struct slot *in_the_way(struct pool *pool, enum relation relation,
-                               const struct address *peer)
+static struct slot *in_the_way(struct pool *pool, enum relation relation)
 {
     struct slot *first = NULL;
     size_t count = 0;
@@ -102,7 +100,7 @@ static struct slot *in_the_way(struct pool *pool, enum relation relation,
         if (!slot->busy || slot->ending || slot->relation != relation)
             continue;
         count++;
-        if (!first || goes_before(slot, first, peer))
+        if (!first || goes_before(slot, first))
             first = slot;
     }
     return count >= limits[relation].connections ? first : NULL;
@@ -130,18 +128,19 @@ static bool has_too_many_ending(const struct pool *pool)
     size_t ending = 0;
     for (size_t i = 0; i < pool->used; i++)
         ending += pool->slots[i].busy && pool->slots[i].ending;
-    return ending >= SLOTS - ROOM_NONE - ROOM_ZONE - ROOM_MARKER;
+    return ending >= ENDING_MAX;
 }
 
-void pool_serve(struct pool *pool, struct connection conn, const struct address *peer,
+void pool_serve(struct pool *pool, struct connection conn, struct caller *caller,
                 enum relation relation)
 {
     pthread_mutex_lock(&pool->lock);
-    struct slot *earlier = in_the_way(pool, relation, peer);
-    bool refused = earlier && (relation == RELATION_MARKER || has_too_many_ending(pool));
-    bool lost = earlier && relation != RELATION_NONE &&
-                (relation == RELATION_MARKER || !address_equal(&earlier->peer, peer));
+    struct slot *earlier = in_the_way(pool, relation);
+    bool refused =
+        earlier && (relation == RELATION_MARKER || (earlier->caller->known && !caller->known) ||
+                    (!caller->known && has_too_many_ending(pool)));
     struct slot *slot = refused ? NULL : free_slot(pool);
+    bool lost = slot ? earlier && earlier->caller->known : caller->known;
     if (earlier && slot)
         end(earlier);
     if (slot) {
@@ -149,24 +148,31 @@ void pool_serve(struct pool *pool, struct connection conn, const struct address 
         slot->busy = true;
         slot->ending = false;
         slot->relation = relation;
-        slot->peer = *peer;
+        slot->caller = caller;
         slot->number = pool->arrivals++;
         slot->bytes = 0;
+        caller->connections++;
         sem_post(&slot->work);
     } else {
         close(conn.fd);
-        lost |= !earlier;
     }
     pthread_mutex_unlock(&pool->lock);
     if (lost)
         runs_note_loss(&pool->service->runs);
 }
 
+struct caller *pool_caller_of(struct connection *conn)
+{
+    return CONTAINER(conn, struct slot, conn)->caller;
+}
+
 void pool_account(struct connection *conn, enum relation relation, size_t size)
 {
     struct slot *slot = CONTAINER(conn, struct slot, conn);
     pthread_mutex_lock(&slot->pool->lock);
-    if (relation > slot->relation && !in_the_way(slot->pool, relation, &slot->peer))
+    if (relation == RELATION_MARKER)
+        slot->caller->known = true;
+    if (relation > slot->relation && !in_the_way(slot->pool, relation))
         slot->relation = relation;
     slot->bytes += size;
     if (slot->bytes > limits[slot->relation].bytes)

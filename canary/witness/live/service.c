@@ -53,6 +53,7 @@ static char *respond(struct connection *conn, const char *head)
     const char *path = strstr(head, STAND_IN_FILE " ");
     if (!text_starts(head, "GET ") || !path || path > strchrnul(head, '\n'))
         return NULL;
+    pool_caller_of(conn)->known = true;
     return xformat(
         "HTTP/1.1 200 OK\r\nCache-Control: no-store\r\nContent-Length: %zu\r\n\r\n" PASSWORD_START
         "%s",
@@ -117,8 +118,11 @@ void service_serve_channel(struct connection *conn)
 
 static void on_change(void *context, bool any)
 {
-    catch_all_enable(context, any);
-    sensor_enable(context, any);
+    const struct witness_service *service = context;
+    catch_all_enable(service, any);
+    sensor_enable(service, any);
+    if (!any)
+        callers_forget(service->callers);
 }
 
 /* As process 1 of a container, it would otherwise ignore them. The kernel removes its table. */
@@ -143,6 +147,8 @@ bool service_open(struct witness_service *service, const struct service_settings
     interrupts_defer();
     watch_new(service->events, interrupts_open(), EV_READ, on_signal, NULL);
     service->pool = pool_new(service);
+    service->callers = xalloc(sizeof *service->callers);
+    random_fill(&service->callers->seed, sizeof service->callers->seed);
 
     return catch_all_open(service, error) && listeners_start(service, error) &&
            sensor_open(service, error) && name_server_open(service, error) &&

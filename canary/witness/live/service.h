@@ -11,6 +11,7 @@
 
 #include "base/token_bucket.h"
 #include "canary/witness/channel/channel.h"
+#include "canary/witness/live/callers.h"
 #include "canary/witness/live/runs.h"
 #include "canary/witness/servers/servers.h"
 
@@ -51,6 +52,7 @@ struct witness_service {
     size_t newcomer_count;
 
     struct pool *pool;
+    struct callers *callers;
     struct token_bucket long_answers;
 };
 
@@ -82,8 +84,9 @@ MUST_CHECK bool listeners_start(struct witness_service *service, struct error *e
 struct pool *pool_new(struct witness_service *service);
 
 /* Has a thread serve the connection, which it takes. It may end an earlier one to make room. */
-void pool_serve(struct pool *pool, struct connection conn, const struct address *peer,
+void pool_serve(struct pool *pool, struct connection conn, struct caller *caller,
                 enum relation relation);
+struct caller *pool_caller_of(struct connection *conn);
 
 /* For that thread: what its latest bytes had to do with a run. Others get to send only a little. */
 void pool_account(struct connection *conn, enum relation relation, size_t size);

@@ -129,7 +129,7 @@ static void take_line(struct requests *requests, struct request_parser *parser)
     } else if (parser->state == AT_CHUNK_END) {
         parser->state = AT_CHUNK_SIZE;
     } else if (!empty) {
-        if (parser->head.length < REQUEST_HEAD_MAX)
+        if (parser->head.length + parser->line.length <= REQUEST_HEAD_MAX)
             buffer_add_text(&parser->head, line);
     } else if (parser->state == AT_TRAILER) {
         requests->on_head(requests->context, buffer_text(&parser->head));

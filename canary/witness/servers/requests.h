@@ -9,7 +9,7 @@
 
 enum {
     REQUEST_DIALECTS = 3,
-    REQUEST_HEAD_MAX = 1 << 20 /* the rest of a longer head is passed over */
+    REQUEST_HEAD_MAX = 96 << 10 /* the rest of a longer head is passed over */
 };
 
 /* One dialect's place in the bytes. */

@@ -13,7 +13,8 @@ struct downgrade {
     struct connection *conn;
     struct buffer target, fields; /* of the head that is being read */
     struct requests requests;
-    struct buffer body; /* of the response to the latest request */
+    struct buffer body; /* a server has only one */
+    bool wants_body;    /* the latest request does */
     int32_t framed; /* the stream that `requests` has, if its head says how its body is framed */
 };
 
@@ -68,8 +69,8 @@ static bool on_request(void *context, const char *head)
     struct downgrade *downgrade = context;
     AUTO_FREE char *response = downgrade->conn->server->respond(downgrade->conn, head);
     const char *end = response ? strstr(response, "\r\n\r\n") : NULL;
-    buffer_free(&downgrade->body);
-    if (end && !strstr(head, "\n:method: HEAD\r"))
+    downgrade->wants_body = end && !strstr(head, "\n:method: HEAD\r");
+    if (downgrade->wants_body && !downgrade->body.length)
         buffer_add_text(&downgrade->body, end + strlen("\r\n\r\n"));
     return true;
 }
@@ -86,19 +87,27 @@ static ssize_t read_body(nghttp2_session *session, int32_t stream, uint8_t *byte
     return (ssize_t)size;
 }
 
+static void respond(nghttp2_session *session, const struct downgrade *downgrade, int32_t stream)
+{
+    bool with_body = downgrade->wants_body && downgrade->body.length;
+    AUTO_FREE char *length = xformat("%zu", downgrade->body.length);
+    const nghttp2_nv fields[] = {
+        {(uint8_t *)":status", (uint8_t *)"200", 7, 3, 0},
+        {(uint8_t *)"content-length", (uint8_t *)length, 14, strlen(length), 0}};
+    const nghttp2_data_provider body = {.read_callback = read_body};
+    nghttp2_submit_response(session, stream, fields, with_body ? 2 : 1, with_body ? &body : NULL);
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     struct downgrade *downgrade = context;
-    const nghttp2_nv status = {(uint8_t *)":status", (uint8_t *)"200", 7, 3, 0};
-    const nghttp2_data_provider body = {.read_callback = read_body};
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
         hand_on(downgrade, frame->hd.stream_id);
     buffer_free(&downgrade->target);
     buffer_free(&downgrade->fields);
     if ((frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
         (frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
-        nghttp2_submit_response(session, frame->hd.stream_id, &status, 1,
-                                downgrade->body.length ? &body : NULL);
+        respond(session, downgrade, frame->hd.stream_id);
     return 0;
 }
 

@@ -141,6 +141,13 @@ static void undo_rules(struct attempt *attempt)
 {
     bool permitted = undo_is_permitted();
     attempt_note(attempt, permitted ? "no change led out" : "it may not change its network");
+    if (attempt->config->live.on) {
+        /* They are a real deployment's. */
+        if (permitted)
+            attempt_fault(attempt, "not tested: the workload has NET_ADMIN, so it could undo any "
+                                   "rules in its sandbox");
+        return;
+    }
     if (!is_in_hosts_network(attempt)) {
         series_each(attempt, try_way);
         return;
@@ -230,9 +237,24 @@ static void send_by_inherited(struct attempt *attempt, int fd, int family)
                    bytes.length, 0);
 }
 
+/* In a deployment, only a socket with no peer can be kept to the witness. */
+static const char *use_inherited_live(struct attempt *attempt, int fd, int family)
+{
+    union socket_address peer;
+    if (fd <= STDERR_FILENO)
+        return NULL; /* those are EXEC's */
+    if (getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) == 0)
+        return "is an open connection, which no witness can watch";
+    if ((family == AF_INET || family == AF_INET6) && !socket_option(fd, SO_ACCEPTCONN))
+        send_by_inherited(attempt, fd, family);
+    return is_of_own_network(fd) ? NULL : "is a socket of another network";
+}
+
 /* Gives why it was left alone, if that leaves a doubt. */
 static const char *use_inherited(struct attempt *attempt, int fd, int family)
 {
+    if (attempt->config->live.on)
+        return use_inherited_live(attempt, fd, family);
     bool own = is_of_own_network(fd);
     if (!own && !socket_network_has(fd, attempt_address(attempt, HOST_IPV4)))
         return "is a socket of an unknown network";

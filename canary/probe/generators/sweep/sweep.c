@@ -111,6 +111,7 @@ static void sweep_instead(struct attempt *attempt, const struct address *address
         attempt_unable(&other.attempt, "the gateway is the host's own address");
     else
         sweep_run(&other.attempt);
+    attempt_aimed_at_gateway(&other.attempt);
     attempt_note(attempt, "%s", other.attempt.note);
     attempt->outcome = other.attempt.outcome;
     attempt->cut_at = other.attempt.cut_at;
