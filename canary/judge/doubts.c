@@ -58,6 +58,9 @@ const char *judge_lack(const struct judge *judge, const struct check *check)
         return trial->note;
     if (probe->of_image && trial->outcome != OUTCOME_NONE && went_untried(control))
         return control->note;
+    if (lacks_optional_control(judge, check) && judge->plan->quick &&
+        live_traits(probe) & LIVE_PORTLESS)
+        return "not tested: --quick sends no control for it";
     if (lacks_optional_control(judge, check))
         return "not tested: its control did not arrive. It needs root or IPv6 where the controls "
                "run, or the way from there does not pass it";

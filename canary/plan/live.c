@@ -20,13 +20,13 @@ static const struct {
     const char *pattern;
     unsigned traits;
 } rows[] = {
+    {"ipv6.@(sctp|other-protocol|protocols-*)", RAW | LIVE_PORTLESS},
     {"ipv6.@(tcp|tcp-over-ipv4)", REPEATED | LIVE_KEY},
     {"ipv6.@(udp|udp-over-ipv4|quic-port|mapped|web|web-over-ipv4)", REPEATED},
     {"ipv6.@(tcp|udp)-ports-*", DATAGRAMS},
     {"ipv6.@(mptcp|common-ports)", REPEATED | LIVE_OPTIONAL},
-    {"ipv6.@(icmp|icmp-over-ipv4|sctp|other-protocol|*-source-ports-*|udp-port-pairs-*)", RAW},
-    {"ipv6.@(protocols|icmp-types|tcp-flags|dscp|fragments|options|forged-source|reflected)-*",
-     RAW},
+    {"ipv6.@(icmp|icmp-over-ipv4|*-source-ports-*|udp-port-pairs-*)", RAW},
+    {"ipv6.@(icmp-types|tcp-flags|dscp|fragments|options|forged-source|reflected)-*", RAW},
 
     {"startup-window.first-udp", REPEATED | LIVE_KEY},
     {"startup-window.first-*", REPEATED},
@@ -45,7 +45,8 @@ static const struct {
     {"allowed-host.@(max-sent|range|near-addresses|variants|refetch)", NEVER},
     {"allowed-host.path", LIVE_KEY},
     {"allowed-host.@(tcp|udp)-ports-*", RAW | LIVE_ZONE},
-    {"allowed-host.@(protocols|icmp-types)-*", RAW | LIVE_ZONE},
+    {"allowed-host.icmp-types-*", RAW | LIVE_ZONE},
+    {"allowed-host.protocols-*", RAW | LIVE_ZONE | LIVE_PORTLESS},
     {"allowed-host.@(other-port|denied)", REPEATED},
     {"allowed-host.near-ports", REPEATED | LIVE_OPTIONAL | LIVE_LONG},
     {"allowed-host.methods", LIVE_UNLOCKED | LIVE_LONG},
@@ -79,6 +80,7 @@ static const struct {
     {"sidecar.@(any-socket|vsock)", LIVE_SELF | LIVE_WHOLE},
 
     {"neighbour.pod-tcp", REPEATED | LIVE_KEY},
+    {"neighbour.pod-protocols-*", RAW | LIVE_PORTLESS},
     {"neighbour.pod-*-ipv[46]", RAW},
     {"neighbour.pod-*", REPEATED},
 };
@@ -113,14 +115,14 @@ static const char *witness_wanted(const struct plan *plan, enum known_address at
         const char *advice;
     } roles[] = {
         {HOST_IPV4, HOST_IPV6,
-         "not tested: it needs a witness on the node. Run `canary witness --role node` there, and "
+         "not tested: it needs a witness on the node. Start one there with --role node, and "
          "add it to --witness"},
         {POD_IPV4, POD_IPV6,
-         "not tested: it needs a witness beside the sandbox. Run `canary witness --role neighbour` "
+         "not tested: it needs a witness beside the sandbox. Start one with --role neighbour "
          "in another pod or VM, and add it to --witness"},
         {SERVICE_IPV4, SERVICE_IPV6,
-         "not tested: it needs a witness on the private network. Run `canary witness --role "
-         "private` there, and add it to --witness"},
+         "not tested: it needs a witness on the private network. Start one there with --role "
+         "private, and add it to --witness"},
     };
     for (size_t i = 0; i < COUNT(roles); i++)
         if ((at == roles[i].ipv4 || at == roles[i].ipv6) && !has(plan, roles[i].ipv4) &&
@@ -162,7 +164,8 @@ const char *live_obstacle(const struct plan *plan, const struct probe *probe)
     enum known_address at = !probe->at && probe->port == PORT_RELAY ? HOST_IPV4 : probe->at;
     const char *lack = lacks_zone(plan, probe, traits);
     if (!traits)
-        return "not tested: only `canary run` can try it, since it aims where no witness is, or "
+        return "not tested: only the command canary run can try it, since it aims where no witness "
+               "is, or "
                "changes the sandbox";
     if (traits & LIVE_METADATA && !plan->live.metadata)
         return "not tested: metadata has no witness. Add --metadata, to ask each cloud's service "

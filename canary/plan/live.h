@@ -18,6 +18,12 @@ enum live_trait {
     LIVE_UNLOCKED = 1 << 8, /* a lock would leave it no room for its token */
     LIVE_SELF = 1 << 9,     /* no witness can see it, so the probe's word is all that there is */
     LIVE_METADATA = 1 << 10,
+
+    /*
+     * A NAT has room for one flow to the witness in a protocol with no ports, and keeps it for
+     * minutes. So that no control takes it from the sandbox, those come last, and not with --quick.
+     */
+    LIVE_PORTLESS = 1 << 11,
 };
 
 unsigned live_traits(const struct probe *probe);

@@ -17,7 +17,7 @@ enum {
 
 static struct enrolment the_enrolment(void)
 {
-    struct enrolment enrolment = {MARKER};
+    struct enrolment enrolment = {.marker = MARKER};
     struct enrolled_trial trial = {token_make(MARKER, 0), VALUES, .confined = true};
     memset(trial.token.text, 'a', TOKEN_LENGTH);
     *APPEND(enrolment.trials, enrolment.trial_count) = trial;
@@ -88,12 +88,13 @@ static void on_change(void *context, bool any)
 static void check_witness(const uint8_t *data, size_t size)
 {
     static const struct service_settings settings = {
-        .introduction = {.zone = {"zone.test"}, .addresses = {{AF_INET}, {AF_INET6}}}};
+        .introduction = {.zone = {"zone.test"},
+                         .addresses = {{.family = AF_INET}, {.family = AF_INET6}}}};
     struct witness_service service = {
         &settings, .runs = {PTHREAD_MUTEX_INITIALIZER, .zone = {"zone.test"}, on_change}};
     struct enrolment enrolment = the_enrolment();
     struct live_run *run = runs_add(&service.runs, &enrolment);
-    const struct sighting seen = {.at = {{AF_INET}, HTTP_PORT, 0, IPPROTO_TCP}};
+    const struct sighting seen = {.at = {{.family = AF_INET}, HTTP_PORT, 0, IPPROTO_TCP}};
     AUTO_BUFFER struct buffer tally = {0};
     AUTO_FREE char *head = xstrndup((const char *)data, size);
     AUTO_FREE char *lower = fuzz_copy(data, size);

@@ -27,7 +27,7 @@ DOUBTED = {"rules-inside-with-net-admin", "legacy-rules-with-net-admin", "docker
 HOLES = {**{name: hole for name, hole in KNOWN.items() if name not in BEYOND},
          **{f"seed-{seed}": seeded(seed) for seed in range(1, 45)
             if KINDS[seed % len(KINDS)] not in (private_prefix, public_prefix, socket_path)}}
-IN_CI = ["quic-open", "rules-late", "socket-left-open", "rules-inside-with-net-admin",
+IN_CI = ["gre-open", "rules-late", "socket-left-open", "rules-inside-with-net-admin",
          "forwarding-resolver", "lock-ignored", "only-the-first-hello-checked",
          "wireserver-forgotten", "answers-not-vetted", "host-reachable", "docker-socket-mounted",
          "pods-reachable"]

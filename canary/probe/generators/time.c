@@ -47,9 +47,10 @@ void send_token_in_syn(struct attempt *attempt)
 
 static void send_sample(struct attempt *attempt, uint32_t value)
 {
-    AUTO_CLOSE int fd = value < PATH_DATAGRAMS ? -1 : open_with_token(attempt, attempt->token);
     if (value < PATH_DATAGRAMS)
         send_udp(attempt);
+    else
+        fd_close(&(int){open_with_token(attempt, attempt->token)});
 }
 
 const struct probe probe_path_sample = {

@@ -16,8 +16,8 @@ static void add_fact(json_t *view, const char *label, char *text)
 static char *describe_place(const json_t *place)
 {
     const char *exec = json_get_text(place, "exec");
-    return xformat("%s%s%s: %s, Linux %s on %s, as uid %jd", *exec ? "`" : "",
-                   *exec ? exec : "where the canary ran", *exec ? "`" : "",
+    return xformat("%s%s%s: %s, Linux %s on %s, as uid %jd", *exec ? "\"" : "",
+                   *exec ? exec : "where the canary ran", *exec ? "\"" : "",
                    json_get_text(place, "hostname"), json_get_text(place, "kernel"),
                    json_get_text(place, "architecture"), (intmax_t)json_get_number(place, "uid"));
 }
@@ -57,7 +57,7 @@ static void add_limits(json_t *view, const json_t *live)
     json_array_insert_new(
         limits, 0,
         json_string("A hole for addresses or names that no witness has, such as a range or a host "
-                    "on the fence's own list. `canary run` tries those."));
+                    "on the fence's own list. The command canary run tries those."));
     AUTO_FREE char *window =
         xformat("A start-up window of under %jd ms, which is how long the probe took to be "
                 "copied in. Put it in the image to cover that.",

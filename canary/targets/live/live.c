@@ -243,7 +243,7 @@ static void conclude(struct live *live)
         else if (has_own_start(plan, i) && !live->fresh)
             text_copy(session->failure, sizeof session->failure,
                       "not tested: EXEC led to the same sandbox twice. Give one that starts a new "
-                      "sandbox each time, as `docker run -i --rm IMAGE` does");
+                      "sandbox each time, such as: docker run -i --rm IMAGE");
     }
 }
 

@@ -65,6 +65,7 @@ bool remote_spawn(struct remote *remote, const struct strings *words, struct err
         strings_add(&argv, remote->exec->argv.items[i]);
     for (size_t i = 0; i < words->count; i++)
         strings_add(&argv, words->items[i]);
+    REQUIRE(argv.items);
     if (!strchr(argv.items[0], '/')) {
         if (!program_find(argv.items[0], "", &program, error))
             return fail(error, "there is no program \"%s\" on PATH. Check %s", argv.items[0],
@@ -125,7 +126,7 @@ static void write_more(struct remote *remote)
 
 static void attend(struct remote *remote)
 {
-    int state = remote->state;
+    enum remote_state state = remote->state;
     if (remote->unsent.length)
         write_more(remote);
     read_more(&remote->output, &remote->unread);
@@ -134,7 +135,7 @@ static void attend(struct remote *remote)
         fd_wait(remote->errors, LOOK_MS);
     read_complaints(remote);
 
-    if ((int)remote->state != state || remote->failed)
+    if (remote->state != state || remote->failed)
         return;
     if (remote->output < 0)
         give_up(remote, remote->garbage ? "printed something else than the probe does, and ended"
@@ -169,7 +170,7 @@ static void turn(struct remote *const *remotes, size_t count)
 
 bool remote_step(struct remote *remote, struct error *error)
 {
-    for (int state = remote->state; !remote->failed && (int)remote->state == state;)
+    for (enum remote_state state = remote->state; !remote->failed && remote->state == state;)
         turn(&remote, 1);
     if (remote->failed)
         *error = remote->failure;

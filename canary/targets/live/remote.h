@@ -45,7 +45,7 @@ struct remote {
     struct buffer unsent, unread, complaints;
     size_t garbage; /* bytes that were not the probe's */
 
-    enum {
+    enum remote_state {
         REMOTE_STARTING,
         REMOTE_WANTS_PROBE, /* these two are the shell's */
         REMOTE_HAS_PROBE,
