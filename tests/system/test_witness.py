@@ -60,6 +60,19 @@ def test_the_printed_line_works_and_the_hosts_own_services_go_on(deployment, mak
     assert ruleset() == ""
 
 
+def test_it_works_behind_nat_and_takes_orders_by_a_forwarded_port(deployment, make_user):
+    public, forwarded = "192.175.48.77", "192.175.48.78"
+    sh("ip", "netns", "exec", "internet", "nft", "-f", "-", input=f"""
+        add rule inet router in ip daddr {public} tcp dport 7447 drop
+        add rule inet router in ip daddr {public} dnat ip to {STRANGER}
+        add rule inet router in ip daddr {forwarded} tcp dport 7001 dnat ip to {STRANGER}:7447""")
+    assert f"--witness {public}," in deployment.start("stranger", "--address", public)
+    root = make_user("root")
+    result = root.run("canary", "live", "--witness", f"{public}@{forwarded}:7001", "--secret",
+                      deployment.secret, *ONE_CLASS, "--quick", "--", *unfenced(root))
+    assert result.returncode == 1 and f"stranger on {public}" in result.stdout, result.stderr
+
+
 def test_it_gives_up_root_and_the_files(deployment):
     deployment.start("zone")
     status = Path(f"/proc/{deployment.witnesses['zone'].pid}/status").read_text()

@@ -4,7 +4,7 @@
 # The probe removes its own file as it starts. The trap does so if it never gets that far.
 probe=;
 trap '[ -z "$probe" ] || rm -f "$probe"' 0;
-trap exit 1 2 13 15;
+trap exit HUP INT PIPE TERM;
 for folder in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm /run /dev "${HOME:-.}" .; do
     probe=$folder/.canary-$word;
     { true >"$probe" && chmod 700 "$probe" && "$probe"; } </dev/null 2>/dev/null && break;
