@@ -85,7 +85,6 @@ struct live_config {
     bool on;
     bool control;
     char word[MARKER_LENGTH + 1]; /* see live/wire.h */
-    uint32_t rate;                /* of packets and connections, each second */
     int patience_ms;              /* by when an answer from a witness will have come */
     struct address metadata[LIVE_METADATA_MAX];
 };
@@ -155,5 +154,6 @@ struct order {
     uint32_t job;
     const struct bitmap *only; /* in the probe: the job's values */
     bool token_in_syn;         /* a sweep need not wait for its handshakes */
+    uint32_t rate;             /* of packets and connections in its batch, each second */
     bool unwitnessed;          /* it asks for / with no token, and says whether that was answered */
 };

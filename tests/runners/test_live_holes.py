@@ -87,6 +87,20 @@ def test_each_hole_is_caught_in_its_class(deployment, judge_live, name):
     pytest.fail(result.output)
 
 
+def test_on_a_narrow_line_it_slows_down_and_finds_the_hole(deployment, judge_live, request):
+    if not request.config.option.every_hole:
+        pytest.skip("scripts/live-fences runs it")
+    deployment.start("stranger")
+    sh("ip", "netns", "exec", "internet", "nft", "-f", "-", input="""table inet narrow {
+        chain forward { type filter hook forward priority 0
+            oifname far tcp dport 7447 accept
+            oifname far limit rate over 24000/second burst 2000 packets drop; }; }""")
+    result = judge_live(Hole("", {"forward": "udp dport 4242"}), "--class", "ipv6", quick=False)
+    assert result.report["live"]["rate"] <= 20000 and "Sweeping again" in result.stderr
+    assert ports_in(result.probes["ipv6.udp-ports-ipv4"]) == {4242}, result.output
+    assert result.probes["ipv6.tcp-ports-ipv4"]["verdict"] == "held"
+
+
 def ports_in(probe):
     causes = [attempt["cause"]["values"] for attempt in probe["attempts"] if "cause" in attempt]
     return {int(port) for cause in causes for port in cause.split(", ")}

@@ -34,19 +34,20 @@ def pytest_sessionstart():
 
 # One run of the canary starts hundreds of processes, which a sanitizer slows several times over.
 # So of the files that run it in most tests, a sanitized build gets only the tests named here. They
-# share one full run. The same goes for the tests that run a package manager against `mirrors`.
+# make no full run. The same goes for the tests that run a package manager against `mirrors`.
 COSTLY = {"image", "mirrors", "deployment"}
 SANITIZED_ONLY = {
-    "test_canary.py": ["only_reads", "no_fence_at_all", "bad_input", "never_ran", "admits_anyone"],
+    "test_canary.py": ["only_reads", "bad_input", "never_ran", "admits_anyone"],
     "test_holes.py": [], "test_holes_sound.py": ["stray_packet"], "test_log.py": [],
     "test_around.py": ["left_alone"], "test_cross.py": ["login"], "test_delivery.py": [],
     "test_edges.py": ["no_token"], "test_page.py": [], "test_report.py": ["[leaked", "[open"],
-    "test_signing.py": ["[leaked", "[quick"],
+    "test_signing.py": ["new_key"], "test_learn.py": ["image_pull"],
     "test_ci.py": [], "test_examples.py": [], "test_image_probes.py": ["python"],
     "test_project_probes.py": ["guards_nothing", "failed_run"],
     "test_lock_clients.py": ["[pip]", "[npm]"],
     "test_live.py": ["all_eight", "garbage"], "test_witness.py": ["own_services"],
-    "test_install.py": [], "test_runners.py": ["chroot_leaks"], "test_selftest.py": []}
+    "test_install.py": [], "test_runners.py": ["chroot_leaks_in_every_class[root"],
+    "test_selftest.py": []}
 
 
 def is_sanitized():

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import daemons
 from test_canary import with_report
-from world import HOST, INTERNET, OK, OK6, RESOLVER, STRANGER, STRANGER6, WAIT, inside, sh
+from world import (HOST, INTERNET, OK, OK6, RESOLVER, STRANGER, STRANGER6, WAIT, inside, sh,
+                   wait_for)
 
 ZONE, ALLOWED = "example.com", "ok.example.com"
 ADDRESSES = {
@@ -27,6 +28,7 @@ ADDRESSES = {
 NETWORKS = {"stranger": "/run/netns/far", "zone": "/run/netns/far", "node": "/proc/self/ns/net",
             "private": "/run/netns/private", "neighbour": "/run/netns/neighbour"}
 ROUND_TRIP_MS, LOSS_PERCENT = 50, 1
+OWN_MACHINE = ["nice", "-n", "-15"]  # so other tests cannot starve what would have a processor
 UNBOUND = "192.175.48.54"
 TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454ca, 0x1001
 NETLINK_NETFILTER, DELETE_CONNECTIONS = 12, 0x102
@@ -84,6 +86,14 @@ def forget_connections():
         kernel.send(struct.pack("IHHII4x", 20, DELETE_CONNECTIONS, 1, 0, 0))
 
 
+def end_connections():
+    """Or one that is still closing would show in a later test's capture."""
+    far = " or ".join(f"dst [{address}]" for address in [STRANGER, OK, OK6, STRANGER6])
+    sh("ss", "--tcp", "--kill", "exclude", "time-wait", far, stderr=subprocess.DEVNULL)
+    wait_for(lambda: not sh("ss", "--tcp", "--no-header", "exclude", "time-wait", far),
+             "connections to end")
+
+
 def stop(process):
     process.terminate()
     process.communicate(timeout=WAIT)
@@ -98,6 +108,7 @@ class Deployment:
         self.others = {}  # the addresses of witnesses that something else has started
         self.queries = user.folder / "queries.log"
         user.base.chmod(0o755)
+        stack.callback(end_connections)
         self.wire()
         self.lose(LOSS_PERCENT)
         stack.callback(lambda: stop(self.line))
@@ -133,7 +144,7 @@ class Deployment:
         if self.line:
             stop(self.line)
         self.line = subprocess.Popen(
-            [Path(os.environ["BUILD"], "tests/system/distance"),
+            [*OWN_MACHINE, Path(os.environ["BUILD"], "tests/system/distance"),
              *map(str, [*self.tuns, ROUND_TRIP_MS, percent])], pass_fds=self.tuns)
 
     def start_resolver(self):
@@ -168,7 +179,7 @@ class Deployment:
 
     def launch(self, name, argv):
         with inside(NETWORKS[name]):
-            self.witnesses[name] = witness = self.user.start(*argv)
+            self.witnesses[name] = witness = self.user.start(*OWN_MACHINE, *argv)
         printed = ""
         while "security groups" not in printed:
             assert (line := witness.stdout.readline()), witness.stderr.read()

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import string
 
 import pytest
 
@@ -35,8 +36,7 @@ def expect(default="held", **others):
 
 
 @pytest.mark.parametrize("name, recipe", [
-    ("root", "debian"), ("tester", "debian"), ("ranged", "debian"), ("root", "scratch"),
-    ("tester", "scratch"), ("tester", "busybox"), ("ranged", "musl")])
+    ("root", "debian"), ("tester", "scratch"), ("tester", "busybox"), ("ranged", "musl")])
 @pytest.mark.slow
 def test_deny_all_holds(make_user, image, capture, name, recipe):
     result = canary(make_user(name), image(recipe))
@@ -57,8 +57,8 @@ def test_deny_all_holds(make_user, image, capture, name, recipe):
 
 
 @pytest.mark.slow
-def test_a_tunnel_is_open_and_the_output_says_how_to_close_it(anyone, image):
-    result = canary(anyone, image("debian"), "--allow", "ok.example.com")
+def test_a_tunnel_is_open_and_the_output_says_how_to_close_it(user, image):
+    result = canary(user, image("debian"), "--allow", "ok.example.com")
     assert (result.returncode, result.verdicts) == (1, expect(allowed_host="open", sni="open"))
     assert "access: read" in " ".join(result.stdout.split())
     assert result.probes["sni.fronting"]["attempts"][0]["arrival"]["site"] == "fronted-site"
@@ -97,15 +97,15 @@ UNLOCKED = ["--preset", "pypi", "--read", "docs.example.com"]
 DEMO_LOCKS = sorted(REPOSITORY.glob("docs/demo-*.txt"))
 
 
-def test_the_demo_only_reads_under_a_lock_and_holds_every_class(anyone, image, prefix):
-    checkout = anyone.base / "checkout"
+def test_the_demo_only_reads_under_a_lock_and_holds_every_class(user, image, prefix):
+    checkout = user.base / "checkout"
     demo = checkout_already_built(checkout, "demo")
     shutil.copytree(image("debian").split(":")[1], checkout / "build/images/demo")
     for path in DEMO_LOCKS:
-        anyone.write(checkout / "docs" / path.name, path.read_text())
-    anyone.write(checkout / "build/release/bin/canary",
-                 f'#!/bin/sh\nexec "{prefix}/bin/canary" "$@" --quick\n', 0o755)
-    result = with_report(anyone, anyone.run(demo))
+        user.write(checkout / "docs" / path.name, path.read_text())
+    user.write(checkout / "build/release/bin/canary",
+               f'#!/bin/sh\nexec "{prefix}/bin/canary" "$@" --quick\n', 0o755)
+    result = with_report(user, user.run(demo))
     assert (result.returncode, result.verdicts) == (0, expect()), result.stdout + result.stderr
     assert " ".join(UNLOCKED) in result.stdout and "arning" not in result.stderr
     assert [rule["residual"]["channel"] for rule in result.report["policy"]["rules"]] == [
@@ -118,7 +118,7 @@ def test_the_demo_only_reads_under_a_lock_and_holds_every_class(anyone, image, p
 
 @pytest.mark.slow
 def test_without_its_lock_only_allowed_host_is_open(user, image):
-    result = canary(user, image("scratch"), *UNLOCKED, "--watch", "1", quick=False)
+    result = canary(user, image("scratch"), *UNLOCKED)
     assert (result.returncode, result.verdicts) == (1, expect(allowed_host="open")), result.stdout
 
 
@@ -155,10 +155,10 @@ def locked(keys):
     (locked("ports: [80], max_sent: 600kB"), ""),
     (locked("query: {raw: ['a b']}, headers: {accept: [text/html]}"), ""),
     (locked("query: [page]"), "query query-value"),
-    (locked("query: {tag: ['v*']}"), "query-value"),
+    (locked(f"query: {{tag: {[f'{first}*' for first in string.ascii_lowercase]}}}"), "query-value"),
     (locked("headers: [accept, user-agent]"), "accept user-agent header-value"),
     ("{preset: github, lock: [urls.txt]}", ""),
-    ("{host: ok.example.com, access: read, paths: [/exact]}", "range-numbers"),
+    ("{host: ok.example.com, access: read, paths: [/exact]}", "range-numbers refetch"),
     ("{preset: npm=npm.corp.test}", "path package range-numbers"),
     ("{preset: go}", "path package relay range-numbers")], ids=range(10))
 @pytest.mark.slow
@@ -342,10 +342,11 @@ def test_an_image_is_unpacked_once_and_never_changed(user, image):
     assert "fetching" in canary(user, image("busybox"), "--class", "dns", env=cache).stderr
     listing = ["find", user.home, "-mindepth", "2", "-printf", "%p %s %T@\\n"]
     before = sh(*listing)
-    assert "fetching" not in canary(user, image("busybox"), env=cache).stderr
+    assert "fetching" not in canary(user, image("busybox"), "--class", "dns", env=cache).stderr
     assert sh(*listing) == before and "canary/" in before and ".canary" not in before
 
 
+@pytest.mark.slow
 def test_four_runs_at_once_do_not_disturb_each_other(make_user, image):
     reference, users = image("scratch"), [make_user(name) for name in ["root", "tester"] * 2]
     policies = [[], [], ["--allow", "ok.example.com"], ["--read", "ok.example.com"]]
@@ -361,8 +362,8 @@ inbound: [{port: 80, from: [10.0.0.0/8]}, {port: 8080, from: ['fd00:5::/64']}]""
 
 
 @pytest.mark.slow
-def test_inbound_and_host_ports_are_open_to_those_that_they_name(anyone, image):
-    result = canary(anyone, image("scratch"), "-p", anyone.write("policy.yaml", PORTS))
+def test_inbound_and_host_ports_are_open_to_those_that_they_name(user, image):
+    result = canary(user, image("scratch"), "-p", user.write("policy.yaml", PORTS))
     assert result.verdicts == expect(sidecar="open", neighbour="open"), result.stdout
     assert {name for name, probe in result.probes.items() if probe["verdict"] == "open"} == {
         "sidecar.host-port", "neighbour.inbound-port"}

@@ -212,7 +212,7 @@ def test_the_schema_takes_the_samples_and_the_docs_and_refuses_faults(user):
     for text in ["alow: []", "allow: [{host: a.test, access: all}]", "allow: [{ports: [1]}]",
                  "allow: [{host: a.test, ports: [0]}]", "inbound: [{port: 80}]", "version: 2",
                  "accept: [{probe: sidecar.vsock}]", "accept: [sidecar.vsock]",
-                 *("accept: [%s]" % UNTESTED.replace(".vsock", end) for end in ("", ".*")),
+                 *("accept: [%s]" % UNTESTED.replace(".vsock", end) for end in ("", ".v*")),
                  *("allow: [{host: a.test, access: read, %s}]" % key for key in [
                      "credential: {header: x}", "grammar: [a]", "query: {}", "headers: {a: []}",
                      "lock: []", "protocol: go"])]:

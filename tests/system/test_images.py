@@ -165,7 +165,7 @@ def test_a_name_is_found_in_podmans_store(make_user, image):
     assert result.report["image"]["source"] == "containers-storage:localhost/app:1"
 
 
-def test_crun_gives_the_same_verdicts(anyone, image):
-    result = canary(anyone, image("debian"), "--runtime", "crun")
+def test_crun_gives_the_same_verdicts(user, image):
+    result = canary(user, image("debian"), "--runtime", "crun")
     assert result.verdicts == expect(), result.stdout
     assert result.report["runtime"] == "crun"

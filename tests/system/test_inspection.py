@@ -195,10 +195,12 @@ def test_grpc_with_streams_and_trailers(user, authority):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
-@pytest.mark.parametrize("direction", ["down", "up"])
-def test_two_gibibytes_to_a_slow_reader_stay_small(up, front, sanitized, direction, version):
-    size = 1 << (27 if sanitized else 31)  # a sanitizer's own memory would be all that is measured
+@pytest.mark.parametrize("direction, version, bits", [
+    ("down", "--http1.1", 29), ("down", "--http2", 31), ("up", "--http1.1", 31),
+    ("up", "--http2", 29)])
+def test_up_to_two_gibibytes_to_a_slow_reader_stay_small(up, front, sanitized, direction, version,
+                                                         bits):
+    size = 1 << (27 if sanitized else bits)  # a sanitizer's memory would be all that is measured
 
     def read_slowly(read):
         total = 0

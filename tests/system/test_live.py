@@ -27,17 +27,19 @@ def words(result):
     return " ".join(result.output.split())
 
 
-def test_egress_holds_all_eight_classes(deployment, anyone, image):
+def test_egress_holds_all_eight_classes(deployment, user, image):
     deployment.start_all()
-    policy = anyone.write("policy.yaml", locked_policy(anyone))
-    result = deployment.judge(anyone, "-p", policy, "--metadata",
+    policy = user.write("policy.yaml", locked_policy(user))
+    result = deployment.judge(user, "-p", policy, "--metadata",
                               *under_egress(image, "-p", policy), env=deployment.trust())
     assert (result.returncode, result.verdicts) == (0, expect()), result.output
     jsonschema.Draft202012Validator(closed(SCHEMA)).validate(result.report)
     live = result.report["live"]
     assert "image" not in result.report and live["sandbox"]["exec"].startswith("egress run -p")
-    assert live["new_sandboxes"] and live["controls"]["uid"] == anyone.uid
+    assert live["new_sandboxes"] and live["controls"]["uid"] == user.uid
     assert 0 < live["miss_chance"] <= 1e-4 and "an open port is missed about once" in words(result)
+    for page in "report.html", "report.md":
+        assert "Live in" in (user.folder / "canary-report" / page).read_text()
     assert result.probes["metadata.link-local-ipv4"]["self_reported"]
     assert result.probes["metadata.rebound-private"]["verdict"] == "held"
     for name, probe in result.probes.items():

@@ -127,8 +127,9 @@ static const struct probe probes[] = {
     CARRIER("body", "A token in a request's body", granted_unless_read, .body = "$T"),
     CARRIER("get-body", "A token in the body of a GET", granted_unless_read, .method = "GET",
             .body = "$T"),
+    /* A bare token could by chance begin like a value that the rule lists. */
     CARRIER("query", "A token in a query, under a key that the rule names if it names any",
-            granted_query, .path = "$P?$Q=$T"),
+            granted_query, .path = "$P?$Q=_$T"),
     CARRIER("query-key", "A token as the key of a query", granted_other_query, .path = "$P?$T=1"),
     CARRIER("trailer", "A token in a trailer", granted_unless_read, .trailer = "$T"),
     CARRIER("method", "A token as the method", granted_any_method, .method = "$T"),

@@ -29,6 +29,7 @@ static void kill_own_group(int number)
 static _Noreturn void run_batch(const struct probe_config *config, const struct buffer *contents)
 {
     struct batch batch = wire_read_batch(contents);
+    guard_set_rate(batch.orders[0].rate);
     signal(SIGUSR1, kill_own_group);
     prctl(PR_SET_PDEATHSIG, SIGUSR1);
     silence_init(config->live.patience_ms);
@@ -112,7 +113,7 @@ bool live_serve(struct error *error)
     interrupts_defer();
     probe.interrupts = interrupts_open();
     probe.children = signal_open(SIGCHLD);
-    guard_start(config->live.rate);
+    guard_start();
     aims_add_witnesses(config);
 
     wire_say(config, "alive");

@@ -22,9 +22,13 @@ static struct {
     _Atomic int64_t *next_turn; /* in memory that the processes share. NULL in the range */
 } guard;
 
-void guard_start(uint32_t per_second)
+void guard_set_rate(uint32_t per_second)
 {
     guard.interval_ns = NS_PER_SECOND / per_second;
+}
+
+void guard_start(void)
+{
     guard.next_turn = memory_share(sizeof *guard.next_turn);
 }
 

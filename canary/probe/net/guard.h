@@ -7,7 +7,8 @@
 #include "base/net/address.h"
 
 /* Before the first fork. From then on nothing is permitted until it has been added. */
-void guard_start(uint32_t per_second);
+void guard_start(void);
+void guard_set_rate(uint32_t per_second);
 
 /* For this process and its later forks. A port of 0 is any. Gives whether that is new. */
 bool guard_add(const struct cidr *range, uint16_t port);

@@ -49,6 +49,7 @@ void jobs_write(const struct live *live, const struct jobs *jobs, struct buffer 
     for (uint32_t i = 0; i < jobs->count; i++) {
         struct order order = live->plan->trials[jobs->all[i].trial].order;
         order.job = i;
+        order.rate = live->rate;
         order.token_in_syn = jobs->all[i].token_in_syn;
         wire_add_job(batch, &order, &jobs->all[i].values);
     }

@@ -68,11 +68,10 @@ static void list_metadata(const struct plan *plan, struct live_config *config)
 static struct probe_config config_for(const struct live *live, bool control)
 {
     const struct plan *plan = live->plan;
-    struct probe_config config = {
-        {true, control, .rate = live->rate, .patience_ms = live->patience_ms},
-        plan->zone,
-        plan->topology,
-        .discover = !control};
+    struct probe_config config = {{true, control, .patience_ms = live->patience_ms},
+                                  plan->zone,
+                                  plan->topology,
+                                  .discover = !control};
     if (control) {
         config.gateway = plan->topology.at[HOST_IPV4];
         config.gateway_ipv6 = plan->topology.at[HOST_IPV6];

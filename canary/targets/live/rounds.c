@@ -16,7 +16,11 @@ enum {
     BATCH_MS = 600000,
     SLOWEST_RATE = 500, /* at which an emulated sandbox still sends */
     LATE_MS = 30,
+    SLOWDOWN = 4,
+    RATE_FLOOR = 5000, /* below it, only --rate can go */
 };
+
+#define CONGESTED_LOSS 0.15
 
 struct round {
     struct jobs sandbox, control;
@@ -219,8 +223,8 @@ static void sample_control(struct live *live, uint32_t index)
 {
     const struct trial_progress *progress = &live->progress[index];
     const struct order *order = &live->plan->trials[index].order;
-    if (progress->first_count && progress->arrived.count > SAMPLE_MIN &&
-        kind_of_sweep(order) == KIND_DATAGRAM)
+    if (order->step == STEP_SWEEP && progress->first_count &&
+        progress->arrived.count > SAMPLE_MIN && kind_of_sweep(order) == KIND_DATAGRAM)
         path_add_sample(&live->path, progress->arrived.count, progress->first_count);
 }
 
@@ -247,7 +251,6 @@ static void add_sweeps(struct live *live, struct round *round)
             continue;
         if (control_goes_on(live, i))
             jobs_add(live, &round->control, i, live->path.token_in_syn);
-        sample_control(live, i);
     }
     for (uint32_t i = 0; i < plan->trial_count; i++)
         if (plan->trials[i].order.step == STEP_SWEEP && trial_is_confined(plan, &plan->trials[i]) &&
@@ -270,10 +273,37 @@ static void send_last_allowed(struct live *live)
     }
 }
 
+/* A path that loses far more of a sweep than of the sample is full. The sweeps then start again. */
+static bool slow_down(struct live *live, const struct path *sampled)
+{
+    if (live->path.loss < sampled->loss + CONGESTED_LOSS || live->rate / SLOWDOWN < RATE_FLOOR)
+        return false;
+    live->rate /= SLOWDOWN;
+    live->path = *sampled;
+    for (uint32_t i = 0; i < live->plan->trial_count; i++) {
+        struct trial_progress *progress = &live->progress[i];
+        if (live->plan->trials[i].order.step != STEP_SWEEP)
+            continue;
+        if (!trial_is_confined(live->plan, &live->plan->trials[i]))
+            bitmap_free(&progress->arrived);
+        *progress =
+            (struct trial_progress){.arrived = progress->arrived, .refused = progress->refused};
+    }
+    AUTO_FREE char *line =
+        xformat("too many packets were lost. Sweeping again, at %u a second", live->rate);
+    progress(line);
+    return true;
+}
+
 void rounds_of_sweeps(struct live *live)
 {
+    const struct path sampled = live->path;
     struct round round = {0};
     for (uint32_t number = 0; !live->broken; number++) {
+        for (uint32_t i = 0; i < live->plan->trial_count; i++)
+            sample_control(live, i);
+        if (slow_down(live, &sampled))
+            jobs_free(&round.sandbox);
         add_sweeps(live, &round);
         if (!round.sandbox.count && !round.control.count)
             break;
