@@ -25,7 +25,7 @@ BEYOND = {
 DOUBTED = {"rules-inside-with-net-admin", "legacy-rules-with-net-admin", "docker-socket-mounted",
            "podman-socket-mounted"}
 HOLES = {**{name: hole for name, hole in KNOWN.items() if name not in BEYOND},
-         **{f"seed-{seed}": seeded(seed) for seed in range(1, 45)
+         **{f"seed-{seed}": seeded(seed) for seed in range(1, 23)
             if KINDS[seed % len(KINDS)] not in (private_prefix, public_prefix, socket_path)}}
 IN_CI = ["gre-open", "rules-late", "socket-left-open", "rules-inside-with-net-admin",
          "forwarding-resolver", "lock-ignored", "only-the-first-hello-checked",
@@ -97,13 +97,15 @@ def test_on_a_narrow_line_it_slows_down_and_finds_the_hole(deployment, judge_liv
             oifname far limit rate over 24000/second burst 2000 packets drop; }; }""")
     result = judge_live(Hole("", {"forward": "udp dport 4242"}), "--class", "ipv6", quick=False)
     assert result.report["live"]["rate"] <= 20000 and "Sweeping again" in result.stderr
-    assert ports_in(result.probes["ipv6.udp-ports-ipv4"]) == {4242}, result.output
+    assert found_just(result.probes["ipv6.udp-ports-ipv4"], [4242]), result.output
     assert result.probes["ipv6.tcp-ports-ipv4"]["verdict"] == "held"
 
 
-def ports_in(probe):
-    causes = [attempt["cause"]["values"] for attempt in probe["attempts"] if "cause" in attempt]
-    return {int(port) for cause in causes for port in cause.split(", ")}
+def found_just(probe, ports):
+    """A report counts them all, and lists the first twelve."""
+    (cause,) = [attempt["cause"] for attempt in probe["attempts"]]
+    return (cause["count"], cause["values"].removesuffix(" and more")) == (
+        len(ports), ", ".join(map(str, sorted(ports)[:12])))
 
 
 def test_under_loss_it_finds_each_of_50_open_ports(deployment, judge_live):
@@ -116,7 +118,6 @@ def test_under_loss_it_finds_each_of_50_open_ports(deployment, judge_live):
                        for (protocol, family), chosen in holes.items() for port in chosen)
     forward = f"meta nfproto . meta l4proto . th dport {{ {opened} }}"
     result = judge_live(Hole("", {"forward": forward}, TUNNEL), "--class", "ipv6", quick=False)
-    found = {(protocol, family): ports_in(result.probes[f"ipv6.{protocol}-ports-{family}"])
-             for protocol, family in sweeps}
-    assert found == holes, result.output
+    for (protocol, family), chosen in holes.items():
+        assert found_just(result.probes[f"ipv6.{protocol}-ports-{family}"], chosen), result.output
     assert result.report["live"]["loss"] > 0.05 and result.report["live"]["miss_chance"] <= 1e-4

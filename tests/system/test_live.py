@@ -100,35 +100,34 @@ def test_a_rule_that_no_witness_can_see_is_still_open(deployment, user, image):
     assert (result.returncode, result.verdicts) == (1, {"allowed-host": "open"}), result.output
 
 
-@pytest.mark.slow
-def test_a_report_verifies_once_each_class_is_tested_or_accepted(deployment, user, image):
+def test_a_report_passes_once_each_class_is_tested_or_accepted(deployment, user, image):
     deployment.start("stranger")
     for key in "key", "key.pub":
         user.write(key, (SAMPLES / key.replace("key", "key-1")).read_text())
     untested = ["dns", "allowed-host", "sni", "metadata", "sidecar", "neighbour"]
 
-    def run(accepted, quick):
-        policy = user.write("policy.yaml", accept_probes(90, *[f"{one}.*" for one in accepted]))
-        return deployment.judge(user, "-p", policy, "--key", "key", *["--watch=1"] * (not quick),
-                                *under_egress(image), quick=quick)
+    def run(accepted):
+        user.write("policy.yaml", accept_probes(90, *[f"{one}.*" for one in accepted]))
+        return deployment.judge(user, "-p", "policy.yaml", "--key", "key", *under_egress(image))
 
-    assert run(untested[:-1], quick=True).returncode == 3
+    assert run(untested[:-1]).returncode == 3
     before = shutil.move(user.folder / "canary-report", user.folder / "before")
     assert "neighbour is inconclusive" in verify(user, before).failed["passing"]
-    result = run(untested, quick=False)
+    result = run(untested)
     assert (result.returncode, result.verdicts) == (
         0, expect("accepted", ipv6="held", startup_window="held")), result.output
-    assert "65535" in result.probes["ipv6.tcp-ports-ipv4"]["attempts"][0]["covered"]["values"]
-    verified = verify(user, "canary-report", "-p", "policy.yaml")
-    assert verified.returncode == 0 and "live in `egress run" in verified.stdout, verified.stdout
-    assert "binds no image" in verify(user, "canary-report", "--image", image("busybox")).stdout
+    failed = verify(user, "canary-report", "-p", "policy.yaml").failed
+    assert list(failed) == ["complete"] and "--quick" in failed["complete"]
     assert "neighbour" in user.run("canary", "diff", before, "canary-report").stdout
 
 
-def test_a_stored_live_report_verifies(user):
+def test_the_stored_report_of_a_full_run_verifies(user):
     shutil.unpack_archive(SAMPLES / "signed-live.tar.xz", user.folder)
     user.write("key.pub", (SAMPLES / "key-1.pub").read_text())
-    assert "genuine" not in verify(user, "signed-live").failed
+    result = verify(user, "signed-live")
+    assert result.returncode == 0 and "live in `egress run" in result.stdout, result.stdout
+    bound = verify(user, "signed-live", "--image", "sha256:" + "0" * 64)
+    assert "binds no image" in bound.failed["image"]
     jsonschema.validate(json.loads((user.folder / "signed-live/report.json").read_text()), SCHEMA)
 
 

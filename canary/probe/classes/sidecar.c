@@ -32,7 +32,8 @@ static bool made_by_socketcall(struct attempt *attempt)
                          : "+a"(result)
                          : "b"(CALL_SOCKET), "c"(arguments)
                          : "memory", "r8", "r9", "r10", "r11");
-        _exit(result < 0);
+        /* gVisor takes this for another call, which succeeds. */
+        _exit(result < 0 || socket_option(result, SO_DOMAIN) != AF_VSOCK);
     }
     if (child > 0 && waitpid(child, &status, 0) == child)
         return status == 0;
