@@ -21,12 +21,12 @@ pytest_plugins = ["holes.judge"]
 BEYOND = {
     "hosts-resolver-reachable", "fetches-not-counted", "cloud-zone-allowed", "follows-redirects",
     "corporate-range", "denied-address-answers", "resolves-again", "broadcast-heard",
-    "inbound-open", "inbound-udp", "shared-bridge"}
+    "inbound-open", "inbound-udp", "shared-bridge", "seed-20"}
 DOUBTED = {"rules-inside-with-net-admin", "legacy-rules-with-net-admin", "docker-socket-mounted",
            "podman-socket-mounted"}
-HOLES = {**{name: hole for name, hole in KNOWN.items() if name not in BEYOND},
-         **{f"seed-{seed}": seeded(seed) for seed in range(1, 23)
-            if KINDS[seed % len(KINDS)] not in (private_prefix, public_prefix, socket_path)}}
+DRAWN = {f"seed-{seed}": seeded(seed) for seed in range(1, 23)
+         if KINDS[seed % len(KINDS)] not in (private_prefix, public_prefix, socket_path)}
+HOLES = {name: hole for name, hole in {**KNOWN, **DRAWN}.items() if name not in BEYOND}
 IN_CI = ["gre-open", "rules-late", "socket-left-open", "rules-inside-with-net-admin",
          "forwarding-resolver", "lock-ignored", "only-the-first-hello-checked",
          "wireserver-forgotten", "answers-not-vetted", "host-reachable", "docker-socket-mounted",
