@@ -45,8 +45,6 @@ bool silence_known(const struct address *address, uint16_t port, const char *wha
 /* A connection left the sandbox and was accepted. `prompt`: before connect() had returned. */
 void silence_note_handshake(const struct address *address, uint16_t port, bool prompt);
 
-/* A connection went unanswered. */
-
 /* How long a connection that no rule allows should wait to be accepted. */
 int silence_connect_ms(const struct address *address, uint16_t port);
 
