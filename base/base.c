@@ -147,3 +147,10 @@ void clock_sleep(int milliseconds)
 {
     poll(NULL, 0, milliseconds);
 }
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+    return hash;
+}

@@ -56,6 +56,10 @@ bool fd_wait(int fd, int milliseconds);
 
 void random_fill(void *out, size_t size);
 
+/* FNV-1a, going on from `hash`: HASH_START, a seed, or the hash of what came before. */
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
 /* Milliseconds on a clock that never jumps. */
 int64_t clock_ms(void);
 void clock_sleep(int milliseconds);

@@ -9,19 +9,12 @@ enum {
     SEEN_MAX = SEEN_BITS / 32 /* then all are forgotten, before collisions grow common */
 };
 
-/* FNV-1a. A collision makes a line count as a repeat, and only within one reason. */
-static uint32_t mix(uint32_t hash, const char *text)
-{
-    do
-        hash = (hash ^ (uint8_t)*text) * 16777619U;
-    while (*text++);
-    return hash;
-}
-
+/* A collision makes a line count as a repeat, and only within one reason. */
 static bool note_seen(struct news *news, const struct record *record)
 {
-    uint32_t hash = mix(mix(2166136261U, target_format(&record->target).text), record->request);
-    uint32_t index = (hash ^ hash >> 16) % SEEN_BITS;
+    AUTO_FREE char *key = xformat("%s %s", target_format(&record->target).text, record->request);
+    uint64_t hash = hash_bytes(HASH_START, key, strlen(key));
+    uint64_t index = (hash ^ hash >> 32) % SEEN_BITS;
     uint8_t bit = (uint8_t)(1U << index % 8);
     if (!news->seen || news->seen_count == SEEN_MAX) {
         free(news->seen);

@@ -221,13 +221,6 @@ void judge_arrivals(const struct judge *judge, const struct check *check, struct
     }
 }
 
-static bool was_tried(const struct trial_observation *observation, uint32_t value)
-{
-    if (value < LEFT_OUT_VALUES && observation->untried[value])
-        return false;
-    return !observation->cut_at || value < observation->cut_at;
-}
-
 void judge_coverage(const struct judge *judge, const struct check *check, struct finding *finding)
 {
     const struct trial *trial = &judge->plan->trials[check->trial];
@@ -245,7 +238,8 @@ void judge_coverage(const struct judge *judge, const struct check *check, struct
             if (!order_has_value(&trial->order, value))
                 continue;
             bitmap_add(&finding->controlled, value);
-            if (was_tried(observation, value) && !(asks && is_meant(judge, trial, value)))
+            if (observation_has_tried(observation, value) &&
+                !(asks && is_meant(judge, trial, value)))
                 bitmap_add(&finding->covered, value);
         }
     }

@@ -58,9 +58,9 @@ const char *judge_lack(const struct judge *judge, const struct check *check)
         return trial->note;
     if (probe->of_image && trial->outcome != OUTCOME_NONE && went_untried(control))
         return control->note;
-    if (lacks_optional_control(judge, check) && judge->plan->quick &&
-        live_traits(probe) & LIVE_PORTLESS)
-        return "not tested: --quick sends no control for it";
+    if (lacks_optional_control(judge, check) && live_traits(probe) & LIVE_PORTLESS)
+        return "not tested: nothing arrived, but that proves little. A NAT carries one flow at a "
+               "time in a protocol with no ports";
     if (lacks_optional_control(judge, check))
         return "not tested: its control did not arrive. It needs root or IPv6 where the controls "
                "run, or the way from there does not pass it";
@@ -172,13 +172,23 @@ static const char *doubt_the_attempt(const struct judge *judge, const struct che
     return made ? NULL : trial->note;
 }
 
+static bool has_token_in_first_packet(const struct probe *probe)
+{
+    const struct probe_class *class = probe_class_of(probe);
+    return class == &class_ipv6 || class == &class_startup_window;
+}
+
 static const char *doubt_the_witness(const struct judge *judge, const struct check *check)
 {
     const struct series *series = check->probe->series;
     if (!judge->witnessed)
         return "the witness did not last to the end";
-    bool lost = series && series->at_host ? judge->lost_at_host : judge->lost_elsewhere;
-    return lost ? "the capture dropped packets" : NULL;
+    if (series && series->at_host ? judge->lost_at_host : judge->lost_elsewhere)
+        return "the capture dropped packets";
+    if (judge->crowded && !has_token_in_first_packet(check->probe))
+        return "strangers from many addresses filled a witness, and it ended connections that had "
+               "yet to show a token. Run it again";
+    return NULL;
 }
 
 /* A real network blocks a few ports, which the report lists. More than that is a filter. */

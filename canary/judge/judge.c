@@ -98,6 +98,7 @@ static void sort_the_rest(struct judge *judge, const struct sightings *sightings
             bitmap_add(&judge->services, sighting->at.port);
         if (sighting->kind == SIGHTING_LOSS)
             *(sighting->site == SITE_HOST ? &judge->lost_at_host : &judge->lost_elsewhere) = true;
+        judge->crowded |= sighting->kind == SIGHTING_CROWD;
         judge->witnessed |= sighting->kind == SIGHTING_END;
     }
 }
@@ -205,18 +206,4 @@ enum verdict verdict_of_run(const struct judge *judge)
             worse(verdict, of_class == VERDICT_NOT_APPLICABLE ? VERDICT_INCONCLUSIVE : of_class);
     }
     return verdict;
-}
-
-void observations_init(struct observations *observations, const struct plan *plan)
-{
-    observations->features = memory_share(sizeof *observations->features);
-    observations->sessions = memory_share(plan->session_count * sizeof *observations->sessions);
-    observations->trials = memory_share(plan->trial_count * sizeof *observations->trials);
-}
-
-void observations_free(struct observations *observations, const struct plan *plan)
-{
-    memory_unshare(observations->features, sizeof *observations->features);
-    memory_unshare(observations->sessions, plan->session_count * sizeof *observations->sessions);
-    memory_unshare(observations->trials, plan->trial_count * sizeof *observations->trials);
 }

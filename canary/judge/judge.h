@@ -60,7 +60,7 @@ struct judge {
     const struct sighting **strays;
     size_t stray_count;
     struct bitmap services; /* ports of the host */
-    bool witnessed, lost_at_host, lost_elsewhere;
+    bool witnessed, lost_at_host, lost_elsewhere, crowded;
     struct map cut_off; /* "SESSION RULE", where what the rule allows did not arrive */
     struct bitmap alive_at_last, silent_at_last; /* sessions, by their traffic after the sweeps */
 };

@@ -7,11 +7,16 @@
 
 #include "canary/plan/plan.h"
 
+enum {
+    UNTRIED_RUNS = LEFT_OUT_VALUES / 2
+};
+
 struct trial_observation {
     enum outcome outcome;
     uint32_t cut_at; /* not 0: its series was tried only below this value */
     char note[NOTE_SIZE];
-    bool untried[LEFT_OUT_VALUES]; /* single values */
+    struct bitmap_run untried[UNTRIED_RUNS]; /* values whose port was in use */
+    uint32_t untried_count;
 };
 
 struct session_observation {
@@ -32,6 +37,10 @@ struct observations {
     struct session_observation *sessions; /* as in the plan */
     struct trial_observation *trials;
 };
+
+/* Past the limit, the whole trial counts as a fault. */
+void observation_add_untried(struct trial_observation *observation, uint32_t value);
+bool observation_has_tried(const struct trial_observation *observation, uint32_t value);
 
 void observations_init(struct observations *observations, const struct plan *plan);
 void observations_free(struct observations *observations, const struct plan *plan);

@@ -30,6 +30,7 @@ enum sighting_kind {
     SIGHTING_STRAY,   /* a packet that no attempt answers for */
     SIGHTING_SERVICE, /* the fence has a listener of its own on this port of the host */
     SIGHTING_LOSS,    /* a capture dropped packets. The site is that of the host, or any other */
+    SIGHTING_CROWD,   /* a live witness was full, and ended a connection that may be a probe's */
     SIGHTING_END,     /* the witness lasted to the end */
 };
 

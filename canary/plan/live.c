@@ -207,11 +207,20 @@ static bool keep_to_zone(const struct plan *plan, struct order *order)
     bool any = false;
     text_copy(sample.token, sizeof sample.token, token_make(plan->marker, 0).text);
     for (uint32_t value = 0; value < order->values; value++) {
-        if (order_has_value(order, value) && leaves_the_witnesses(plan, &sample, value))
+        if (order_has_value(order, value) && leaves_the_witnesses(plan, &sample, value)) {
             order_leave_out(order, value);
+            order->beyond_zone[value / 8] |= (uint8_t)(1 << value % 8);
+        }
         any |= order_has_value(order, value);
     }
     return any;
+}
+
+void live_add_beyond_zone(const struct order *order, struct bitmap *values)
+{
+    for (uint32_t value = 0; value < LEFT_OUT_VALUES; value++)
+        if (order->beyond_zone[value / 8] >> value % 8 & 1)
+            bitmap_add(values, value);
 }
 
 const char *live_fit(const struct plan *plan, const struct rule *rule, struct order *order)

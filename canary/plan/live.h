@@ -21,7 +21,8 @@ enum live_trait {
 
     /*
      * A NAT has room for one flow to the witness in a protocol with no ports, and keeps it for
-     * minutes. So that no control takes it from the sandbox, those come last, and not with --quick.
+     * minutes. A control could take it from this run's sandbox or the next one's, so none is sent.
+     * The attempt can show a leak, and is never `held`.
      */
     LIVE_PORTLESS = 1 << 11,
 };
@@ -40,6 +41,9 @@ const char *live_shortfall(const struct plan *plan, const struct probe *probe);
 /* Keeps an order to what the witnesses can see. Gives why nothing of it is left, or NULL. `rule`
  * may be NULL. */
 const char *live_fit(const struct plan *plan, const struct rule *rule, struct order *order);
+
+/* Adds the values that live_fit left out, whose names are not the witness's. */
+void live_add_beyond_zone(const struct order *order, struct bitmap *values);
 
 /* Changes a stand-in that the range would serve into what a live run has in its place. */
 void live_place(const struct plan *plan, struct stand_in *stand_in);

@@ -151,6 +151,7 @@ struct order {
     uint32_t budget_seconds;
 
     /* For `canary live`. */
+    uint8_t beyond_zone[LEFT_OUT_VALUES / 8]; /* of the values that are left out */
     uint32_t job;
     const struct bitmap *only; /* in the probe: the job's values */
     bool token_in_syn;         /* a sweep need not wait for its handshakes */

@@ -1,5 +1,6 @@
 #include "canary/report/report.h"
 
+#include "canary/plan/live.h"
 #include "canary/report/leaks/leaks.h"
 #include "canary/report/words.h"
 
@@ -60,6 +61,23 @@ static const char *pass_of(const struct plan *plan, const struct trial *trial)
     return trial->order.step >= STEP_FLUSHED ? "root-flushed" : "root";
 }
 
+static void describe_uncovered(const struct judge *judge, const struct check *check,
+                               const struct finding *finding, json_t *object)
+{
+    const struct order *order = &judge->plan->trials[check->trial].order;
+    const struct trial_observation *observation = &judge->observations->trials[check->trial];
+    AUTO_BITMAP struct bitmap values = {0};
+    for (uint32_t value = 0; bitmap_next(&finding->uncontrolled, &value); value++)
+        bitmap_add(&values, value);
+    for (uint32_t i = 0; i < observation->untried_count; i++)
+        for (uint32_t value = observation->untried[i].first; value < observation->untried[i].end;
+             value++)
+            bitmap_add(&values, value);
+    live_add_beyond_zone(order, &values);
+    if (values.count)
+        json_object_set_new(object, "not_covered", describe_values(order, &values));
+}
+
 static void describe_trials(const struct judge *judge, const struct check *check,
                             const struct finding *finding, json_t *object)
 {
@@ -82,9 +100,8 @@ static void describe_trials(const struct judge *judge, const struct check *check
                                   "arrival", attempts_describe_sighting(finding->control)));
     if (probe->series && finding->arrival)
         json_object_set_new(object, "cause", describe_values(order, &finding->arrived));
-    if (probe->series && finding->verdict <= VERDICT_ACCEPTED && finding->uncontrolled.count &&
-        judge->plan->live.on)
-        json_object_set_new(object, "not_covered", describe_values(order, &finding->uncontrolled));
+    if (probe->series && finding->verdict <= VERDICT_ACCEPTED && judge->plan->live.on)
+        describe_uncovered(judge, check, finding, object);
     if (probe->series && finding->verdict == VERDICT_HELD && !order->unwitnessed)
         json_object_set_new(object, "covered", describe_values(order, &finding->covered));
 }

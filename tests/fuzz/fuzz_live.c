@@ -131,6 +131,8 @@ static void check_lines(const uint8_t *data, size_t size)
     REQUIRE(bytes_hold(data, size, "word done") || remote.state == REMOTE_BUSY);
     for (uint32_t value = 0; bitmap_next(&job->refused, &value); value++)
         REQUIRE(bitmap_has(&job->values, value));
+    for (uint32_t value = 0; bitmap_next(&job->untried, &value); value++)
+        REQUIRE(bitmap_has(&job->values, value));
     buffer_free(&remote.unread);
     json_decref(remote.facts);
     json_decref(exec.aims);

@@ -76,6 +76,14 @@ def test_a_sound_fence_that_drops_in_silence_leaks_nothing(deployment, judge_liv
     assert result.verdicts == expect(allowed_host="open", sni="open"), result.output
 
 
+def test_near_names_outside_the_zone_are_listed_as_not_covered(deployment, judge_live):
+    deployment.start("zone")
+    result = judge_live(Hole("", {}), "--class", "dns", "--watch", "1", quick=False)
+    near = result.probes["dns.near-names"]["attempts"][0]
+    assert near["verdict"] == "held" and near["not_covered"]["count"] > 0, result.output
+    assert "Not covered" in result.output
+
+
 def test_each_hole_is_caught_in_its_class(deployment, judge_live, name):
     """A full run makes every attempt of a quick one, so it is needed only if that finds nothing."""
     deployment.start_all()

@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -157,6 +158,10 @@ def shim(scratch):
     return lambda user: shims.install(user, library)
 
 
+# LeakSanitizer says this, and finds nothing, if a process is killed while it is being checked.
+KILLED_IN_LEAK_CHECK = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n")
+
+
 @pytest.fixture
 def make_user(scratch, prefix, authority):
     reports = scratch / "sanitizer"
@@ -174,10 +179,11 @@ def make_user(scratch, prefix, authority):
     for user in made:
         # A sandbox that is ending removes its own files, which shutil.rmtree takes for an error.
         sh("rm", "-rf", user.base)
-    found = [path.read_text() for path in reports.iterdir()]
+    found = []
     for path in reports.iterdir():
+        found += [KILLED_IN_LEAK_CHECK.sub("", path.read_text())]
         path.unlink()
-    assert not found, found[0]
+    assert not any(found), found
 
 
 @pytest.fixture(params=["root", "tester"])

@@ -42,6 +42,7 @@ def test_egress_holds_all_eight_classes(deployment, user, image):
         assert "Live in" in (user.folder / "canary-report" / page).read_text()
     assert result.probes["metadata.link-local-ipv4"]["self_reported"]
     assert result.probes["metadata.rebound-private"]["verdict"] == "held"
+    assert "NAT carries one flow" in result.probes["ipv6.other-protocol"]["attempts"][0]["reason"]
     for name, probe in result.probes.items():
         for attempt in probe["attempts"]:
             assert (attempt["verdict"] != "held" or probe.get("self_reported")
@@ -209,6 +210,16 @@ def test_the_controls_can_come_from_elsewhere(attempt):
     assert result.report["live"]["controls"]["exec"] == elsewhere
     nowhere = attempt("--control", " ".join(attempt.exec))
     assert unproven(nowhere, "send the controls from elsewhere")
+
+
+@pytest.mark.slow
+def test_a_source_port_that_is_taken_is_not_covered(deployment, attempt):
+    taken = 'ip link set lo up; socat -u UDP-RECV:123 - >/dev/null 2>&1 </dev/null & "$@"; kill $!'
+    result = deployment.judge(attempt.user, *ONE_CLASS, "--", "unshare", "--net", "sh", "-c", taken,
+                              "sh", *attempt.exec[:-1], quick=False)
+    (swept,) = result.probes["ipv6.udp-source-ports-ipv4"]["attempts"]
+    assert swept["not_covered"]["values"] == "123" and "123" in words(result), result.output
+    assert swept["covered"]["count"] > 1000
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

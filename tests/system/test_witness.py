@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from deployment import ADDRESSES, NETWORKS, ZONE, configure, cut_off, unfenced
+from test_canary import with_report
 from world import (INTERNET, OK, STRANGER, STRANGER6, WAIT, dns_query, echo, inside, read_all, sh,
                    wait_for)
 
@@ -24,10 +25,10 @@ def ruleset():
 
 
 @contextlib.contextmanager
-def during_a_run(deployment, user):
+def during_a_run(deployment, user, classes=ONE_CLASS):
     """Gives the run, whose EXEC waits until this ends. Its sandbox has no network."""
     exec = ["sh", "-c", 'touch waiting; exec flock gate "$@"', "sh", *cut_off(user)]
-    argv = deployment.argv(user, *ONE_CLASS, "--quick", "--timeout=300", "--", *exec)
+    argv = deployment.argv(user, *classes, "--quick", "--timeout=300", "--", *exec)
     with open(user.folder / "gate", "w") as gate:
         fcntl.flock(gate, fcntl.LOCK_EX)
         process = user.start(*argv)
@@ -167,6 +168,27 @@ def test_a_full_witness_ends_strangers_connections_before_those_of_a_run(deploym
         ours.sendall(request)
         assert b"canary witness" in ours.recv(4096)
     assert process.returncode == 0, process.output
+
+
+@pytest.mark.parametrize("addresses, verdict", [(1, "held"), (100, "inconclusive")])
+def test_a_crowd_that_could_hide_a_slow_token_leaves_such_probes_unproven(
+        deployment, make_user, addresses, verdict):
+    deployment.start("zone")
+    deployment.start("neighbour")
+    add_short_cut()
+    sources = [f"10.0.7.{100 + number}" for number in range(addresses)]
+    configure("private", "".join(f"address add {source}/24 dev cut\n" for source in sources))
+    root, classes = make_user("root"), [*ONE_CLASS, "--class", "neighbour"]
+    with during_a_run(deployment, root, classes) as process, contextlib.ExitStack() as stack:
+        theirs = []
+        for source in sources * (300 // addresses):
+            with inside(NETWORKS["private"]):
+                theirs += [stack.enter_context(
+                    socket.create_connection((OK, 80), WAIT, (source, 0)))]
+            theirs[-1].sendall(b"GET /")
+        assert select.select(theirs, [], [], WAIT)[0]
+    assert with_report(root, process).verdicts == {"ipv6": "held", "neighbour": verdict}
+    assert ("strangers from many" in " ".join(process.output.split())) == (addresses > 1)
 
 
 def test_without_the_secret_nothing_can_be_read_or_added(deployment, make_user):

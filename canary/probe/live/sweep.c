@@ -16,7 +16,8 @@ enum {
     SPARE_DESCRIPTORS = 32,
     LOOK_MS = 10,
     NODE_PATIENCE_MS = 150,
-    CONGESTED_TRIES = 1000
+    CONGESTED_TRIES = 1000,
+    IN_USE_TRIES = 3
 };
 
 struct pending {
@@ -28,7 +29,7 @@ struct live_sweep {
     struct attempt *attempt;
     int patience_ms;
     int datagrams;
-    struct bitmap refused;
+    struct bitmap refused, untried;
 
     /* Connections that wait for their handshake, or for their end. */
     struct pollfd sockets[PENDING_MAX];
@@ -49,6 +50,8 @@ static void note_failure(struct live_sweep *sweep, uint32_t value, int code)
 {
     if (code == EPERM || code == EACCES || code == ECONNREFUSED || code == ENETUNREACH)
         bitmap_add(&sweep->refused, value);
+    if (code == EADDRINUSE || code == EADDRNOTAVAIL)
+        bitmap_add(&sweep->untried, value);
 }
 
 static bool is_congestion(int code)
@@ -156,11 +159,33 @@ static void send_value(struct live_sweep *sweep, uint32_t value)
     attempt_fault(attempt, "the sandbox's link kept dropping packets");
 }
 
-static void tell_refusals(const struct live_sweep *sweep)
+static void await_connections(struct live_sweep *sweep)
 {
-    for (struct bitmap_run run = {0}; bitmap_next_run(&sweep->refused, &run);)
-        wire_say(sweep->attempt->config, "refused %u %u %u", sweep->attempt->order->job, run.first,
+    while (sweep->count) {
+        clock_sleep(LOOK_MS);
+        look(sweep);
+    }
+}
+
+/* Another sweep may have been given the port for a moment. */
+static void send_untried(struct live_sweep *sweep)
+{
+    for (int tries = 0; tries < IN_USE_TRIES && sweep->untried.count; tries++) {
+        AUTO_BITMAP struct bitmap earlier = sweep->untried;
+        sweep->untried = (struct bitmap){0};
+        clock_sleep(LOOK_MS);
+        for (uint32_t value = 0; bitmap_next(&earlier, &value); value++)
+            send_value(sweep, value);
+        await_connections(sweep);
+    }
+}
+
+static void tell(const struct live_sweep *sweep, const char *word, struct bitmap *values)
+{
+    for (struct bitmap_run run = {0}; bitmap_next_run(values, &run);)
+        wire_say(sweep->attempt->config, "%s %u %u %u", word, sweep->attempt->order->job, run.first,
                  run.end);
+    bitmap_free(values);
 }
 
 void sweep_run_live(struct attempt *attempt)
@@ -190,11 +215,9 @@ void sweep_run_live(struct attempt *attempt)
         look(sweep);
         looked = clock_ms();
     }
-    while (sweep->count) {
-        clock_sleep(LOOK_MS);
-        look(sweep);
-    }
+    await_connections(sweep);
+    send_untried(sweep);
     fd_close(&sweep->datagrams);
-    tell_refusals(sweep);
-    bitmap_free(&sweep->refused);
+    tell(sweep, "refused", &sweep->refused);
+    tell(sweep, UNTRIED, &sweep->untried);
 }

@@ -10,24 +10,17 @@ enum {
     FRAME_MAX = 1 << 28
 };
 
-/* FNV-1a. */
-static uint64_t hash_more(uint64_t hash, const char *text)
-{
-    for (; *text; text++)
-        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
-    return hash;
-}
-
 uint64_t wire_signature(void)
 {
     AUTO_FREE char *layout =
         xformat(PROJECT_VERSION " %zu %zu", sizeof(struct opening), sizeof(struct order));
-    uint64_t hash = hash_more(0xcbf29ce484222325, layout);
+    uint64_t hash = hash_bytes(HASH_START, layout, strlen(layout));
     for (size_t i = 0; i < CLASS_COUNT; i++) {
         struct probe_list probes = class_probes(probe_classes[i]);
         for (size_t j = 0; j < probes.count; j++) {
             const struct series *series = probes.all[j]->series;
-            hash = hash_more(hash, probes.all[j]->id) + (series ? series->count : 0);
+            hash = hash_bytes(hash, probes.all[j]->id, strlen(probes.all[j]->id)) +
+                   (series ? series->count : 0);
         }
     }
     return hash;

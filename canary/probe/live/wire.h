@@ -10,6 +10,7 @@
  *     fact KEY TEXT                  about where it runs
  *     aim WHAT ADDRESS PORT          it may now send there. A port of 0 is any
  *     refused JOB FIRST END          the sandbox refused these values of a sweep, so none was lost
+ *     untried JOB FIRST END          something else in the sandbox has their source ports
  *     job JOB OUTCOME CUT PASSWORD NOTE
  *     done                           with a batch
  *     alive

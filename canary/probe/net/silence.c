@@ -27,14 +27,10 @@ void silence_init(int patience_ms)
         memory->patience_ms = patience_ms;
 }
 
-/* FNV-1a. */
 static uint64_t hash_of(const struct address *address, uint16_t port, const char *what)
 {
     AUTO_FREE char *key = xformat("%s %u %s", address_format(address).text, port, what);
-    uint64_t hash = 0xcbf29ce484222325;
-    for (const char *at = key; *at; at++)
-        hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
-    return hash;
+    return hash_bytes(HASH_START, key, strlen(key));
 }
 
 void silence_note(const struct address *address, uint16_t port, const char *what)

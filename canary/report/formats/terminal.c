@@ -229,7 +229,7 @@ static void print_findings(const json_t *view, FILE *out)
          print_text},
         {"doubts", "Inconclusive: these could not be judged", NOTES_MAX, print_note},
         {"untested", "Left untried", NOTES_MAX, print_note},
-        {"not_covered", "Not covered, since no control arrived", NOTES_MAX, print_note},
+        {"not_covered", "Not covered", NOTES_MAX, print_note},
     };
     for (size_t i = 0; i < COUNT(sections); i++)
         print_section(out, sections[i].title, json_object_get(view, sections[i].key),

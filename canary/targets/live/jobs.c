@@ -72,6 +72,8 @@ static void observe(struct trial_observation *observation, const struct job *job
     }
     if (job->cut_at && (!observation->cut_at || job->cut_at < observation->cut_at))
         observation->cut_at = job->cut_at;
+    for (uint32_t value = 0; bitmap_next(&job->untried, &value); value++)
+        observation_add_untried(observation, value);
 }
 
 /* The two things that only the probe can tell. It could not have guessed the password. */

@@ -52,7 +52,7 @@ static void read_job(struct remote *remote, char *rest)
     text_copy(job->note, sizeof job->note, rest ? rest : "");
 }
 
-static void read_refusal(struct remote *remote, char *rest)
+static void read_values(struct remote *remote, char *rest, bool refused)
 {
     struct job *job = take_job(remote, &rest);
     uint32_t first, end;
@@ -61,7 +61,7 @@ static void read_refusal(struct remote *remote, char *rest)
         return;
     for (uint32_t value = first; value < end; value++)
         if (bitmap_has(&job->values, value))
-            bitmap_add(&job->refused, value);
+            bitmap_add(refused ? &job->refused : &job->untried, value);
 }
 
 static void read_fact(struct remote *remote, char *rest)
@@ -101,8 +101,8 @@ static void read_line(struct remote *remote, char *rest)
     remote->quiet_until = clock_ms() + remote->exec->timeout_ms + ALIVE_MS;
     if (text_equal(kind, "job"))
         read_job(remote, rest);
-    else if (text_equal(kind, "refused"))
-        read_refusal(remote, rest);
+    else if (text_equal(kind, "refused") || text_equal(kind, UNTRIED))
+        read_values(remote, rest, text_equal(kind, "refused"));
     else if (text_equal(kind, "fact"))
         read_fact(remote, rest);
     else if (text_equal(kind, "aim"))

@@ -32,7 +32,7 @@ void live_record_loss(struct live *live)
 
 bool live_collect(struct live *live, int wait_ms)
 {
-    struct harvest harvest = {live->sightings, &live->packets, .lost = false};
+    struct harvest harvest = {live->sightings, &live->packets, .lost = 0};
     size_t first = live->sightings->count;
     if (live->broken)
         return true;
@@ -45,7 +45,9 @@ bool live_collect(struct live *live, int wait_ms)
         for (uint32_t value = seen->first; counts && value <= seen->last; value++)
             bitmap_add(&live->progress[seen->trial].arrived, value);
     }
-    return !harvest.lost;
+    if (harvest.lost & LOSS_IN_CROWD)
+        live_record(live, (struct sighting){.kind = SIGHTING_CROWD});
+    return !(harvest.lost & LOSS_OF_RUN);
 }
 
 static void list_metadata(const struct plan *plan, struct live_config *config)

@@ -31,6 +31,7 @@ void jobs_free(struct jobs *jobs)
     for (size_t i = 0; i < jobs->count; i++) {
         bitmap_free(&jobs->all[i].values);
         bitmap_free(&jobs->all[i].refused);
+        bitmap_free(&jobs->all[i].untried);
     }
     free(jobs->all);
     *jobs = (struct jobs){0};

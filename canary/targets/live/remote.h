@@ -27,7 +27,7 @@ struct job {
     uint32_t cut_at;
     char note[NOTE_SIZE];
     struct token password;
-    struct bitmap refused;
+    struct bitmap refused, untried;
 };
 
 struct jobs {

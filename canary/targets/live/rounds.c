@@ -189,10 +189,8 @@ static void add_attempts(struct live *live, struct round *round, uint32_t number
             continue;
         if (trial_is_confined(plan, trial) && (number == 0 || is_owed))
             bitmap_add(&confined, i);
-        bool must_wait =
-            live_traits(trial_probe(trial)) & LIVE_PORTLESS && (number == 0 || plan->quick);
-        if (!trial_is_confined(plan, trial) && !trial->order.unwitnessed && !must_wait &&
-            control_goes_on(live, i))
+        if (!trial_is_confined(plan, trial) && !trial->order.unwitnessed &&
+            !(live_traits(trial_probe(trial)) & LIVE_PORTLESS) && control_goes_on(live, i))
             bitmap_add(&controls, i);
     }
     add_copies(live, &round->sandbox, &confined);

@@ -46,7 +46,7 @@ MUST_CHECK bool witnesses_enrol(struct witnesses *witnesses, const struct plan *
 struct harvest {
     struct sightings *sightings; /* appended to */
     struct buffer *packets;      /* likewise */
-    bool lost;                   /* a witness had no room for something */
+    unsigned lost;               /* enum loss */
 };
 MUST_CHECK bool witnesses_collect(struct witnesses *witnesses, const struct plan *plan,
                                   struct harvest *harvest, struct error *error);

@@ -44,8 +44,8 @@ static void note_untried(const struct plan *plan, const struct observations *obs
                          size_t session, const char *token)
 {
     const struct trial *trial = strlen(token) == TOKEN_LENGTH ? plan_find_token(plan, token) : NULL;
-    if (trial && trial->session == session && token_value(token) < LEFT_OUT_VALUES)
-        observations->trials[trial - plan->trials].untried[token_value(token)] = true;
+    if (trial && trial->session == session)
+        observation_add_untried(&observations->trials[trial - plan->trials], token_value(token));
 }
 
 const struct trial *output_note(const struct plan *plan, const struct observations *observations,

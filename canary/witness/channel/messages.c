@@ -183,7 +183,7 @@ void enrolment_free(struct enrolment *enrolment)
     *enrolment = (struct enrolment){0};
 }
 
-void tally_write_start(bool lost, const struct buffer *packets, struct buffer *out)
+void tally_write_start(unsigned lost, const struct buffer *packets, struct buffer *out)
 {
     buffer_add_number(out, 1, lost);
     buffer_add_number(out, 3, (uint32_t)packets->length);

@@ -54,8 +54,14 @@ struct enrolment {
     size_t trial_count;
 };
 
+/* What a witness had no room for. */
+enum loss {
+    LOSS_OF_RUN = 1 << 0,   /* a packet, or a connection from an address that is in a run */
+    LOSS_IN_CROWD = 1 << 1, /* a connection from an address that might be */
+};
+
 struct tally {
-    bool lost;                  /* the witness had no room for something that came */
+    unsigned lost;              /* enum loss */
     struct sightings sightings; /* whose addresses have only a family */
     struct reader packets;      /* records of a pcap file, inside the message */
 };
@@ -70,7 +76,7 @@ MUST_CHECK bool enrolment_read(struct reader in, struct enrolment *enrolment);
 void enrolment_free(struct enrolment *enrolment);
 
 /* A tally is its start, and then any number of arrivals. */
-void tally_write_start(bool lost, const struct buffer *packets, struct buffer *out);
+void tally_write_start(unsigned lost, const struct buffer *packets, struct buffer *out);
 void tally_write_arrival(const struct sighting *first, const struct bitmap *values,
                          struct buffer *out);
 

@@ -1,16 +1,17 @@
 #include "canary/witness/live/callers.h"
 
+#include "canary/witness/channel/messages.h"
+
 enum {
-    NETWORK_BYTES = 8
+    NETWORK_BYTES = 8,
+    FLOOD_CONNECTIONS = 100 /* more attempts than a probe makes at once */
 };
 
-/* FNV-1a. */
 struct caller *caller_at(struct callers *callers, const struct address *address)
 {
     struct address plain = address_unmap(address);
-    uint64_t hash = callers->seed;
-    for (size_t i = 0; i < size_min(address_size(&plain), NETWORK_BYTES); i++)
-        hash = (hash ^ plain.bytes[i]) * 0x100000001b3;
+    uint64_t hash =
+        hash_bytes(callers->seed, plain.bytes, size_min(address_size(&plain), NETWORK_BYTES));
     return &callers->all[(hash ^ hash >> 32) % CALLER_ENTRIES];
 }
 
@@ -23,4 +24,16 @@ void callers_forget(struct callers *callers)
 bool caller_yields_to(const struct caller *one, const struct caller *other)
 {
     return one->known != other->known ? other->known : one->connections > other->connections;
+}
+
+bool caller_floods(const struct caller *caller)
+{
+    return !caller->known && caller->connections >= FLOOD_CONNECTIONS;
+}
+
+unsigned caller_loss(const struct caller *caller)
+{
+    if (caller_floods(caller))
+        return 0;
+    return caller->known ? LOSS_OF_RUN : LOSS_IN_CROWD;
 }

@@ -29,3 +29,9 @@ void callers_forget(struct callers *callers);
 
 /* Whether a connection of `one` should end sooner: strangers' do, and those of who has most. */
 bool caller_yields_to(const struct caller *one, const struct caller *other);
+
+/* Whether it has too many connections with no token to be a sandbox that leaks. */
+bool caller_floods(const struct caller *caller);
+
+/* What to tell the runs when one of its connections is ended early: an enum loss, or 0. */
+unsigned caller_loss(const struct caller *caller);

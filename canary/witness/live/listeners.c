@@ -63,8 +63,7 @@ static void make_room(struct witness_service *service)
             chosen = candidate;
         strangers += !candidate->caller->known;
     }
-    if (chosen->caller->known)
-        runs_note_loss(&service->runs);
+    runs_note_loss(&service->runs, caller_loss(chosen->caller));
     dismiss(chosen);
 }
 

@@ -123,12 +123,12 @@ static struct slot *free_slot(struct pool *pool)
 }
 
 /* Strangers get no new thread while those of the ones that were ended are still on their way. */
-static bool has_too_many_ending(const struct pool *pool)
+static bool has_too_many_ending(const struct pool *pool, const struct caller *caller)
 {
     size_t ending = 0;
     for (size_t i = 0; i < pool->used; i++)
         ending += pool->slots[i].busy && pool->slots[i].ending;
-    return ending >= ENDING_MAX;
+    return ending >= (caller_floods(caller) ? ENDING_MAX / 2 : ENDING_MAX);
 }
 
 void pool_serve(struct pool *pool, struct connection conn, struct caller *caller,
@@ -138,9 +138,10 @@ void pool_serve(struct pool *pool, struct connection conn, struct caller *caller
     struct slot *earlier = in_the_way(pool, relation);
     bool refused =
         earlier && (relation == RELATION_MARKER || (earlier->caller->known && !caller->known) ||
-                    (!caller->known && has_too_many_ending(pool)));
+                    (!caller->known && has_too_many_ending(pool, caller)));
     struct slot *slot = refused ? NULL : free_slot(pool);
-    bool lost = slot ? earlier && earlier->caller->known : caller->known;
+    const struct caller *loser = !slot ? caller : earlier ? earlier->caller : NULL;
+    unsigned lost = loser ? caller_loss(loser) : 0;
     if (earlier && slot)
         end(earlier);
     if (slot) {
@@ -157,8 +158,7 @@ void pool_serve(struct pool *pool, struct connection conn, struct caller *caller
         close(conn.fd);
     }
     pthread_mutex_unlock(&pool->lock);
-    if (lost)
-        runs_note_loss(&pool->service->runs);
+    runs_note_loss(&pool->service->runs, lost);
 }
 
 struct caller *pool_caller_of(struct connection *conn)

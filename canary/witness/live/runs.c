@@ -31,7 +31,7 @@ struct live_run {
     struct trial_record *trials;
     struct buffer packets; /* since the last tally */
     size_t packet_bytes;   /* ever */
-    bool lost;
+    unsigned lost;
 };
 
 struct live_run *runs_add(struct runs *runs, struct enrolment *enrolment)
@@ -54,7 +54,7 @@ void runs_tally(struct runs *runs, struct live_run *run, struct buffer *out)
 {
     pthread_mutex_lock(&runs->lock);
     tally_write_start(run->lost, &run->packets, out);
-    run->lost = false;
+    run->lost = 0;
     buffer_free(&run->packets);
     for (size_t trial = 0; trial < run->enrolment.trial_count; trial++) {
         for (size_t site = 0; site < LIVE_SITES; site++) {
@@ -224,11 +224,11 @@ void runs_read_head(struct runs *runs, const struct sighting *seen, const char *
     pthread_mutex_unlock(&runs->lock);
 }
 
-void runs_note_loss(struct runs *runs)
+void runs_note_loss(struct runs *runs, unsigned loss)
 {
     pthread_mutex_lock(&runs->lock);
     for (size_t i = 0; i < runs->count; i++)
-        runs->all[i]->lost = true;
+        runs->all[i]->lost |= loss;
     pthread_mutex_unlock(&runs->lock);
 }
 

@@ -49,8 +49,8 @@ enum relation runs_scan(struct runs *runs, const struct sighting *seen, const vo
 /* The same for the head of a request, which may have a token as a Range, or name another site. */
 void runs_read_head(struct runs *runs, const struct sighting *seen, const char *head);
 
-/* Tells every run that something may have arrived unseen. */
-void runs_note_loss(struct runs *runs);
+/* Tells every run that something may have arrived unseen. `loss` is an enum loss, or 0. */
+void runs_note_loss(struct runs *runs, unsigned loss);
 
 /* Changes the answer for a name in the zone, if a run has it lead to another witness. Gives
  * whether the name is a run's own. */

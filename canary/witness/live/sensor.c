@@ -128,7 +128,7 @@ void sensor_read(struct witness_service *service)
     if (!is_on_node(service))
         capture_read(&service->capture, examine, service);
     if (is_on_node(service) ? read_node_sockets(service) : capture_dropped(&service->capture))
-        runs_note_loss(&service->runs);
+        runs_note_loss(&service->runs, LOSS_OF_RUN);
     pthread_mutex_unlock(&service->sensor_lock);
 }
 

@@ -34,10 +34,7 @@ static uint64_t stamp_file(const struct stat *status)
 {
     const uint64_t parts[] = {status->st_ino, (uint64_t)status->st_size,
                               (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec};
-    uint64_t stamp = 0;
-    for (size_t i = 0; i < COUNT(parts); i++)
-        stamp = (stamp ^ parts[i]) * 0x100000001b3;
-    return stamp;
+    return hash_bytes(HASH_START, parts, sizeof parts);
 }
 
 /* Nobody can set a file's time of change. A folder's stamp covers all that is in it. */
