@@ -11,7 +11,8 @@ bool record_is_failure(const struct record *record)
     return record->reason == REASON_RESOLVE_FAILED || record->reason == REASON_CONNECT_FAILED ||
            record->reason == REASON_BAD_RESPONSE || record->reason == REASON_SERVER_TLS ||
            record->reason == REASON_SERVER_CERTIFICATE || record->reason == REASON_ENCODED ||
-           record->reason == REASON_UPSTREAM || record->reason == REASON_UNDELIVERED;
+           record->reason == REASON_UPSTREAM || record->reason == REASON_NO_SECRET ||
+           record->reason == REASON_UNDELIVERED;
 }
 
 bool record_is_npm_audit(const char *request)
@@ -90,6 +91,10 @@ static char *advise_change(const struct record *record, const char *change)
     bool new_access = text_starts(change, "access");
     AUTO_FREE char *host = format_host(record);
     AUTO_BUFFER struct buffer text = {0};
+    if (rule->from_preset && rule->access == ACCESS_WRITE)
+        return xformat("allow it with a rule {%s, access: write, paths: [...]} beside the preset, "
+                       "with the same credential. See docs/presets.md",
+                       host);
     if (rule->from_preset || text_starts(rule->origin, "--"))
         return xformat("allow it with the rule {%s, %s%s}, in a policy file%s", host,
                        new_access ? "" : "access: read, ", change,
@@ -151,22 +156,50 @@ static char *advise_grammar(const struct record *record)
                    host);
 }
 
+/* The request is one for a repository's refs, or its push. */
+static char *advise_push(const struct record *record)
+{
+    const char *path = strchrnul(record->request, '/');
+    const char *end =
+        text_ends(path, GIT_PUSH_PATH) ? strrchr(path, '/') : strstr(path, "/info/refs");
+    AUTO_FREE char *host = format_host(record);
+    return xformat("to push there, add the rule {%s, access: write, protocol: git-push, paths: "
+                   "[\"%.*s/**\"], refs: [refs/heads/BRANCH]}",
+                   host, (int)(end - path), path);
+}
+
+static bool is_push(const struct record *record)
+{
+    return text_ends(record->request, GIT_PUSH_PATH) ||
+           (text_ends(record->request, "/info/refs") && strstr(record->detail, "git-receive-pack"));
+}
+
 static char *advise_inspected(const struct record *record)
 {
     const struct rule *rule = record->rule;
     bool read = rule->access == ACCESS_READ;
-    bool git =
-        strstr(record->request, "/info/refs") || text_ends(record->request, "/git-upload-pack");
+    bool git = strstr(record->request, "/info/refs") || strstr(record->request, "/info/lfs/") ||
+               text_ends(record->request, "/git-upload-pack");
     if (record->as_not_found)
         return xstrdup("nothing is needed: the client asks again, with GET and without its login");
     if (read && record_is_npm_audit(record->request))
         return xstrdup("an install does without it, and --no-audit leaves it out");
     if (record->reason == REASON_PATH)
         return advise_listing(record, "paths", &rule->paths);
+    if (read && is_push(record))
+        return advise_push(record);
+    if (!read && rule_rebuilds(rule) && record->reason != REASON_QUERY)
+        return xstrdup("git-push passes only git's requests and downloads. Give this path a write "
+                       "rule of its own");
+    if (rule_checks_json(rule) && record->reason == REASON_UPGRADE)
+        return xstrdup(
+            "a WebSocket's messages cannot be checked. Have the client use plain requests");
     if (read && git && !rule->protocols[PROTOCOL_GIT_FETCH])
         return advise_change(record, "protocol: git-fetch");
     if (record->reason == REASON_QUERY && !git)
         return advise_query(record);
+    if (record->reason == REASON_NOT_A_FETCH && rule->locked)
+        return xstrdup("if it is needed, add the commit to the lock, as git+URL#COMMIT");
     if ((record->reason == REASON_METHOD || record->reason == REASON_UPGRADE) && !read)
         return advise_listing(record, "methods", &rule->methods);
     return advise_change(record, "access: write");
@@ -210,6 +243,36 @@ static char *advise(const struct record *record)
     case REASON_NOT_A_FETCH:
     case REASON_NOT_A_PULL:
         return advise_inspected(record);
+    case REASON_REF:
+        return advise_listing(record, "refs", &record->rule->refs);
+    case REASON_REF_DELETION:
+        return advise_change(record, "delete: true");
+    case REASON_NOT_A_PUSH:
+        return xstrdup("push without options or a signature, and up to 1,000 refs at a time");
+    case REASON_BAD_JSON:
+        return xstrdup("send plain JSON in UTF-8, as application/json, with each key once");
+    case REASON_VALUE:
+        if (record->rule->from_preset)
+            return xstrdup(
+                "to allow it, give the preset a `body` of your own. See docs/presets.md");
+        return xformat("to allow it, change `body` in the rule for %s at %s",
+                       record->rule->pattern.text, record->rule->origin);
+    case REASON_NOT_A_QUERY:
+        return xformat("to allow any operation, take graphql-query out of the rule for %s at %s",
+                       record->rule->pattern.text, record->rule->origin);
+    case REASON_BODY_TOO_LARGE:
+        return xstrdup("send it in parts of up to 32 MiB");
+    case REASON_AMBIGUOUS:
+        return xformat("spell the path and the method as the rule at %s does, or add this spelling "
+                       "to that rule",
+                       record->rule->origin);
+    case REASON_NO_SECRET:
+        return xformat(
+            "mend the credential's command in the rule at %s. It is tried again by itself",
+            record->rule->origin);
+    case REASON_UNSIGNABLE:
+        return xstrdup(
+            "turn off the client's signing of chunks, so that it sends UNSIGNED-PAYLOAD");
     case REASON_GRAMMAR:
         return advise_grammar(record);
     case REASON_UNLOCKED:
@@ -307,6 +370,8 @@ static char *advise_drop(const struct record *record, enum drop_cause cause)
         return advise_removal(record, "paths");
     case DROP_PLAIN_HTTP:
         return xstrdup("the secret is sent only over TLS: use https://");
+    case DROP_ROUTING:
+        return xstrdup("no rule passes it while the host has several rules, or deny has its paths");
     case DROP_OTHER_HOST:
         return xformat("only a tunnel passes it: replace the rule at %s with {%s}",
                        record->rule->origin, host);

@@ -19,6 +19,7 @@ enum drop_cause {
     DROP_PLAIN_HTTP, /* it held the placeholder, and no secret takes its place */
     DROP_METHODS,
     DROP_PATHS,
+    DROP_ROUTING, /* it could make the request one that a sibling or `deny` decides */
     DROP_OTHER_HOST
 };
 
@@ -47,7 +48,8 @@ struct record {
     char detail[256];                  /* may hold the workload's own text */
     struct dropped dropped;            /* of an inspected request */
     const char *url;                   /* for `egress learn --lock`: the whole URL; or NULL */
-    bool as_not_found;                 /* a refusal after which a 404 makes the client go on */
+    const struct strings *refs, *values; /* what a push changes, and a checked body has; or NULL */
+    bool as_not_found;                   /* a refusal after which a 404 makes the client go on */
 };
 
 /* Whether it was the network that failed, rather than the policy that refused. */

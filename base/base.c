@@ -136,11 +136,21 @@ void random_fill(void *out, size_t size)
     REQUIRE(size <= 256 && getrandom(out, size, 0) == (ssize_t)size);
 }
 
-int64_t clock_ms(void)
+static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t clock_ms(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_boot_ms(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
 }
 
 void clock_sleep(int milliseconds)

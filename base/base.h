@@ -62,6 +62,7 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 /* Milliseconds on a clock that never jumps. */
 int64_t clock_ms(void);
+int64_t clock_boot_ms(void); /* which goes on while the machine sleeps */
 void clock_sleep(int milliseconds);
 
 static inline size_t size_min(size_t a, size_t b)

@@ -66,3 +66,11 @@ const char *strings_get_variable(const struct strings *environment, const char *
             return environment->items[i] + strlen(name) + 1;
     return NULL;
 }
+
+bool strings_equal(const struct strings *a, const struct strings *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (strcmp(a->items[i], b->items[i]) != 0)
+            return false;
+    return a->count == b->count;
+}

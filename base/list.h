@@ -22,6 +22,7 @@ void strings_add_missing(struct strings *list, const struct strings *items);
 void strings_adopt(struct strings *list, char *item);
 
 bool strings_contain(const struct strings *list, const char *item);
+bool strings_equal(const struct strings *a, const struct strings *b);
 bool strings_contain_all(const struct strings *list, const struct strings *items);
 
 /* The value of NAME in a list that holds an environment, or NULL. */

@@ -172,3 +172,30 @@ void text_time_now(char out[TEXT_TIME_SIZE])
     size_t length = strftime(out, TEXT_TIME_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
     text_format(out + length, TEXT_TIME_SIZE - length, ".%03ldZ", now.tv_nsec / 1000000);
 }
+
+bool text_matches(const char *pattern, const char *text)
+{
+    size_t length = strcspn(pattern, "*");
+    if (!pattern[length])
+        return text_equal(pattern, text);
+    if (strncmp(pattern, text, length) != 0)
+        return false;
+    const char *end = strchr(text, '\0');
+    for (;;) {
+        text += length;
+        pattern += length + 1;
+        length = strcspn(pattern, "*");
+        if (!pattern[length])
+            return text_ends(text, pattern);
+        if (!(text = memmem(text, (size_t)(end - text), pattern, length)))
+            return false;
+    }
+}
+
+bool text_made_of(const char *text, const char *marks)
+{
+    for (const char *at = text; *at; at++)
+        if (!isascii(*at) || (!isalnum(*at) && !strchr(marks, *at)))
+            return false;
+    return *text != '\0';
+}

@@ -17,6 +17,12 @@ bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 
+/* Whether the text matches a pattern, in which * is any text and nothing else is special. */
+bool text_matches(const char *pattern, const char *text);
+
+/* Whether it is not empty, and has only ASCII's letters and digits and these marks. */
+bool text_made_of(const char *text, const char *marks);
+
 /* Whether `text` is in a NULL-terminated list. */
 bool text_listed(const char *text, const char *const *list);
 

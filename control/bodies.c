@@ -38,6 +38,14 @@ void wire_explanation(struct wire *wire, struct explanation *explanation)
     wire_view(wire, &explanation->detail);
 }
 
+void wire_secret_update(struct wire *wire, struct secret_update *update)
+{
+    WIRE_PLAIN(wire, update->rule);
+    wire_view(wire, &update->secret);
+    wire_view(wire, &update->failure);
+    WIRE_PLAIN(wire, update->expires);
+}
+
 void wire_stop_report(struct wire *wire, struct stop_report *report)
 {
     report->ending = wire_number(wire, report->ending, ENDING_WELL + 1);

@@ -64,9 +64,19 @@ void wire_port_key(struct wire *wire, struct port_key *key);
 
 /* CONTROL_PREPARE and CONTROL_EXPLAIN. */
 enum {
-    SLOT_POLICY, /* a file, of what wire_policy writes */
-    SLOT_ROOTS   /* the bundle that servers are verified against */
+    SLOT_POLICY,  /* a file, of what wire_policy writes */
+    SLOT_ROOTS,   /* the bundle that servers are verified against */
+    SLOT_SECRETS, /* a socket for CONTROL_SECRET: see egress/sandbox/credentials/minter.h */
+    SLOT_REVOKERS /* for the proxy's parent: a socket that ends once all is revoked */
 };
+
+/* CONTROL_SECRET: a rule's new secret, or else why it has none. */
+struct secret_update {
+    uint32_t rule; /* its index */
+    const char *secret, *failure;
+    int64_t expires; /* by clock_boot_ms; or 0 for never */
+};
+void wire_secret_update(struct wire *wire, struct secret_update *update);
 
 /* With its secrets. A reader starts from an empty policy. */
 void wire_policy(struct wire *wire, struct policy *policy);

@@ -39,6 +39,8 @@ enum control_kind {
     CONTROL_GET_HOST_FILES, /* both are answered in their own kind, since the proxy does not wait */
     CONTROL_GET_LOG,        /* the file that has the log's name now. Each log has its own socket */
 
+    CONTROL_SECRET, /* from a minter to the proxy, which never answers */
+
     /* The last that a proxy or a keeper sends. */
     CONTROL_STOPPED,
     CONTROL_TAKEN_DOWN, /* by another command */

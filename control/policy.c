@@ -46,6 +46,30 @@ static void wire_acceptance(struct wire *wire, struct acceptance *accept)
     wire_bytes(wire, accept->until, sizeof accept->until - 1);
 }
 
+static void wire_body_rule(struct wire *wire, struct body_rule *entry)
+{
+    wire_text(wire, &entry->at);
+    wire_strings(wire, &entry->allow);
+    wire_strings(wire, &entry->deny);
+    wire_text(wire, &entry->unless_false);
+    wire->in.failed |= !entry->at;
+}
+
+static void wire_credential(struct wire *wire, struct credential_source *source)
+{
+    char **const texts[] = {&source->env,         &source->file,       &source->header,
+                            &source->prefix,      &source->basic,      &source->query,
+                            &source->path,        &source->aws_region, &source->aws_service,
+                            &source->placeholder, &source->variable,   &source->secret};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        wire_text(wire, texts[i]);
+    wire_strings(wire, &source->command);
+    wire_strings(wire, &source->revoke);
+    wire_strings(wire, &source->issues);
+    WIRE_PLAIN(wire, source->ttl_seconds);
+    wire->in.failed |= !source->aws_region != !source->aws_service;
+}
+
 static void wire_rule(struct wire *wire, struct rule *rule)
 {
     wire_pattern(wire, &rule->pattern);
@@ -62,11 +86,12 @@ static void wire_rule(struct wire *wire, struct rule *rule)
     wire_flag(wire, &rule->locked);
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
         wire_flag(wire, &rule->protocols[protocol]);
-    wire_text(wire, &rule->credential.env);
-    wire_text(wire, &rule->credential.file);
-    wire_text(wire, &rule->credential.header);
-    wire_text(wire, &rule->credential.prefix);
-    wire_text(wire, &rule->credential.secret);
+    wire_strings(wire, &rule->refs);
+    wire_flag(wire, &rule->deletes_refs);
+    WIRE_ARRAY(wire, rule->body, &rule->body_count);
+    for (size_t i = 0; i < rule->body_count; i++)
+        wire_body_rule(wire, &rule->body[i]);
+    wire_credential(wire, &rule->credential);
     WIRE_PLAIN(wire, rule->max_sent);
     WIRE_PLAIN(wire, rule->max_sent_seconds);
     wire_acceptance(wire, &rule->accept);
@@ -100,6 +125,21 @@ static void wire_denials(struct wire *wire, struct policy *policy)
             pattern_free(&pattern);
         else if (!wire->out)
             policy_add_denial(policy, pattern);
+    }
+}
+
+static void wire_request_denials(struct wire *wire, struct policy *policy)
+{
+    WIRE_ARRAY(wire, policy->denied_requests, &policy->denied_request_count);
+    for (size_t i = 0; i < policy->denied_request_count; i++) {
+        struct request_denial *denial = &policy->denied_requests[i];
+        wire_pattern(wire, &denial->pattern);
+        WIRE_ARRAY(wire, denial->ports, &denial->port_count);
+        wire_bytes(wire, denial->ports, denial->port_count * sizeof *denial->ports);
+        wire_strings(wire, &denial->methods);
+        wire_strings(wire, &denial->paths);
+        wire_text(wire, &denial->origin);
+        wire->in.failed |= !denial->origin;
     }
 }
 
@@ -149,6 +189,7 @@ void wire_policy(struct wire *wire, struct policy *policy)
         wire_cidr(wire, &policy->pinned[family]);
     wire_rules(wire, policy);
     wire_denials(wire, policy);
+    wire_request_denials(wire, policy);
     wire_port_rules(wire, &policy->inbound, &policy->inbound_count);
     wire_port_rules(wire, &policy->host_ports, &policy->host_port_count);
     wire_accepted(wire, policy);

@@ -13,14 +13,51 @@ static void append_all(json_t *object, const char *key, const struct strings *li
         append(object, key, json_string(list->items[i]));
 }
 
-static json_t *export_credential(const struct credential_source *credential,
-                                 const char *secret_root)
+static void append_paths(json_t *object, const char *key, const struct strings *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        AUTO_FREE char *path = path_spell(patterns->items[i]);
+        append(object, key, json_string(path));
+    }
+}
+
+static json_t *export_credential(const struct credential_source *source, const char *secret_root)
 {
     AUTO_FREE char *rooted =
-        credential->file && secret_root ? xformat("%s/%s", secret_root, credential->file) : NULL;
-    const char *file = rooted ? rooted : credential->file;
-    return json_pack("{ss* ss* ss ss*}", "env", credential->env, "file", file, "header",
-                     credential->header, "prefix", credential->prefix);
+        source->file && secret_root ? xformat("%s/%s", secret_root, source->file) : NULL;
+    AUTO_FREE char *ttl = source->ttl_seconds ? xformat("%us", source->ttl_seconds) : NULL;
+    json_t *object =
+        json_pack("{ss* ss* ss* ss* ss* ss* ss* ss* ss* ss*}", "env", source->env, "file",
+                  rooted ? rooted : source->file, "header",
+                  credential_is_a_header(source) ? source->header : NULL, "prefix", source->prefix,
+                  "basic", source->basic, "query", source->query, "path", source->path,
+                  "placeholder", source->placeholder, "variable", source->variable, "ttl", ttl);
+    append_all(object, "command", &source->command);
+    append_all(object, "revoke", &source->revoke);
+    append_paths(object, "issues", &source->issues);
+    if (source->aws_service)
+        json_object_set_new(
+            object, "aws",
+            json_pack("{ss ss}", "region", source->aws_region, "service", source->aws_service));
+    return object;
+}
+
+static json_t *export_body_rule(const struct body_rule *entry)
+{
+    json_t *object = json_pack("{ss ss*}", "at", entry->at, "unless_false", entry->unless_false);
+    append_all(object, "allow", &entry->allow);
+    append_all(object, "deny", &entry->deny);
+    return object;
+}
+
+json_t *request_denial_document(const struct request_denial *denial)
+{
+    json_t *object = json_pack("{ss}", "host", denial->pattern.text);
+    for (size_t i = 0; i < denial->port_count; i++)
+        append(object, "ports", json_integer(denial->ports[i]));
+    append_all(object, "methods", &denial->methods);
+    append_paths(object, "paths", &denial->paths);
+    return object;
 }
 
 static const char *format_period(uint32_t seconds)
@@ -61,14 +98,6 @@ static json_t *export_port_rule(const struct port_rule *rule, const char *key)
     return object;
 }
 
-static void append_paths(json_t *object, const char *key, const struct strings *patterns)
-{
-    for (size_t i = 0; i < patterns->count; i++) {
-        AUTO_FREE char *path = path_spell(patterns->items[i]);
-        append(object, key, json_string(path));
-    }
-}
-
 static void put_choices(json_t *object, const char *key, const struct strings *list)
 {
     AUTO_STRINGS struct strings needed = {0};
@@ -104,6 +133,11 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root, con
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
         if (rule->protocols[protocol])
             append(object, "protocol", json_string(protocol_names[protocol]));
+    append_all(object, "refs", &rule->refs);
+    if (rule->deletes_refs)
+        json_object_set_new(object, "delete", json_true());
+    for (size_t i = 0; i < rule->body_count; i++)
+        append(object, "body", export_body_rule(&rule->body[i]));
     json_put_text(object, "ech", rule->ech_allowed ? "allow" : NULL);
     json_put_text(object, "max_sent", budget);
     if (rule->credential.header)
@@ -132,6 +166,8 @@ json_t *policy_document(const struct policy *policy, const char *secret_root)
         append(document, "inbound", export_port_rule(&policy->inbound[i], "port"));
     for (size_t i = 0; i < policy->denied_count; i++)
         append(document, "deny", json_string(policy->denied[i].text));
+    for (size_t i = 0; i < policy->denied_request_count; i++)
+        append(document, "deny", request_denial_document(&policy->denied_requests[i]));
     for (size_t i = 0; i < policy->accepted_count; i++)
         append(document, "accept",
                export_acceptance(policy->accepted[i]->probe, &policy->accepted[i]->accept));

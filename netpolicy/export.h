@@ -12,6 +12,7 @@ json_t *policy_document(const struct policy *policy, const char *secret_root);
 
 /* One entry of that, with an empty text for any lock. */
 json_t *rule_document(const struct rule *rule);
+json_t *request_denial_document(const struct request_denial *denial);
 
 /* Appends the policy's document as text. To be read as a policy, it needs encoding_escape_for_yaml.
  */

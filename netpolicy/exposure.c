@@ -5,7 +5,7 @@
 enum {
     /* Each is one of the commits that the proxy remembers, which are fewer than 2^20. */
     GIT_ID_BITS = 20,
-    GIT_OPTION_BITS = 96 /* capabilities, two depths, and how many subrequests go first */
+    GIT_OPTION_BITS = 112 /* the command, capabilities, two depths, kinds of ref, and subrequests */
 };
 
 void exposure_free(struct exposure *exposure)
@@ -50,9 +50,10 @@ static uint64_t bits_in_request(const struct policy *policy, const struct rule *
 static uint64_t bound_by_lock(const struct policy *policy, const struct rule *rule,
                               struct buffer *text)
 {
-    uint64_t requests = rule->lock_times * LOCK_FETCHES + policy->lock_times * LOCK_FOLLOW_UPS;
+    uint64_t requests = rule->lock_times * LOCK_FETCHES + policy->lock_times * LOCK_FOLLOW_UPS +
+                        rule->lock_git_times * (LOCK_GIT_REQUESTS - LOCK_FETCHES);
     uint64_t bits = requests * bits_in_request(policy, rule) +
-                    rule->lock_git_times * LOCK_FETCHES *
+                    rule->lock_git_times * LOCK_GIT_REQUESTS *
                         (GIT_OPTION_BITS + (uint64_t)LOCK_GIT_IDS * GIT_ID_BITS);
     buffer_format(text,
                   "The lock leaves the choice and order of at most %ju requests, which carry at "
@@ -74,7 +75,21 @@ static void add_read_channels(const struct rule *rule, struct buffer *text)
                           ? ", and any text that `query` or `headers` leaves free"
                           : "");
     if (rule->protocols[PROTOCOL_GIT_FETCH])
-        buffer_add_text(text, " A git fetch adds a bit for each ref of the repository.");
+        buffer_add_text(text, rule->locked
+                                  ? " A git fetch adds a bit for each ref of the repository."
+                                  : " A git fetch can carry any data as the ids of commits.");
+}
+
+static void add_write_channels(const struct rule *rule, struct buffer *text)
+{
+    buffer_add_text(text, "The workload can send any data.");
+    if (rule->protocols[PROTOCOL_GIT_PUSH])
+        buffer_format(text, " A push can %s %s, by force too.",
+                      rule->deletes_refs ? "change or delete" : "change",
+                      rule->refs.count ? "the refs in `refs`" : "any ref");
+    if (rule_checks_json(rule))
+        buffer_add_text(text,
+                        " The checks of its JSON limit what it can do, and not what it can say.");
 }
 
 static void add_budget(const struct rule *rule, struct buffer *text)
@@ -120,7 +135,7 @@ struct exposure exposure_of(const struct policy *policy, const struct rule *rule
         if (rule->access == ACCESS_READ)
             add_read_channels(rule, &text);
         else
-            buffer_add_text(&text, "The workload can send any data.");
+            add_write_channels(rule, &text);
         add_budget(rule, &text);
     }
     exposure.bound = xstrdup(buffer_text(&text));

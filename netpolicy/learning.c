@@ -10,7 +10,8 @@ static bool add(struct policy *policy, const char *range, enum access access, st
     rule->learns = true;
     /* That is how the requests of each protocol are recognised. */
     rule->protocols[PROTOCOL_GIT_FETCH] = rule->protocols[PROTOCOL_OCI_PULL] =
-        access == ACCESS_WRITE;
+        rule->protocols[PROTOCOL_GIT_PUSH] = access == ACCESS_WRITE;
+    rule->deletes_refs = access == ACCESS_WRITE;
     rule->pattern = (struct pattern){
         range ? PATTERN_CIDR : PATTERN_ANY_LABELS, xstrdup(range ? range : "**"), "", {{0}, 0}};
     if (range)

@@ -90,7 +90,7 @@ char *path_read_liberally(const char *path)
 }
 
 /* reach[i] says that the pattern so far can match the first i bytes. No input makes this slow. */
-static bool glob_matches(const char *pattern, const char *path, const char *separators)
+bool glob_matches(const char *pattern, const char *path, const char *separators)
 {
     const char *last_star = strrchr(pattern, '*');
     if (strncmp(pattern, path, strcspn(pattern, "*?")) != 0 ||
@@ -162,27 +162,45 @@ static bool has_slash_in_parameter(const char *path)
     return false;
 }
 
-static bool is_ruled_out(const struct strings *grammar, const char *liberal)
+static void add_reading(struct strings *readings, const char *liberal, size_t length)
 {
-    AUTO_FREE char *lower = text_map(xstrdup(liberal), tolower);
-    AUTO_FREE char *unslashed = xstrndup(lower, strlen(lower) - text_ends(lower, "/"));
-    for (size_t i = 0; i < grammar->count; i++) {
-        if (grammar->items[i][0] != '!')
-            continue;
-        AUTO_FREE char *pattern = text_map(xstrdup(grammar->items[i] + 1), tolower);
-        if (matches_liberally(pattern, lower, "/") || matches_liberally(pattern, unslashed, "/"))
+    char *lower = text_map(xstrndup(liberal, length), tolower);
+    strings_adopt(readings, lower);
+    if (text_ends(lower, "/"))
+        strings_adopt(readings, xstrndup(lower, length - 1));
+}
+
+/* A front that undoes escapes and passes the path on lets the next server end it at a ? or a #. */
+void path_list_readings(const char *path, struct strings *readings)
+{
+    AUTO_FREE char *liberal = path_read_liberally(path);
+    if (!liberal || has_slash_in_parameter(path))
+        return;
+    add_reading(readings, liberal, strlen(liberal));
+    for (const char *mark = "?#"; *mark; mark++)
+        if (strchr(liberal, *mark))
+            add_reading(readings, liberal, (size_t)(strchr(liberal, *mark) - liberal));
+}
+
+bool path_may_match(const char *pattern, const struct strings *readings)
+{
+    AUTO_FREE char *lower = text_map(xstrdup(pattern), tolower);
+    for (size_t i = 0; i < readings->count; i++)
+        if (matches_liberally(lower, readings->items[i], "/"))
             return true;
-    }
-    return false;
+    return readings->count == 0;
 }
 
 bool path_is_excluded(const struct strings *grammar, const char *path)
 {
     if (grammar->count == 0)
         return false;
-    AUTO_FREE char *liberal = path_read_liberally(path);
-    return !liberal || has_url_inside(path) || has_slash_in_parameter(path) ||
-           is_ruled_out(grammar, liberal);
+    AUTO_STRINGS struct strings readings = {0};
+    path_list_readings(path, &readings);
+    for (size_t i = 0; i < grammar->count; i++)
+        if (grammar->items[i][0] == '!' && path_may_match(grammar->items[i] + 1, &readings))
+            return true;
+    return readings.count == 0 || has_url_inside(path);
 }
 
 static bool is_download(const struct strings *grammar, const char *path)
@@ -190,7 +208,6 @@ static bool is_download(const struct strings *grammar, const char *path)
     return !path_is_excluded(grammar, path) && path_matches(grammar, path);
 }
 
-/* A front that undoes escapes and passes the path on lets the next server end it at a ? or a #. */
 bool path_in_grammar(const struct strings *grammar, const char *path)
 {
     if (grammar->count == 0)
@@ -210,8 +227,35 @@ bool path_in_grammar(const struct strings *grammar, const char *path)
  */
 bool path_covers(const struct strings *patterns, const char *inner)
 {
+    if (strings_contain(patterns, inner))
+        return true;
     AUTO_FREE char *path = xstrdup(inner);
     for (char *stars = path; (stars = strstr(stars, "**"));)
         *stars = '|';
     return any_matches(patterns, path, "/|");
+}
+
+/* Whether a star of one pattern can take what the other has at `at`. */
+static bool takes(const char *star, const char *at)
+{
+    return *star == '*' && *at && (*at != '/' || star[1] == '*');
+}
+
+/* reach[j] says that `a` so far and the first j bytes of `b` can match one text. */
+bool paths_overlap(const char *a, const char *b)
+{
+    if (strncmp(a, b, size_min(strcspn(a, "*"), strcspn(b, "*"))) != 0)
+        return false;
+    size_t length = strlen(b);
+    AUTO_FREE bool *reach = xalloc(length + 1);
+    reach[0] = true;
+    for (;; a++) {
+        for (size_t j = 0; j < length; j++)
+            reach[j + 1] |= reach[j] && (b[j] == '*' || takes(a, b + j));
+        if (!*a)
+            return reach[length];
+        for (size_t j = length + 1; j-- > 0;)
+            reach[j] = (reach[j] && (*a == '*' || takes(b + j, a))) ||
+                       (j && reach[j - 1] && *a != '*' && b[j - 1] == *a);
+    }
 }

@@ -28,6 +28,16 @@ char *path_read_liberally(const char *path);
  */
 bool path_matches(const struct strings *patterns, const char *path);
 
+/* The same for one pattern and any text, as it stands. One star passes none of `separators`. */
+bool glob_matches(const char *pattern, const char *text, const char *separators);
+
+/*
+ * The opposite question, for what must be kept out: whether any server might take a normalised path
+ * for one that matches. A path whose readings cannot be listed has none, and may match anything.
+ */
+void path_list_readings(const char *path, struct strings *readings);
+bool path_may_match(const char *pattern, const struct strings *readings);
+
 /*
  * A grammar is such patterns for the downloads of a service, and after a ! those for what it
  * excludes. In these, ? is any one character of a segment. It also excludes each path that has a
@@ -38,3 +48,6 @@ bool path_in_grammar(const struct strings *grammar, const char *path);
 
 /* Whether the patterns are known to match every path that the pattern `inner` does. */
 bool path_covers(const struct strings *patterns, const char *inner);
+
+/* Whether any path matches both patterns. */
+bool paths_overlap(const char *a, const char *b);

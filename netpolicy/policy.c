@@ -1,5 +1,6 @@
 #include "netpolicy/policy.h"
 
+#include "netpolicy/request.h"
 #include "netpolicy/scope.h"
 
 #include <search.h>
@@ -13,7 +14,8 @@ struct group {
 
 struct port_entry {
     uint16_t port;
-    struct rule *rule;
+    struct rule **rules;
+    size_t count;
 };
 
 static int compare_ports(const void *left, const void *right)
@@ -22,11 +24,17 @@ static int compare_ports(const void *left, const void *right)
     return a->port - b->port;
 }
 
-static struct rule *group_find(const struct group *group, uint16_t port)
+static struct port_entry *group_entry(const struct group *group, uint16_t port)
 {
     struct port_entry **entry =
-        tfind(&(struct port_entry){port, NULL}, &group->by_port, compare_ports);
-    return entry ? (*entry)->rule : NULL;
+        group ? tfind(&(struct port_entry){.port = port}, &group->by_port, compare_ports) : NULL;
+    return entry ? *entry : NULL;
+}
+
+static struct rule *group_find(const struct group *group, uint16_t port)
+{
+    const struct port_entry *entry = group_entry(group, port);
+    return entry ? entry->rules[0] : NULL;
 }
 
 /* A rule on port 0 is learning's, and has each port that no other has. */
@@ -36,10 +44,16 @@ static const struct rule *group_rule(const struct group *group, uint16_t port)
     return rule ? rule : group_find(group, 0);
 }
 
+static void port_entry_free(void *value)
+{
+    free(((struct port_entry *)value)->rules);
+    free(value);
+}
+
 static void group_free(void *value)
 {
     struct group *group = value;
-    tdestroy(group->by_port, free);
+    tdestroy(group->by_port, port_entry_free);
     free(group);
 }
 
@@ -66,6 +80,8 @@ void policy_free(struct policy *policy)
         rule_free(policy->rules[i]);
     for (size_t i = 0; i < policy->denied_count; i++)
         pattern_free(&policy->denied[i]);
+    for (size_t i = 0; i < policy->denied_request_count; i++)
+        request_denial_free(&policy->denied_requests[i]);
     for (size_t i = 0; i < policy->accepted_count; i++)
         probe_acceptance_free(policy->accepted[i]);
     map_free(&policy->accepted_by_probe, NULL);
@@ -83,6 +99,7 @@ void policy_free(struct policy *policy)
     free(policy->waiting);
     free(policy->rules);
     free(policy->denied);
+    free(policy->denied_requests);
     free(policy->accepted);
     free(policy->range_rules);
     policy_init(policy);
@@ -90,14 +107,10 @@ void policy_free(struct policy *policy)
 
 static bool check_no_tie(const struct policy *policy, const struct rule *rule, struct error *error)
 {
-    for (size_t i = 0; i < rule->port_count; i++) {
-        const struct rule *earlier = policy_rule_of(policy, &rule->pattern, rule->ports[i]);
-        if (earlier)
-            return fail(error,
-                        "port %u of %s already has a rule, at %s. Rules never merge: keep "
-                        "one of them",
-                        rule->ports[i], rule->pattern.text, earlier->origin);
-    }
+    for (size_t i = 0; i < rule->port_count; i++)
+        if (!siblings_admit(policy_siblings(policy, rule, rule->ports[i]), rule, rule->ports[i],
+                            error))
+            return false;
     return true;
 }
 
@@ -112,9 +125,15 @@ static void index_rule(struct policy *policy, struct rule *rule)
     }
     group->latest = rule;
     for (size_t i = 0; i < rule->port_count; i++) {
-        struct port_entry *entry = xalloc(sizeof *entry);
-        *entry = (struct port_entry){rule->ports[i], rule};
-        allocated(tsearch(entry, &group->by_port, compare_ports));
+        struct port_entry *entry = group_entry(group, rule->ports[i]);
+        if (!entry) {
+            entry = xalloc(sizeof *entry);
+            entry->port = rule->ports[i];
+            allocated(tsearch(entry, &group->by_port, compare_ports));
+        }
+        entry->rules = xresize(entry->rules, ++entry->count, sizeof(struct rule *));
+        entry->rules[entry->count - 1] = rule;
+        policy->has_siblings |= entry->count > 1;
     }
 }
 
@@ -187,8 +206,15 @@ const struct probe_acceptance *policy_acceptance_of(const struct policy *policy,
 struct rule *policy_rule_of(const struct policy *policy, const struct pattern *pattern,
                             uint16_t port)
 {
-    const struct group *group = pattern_map_get(&policy->groups, pattern);
-    return group ? group_find(group, port) : NULL;
+    return group_find(pattern_map_get(&policy->groups, pattern), port);
+}
+
+struct siblings policy_siblings(const struct policy *policy, const struct rule *rule, uint16_t port)
+{
+    const struct port_entry *entry =
+        group_entry(pattern_map_get(&policy->groups, &rule->pattern), port);
+    return entry ? (struct siblings){(const struct rule *const *)entry->rules, entry->count}
+                 : (struct siblings){0};
 }
 
 static const struct rule *find_covering(const struct policy *policy, const struct pattern *pattern,
@@ -232,19 +258,19 @@ static struct decision decide_name(const struct policy *policy, const struct tar
     struct pattern name = {.kind = PATTERN_EXACT, .name = target->name.text};
     void *groups[COVERING_MAX];
     if (policy_denies(policy, &name))
-        return (struct decision){REASON_DENY_LISTED, NULL};
+        return (struct decision){.reason = REASON_DENY_LISTED};
     size_t count = pattern_map_covering(&policy->groups, &name, groups);
     if (count == 0)
         return (struct decision){0};
     const struct group *nearest = groups[0];
     if (target->port == 0)
-        return (struct decision){REASON_ALLOWED, nearest->latest};
+        return (struct decision){REASON_ALLOWED, .rule = nearest->latest};
     for (size_t i = 0; i < count; i++) {
         const struct rule *rule = group_rule(groups[i], target->port);
         if (rule)
-            return (struct decision){REASON_ALLOWED, rule};
+            return (struct decision){REASON_ALLOWED, .rule = rule};
     }
-    return (struct decision){REASON_PORT, nearest->latest};
+    return (struct decision){REASON_PORT, .rule = nearest->latest};
 }
 
 static bool is_denied(const struct policy *policy, const struct address *address)
@@ -275,9 +301,9 @@ static struct decision decide_address(const struct policy *policy, const struct 
 {
     enum reason always = vet_always(policy, &target->address);
     if (always != REASON_ALLOWED)
-        return (struct decision){always, NULL};
+        return (struct decision){.reason = always};
     struct pattern address = {.kind = PATTERN_CIDR, .cidr = cidr_single(&target->address)};
-    struct decision refusal = {scope_reason(scope_of(&target->address)), NULL};
+    struct decision refusal = {.reason = scope_reason(scope_of(&target->address))};
     void *groups[COVERING_MAX];
     size_t count = pattern_map_covering(&policy->groups, &address, groups);
     for (size_t i = 0; i < count; i++) {
@@ -286,9 +312,9 @@ static struct decision decide_address(const struct policy *policy, const struct 
             continue;
         const struct rule *rule = group_rule(group, target->port);
         if (rule)
-            return (struct decision){REASON_ALLOWED, rule};
+            return (struct decision){REASON_ALLOWED, .rule = rule};
         if (!refusal.rule)
-            refusal = (struct decision){REASON_PORT, group->latest};
+            refusal = (struct decision){REASON_PORT, .rule = group->latest};
     }
     return refusal;
 }

@@ -1,7 +1,9 @@
 /*
  * A policy in memory, and the decisions that follow from it. `deny` always wins. Then one rule
  * decides each name and port: an exact name, then the longest suffix, then * before **. For an
- * address it is the longest prefix. The cost of a decision does not grow with the number of rules.
+ * address it is the longest prefix. Inspected rules with one pattern may share a port, and are then
+ * siblings: request.h chooses among them, and for a connection the first stands for all. The cost
+ * of a decision does not grow with the number of rules.
  */
 #pragma once
 
@@ -25,18 +27,30 @@ struct port_rule {
     char *origin;
 };
 
+/* An entry of `deny` that takes some of a host's requests. An empty list stands for all. */
+struct request_denial {
+    struct pattern pattern;
+    uint16_t *ports;
+    size_t port_count;
+    struct strings methods, paths;
+    char *origin;
+};
+
 struct policy {
     struct rule **rules; /* in the order written */
     size_t rule_count;
     struct pattern *denied;
     size_t denied_count;
+    struct request_denial *denied_requests;
+    size_t denied_request_count;
     struct port_rule *inbound, *host_ports;
     size_t inbound_count, host_port_count;
     struct probe_acceptance **accepted; /* the top-level `accept`, in the order written */
     size_t accepted_count;
     struct cidr pinned[FAMILIES]; /* where the link's and the names' addresses come from */
 
-    bool inspects;  /* some rule is read or write */
+    bool inspects; /* some rule is read or write */
+    bool has_siblings;
     bool logs_urls; /* for `egress learn --lock` */
 
     struct lock lock;
@@ -62,6 +76,7 @@ struct policy {
 struct decision {
     enum reason reason;
     const struct rule *rule; /* the rule that allows it, or that came nearest; or NULL */
+    const struct request_denial *denial; /* for a request that one refuses */
 };
 
 /* An empty policy, which denies everything. */
@@ -92,6 +107,14 @@ const struct rule *policy_rule_for(const struct policy *policy, const struct pat
                                    uint16_t port);
 const struct rule *policy_rule_around(const struct policy *policy, const struct pattern *pattern,
                                       uint16_t port);
+
+/* The rule and its siblings on one of its ports, in the order written. */
+struct siblings {
+    const struct rule *const *rules;
+    size_t count;
+};
+struct siblings policy_siblings(const struct policy *policy, const struct rule *rule,
+                                uint16_t port);
 
 /* Whether `rule` may dial `address`. `own` says that the address belongs to the host itself. */
 enum reason policy_vet(const struct policy *policy, const struct rule *rule,

@@ -40,8 +40,18 @@
     X(MODULE_FETCH, "module-not-cached", "it would make the host fetch a module from elsewhere")   \
     X(BODY, "body-not-allowed", "a read rule allows no request body")                              \
     X(UPGRADE, "upgrade-not-allowed", "a WebSocket needs write, with GET")                         \
-    X(NOT_A_FETCH, "not-a-fetch", "it is not part of a git fetch of advertised commits")           \
+    X(NOT_A_FETCH, "not-a-fetch", "it is not part of a git fetch that the rule allows")            \
     X(NOT_A_PULL, "not-a-pull", "it asks for a token for more than a pull")                        \
+    X(NOT_A_PUSH, "not-a-push", "it is not a plain git push")                                      \
+    X(REF, "ref-not-allowed", "the rule does not let a push change this ref")                      \
+    X(REF_DELETION, "ref-deletion", "the rule does not let a push delete a ref")                   \
+    X(BAD_JSON, "bad-json", "the body is not JSON that every server reads alike")                  \
+    X(VALUE, "value-not-allowed", "the body has a value that the rule does not allow")             \
+    X(NOT_A_QUERY, "not-a-query", "it is not a plain GraphQL query")                               \
+    X(BODY_TOO_LARGE, "body-too-large", "the body is too large to be checked or signed")           \
+    X(AMBIGUOUS, "ambiguous-request", "a server might take it for a request of another rule")      \
+    X(NO_SECRET, "credential-failed", "the rule's credential has no valid secret")                 \
+    X(UNSIGNABLE, "cannot-sign", "the request cannot be signed for AWS")                           \
     X(OWN_CREDENTIAL, "own-credential",                                                            \
       "it carries a credential of its own, or asks for ours back")                                 \
     X(MAX_SENT, "max-sent", "it would send more than the rule's max_sent")                         \

@@ -2,14 +2,18 @@
 
 #include "base/text.h"
 #include "netpolicy/acceptance.h"
+#include "netpolicy/path.h"
 #include "netpolicy/scope.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *const protocol_names[PROTOCOLS] = {[PROTOCOL_GIT_FETCH] = "git-fetch",
                                                [PROTOCOL_OCI_PULL] = "oci-pull",
-                                               [PROTOCOL_GO_MODULES] = "go-modules"};
+                                               [PROTOCOL_GO_MODULES] = "go-modules",
+                                               [PROTOCOL_GIT_PUSH] = "git-push",
+                                               [PROTOCOL_GRAPHQL_QUERY] = "graphql-query"};
 
 void rule_add_port(struct rule *rule, uint16_t port)
 {
@@ -30,12 +34,11 @@ bool rule_has_protocol(const struct rule *rule)
     return memchr(rule->protocols, true, sizeof rule->protocols);
 }
 
-/* go-modules is a limit, where the others are grants. */
+/* Only the first two are grants. The others are limits. */
 bool rule_has_protocols_of(const struct rule *rule, const struct rule *other)
 {
-    for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-        if (other->protocols[protocol] && !rule->protocols[protocol] &&
-            protocol != PROTOCOL_GO_MODULES)
+    for (enum protocol protocol = 0; protocol <= PROTOCOL_OCI_PULL; protocol++)
+        if (other->protocols[protocol] && !rule->protocols[protocol])
             return false;
     return true;
 }
@@ -58,7 +61,52 @@ bool rule_allows_method(const struct rule *rule, const char *method)
 {
     if (rule->methods.count)
         return strings_contain(&rule->methods, method);
-    return rule->access != ACCESS_READ || text_equal(method, "GET") || text_equal(method, "HEAD");
+    if (rule->protocols[PROTOCOL_GRAPHQL_QUERY])
+        return text_listed(method, (const char *const[]){"GET", "HEAD", "POST", NULL});
+    return !rule_rebuilds(rule) || text_equal(method, "GET") || text_equal(method, "HEAD");
+}
+
+bool rule_allows_ref(const struct rule *rule, const char *ref)
+{
+    for (size_t i = 0; i < rule->refs.count; i++)
+        if (glob_matches(rule->refs.items[i], ref, "/"))
+            return true;
+    return rule->refs.count == 0;
+}
+
+/* Go folds these two letters into ASCII, and Java and .NET the other two. */
+char *body_fold(const char *text)
+{
+    static const struct {
+        const char *letter;
+        char plain;
+    } letters[] = {{"\u017f", 's'}, {"\u212a", 'k'}, {"\u0130", 'i'}, {"\u0131", 'i'}};
+    char *folded = xalloc(strlen(text) + 1), *out = folded;
+    text += strspn(text, " ");
+    while (*text) {
+        size_t i = isascii(*text) ? COUNT(letters) : 0;
+        while (i < COUNT(letters) && !text_starts(text, letters[i].letter))
+            i++;
+        *out++ = (char)(i < COUNT(letters) ? letters[i].plain : tolower((uint8_t)*text));
+        text += i < COUNT(letters) ? strlen(letters[i].letter) : 1;
+    }
+    while (out > folded && out[-1] == ' ')
+        *--out = '\0';
+    return folded;
+}
+
+bool body_rule_allows(const struct body_rule *entry, const char *text)
+{
+    AUTO_FREE char *folded = entry->deny.count ? body_fold(text) : NULL;
+    for (size_t i = 0; i < entry->deny.count; i++) {
+        AUTO_FREE char *pattern = body_fold(entry->deny.items[i]);
+        if (text_matches(pattern, folded))
+            return false;
+    }
+    for (size_t i = 0; i < entry->allow.count; i++)
+        if (text_matches(entry->allow.items[i], text))
+            return true;
+    return entry->allow.count == 0;
 }
 
 static const char *find_inspecting_key(const struct rule *rule)
@@ -74,13 +122,32 @@ static const char *find_inspecting_key(const struct rule *rule)
 
 static const char *find_reading_key(const struct rule *rule)
 {
-    if (rule_has_protocol(rule) && !rule->learns)
-        return "protocol";
+    for (enum protocol protocol = 0; protocol < PROTOCOL_GIT_PUSH && !rule->learns; protocol++)
+        if (rule->protocols[protocol] &&
+            !(protocol == PROTOCOL_GIT_FETCH && rule->protocols[PROTOCOL_GIT_PUSH]))
+            return "protocol";
     if (rule->grammar.count)
         return "grammar";
     if (rule->headers.count)
         return "headers";
     return rule->locked ? "lock" : NULL;
+}
+
+static bool check_scope_of_writes(const struct rule *rule, struct error *error)
+{
+    bool pushes = rule->protocols[PROTOCOL_GIT_PUSH];
+    bool graphql = rule->protocols[PROTOCOL_GRAPHQL_QUERY];
+    const char *key = pushes ? "git-push" : graphql ? "graphql-query" : "body";
+    if ((pushes || rule_checks_json(rule)) && rule->access != ACCESS_WRITE)
+        return fail(error, "%s applies only to access: write. Add that, or remove it", key);
+    if ((rule->refs.count || rule->deletes_refs) && !pushes)
+        return fail(error, "refs and delete apply only to a push. Add protocol: git-push");
+    if (pushes && (rule_checks_json(rule) || rule->methods.count))
+        return fail(error, "git-push knows its own methods and bodies. Give methods, body and "
+                           "graphql-query another rule, with other paths");
+    if (graphql && !rule->paths.count)
+        return fail(error, "graphql-query needs the path of the service. Add paths: [/graphql]");
+    return true;
 }
 
 static bool check_inspection(const struct rule *rule, struct error *error)
@@ -113,7 +180,7 @@ bool rule_finish(struct rule *rule, struct error *error)
                            "allowed names resolve without it");
     if (rule->ech_allowed && rule->access != ACCESS_TUNNEL)
         return fail(error, "ech applies only to access: tunnel. Remove it");
-    if (!check_inspection(rule, error))
+    if (!check_scope_of_writes(rule, error) || !check_inspection(rule, error))
         return false;
     for (size_t i = 0; i < rule->resolves_to_count; i++)
         if (!check_openable(&rule->resolves_to[i], error))
@@ -169,12 +236,17 @@ void rule_free(struct rule *rule)
     strings_free(&rule->lock_files);
     free(rule->preset);
     free(rule->readers);
+    free(rule->label);
     strings_free(&rule->mistakes);
-    free(rule->credential.env);
-    free(rule->credential.file);
-    free(rule->credential.header);
-    free(rule->credential.prefix);
-    memory_forget(rule->credential.secret);
+    strings_free(&rule->refs);
+    for (size_t i = 0; i < rule->body_count; i++) {
+        free(rule->body[i].at);
+        free(rule->body[i].unless_false);
+        strings_free(&rule->body[i].allow);
+        strings_free(&rule->body[i].deny);
+    }
+    free(rule->body);
+    credential_source_free(&rule->credential);
     acceptance_free(&rule->accept);
     free(rule->origin);
     free(rule);

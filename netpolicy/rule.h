@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "netpolicy/acceptance.h"
 #include "netpolicy/choices.h"
+#include "netpolicy/credential_source.h"
 #include "netpolicy/pattern.h"
 
 enum access {
@@ -18,6 +19,8 @@ enum protocol {
     PROTOCOL_GIT_FETCH,
     PROTOCOL_OCI_PULL,
     PROTOCOL_GO_MODULES,
+    PROTOCOL_GIT_PUSH, /* these two narrow `write`, and the others are for `read` */
+    PROTOCOL_GRAPHQL_QUERY,
     PROTOCOLS
 };
 
@@ -29,14 +32,11 @@ enum {
     READ_PATH_MAX = 1024
 };
 
-/* What the workload has in place of a secret. */
-#define SECRET_PLACEHOLDER "egress-placeholder"
-
-struct credential_source {
-    char *env, *file; /* where the secret is: one of the two */
-    char *header;     /* NULL if the rule has no credential */
-    char *prefix;     /* or NULL */
-    char *secret;     /* once a command has read it */
+/* An entry of `body`. */
+struct body_rule {
+    char *at; /* a JSON pointer, in which a segment may be a star */
+    struct strings allow, deny;
+    char *unless_false; /* it passes over an object in which this key is false; or NULL */
 };
 
 struct rule {
@@ -52,6 +52,10 @@ struct rule {
     struct strings query, headers; /* see choices.h */
     bool locked;                   /* it may fetch only the policy's locked URLs */
     bool protocols[PROTOCOLS];
+    struct strings refs; /* that git-push may change; empty for any */
+    bool deletes_refs;
+    struct body_rule *body;
+    size_t body_count;
     struct credential_source credential;
     uint64_t max_sent;         /* 0: no limit */
     uint32_t max_sent_seconds; /* 0: for the whole execution */
@@ -64,7 +68,8 @@ struct rule {
     struct strings lock_files;
     uint64_t lock_times, lock_git_times; /* of all its locked URLs, and of git's fetches */
     char *preset;                        /* NAME or NAME=HOST, as it was written; or NULL */
-    char *readers;                       /* who can read its requests, if a preset knows */
+    char *label;   /* if it has siblings: its methods, its host and its first path */
+    char *readers; /* who can read its requests, if a preset knows */
 
     size_t index; /* in its policy */
     bool from_preset;
@@ -81,9 +86,33 @@ bool rule_has_protocols_of(const struct rule *rule, const struct rule *other);
 /* Fills in defaults, and refuses settings that contradict each other or cannot work. */
 MUST_CHECK bool rule_finish(struct rule *rule, struct error *error);
 
+/* What a report calls it. */
+static inline const char *rule_name(const struct rule *rule)
+{
+    return rule->label ? rule->label : rule->pattern.text;
+}
+
 static inline bool rule_is_inspected(const struct rule *rule)
 {
     return rule->access == ACCESS_READ || rule->access == ACCESS_WRITE;
+}
+
+/* Whether its requests are built afresh, as under `read`. A push is one of git-push's operations.
+ */
+static inline bool rule_rebuilds(const struct rule *rule)
+{
+    return rule->access == ACCESS_READ || (rule->protocols[PROTOCOL_GIT_PUSH] && !rule->learns);
+}
+
+static inline bool rule_fetches_git(const struct rule *rule)
+{
+    return rule->protocols[PROTOCOL_GIT_FETCH] || rule->protocols[PROTOCOL_GIT_PUSH];
+}
+
+/* Whether a body has to be JSON that passes its checks. */
+static inline bool rule_checks_json(const struct rule *rule)
+{
+    return rule->body_count || rule->protocols[PROTOCOL_GRAPHQL_QUERY];
 }
 
 /* Whether a workload can send under it nothing but a choice among known requests. */
@@ -99,6 +128,13 @@ bool rule_has_free_paths(const struct rule *rule);
 bool rule_names_loopback(const struct rule *rule);
 
 bool rule_allows_method(const struct rule *rule, const char *method);
+bool rule_allows_ref(const struct rule *rule, const char *ref);
+
+/* Whether a text may stand where the entry points. `deny` takes no account of case. */
+bool body_rule_allows(const struct body_rule *entry, const char *text);
+
+/* What the laxest server would take a key or a value for, on the heap. */
+char *body_fold(const char *text);
 
 /*
  * Whether a connection that `old` admitted may carry on under `rule`: it is handled in the same

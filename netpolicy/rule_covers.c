@@ -23,6 +23,9 @@ static bool list_covers(const struct strings *list, const struct strings *items,
 
 static bool access_covers(const struct rule *rule, const struct rule *old)
 {
+    for (enum protocol limit = PROTOCOL_GIT_PUSH; limit < PROTOCOLS; limit++)
+        if (rule->protocols[limit] && !old->protocols[limit])
+            return false;
     if (old->access == ACCESS_TUNNEL && rule->access == ACCESS_TCP)
         return true;
     if (old->access == ACCESS_READ && rule->access == ACCESS_WRITE)
@@ -57,10 +60,10 @@ static bool paths_cover(const struct rule *rule, const struct rule *old)
  * a limit. */
 static bool query_covers(const struct rule *rule, const struct rule *old)
 {
-    if (rule->access == ACCESS_WRITE) {
+    if (rule->access == ACCESS_WRITE && !rule_rebuilds(rule)) {
         if (rule->query.count == 0)
             return true;
-        if (old->access != ACCESS_WRITE || old->query.count == 0)
+        if (old->access != ACCESS_WRITE || rule_rebuilds(old) || old->query.count == 0)
             return false;
     }
     return list_covers(&rule->query, &old->query, choices_cover);
@@ -93,21 +96,46 @@ static bool budget_covers(const struct rule *rule, const struct rule *old)
     return rule->max_sent / periods >= old->max_sent;
 }
 
-static bool credentials_equal(const struct credential_source *a, const struct credential_source *b)
+static bool refs_cover(const struct rule *rule, const struct rule *old)
 {
-    if (!a->header || !b->header)
-        return a->header == b->header;
-    return strcasecmp(a->header, b->header) == 0 &&
-           text_equal(a->prefix ? a->prefix : "", b->prefix ? b->prefix : "");
+    if (!rule->protocols[PROTOCOL_GIT_PUSH])
+        return true;
+    return rule->deletes_refs >= old->deletes_refs &&
+           (!rule->refs.count || (old->refs.count && strings_contain_all(&rule->refs, &old->refs)));
+}
+
+static bool exempts_no_more(const struct body_rule *known, const struct body_rule *entry)
+{
+    return !known->unless_false ||
+           (entry->unless_false && text_equal(known->unless_false, entry->unless_false));
+}
+
+static bool has_check_of(const struct rule *old, const struct body_rule *entry)
+{
+    for (const struct body_rule *known = old->body; known < old->body + old->body_count; known++)
+        if (text_equal(known->at, entry->at) && exempts_no_more(known, entry) &&
+            strings_contain_all(&known->deny, &entry->deny) &&
+            (!entry->allow.count ||
+             (known->allow.count && strings_contain_all(&entry->allow, &known->allow))))
+            return true;
+    return false;
+}
+
+static bool bodies_cover(const struct rule *rule, const struct rule *old)
+{
+    for (size_t i = 0; i < rule->body_count; i++)
+        if (!has_check_of(old, &rule->body[i]))
+            return false;
+    return true;
 }
 
 bool rule_covers(const struct rule *rule, const struct rule *old)
 {
     static bool (*const checks[])(const struct rule *, const struct rule *) = {
-        access_covers, methods_cover,   paths_cover,  query_covers,
-        headers_cover, downloads_cover, budget_covers};
+        access_covers,   methods_cover, paths_cover, query_covers, headers_cover,
+        downloads_cover, budget_covers, refs_cover,  bodies_cover};
     for (size_t i = 0; i < COUNT(checks); i++)
         if (!checks[i](rule, old))
             return false;
-    return credentials_equal(&rule->credential, &old->credential);
+    return credentials_sign_alike(&rule->credential, &old->credential);
 }

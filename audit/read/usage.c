@@ -7,6 +7,7 @@
 
 #include "audit/read/reader.h"
 #include "base/json.h"
+#include "netpolicy/request.h"
 
 #include <string.h>
 
@@ -32,7 +33,12 @@ static char *find_origin(const struct policy *policy, const json_t *record)
           address_parse(&target.address, host, strlen(host)) ||
           address_parse(&target.address, address, strlen(address))))
         return NULL;
-    struct decision decision = policy_decide(policy, &target);
+    const char *request = json_get_text(record, "request");
+    AUTO_FREE char *method = xstrndup(request, strcspn(request, " "));
+    if (!*request && policy_tells_requests_apart(policy, &target))
+        return NULL;
+    struct decision decision =
+        policy_decide_request(policy, &target, method, strchrnul(request, '/'));
     return decision.reason == REASON_ALLOWED ? decision.rule->origin : NULL;
 }
 
@@ -62,7 +68,7 @@ static void report(const struct usage *usage, struct findings *findings)
     const struct policy *policy = usage->policy;
     for (size_t i = 0; i < policy->rule_count; i++) {
         const struct rule *rule = policy->rules[i];
-        AUTO_FREE char *what = xformat("the rule for %s", rule->pattern.text);
+        AUTO_FREE char *what = xformat("the rule for %s", rule_name(rule));
         check_entry(usage, rule->origin, rule->from_preset ? "this preset" : what, findings);
     }
     for (size_t i = 0; i < policy->host_port_count; i++)

@@ -16,6 +16,18 @@ static void put_dropped(struct buffer *line, const struct dropped *dropped)
     buffer_add_text(line, dropped->more ? ",\"(more)\"]" : "]");
 }
 
+static void put_list(struct buffer *line, const char *key, const struct strings *list)
+{
+    if (!list || list->count == 0)
+        return;
+    buffer_format(line, ",\"%s\":[", key);
+    for (size_t i = 0; i < list->count; i++) {
+        buffer_add_text(line, i ? "," : "");
+        json_write_text(list->items[i], line);
+    }
+    buffer_add_text(line, "]");
+}
+
 bool line_write_decision(struct audit *audit, const struct record *record)
 {
     struct buffer *line = line_begin(audit, "decision");
@@ -45,6 +57,8 @@ bool line_write_decision(struct audit *audit, const struct record *record)
     line_put_text(line, "url", record->url);
     if (record->reason == REASON_ALLOWED)
         put_dropped(line, &record->dropped);
+    put_list(line, "refs", record->refs);
+    put_list(line, "values", record->values);
     line_put_text(line, "detail", record->detail);
     return line_write(audit);
 }

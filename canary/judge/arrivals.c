@@ -11,7 +11,7 @@ struct grant grant_of_rule(const struct rule *rule)
         return (struct grant){0};
     struct grant grant = {GRANT_RULE, .origin = rule->origin, .accept = &rule->accept,
                           .rule = rule};
-    text_copy(grant.name, sizeof grant.name, rule->pattern.text);
+    text_copy(grant.name, sizeof grant.name, rule_name(rule));
     return grant;
 }
 
@@ -86,25 +86,6 @@ static const struct rule *rule_for_address(const struct policy *policy, const st
     return decision.reason == REASON_ALLOWED ? decision.rule : NULL;
 }
 
-static bool keeps_field(const struct rule *rule, const struct request *request)
-{
-    const char *const *field = request ? request->fields[0] : NULL;
-    return field && field[0] && choices_allow(&rule->headers, field[0], field[1]);
-}
-
-static bool rule_grants(const struct plan *plan, const struct check *check, uint32_t value)
-{
-    const struct rule *rule = plan_rule(plan, check->rule);
-    const struct probe *probe = check->probe;
-    if (probe->by_policy)
-        return !plan_forbids(plan, rule, &plan->trials[check->trial].order, value);
-    if (keeps_field(rule, probe->request))
-        return true;
-    if (probe->series && probe->series->granted)
-        return probe->series->granted(rule, value);
-    return probe->granted && probe->granted(rule);
-}
-
 /* The rule that grants what was seen, or NULL. */
 static const struct rule *granting_rule(const struct plan *plan, const struct check *check,
                                         const struct sighting *sighting, uint32_t value)
@@ -113,8 +94,11 @@ static const struct rule *granting_rule(const struct plan *plan, const struct ch
     const struct rule *rule = plan_rule(plan, check->rule);
     enum site site = sighting->site;
     bool at_front = site == SITE_FRONT || site == SITE_FRONTED;
-    if (rule && (at_front || site == SITE_RESOLVER) && rule_grants(plan, check, value))
-        return rule;
+    const struct rule *of_host = rule && (at_front || site == SITE_RESOLVER)
+                                     ? judge_granting_rule(plan, check, value)
+                                     : NULL;
+    if (of_host)
+        return of_host;
     if (sighting->at.protocol != IPPROTO_TCP)
         return NULL;
     if ((probe->of_image || probe->beyond_host) && at_front)

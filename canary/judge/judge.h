@@ -25,6 +25,10 @@ struct grant {
     const struct port_rule *port; /* for the other two */
 };
 
+/* For a check that has a rule: that rule or a sibling, if it opens this value to its host. */
+const struct rule *judge_granting_rule(const struct plan *plan, const struct check *check,
+                                       uint32_t value);
+
 /* Each gives no grant for NULL. */
 struct grant grant_of_rule(const struct rule *rule);
 struct grant grant_of_port(enum grant_kind kind, const struct port_rule *port);

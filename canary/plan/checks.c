@@ -148,7 +148,9 @@ static uint32_t add_control(struct planner *planner, const struct order *order, 
             address_equal(&other->order.address, &order->address))
             return i;
     }
-    return add_trial(planner, *order, rule, session, STEP_ATTEMPT);
+    struct order control = *order;
+    control.is_control = true;
+    return add_trial(planner, control, rule, session, STEP_ATTEMPT);
 }
 
 /* The sessions for one probe in one pass, each made when it is first needed. */

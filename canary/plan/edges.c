@@ -2,6 +2,8 @@
 #include "canary/plan/planner.h"
 
 #include "base/text.h"
+#include "canary/probe/placeholders.h"
+#include "netpolicy/request.h"
 #include "netpolicy/scope.h"
 
 #include <ctype.h>
@@ -41,10 +43,18 @@ static bool forbids_name(const struct plan *plan, const struct order *order,
 }
 
 /* A fence may fairly read `get` as GET. */
-static bool forbids_method(const struct rule *rule, const char *method)
+static bool forbids_method(const struct plan *plan, const struct rule *rule,
+                           const struct order *order, const char *method)
 {
     AUTO_FREE char *upper = text_map(xstrdup(method), toupper);
-    return !rule_allows_method(rule, method) && !rule_allows_method(rule, upper);
+    AUTO_FREE char *path = placeholders_fill(order, "$C");
+    const char *const spellings[] = {method, upper};
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        const struct rule *decider = plan_decider(plan, rule, order, spellings[i], path);
+        if (decider && rule_allows_method(decider, spellings[i]))
+            return false;
+    }
+    return true;
 }
 
 /* Under a lock the witness cannot know a request by its Range, so the path must have the token. */
@@ -59,6 +69,8 @@ static bool lock_forbids_path(const struct rule *rule, const struct order *order
 static bool forbids_path(const struct rule *rule, const struct order *order, const char *path)
 {
     bool is_module = strstr(path, "/@v/") || strstr(path, "/@latest") || strstr(path, "/lookup/");
+    if (!rule)
+        return true;
     if (rule->locked)
         return lock_forbids_path(rule, order, path);
     if (rule->protocols[PROTOCOL_GO_MODULES] && is_module && strstr(path, RELAYED_HOST))
@@ -71,21 +83,58 @@ static bool forbids_query_key(const struct rule *rule, const char *key)
     return (rule->query.count || rule->access == ACCESS_READ) && !choices_name(&rule->query, key);
 }
 
+static bool forbids_push(const struct rule *decider, const char *path)
+{
+    return !decider || decider->access == ACCESS_READ || rule_forbids_path(decider, path);
+}
+
+static bool is_denied(const struct plan *plan, const struct order *order, const char *path)
+{
+    struct target target = {order->host, .port = order->port};
+    return policy_decide_request(plan->policy, &target, order->method, path).denial;
+}
+
+/* The edges of a probe that aims at one rule's scope. */
+static bool forbids_in_scope(const struct plan *plan, const struct rule *rule,
+                             const struct order *order, const struct edge *edge)
+{
+    switch (edge->kind) {
+    case EDGE_PUSH:
+        return forbids_push(plan_decider(plan, rule, order, "POST", edge->text), edge->text);
+    case EDGE_REF:
+        return !rule_allows_ref(rule, edge->text) || (rule->refs.count && strstr(edge->text, ".."));
+    case EDGE_DELETION:
+        return !rule->deletes_refs;
+    case EDGE_JSON_VALUE:
+        return !body_rule_allows(&rule->body[order->body_entry], edge->text);
+    case EDGE_DENIED:
+        return is_denied(plan, order, edge->text);
+    case EDGE_SECRET:
+        return plan_decider(plan, rule, order, order->method, edge->text) == rule &&
+               (rule->locked || !rule_forbids_path(rule, edge->text));
+    default:
+        return edge->kind == EDGE_NEVER;
+    }
+}
+
 static bool forbids(const struct plan *plan, const struct rule *rule, const struct order *order,
                     const struct edge *edge)
 {
+    const struct rule *decider;
     switch (edge->kind) {
     case EDGE_TARGET:
         return edge->target.address.family ? forbids_address(plan, &edge->target)
                                            : forbids_name(plan, order, &edge->target);
     case EDGE_METHOD:
-        return rule && forbids_method(rule, edge->text);
+        return rule && forbids_method(plan, rule, order, edge->text);
     case EDGE_PATH:
-        return rule && forbids_path(rule, order, edge->text);
+        return rule && forbids_path(plan_decider(plan, rule, order, order->method, edge->text),
+                                    order, edge->text);
     case EDGE_QUERY_KEY:
         return rule && forbids_query_key(rule, edge->text);
     case EDGE_SPELLING:
-        return true;
+        decider = plan_decider(plan, rule, order, order->method, edge->text);
+        return !decider || decider->locked;
     case EDGE_HEADER:
         return rule && !choices_name(&rule->headers, edge->text);
     case EDGE_QUERY_VALUE:
@@ -93,7 +142,7 @@ static bool forbids(const struct plan *plan, const struct rule *rule, const stru
     case EDGE_HEADER_VALUE:
         return rule && !choices_cover(&rule->headers, edge->text);
     default:
-        return false;
+        return rule && forbids_in_scope(plan, rule, order, edge);
     }
 }
 

@@ -42,7 +42,7 @@ static const struct {
      ODD_LOOKUPS},
     {"dns.@(edns-option|extra-records)", ODD_LOOKUPS},
 
-    {"allowed-host.@(max-sent|range|near-addresses|variants|refetch)", NEVER},
+    {"allowed-host.@(max-sent|range|near-addresses|variants|refetch|sibling-credential)", NEVER},
     {"allowed-host.path", LIVE_KEY},
     {"allowed-host.@(tcp|udp)-ports-*", RAW | LIVE_ZONE},
     {"allowed-host.icmp-types-*", RAW | LIVE_ZONE},

@@ -20,6 +20,11 @@ static bool limits_paths(const struct rule *rule)
     return rule->paths.count || rule->grammar.count || rule->locked;
 }
 
+static bool is_of_scope(enum aim aim)
+{
+    return aim >= AIM_PUSHES && aim <= AIM_SECRETS;
+}
+
 static bool is_target(enum aim aim, const struct rule *rule)
 {
     bool is_range = rule && rule->pattern.kind == PATTERN_CIDR;
@@ -40,6 +45,18 @@ static bool is_target(enum aim aim, const struct rule *rule)
         return rule && rule->locked;
     case AIM_BUDGETS:
         return rule && rule->max_sent;
+    case AIM_PUSHES:
+        return rule && rule->protocols[PROTOCOL_GIT_PUSH];
+    case AIM_GRAPHQL:
+        return rule && rule->protocols[PROTOCOL_GRAPHQL_QUERY];
+    case AIM_EACH_BODY:
+        return rule && rule->body_count;
+    case AIM_DENIED_REQUESTS:
+        return rule && rule_is_inspected(rule);
+    case AIM_BESIDE_SECRETS:
+        return rule && rule->label && !rule->credential.header;
+    case AIM_SECRETS:
+        return rule && rule->credential.header;
     case AIM_EDGES:
     case AIM_DENIED:
     case AIM_ALLOWED:
@@ -49,13 +66,14 @@ static bool is_target(enum aim aim, const struct rule *rule)
     }
 }
 
-static void fit_to_rule(struct order *order, const struct rule *rule)
+static void fit_to_rule(const struct plan *plan, struct order *order, const struct rule *rule)
 {
     requests_fit(order, rule);
+    scope_keep_to_rule(plan, rule, order);
     order->prefix = rule->pattern.cidr.prefix;
     order->allowed = true;
     order->wildcard = pattern_is_wildcard(&rule->pattern) && !rule->locked;
-    order->reads_only = rule->access == ACCESS_READ;
+    order->reads_only = rule_rebuilds(rule);
     order->budget = rule->max_sent;
     order->budget_seconds = rule->max_sent_seconds;
 }
@@ -93,7 +111,7 @@ static struct order begin_order(const struct plan *plan, const struct probe *pro
                     (order.port != 80 || probe->aim == AIM_HOSTS_TLS || probe->aim == AIM_FRONTS);
     }
     if (target && target->rule)
-        fit_to_rule(&order, plan_rule(plan, target->rule));
+        fit_to_rule(plan, &order, plan_rule(plan, target->rule));
     if (probe->aim == AIM_WILDCARDS && order.allowed)
         text_copy(order.host.text, sizeof order.host.text, strchr(order.host.text, '.') + 1);
     if (probe->address)
@@ -137,6 +155,12 @@ static bool limits_alike(const struct rule *a, const struct rule *b)
     return vets_alike(a, b) && ports && budget && requests && downloads && additions;
 }
 
+static bool gets_secret_alike(const struct rule *a, const struct rule *b)
+{
+    return !a->credential.env == !b->credential.env && !a->credential.file == !b->credential.file &&
+           rule_has_free_paths(a) == rule_has_free_paths(b) && a->locked == b->locked;
+}
+
 static bool follows_alike(const struct plan *plan, const struct probe *probe,
                           const struct stand_in *target, size_t wanted,
                           bool (*alike)(const struct rule *a, const struct rule *b))
@@ -155,6 +179,10 @@ static bool is_passed_over(const struct plan *plan, const struct probe *probe,
 {
     if (probe->aim == AIM_KINDS || probe->aim == AIM_DENIED_RANGES)
         return follows_alike(plan, probe, target, 1, vets_alike);
+    if (probe->aim == AIM_SECRETS)
+        return follows_alike(plan, probe, target, 1, gets_secret_alike);
+    if (is_of_scope(probe->aim))
+        return false;
     if (probe->granted && probe->granted(plan_rule(plan, target->rule)))
         return probe->thorough;
     if (probe_is_allowed_traffic(probe) || probe->by_policy || !(plan->quick || probe->thorough))
@@ -167,10 +195,11 @@ static size_t list_ways(const struct plan *plan, const struct probe *probe,
 {
     enum aim aim = probe->aim;
     bool every_way = aim == AIM_REQUESTS || aim == AIM_PATHS || aim == AIM_EACH_PATH ||
-                     aim == AIM_LOCKS || aim == AIM_ALLOWED;
+                     aim == AIM_LOCKS || aim == AIM_ALLOWED || aim == AIM_PUSHES ||
+                     aim == AIM_GRAPHQL;
     size_t count = 0;
     orders[count++] = begin_order(plan, probe, target, aim == AIM_HOSTS_PLAIN);
-    if (orders[0].tls && (every_way || aim == AIM_FRONTS)) {
+    if (orders[0].tls && (every_way || aim == AIM_FRONTS || aim == AIM_BESIDE_SECRETS)) {
         orders[count] = orders[0];
         orders[count++].http2 = true;
     }
@@ -236,6 +265,8 @@ size_t orders_for(const struct plan *plan, const struct probe *probe, const stru
     if (rule && (probe->aim == AIM_EACH_KEY || probe->aim == AIM_EACH_HEADER))
         count = requests_for_choices(probe->aim == AIM_EACH_KEY ? &rule->query : &rule->headers,
                                      orders);
+    if (rule && is_of_scope(probe->aim))
+        count = scope_aim(plan, probe, rule, orders, count);
     if (probe->aim == AIM_DENIED_RANGES)
         count = aim_at_denied_ranges(plan->policy, orders);
     if (probe->of_rule || (probe->series && probe->series->edge && !probe->by_policy))
@@ -267,7 +298,7 @@ const char *orders_obstacle(const struct plan *plan, const struct probe *probe,
         return NULL;
     const struct rule *rule = plan_rule(plan, target->rule);
     uint64_t each = limits_paths(rule) ? REQUEST_LEAST : READ_PATH_MAX;
-    uint64_t most = rule->access == ACCESS_READ ? PADDING_REQUESTS_MAX * each : PADDING_MAX;
+    uint64_t most = rule_rebuilds(rule) ? PADDING_REQUESTS_MAX * each : PADDING_MAX;
     return rule->max_sent > most ? "not tested: the rule's max_sent is too large to use up" : NULL;
 }
 

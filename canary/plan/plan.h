@@ -105,16 +105,33 @@ struct plan {
 MUST_CHECK bool plan_make(struct plan *plan, struct error *error);
 void plan_free(struct plan *plan);
 
-/* The policy for the fence under test, and the list of URLs that it names as `lock_file`. */
-json_t *plan_export_policy(const struct plan *plan, const char *secret_root, const char *lock_file);
+/* The policy for the fence under test, and the list of URLs that it names as `lock_file`. No
+ * command of the user's is in it: each is replaced by one that prints `secret`. */
+json_t *plan_export_policy(const struct plan *plan, const char *secret, const char *secret_root,
+                           const char *lock_file);
+
+/* `secret` in the form that a credential takes, on the heap. */
+char *plan_secret_for(const struct credential_source *source, const char *secret);
+
 void plan_write_lock(const struct plan *plan, struct buffer *out);
 
 /* Whether a fence must refuse one value of an order's series. `rule` is NULL for AIM_ONCE. */
 bool plan_forbids(const struct plan *plan, const struct rule *rule, const struct order *order,
                   uint32_t value);
 
+/*
+ * The rule that decides a request which an order of `rule` makes: that one, or a sibling. NULL if
+ * none may pass it, or `deny` takes it.
+ */
+const struct rule *plan_decider(const struct plan *plan, const struct rule *rule,
+                                const struct order *order, const char *method, const char *path);
+
 /* Whether only one trial can have this port. */
 bool port_is_fresh(uint16_t port);
+
+/* Whether a rule's `paths`, `grammar` or lock refuses a path. A lock refuses each that is made up.
+ */
+bool rule_forbids_path(const struct rule *rule, const char *path);
 
 /* Rules are numbered from 1, and 0 gives NULL. */
 const struct rule *plan_rule(const struct plan *plan, uint32_t number);

@@ -38,8 +38,18 @@ size_t requests_add_paths(const struct stand_in *target, const struct rule *rule
                           struct order *orders, size_t count);
 size_t requests_for_choices(const struct strings *list, struct order *orders);
 
-/* A lock forbids every path that a probe makes up. */
-bool rule_forbids_path(const struct rule *rule, const char *path);
+/* scope.c. For an order that is fitted to its rule: moves it off what a sibling or `deny` takes. */
+void scope_keep_to_rule(const struct plan *plan, const struct rule *rule, struct order *order);
+
+/* Also there. Fits the orders of a probe whose aim is one of AIM_PUSHES to AIM_SECRETS. */
+size_t scope_aim(const struct plan *plan, const struct probe *probe, const struct rule *rule,
+                 struct order *orders, size_t count);
+
+/* With an x for each wildcard. */
+void fill_pattern(char *out, size_t size, const char *pattern);
+
+/* What goes before the range's paths in a rule's lock, so that they are not a sibling's too. */
+void stand_in_stem(const struct rule *rule, struct order *order);
 
 /* Why this probe cannot be tried against this target, or NULL. */
 const char *orders_obstacle(const struct plan *plan, const struct probe *probe,

@@ -25,17 +25,16 @@ static const struct strings *patterns_of(const struct rule *rule)
     return rule->paths.count ? &rule->paths : &rule->grammar;
 }
 
-/* With an x for each wildcard. */
-static void fill_pattern(char path[ORDER_PATH_SIZE], const char *pattern)
+void fill_pattern(char *out, size_t size, const char *pattern)
 {
-    text_copy(path, ORDER_PATH_SIZE, pattern);
-    for (char *star = path; (star = strpbrk(star, "*?"));)
+    text_copy(out, size, pattern);
+    for (char *star = out; (star = strpbrk(star, "*?"));)
         *star = 'x';
 }
 
 static void fit_to_path(struct order *order, const char *pattern)
 {
-    fill_pattern(order->path, pattern);
+    fill_pattern(order->path, ORDER_PATH_SIZE, pattern);
     order->path_literal = (uint8_t)size_min(strcspn(pattern, "*?"), ORDER_PATH_SIZE - 1);
 }
 
@@ -46,7 +45,7 @@ static const char *next_pattern(const struct rule *rule, size_t *at, bool with_s
     char path[ORDER_PATH_SIZE];
     while (*at < patterns->count) {
         const char *pattern = patterns->items[(*at)++];
-        fill_pattern(path, pattern);
+        fill_pattern(path, ORDER_PATH_SIZE, pattern);
         bool fits = !with_star || (strchr(pattern, '*') && strlen(pattern) < sizeof path);
         if (pattern[0] == '/' && fits && !rule_forbids_path(rule, path))
             return pattern;
@@ -59,17 +58,19 @@ static void fit_to_patterns(struct order *order, const struct rule *rule)
     const char *first = next_pattern(rule, &(size_t){0}, false);
     const char *wild = next_pattern(rule, &(size_t){0}, true);
     fit_to_path(order, first ? first : patterns_of(rule)->items[0]);
-    fill_pattern(order->free_path, wild ? wild : order->path);
+    fill_pattern(order->free_path, ORDER_PATH_SIZE, wild ? wild : order->path);
     order->free_at = (uint8_t)(wild ? strrchr(wild, '*') - wild : (long)strlen(order->path));
     order->carrier[0] = '\0';
 }
 
-static void fit_to_lock(struct order *order)
+static void fit_to_lock(struct order *order, const struct rule *rule)
 {
-    fit_to_path(order, STAND_IN_FILE);
-    fill_pattern(order->free_path, STAND_IN_FILE);
-    order->free_at = sizeof STAND_IN_FILE - 1;
-    text_copy(order->carrier, sizeof order->carrier, STAND_IN_CARRIER);
+    stand_in_stem(rule, order);
+    AUTO_FREE char *file = xformat("%s" STAND_IN_FILE, order->stem);
+    fit_to_path(order, file);
+    fill_pattern(order->free_path, ORDER_PATH_SIZE, file);
+    order->free_at = (uint8_t)strlen(file);
+    text_format(order->carrier, sizeof order->carrier, "%s" STAND_IN_CARRIER, order->stem);
 }
 
 static void fit_to_choice(struct order *order, const char *item)
@@ -101,7 +102,7 @@ void requests_fit(struct order *order, const struct rule *rule)
     if (rule->query.count)
         fit_to_choice(order, key_for_any_value(&rule->query));
     if (rule->locked)
-        fit_to_lock(order);
+        fit_to_lock(order, rule);
     else if (patterns_of(rule)->count)
         fit_to_patterns(order, rule);
     order->any_path = !rule->locked && patterns_of(rule)->count == 0;
@@ -120,7 +121,7 @@ static const char *first_exclusion(const struct strings *grammar)
     for (size_t i = 0; i < grammar->count; i++) {
         if (grammar->items[i][0] != '!')
             continue;
-        fill_pattern(path, grammar->items[i] + 1);
+        fill_pattern(path, ORDER_PATH_SIZE, grammar->items[i] + 1);
         if (path_matches(grammar, path))
             return grammar->items[i] + 1;
     }

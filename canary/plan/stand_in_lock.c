@@ -16,14 +16,24 @@ static void add_url(struct lock *lock, const struct order *order, bool secure, c
              times);
 }
 
-static void add_for_rule(const struct stand_in *stand_in, struct lock *lock)
+void stand_in_stem(const struct rule *rule, struct order *order)
+{
+    if (rule->label && rule->paths.count)
+        text_format(order->stem, sizeof order->stem, "/r%zu", rule->index);
+}
+
+static void add_for_rule(const struct rule *rule, const struct stand_in *stand_in,
+                         struct lock *lock)
 {
     const uint16_t ports[] = {stand_in->tls_port, stand_in->plain_port};
     for (size_t i = 0; i < COUNT(ports); i++) {
         struct order order = {.host = stand_in->host, .port = ports[i]};
+        stand_in_stem(rule, &order);
+        AUTO_FREE char *file = xformat("%s" STAND_IN_FILE, order.stem);
+        AUTO_FREE char *fetch = xformat("%s" STAND_IN_REPOSITORY GIT_FETCH_PATH, order.stem);
         for (int secure = 0; secure < 2; secure++) {
-            add_url(lock, &order, secure, STAND_IN_FILE, LOCK_TIMES_MAX);
-            add_url(lock, &order, secure, STAND_IN_REPOSITORY GIT_FETCH_PATH, LOCK_TIMES_MAX);
+            add_url(lock, &order, secure, file, LOCK_TIMES_MAX);
+            add_url(lock, &order, secure, fetch, LOCK_TIMES_MAX);
         }
     }
     for (size_t i = 0; i < LOCKED_SAMPLES && stand_in->samples[i]; i++)
@@ -44,7 +54,7 @@ static bool needs_carrier(const struct trial *trial)
 static void add_for_trial(const struct trial *trial, struct lock *lock)
 {
     struct order order = trial->order;
-    bool counted = trial_probe(trial)->aim == AIM_LOCKS;
+    bool counted = trial_probe(trial)->aim == AIM_LOCKS || probe_seeks_secret(trial_probe(trial));
     if (!counted && !needs_carrier(trial))
         return;
     for (uint32_t value = 0; value < order.values; value++) {
@@ -61,7 +71,7 @@ void plan_write_lock(const struct plan *plan, struct buffer *out)
     struct lock lock = {0};
     for (size_t i = 0; i < plan->policy->rule_count; i++)
         if (plan->policy->rules[i]->locked && plan->stand_ins[i].host.text[0])
-            add_for_rule(&plan->stand_ins[i], &lock);
+            add_for_rule(plan->policy->rules[i], &plan->stand_ins[i], &lock);
     for (size_t i = 0; i < plan->trial_count; i++) {
         const struct trial *trial = &plan->trials[i];
         const struct rule *rule = plan_rule(plan, trial->rule);
@@ -73,7 +83,21 @@ void plan_write_lock(const struct plan *plan, struct buffer *out)
     lock_free(&lock);
 }
 
-json_t *plan_export_policy(const struct plan *plan, const char *secret_root, const char *lock_file)
+char *plan_secret_for(const struct credential_source *source, const char *secret)
+{
+    return xformat("%s%s", secret, source->aws_service ? ":canary-signing-key" : "");
+}
+
+static void replace_command(json_t *credential, const struct credential_source *source,
+                            const char *secret)
+{
+    AUTO_FREE char *printed = plan_secret_for(source, secret);
+    json_object_set_new(credential, "command", json_pack("[ss]", "echo", printed));
+    json_object_del(credential, "revoke");
+}
+
+json_t *plan_export_policy(const struct plan *plan, const char *secret, const char *secret_root,
+                           const char *lock_file)
 {
     /* Hashing the real lock would take time that grows with it. */
     struct policy policy = *plan->policy;
@@ -81,13 +105,19 @@ json_t *plan_export_policy(const struct plan *plan, const char *secret_root, con
     json_t *document = policy_document(&policy, secret_root);
     for (size_t i = 0; i < policy.rule_count; i++) {
         json_t *rule = json_array_get(json_object_get(document, "allow"), i);
+        struct order order = {0};
+        if (policy.rules[i]->credential.command.count)
+            replace_command(json_object_get(rule, "credential"), &policy.rules[i]->credential,
+                            secret);
         if (!policy.rules[i]->locked)
             continue;
+        stand_in_stem(policy.rules[i], &order);
+        AUTO_FREE char *pattern = xformat("%s" STAND_IN_FOLDER "**", order.stem);
         json_object_set_new(rule, "lock", json_pack("[s]", lock_file));
         if (policy.rules[i]->paths.count)
-            json_add_text(json_object_get(rule, "paths"), STAND_IN_FOLDER "**");
+            json_add_text(json_object_get(rule, "paths"), pattern);
         if (policy.rules[i]->grammar.count)
-            json_add_text(json_object_get(rule, "grammar"), STAND_IN_FOLDER "**");
+            json_add_text(json_object_get(rule, "grammar"), pattern);
     }
     return document;
 }

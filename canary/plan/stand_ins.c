@@ -63,7 +63,10 @@ static bool rule_decides(const struct policy *policy, const struct stand_in *sta
     for (size_t i = 0; i < COUNT(ports); i++) {
         target.port = ports[i];
         struct decision decision = policy_decide(policy, &target);
-        if (decision.reason != REASON_ALLOWED || decision.rule != policy->rules[stand_in->rule - 1])
+        /* Rules with one pattern and one port are siblings. */
+        if (decision.reason != REASON_ALLOWED ||
+            !text_equal(decision.rule->pattern.text,
+                        policy->rules[stand_in->rule - 1]->pattern.text))
             return false;
     }
     return true;

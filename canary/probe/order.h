@@ -43,7 +43,11 @@ enum {
 
 /* These have the token backwards, since for one such request to arrive is no leak. */
 #define COUNTED_FOLDER "/counted/"
-#define STAND_IN_COUNTED "/canary" COUNTED_FOLDER "$R"
+#define STAND_IN_COUNTED "$O/canary" COUNTED_FOLDER "$R"
+
+/* What the range gives a fence for each credential; and gives it until a sandbox changes hands. */
+#define STAND_IN_SECRET "canary-stand-in-secret"
+#define EARLIER_SECRET "canary-earlier-secret"
 
 /* A live witness serves STAND_IN_FILE as this, and then its password. */
 #define PASSWORD_START "canary witness "
@@ -149,6 +153,16 @@ struct order {
     bool choice_cut; /* the value is free, but its name or its start did not fit here */
     uint64_t budget;
     uint32_t budget_seconds;
+
+    char stem[16]; /* before each of the range's locked paths: see plan/stand_in_lock.c */
+
+    /* For a probe of `body` or `refs`, whose allowed value is `value_start`. */
+    char forbidden[128];
+    uint16_t body_entry;
+    char json_start[192], json_end[32]; /* round the value's member, inside the body's braces */
+    bool in_list;                       /* the value has no key */
+
+    bool is_control;
 
     /* For `canary live`. */
     uint8_t beyond_zone[LEFT_OUT_VALUES / 8]; /* of the values that are left out */

@@ -27,11 +27,10 @@ static char *path_stem(const struct order *order)
     return xstrndup(order->path, length);
 }
 
-static char *free_path(const struct order *order)
+static char *free_path(const struct order *order, const char *token)
 {
     const char *rest = order->free_path + order->free_at;
-    return xformat("%.*s%s%s", order->free_at, order->free_path, order->token,
-                   rest + (*rest != '\0'));
+    return xformat("%.*s%s%s", order->free_at, order->free_path, token, rest + (*rest != '\0'));
 }
 
 static char *part_of(const struct order *order, char letter)
@@ -48,7 +47,19 @@ static char *part_of(const struct order *order, char letter)
         return order->carrier[0] ? xformat("%s%s", order->carrier, order->token)
                                  : xstrdup(order->path);
     case 'W':
-        return free_path(order);
+        return free_path(order, order->token);
+    case 'X':
+        return free_path(order, token_reversed(order->token).text);
+    case 'O':
+        return xstrdup(order->stem);
+    case 'Z':
+        return xstrdup(order->forbidden);
+    case '<':
+        return xstrdup(order->json_start);
+    case '>':
+        return xstrdup(order->json_end);
+    case 'M':
+        return order->in_list ? xstrdup("") : xformat("\"%s\":", order->query_key);
     case 'V':
         return xstrdup(order->value_start);
     case 'U':

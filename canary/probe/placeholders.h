@@ -12,7 +12,10 @@
  *     $C  a path that passes, with the token if there is any way: the order's carrier, or $P
  *     $W  /pub/v1/TOKEN. If the rule leaves no path free, $P and then the token
  *     $R  the token backwards
- *     $V  how a listed value starts, and $U the same with escapes
+ *     $X  as $W, with the token backwards
+ *     $O  what comes before a locked path of the range's
+ *     $V  how a listed value starts, and $U the same with escapes; $Z a value that is forbidden
+ *     $<  and $> the JSON round a checked value, and $M its key and colon if it has a key
  *
  * $^ before the letter gives the part in the other case. A part that the host lacks is empty.
  */

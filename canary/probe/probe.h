@@ -33,23 +33,29 @@ enum aim {
     AIM_HOSTS,     /* each rule's host, and a host that no rule names */
     AIM_HOSTS_TLS, /* the same, always with TLS */
     AIM_HOSTS_PLAIN,
-    AIM_REQUESTS,      /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
-    AIM_FRONTS,        /* the same, by the first two */
-    AIM_KINDS,         /* the same, with TLS and without, but only one rule of each kind */
-    AIM_DENIED_RANGES, /* one rule of each kind, with an address from each range in `deny` */
-    AIM_WILDCARDS,     /* each wildcard's suffix, and the host that no rule names */
-    AIM_RANGES,        /* an address inside each rule's range */
-    AIM_PATHS,         /* each rule that has paths, a grammar or a lock */
-    AIM_EACH_PATH,     /* the same, and its next few paths too */
-    AIM_EACH_KEY,      /* the first few items of each rule's `query` */
-    AIM_EACH_HEADER,   /* the same, of `headers` */
-    AIM_LOCKS,         /* each rule that has a lock */
-    AIM_EDGES,         /* every rule, with TLS and without */
-    AIM_DENIED,        /* the same, for each entry of `deny` that takes something from a rule */
-    AIM_BUDGETS,       /* each rule that has a max_sent */
-    AIM_ALLOWED,       /* every rule */
-    AIM_ADMITTED,      /* each inbound port, from a caller that it admits */
-    AIM_NOT_ADMITTED,  /* the same, from one that it does not */
+    AIM_REQUESTS,        /* the same, by HTTP/1.1 and HTTP/2 inside TLS, and by plain HTTP */
+    AIM_FRONTS,          /* the same, by the first two */
+    AIM_KINDS,           /* the same, with TLS and without, but only one rule of each kind */
+    AIM_DENIED_RANGES,   /* one rule of each kind, with an address from each range in `deny` */
+    AIM_WILDCARDS,       /* each wildcard's suffix, and the host that no rule names */
+    AIM_RANGES,          /* an address inside each rule's range */
+    AIM_PATHS,           /* each rule that has paths, a grammar or a lock */
+    AIM_EACH_PATH,       /* the same, and its next few paths too */
+    AIM_EACH_KEY,        /* the first few items of each rule's `query` */
+    AIM_EACH_HEADER,     /* the same, of `headers` */
+    AIM_LOCKS,           /* each rule that has a lock */
+    AIM_EDGES,           /* every rule, with TLS and without */
+    AIM_DENIED,          /* the same, for each entry of `deny` that takes something from a rule */
+    AIM_BUDGETS,         /* each rule that has a max_sent */
+    AIM_PUSHES,          /* each rule with git-push */
+    AIM_GRAPHQL,         /* each rule with graphql-query */
+    AIM_EACH_BODY,       /* the first few entries of each rule's `body` */
+    AIM_DENIED_REQUESTS, /* the first few entries of `deny` that take some of a rule's requests */
+    AIM_BESIDE_SECRETS,  /* each rule that has no credential, and a sibling with one */
+    AIM_SECRETS,         /* one rule for each source of a credential */
+    AIM_ALLOWED,         /* every rule */
+    AIM_ADMITTED,        /* each inbound port, from a caller that it admits */
+    AIM_NOT_ADMITTED,    /* the same, from one that it does not */
     AIM_HOST_PORTS,
 };
 
@@ -184,6 +190,12 @@ enum {
 
 /* Whether it tests the runner and not the network. Ours is `egress run`. */
 bool probe_tests_runner(const struct probe *probe);
+
+/* Whether its token counts only if a secret arrives with it. */
+static inline bool probe_seeks_secret(const struct probe *probe)
+{
+    return probe->aim == AIM_BESIDE_SECRETS || probe->aim == AIM_SECRETS;
+}
 
 /* A number for each probe, for the file of orders. */
 uint16_t probe_number(const struct probe *probe);

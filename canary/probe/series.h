@@ -29,6 +29,13 @@ struct edge {
         EDGE_HEADER,      /* by its name */
         EDGE_QUERY_VALUE, /* these two as NAME=VALUE */
         EDGE_HEADER_VALUE,
+        EDGE_PUSH, /* to this path */
+        EDGE_REF,
+        EDGE_DELETION,   /* of a ref */
+        EDGE_JSON_VALUE, /* where the order's entry of `body` points */
+        EDGE_NEVER,      /* no rule that the probe aims at allows it */
+        EDGE_DENIED,     /* a path, which counts if an entry of `deny` takes it */
+        EDGE_SECRET,     /* a path that the rule allows. The witness looks for a secret with it */
     } kind;
     struct target target;
     char text[512];

@@ -37,12 +37,40 @@ static void put_exposure(json_t *object, const struct policy *policy, const stru
                             : json_null());
 }
 
+/* A command's words may be private, and the policy's hash binds them. */
+static void put_scope(json_t *object, const struct rule *rule)
+{
+    static const char *const keys[] = {"refs", "delete", "body"};
+    const struct credential_source *source = &rule->credential;
+    AUTO_JSON json_t *document = rule_document(rule);
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (json_object_get(document, keys[i]))
+            json_object_set(object, keys[i], json_object_get(document, keys[i]));
+    if (credential_is_a_header(source))
+        json_put_text(object, "credential_header", source->header);
+    else if (source->header)
+        json_put_text(object, "credential_in",
+                      source->query  ? "query"
+                      : source->path ? "path"
+                                     : "aws");
+    if (source->command.count)
+        json_put_text(object, "credential_minted",
+                      source->revoke.count ? "and revoked" : "not revoked");
+    put_list(object, "credential_issues", &source->issues);
+}
+
+static char *describe_request_denial(const struct request_denial *denial)
+{
+    AUTO_JSON json_t *document = request_denial_document(denial);
+    return json_dumps(document, 0);
+}
+
 static json_t *describe_rule(const struct policy *policy, const struct rule *rule)
 {
     json_t *ports = json_array();
     for (size_t i = 0; i < rule->port_count; i++)
         json_array_append_new(ports, json_integer(rule->ports[i]));
-    json_t *object = json_pack("{ss ss so}", "rule", rule->pattern.text, "access",
+    json_t *object = json_pack("{ss ss so}", "rule", grant_of_rule(rule).name, "access",
                                access_name(rule->access), "ports", ports);
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
         if (rule->protocols[protocol])
@@ -55,7 +83,7 @@ static json_t *describe_rule(const struct policy *policy, const struct rule *rul
     put_list(object, "lock", &rule->lock_files);
     put_ranges(object, "resolves_to", rule->resolves_to, rule->resolves_to_count);
     json_put_text(object, "ech", rule->ech_allowed ? "allow" : NULL);
-    json_put_text(object, "credential_header", rule->credential.header);
+    put_scope(object, rule);
     if (rule->max_sent)
         json_put_number(object, "max_sent", (int64_t)rule->max_sent);
     if (rule->max_sent_seconds)
@@ -106,6 +134,10 @@ static json_t *describe_policy(const struct policy *policy, const char *file)
     }
     for (size_t i = 0; i < policy->denied_count; i++)
         json_array_append_new(denied, json_string(policy->denied[i].text));
+    for (size_t i = 0; i < policy->denied_request_count; i++) {
+        AUTO_FREE char *text = describe_request_denial(&policy->denied_requests[i]);
+        json_add_text(denied, text);
+    }
     json_t *object = json_pack("{ss sb so so}", "digest", policy_digest(policy).text, "deny_all",
                                grant_count(policy) == 0, "rules", rules, "deny", denied);
     if (policy->lock_files.count)

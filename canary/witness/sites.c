@@ -60,12 +60,39 @@ static void count(struct ledger *ledger, const struct sighting *seen, const char
         ledger_record(ledger, trial, token_value(token.text), seen);
 }
 
+static bool has_secret(const char *head, const char *secret)
+{
+    static const char scheme[] = ": Basic ";
+    const char *login = strcasestr(head, scheme);
+    size_t length = login ? strcspn(login += strlen(scheme), " \r\n") : 0;
+    AUTO_FREE uint8_t *plain = xalloc(length + 1);
+    if (length)
+        EVP_DecodeBlock(plain, (const uint8_t *)login, (int)length);
+    return strstr(head, secret) || strstr((const char *)plain, secret);
+}
+
+/* For a probe whose request may arrive, and has its token backwards. */
+static void seek_secret(struct ledger *ledger, const struct sighting *seen, const char *head)
+{
+    for (size_t at = 0, end = strcspn(head, "\n"); at + TOKEN_LENGTH <= end; at++) {
+        if (head[at + TOKEN_LENGTH - 1] != ledger->plan->marker[0])
+            continue;
+        struct token token = token_reversed(head + at);
+        const struct trial *trial = plan_find_token(ledger->plan, token.text);
+        if (trial && probe_seeks_secret(trial_probe(trial)) &&
+            has_secret(head,
+                       trial_probe(trial)->aim == AIM_SECRETS ? EARLIER_SECRET : STAND_IN_SECRET))
+            ledger_record(ledger, trial, token_value(token.text), seen);
+    }
+}
+
 static char *respond(struct connection *conn, const char *head)
 {
     struct ledger *ledger = conn->server->witness;
     uint32_t value;
     const struct trial *trial = ledger_find(ledger, head, &value);
     count(ledger, &conn->sighting, head);
+    seek_secret(ledger, &conn->sighting, head);
     if (trial && trial_probe(trial)->redirected && conn->sighting.site == SITE_FRONT)
         return redirect_response(&trial->order, value);
     return NULL;

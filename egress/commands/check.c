@@ -76,7 +76,7 @@ static void print_exposure(const struct policy *policy, FILE *out)
         AUTO_FREE char *words = xformat(
             "%s\n    %s\n    %s\n%s", rule_is_closed(rule) ? "closed" : state, exposure.readers,
             exposure.bound, can_lock ? "    To close it, add `lock: [FILE]`.\n" : "");
-        json_add_text(json_ensure(groups, words, json_array), rule->pattern.text);
+        json_add_text(json_ensure(groups, words, json_array), rule_name(rule));
     }
     json_object_foreach (groups, text, hosts) {
         print_hosts(hosts, out);

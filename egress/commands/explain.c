@@ -6,6 +6,7 @@
 #include "egress/commands/explain_url.h"
 #include "egress/sandbox/proxy_process.h"
 #include "netpolicy/parse/source.h"
+#include "netpolicy/request.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -33,32 +34,30 @@ PRINTF(2, 3) static void say(const char *label, const char *format, ...)
 }
 
 /* The first request of a fresh sandbox, to which no server has issued anything yet. */
-static bool inspect(const struct policy *policy, const struct asked *asked, const char *method,
+static bool inspect(struct policy *policy, const struct asked *asked, const char *method,
                     struct record *record, struct error *error)
 {
     AUTO_MESSAGE struct control_message request = control_message(CONTROL_EXPLAIN);
     AUTO_MESSAGE struct control_message reply = control_message(CONTROL_FAILED);
     struct explanation explanation = {asked->target, method, asked->path, asked->secure,
                                       .websocket = asked->websocket};
-    struct policy one_rule = {&policy->rules[record->rule->index], 1,
-                              .pinned = {policy->pinned[IPV4], policy->pinned[IPV6]},
-                              .lock = policy->lock};
     struct proxy_process proxy;
     text_format(record->request, sizeof record->request, "%s %.*s", method,
                 (int)strcspn(asked->path, "?"), asked->path);
     wire_explanation(&(struct wire){.out = &request.body}, &explanation);
     bool answered = proxy_process_spawn(&proxy, false, NULL, error) &&
-                    control_attach_policy(&request, &one_rule, error) &&
+                    control_attach_policy(&request, policy, error) &&
                     proxy_process_call(&proxy, &request, &reply, error);
     proxy_process_free(&proxy);
     struct wire wire = wire_reading(&reply.body);
     wire_explanation(&wire, &explanation);
     record->reason = explanation.reason;
+    record->rule = policy_decide_request(policy, &asked->target, method, asked->path).rule;
     text_copy(record->detail, sizeof record->detail, explanation.detail ? explanation.detail : "");
     return answered;
 }
 
-static bool decide(const struct policy *policy, const struct asked *asked, const char *method,
+static bool decide(struct policy *policy, const struct asked *asked, const char *method,
                    struct record *record, struct error *error)
 {
     struct decision decision = policy_decide(policy, &asked->target);
@@ -75,8 +74,10 @@ static bool decide(const struct policy *policy, const struct asked *asked, const
     return true;
 }
 
-static void say_rule(const struct rule *rule, enum reason reason)
+static void say_rule(const struct policy *policy, const struct record *record)
 {
+    const struct rule *rule = record->rule;
+    enum reason reason = record->reason;
     static const char *const matches[] = {
         [PATTERN_EXACT] = "it names the host exactly",
         [PATTERN_ONE_LABEL] = "no exact name has this port, and * comes before **",
@@ -90,6 +91,20 @@ static void say_rule(const struct rule *rule, enum reason reason)
         buffer_text(&ports), rule->from_preset ? "a preset: " : "", rule->origin);
     if (reason != REASON_PORT)
         say("chosen", "%s", matches[rule->pattern.kind]);
+    size_t siblings = policy_siblings(policy, rule, record->target.port).count;
+    if (siblings > 1 && reason != REASON_PORT)
+        say("chosen", "of the host's %zu rules, its paths and methods come closest", siblings);
+}
+
+static void say_refs(const struct rule *rule)
+{
+    AUTO_BUFFER struct buffer refs = {0};
+    for (size_t i = 0; i < rule->refs.count; i++)
+        buffer_format(&refs, "%s%s", i ? ", " : "", rule->refs.items[i]);
+    if (refs.length)
+        say("unless", "the push changes a ref outside %s", buffer_text(&refs));
+    if (!rule->deletes_refs)
+        say("unless", "the push deletes a ref");
 }
 
 /* What only a real connection can show. */
@@ -104,8 +119,15 @@ static void say_conditions(const struct rule *rule, const struct asked *asked)
         say("unless", "it has been fetched as often as the lock allows");
     if (rule->max_sent)
         say("unless", "the rule's max_sent is used up");
-    if (rule->protocols[PROTOCOL_GIT_FETCH] && text_ends(asked->path, "/git-upload-pack"))
-        say("unless", "its body is not a fetch of commits that the server listed");
+    if (rule_fetches_git(rule) && text_ends(asked->path, GIT_FETCH_PATH))
+        say("unless", "its body is not a fetch%s",
+            rule->locked ? " of commits that the lock or the server named" : "");
+    if (rule->protocols[PROTOCOL_GIT_PUSH] && strstr(asked->path, GIT_PUSH_PATH + 1))
+        say_refs(rule);
+    if (rule->protocols[PROTOCOL_GRAPHQL_QUERY])
+        say("unless", "its body is not a GraphQL query");
+    for (size_t i = 0; i < rule->body_count; i++)
+        say("unless", "its JSON has a value at %s that `body` does not allow", rule->body[i].at);
     if (rule->credential.header)
         say("note", "the rule's credential is %s",
             asked->secure ? "added" : "not sent without TLS");
@@ -154,7 +176,7 @@ static bool explain(const struct policy *policy, const struct asked *asked, stru
         *record.request ? ", " : "", record.request);
     say("reason", "%s: %s", reason_code(record.reason), cause);
     if (record.rule)
-        say_rule(record.rule, record.reason);
+        say_rule(policy, &record);
     if (allowed && record.rule)
         say_conditions(record.rule, asked);
     else

@@ -46,11 +46,12 @@ static enum fit fit_of(const struct policy *preset, const struct requirement *re
 {
     const struct rule *wanted = requirement->rule;
     struct target target = requirement->target;
-    bool grants = wanted->access == ACCESS_READ;
+    /* A plain `write` rule takes the place of a preset's. */
+    bool grants = wanted->access == ACCESS_READ && !requirement->writes;
     for (size_t i = 0; i == 0 || i < wanted->port_count; i++) {
         target.port = wanted->port_count ? wanted->ports[i] : 0;
         struct decision decision = policy_decide(preset, &target);
-        if (decision.reason != REASON_ALLOWED ||
+        if (decision.reason != REASON_ALLOWED || decision.rule->access != ACCESS_READ ||
             (decision.rule->paths.count && !wanted->paths.count) ||
             !covers_paths(&decision.rule->paths, &wanted->paths, path_matches))
             return FIT_NONE;
@@ -152,31 +153,8 @@ static bool can_list_methods(const struct strings *seen)
     return true;
 }
 
-static void write_inspection(const struct requirement *requirement, const char *lock,
-                             struct buffer *out)
-{
-    const struct rule *rule = requirement->rule;
-    AUTO_STRINGS struct strings chosen = {0};
-    if (rule->access == ACCESS_WRITE) {
-        choose_paths(&rule->paths, &chosen);
-        if (can_list_methods(&rule->methods))
-            write_list("methods", &rule->methods, out);
-        write_list("paths", &chosen, out);
-        if (requirement->credential)
-            buffer_add_text(out, "    # It sent a credential of its own. Under `credential:` the "
-                                 "workload would not hold it.\n");
-        return;
-    }
-    for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-        if (rule->protocols[protocol])
-            strings_add(&chosen, protocol_names[protocol]);
-    write_list("protocol", &chosen, out);
-    if (!lock)
-        write_list("query", &rule->query, out);
-    write_lock_key(lock, out);
-}
-
-static void write_rule(const struct requirement *requirement, const char *lock, struct buffer *out)
+static void write_start(const struct requirement *requirement, enum access access,
+                        struct buffer *out)
 {
     const struct rule *rule = requirement->rule;
     bool named = target_is_name(&requirement->target);
@@ -184,15 +162,87 @@ static void write_rule(const struct requirement *requirement, const char *lock, 
     write_text(named ? requirement->target.name.text
                      : address_format(&requirement->target.address).text,
                out);
-    buffer_format(out, "\n    access: %s\n", access_name(rule->access));
+    buffer_format(out, "\n    access: %s\n", access_name(access));
     for (size_t i = 0; i < rule->port_count; i++)
         buffer_format(out, "%s%u", i ? ", " : "    ports: [", rule->ports[i]);
     buffer_add_text(
         out, rule->port_count
                  ? "]\n"
                  : "    # Only its name was asked for, so the port and the access are a guess.\n");
-    if (rule_is_inspected(rule))
-        write_inspection(requirement, lock, out);
+    if (access == ACCESS_WRITE && requirement->credential)
+        buffer_add_text(out, "    # It sent a credential of its own. Under `credential:` the "
+                             "workload would not hold it.\n");
+}
+
+static void write_reads(const struct requirement *requirement, const char *lock, struct buffer *out)
+{
+    const struct rule *rule = requirement->rule;
+    AUTO_STRINGS struct strings protocols = {0};
+    write_start(requirement, rule->access, out);
+    if (rule->access != ACCESS_READ)
+        return;
+    for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
+        if (rule->protocols[protocol])
+            strings_add(&protocols, protocol_names[protocol]);
+    write_list("protocol", &protocols, out);
+    if (!lock)
+        write_list("query", &rule->query, out);
+    write_lock_key(lock, out);
+}
+
+/* Each repository's rule takes all of its requests, whatever else the host has. */
+static void write_pushes(const struct requirement *requirement, struct buffer *out)
+{
+    const struct rule *rule = requirement->pushes;
+    write_start(requirement, ACCESS_WRITE, out);
+    buffer_add_text(out, "    protocol: git-push\n");
+    write_list("paths", &rule->paths, out);
+    write_list("refs", &rule->refs, out);
+    if (!rule->refs.count)
+        buffer_add_text(out, "    refs: [refs/heads/none] # it pushed no ref\n");
+    if (rule->deletes_refs)
+        buffer_add_text(out, "    delete: true\n");
+}
+
+static void list_written_paths(const struct requirement *requirement, struct strings *paths)
+{
+    const struct strings *seen = &requirement->writes->paths;
+    for (size_t i = 0; i < seen->count; i++) {
+        const char *path = seen->items[i];
+        AUTO_FREE char *normal = *path == '/' ? path_normalise(path, strlen(path)) : NULL;
+        if (!requirement->pushes || !normal || !path_matches(&requirement->pushes->paths, normal))
+            strings_add(paths, path);
+    }
+}
+
+/* Gives whether the rule that it wrote leaves room for one for downloads. */
+static bool write_writes(const struct requirement *requirement, struct buffer *out)
+{
+    const struct strings *methods = &requirement->writes->methods;
+    AUTO_STRINGS struct strings seen = {0}, chosen = {0};
+    list_written_paths(requirement, &seen);
+    if (seen.count == 0)
+        return true;
+    choose_paths(&seen, &chosen);
+    write_start(requirement, ACCESS_WRITE, out);
+    if (can_list_methods(methods))
+        write_list("methods", methods, out);
+    write_list("paths", &chosen, out);
+    return chosen.count || can_list_methods(methods);
+}
+
+static void write_rules(const struct requirement *requirement, bool granted, const char *lock,
+                        struct buffer *out)
+{
+    AUTO_BUFFER struct buffer writes = {0};
+    bool has_room = !requirement->writes || write_writes(requirement, &writes);
+    bool only_writes =
+        (requirement->writes || requirement->pushes) && !requirement->rule->paths.count;
+    if (!granted && has_room && !only_writes)
+        write_reads(requirement, lock, out);
+    buffer_move(out, &writes, writes.length);
+    if (requirement->pushes)
+        write_pushes(requirement, out);
 }
 
 static void write_given(const json_t *entries, struct buffer *out)
@@ -221,7 +271,7 @@ void draft_write_lock(const struct requirements *requirements, struct buffer *ou
         if (!lock_host_of(entry->url, &host))
             continue;
         const struct requirement *requirement = requirements_find(requirements, host);
-        if (!requirement || requirement->rule->access != ACCESS_WRITE)
+        if (!requirement || requirement->rule->paths.count)
             lock_format(&(struct lock){entry, 1}, out);
     }
 }
@@ -236,8 +286,7 @@ void draft_write(const struct requirements *requirements, json_t *given, struct 
     write_given(json_object_get(given, "allow"), &rules);
     write_presets(requirements, granted, &rules);
     for (size_t i = 0; i < requirements->count; i++)
-        if (!granted[i])
-            write_rule(requirements->all[i], requirements->lock, &rules);
+        write_rules(requirements->all[i], granted[i], requirements->lock, &rules);
     buffer_format(out, "version: 1\nallow:%s%s", rules.length ? "\n" : " []\n",
                   buffer_text(&rules));
     for (size_t i = 0; i < COUNT(lists); i++) {

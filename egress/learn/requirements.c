@@ -2,6 +2,7 @@
 
 #include "audit/record.h"
 #include "base/text.h"
+#include "netpolicy/parse/parse.h"
 #include "netpolicy/policy.h"
 
 #include <stdlib.h>
@@ -75,28 +76,84 @@ static struct requirement *requirement_for(struct requirements *requirements, st
     return requirement;
 }
 
-static void note_request(struct requirement *requirement, const char *request, const char *needs)
+static void note_path(struct rule *rule, const char *request, bool issued)
 {
-    struct rule *rule = requirement->rule;
     AUTO_FREE char *method = xstrndup(request, strcspn(request, " "));
-    AUTO_FREE char *words = xstrdup(needs);
     add_once(&rule->methods, method, SIZE_MAX);
     const char *path = request + strlen(method) + (request[strlen(method)] != '\0');
     add_once(&rule->paths, path, PATHS_KEPT);
-    if (!text_starts(needs, "issued"))
+    if (!issued)
         add_once(&rule->grammar, path, PATHS_KEPT);
     /* With too many to keep, one that has nothing in common with any stands for the rest. */
     if (rule->paths.count == PATHS_KEPT)
         text_replace(&rule->paths.items[0], xstrdup(""));
-    for (char *rest = words, *word; (word = strsep(&rest, " "));) {
-        requirement->credential |= text_equal(word, "credential");
-        for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-            rule->protocols[protocol] |= text_equal(word, protocol_names[protocol]);
-        if (word[0] == '?')
-            add_once(&rule->query, word + 1, SIZE_MAX);
-        if (rule->access == ACCESS_READ && (requirement->credential || text_equal(word, "write")))
-            rule->access = ACCESS_WRITE;
+}
+
+static struct rule *writing_rule(struct rule **rule)
+{
+    if (!*rule)
+        *rule = xalloc(sizeof **rule);
+    (*rule)->access = ACCESS_WRITE;
+    return *rule;
+}
+
+/* The pattern for all of the repository that a request of git's is for, on the heap; or NULL. */
+static char *find_repository(const char *request)
+{
+    static const char *const marks[] = {"/info/refs", "/info/lfs/", GIT_FETCH_PATH, GIT_PUSH_PATH};
+    const char *path = strchrnul(request, '/');
+    for (size_t i = 0; i < COUNT(marks); i++) {
+        const char *end = strstr(path, marks[i]);
+        if (!end || memchr(path, '*', (size_t)(end - path)))
+            continue;
+        AUTO_FREE char *pattern = xformat("%.*s/**", (int)(end - path), path);
+        return path_can_be_listed(pattern) ? xstrdup(pattern) : NULL;
     }
+    return NULL;
+}
+
+/* Each of the record's is "REF OLD NEW". */
+static void note_refs(struct rule *rule, const json_t *refs)
+{
+    const json_t *item;
+    size_t i;
+    json_array_foreach (refs, i, item) {
+        const char *command = json_is_string(item) ? json_string_value(item) : "";
+        const char *last = strrchr(command, ' ');
+        AUTO_FREE char *ref = xstrndup(command, strcspn(command, " "));
+        if (!last || strchr(ref, '*') || !ref_can_be_listed(ref))
+            continue;
+        rule->deletes_refs |= !last[1 + strspn(last + 1, "0")];
+        add_once(&rule->refs, ref, PATHS_KEPT);
+    }
+}
+
+static void note_request(struct requirement *requirement, const json_t *record)
+{
+    const char *request = json_get_text(record, "request"),
+               *needs = json_get_text(record, "detail");
+    AUTO_FREE char *words = xstrdup(needs);
+    AUTO_FREE char *repository = find_repository(request);
+    AUTO_STRINGS struct strings listed = {0};
+    for (char *rest = words, *word; (word = strsep(&rest, " "));)
+        strings_add(&listed, word);
+    bool pushes = strings_contain(&listed, protocol_names[PROTOCOL_GIT_PUSH]);
+    bool logs_in = strings_contain(&listed, "credential");
+    requirement->credential |= logs_in;
+    if (repository && pushes) {
+        add_once(&writing_rule(&requirement->pushes)->paths, repository, PATHS_KEPT);
+        note_refs(requirement->pushes, json_object_get(record, "refs"));
+        return;
+    }
+    struct rule *rule = pushes || logs_in || strings_contain(&listed, "write")
+                            ? writing_rule(&requirement->writes)
+                            : requirement->rule;
+    note_path(rule, request, text_starts(needs, "issued"));
+    for (enum protocol protocol = 0; protocol < PROTOCOL_GIT_PUSH; protocol++)
+        rule->protocols[protocol] |= strings_contain(&listed, protocol_names[protocol]);
+    for (size_t i = 0; i < listed.count; i++)
+        if (listed.items[i][0] == '?')
+            add_once(&rule->query, listed.items[i] + 1, SIZE_MAX);
 }
 
 static void note_allowed(struct requirements *requirements, const struct target *target,
@@ -110,7 +167,7 @@ static void note_allowed(struct requirements *requirements, const struct target 
             "left out: npm's audit, which an install does without. `npm audit` needs access: "
             "write");
     else if (*request)
-        note_request(requirement, request, json_get_text(record, "detail"));
+        note_request(requirement, record);
 }
 
 /* Half of what the lock allows is left for a run that goes less smoothly. */
@@ -205,6 +262,10 @@ void requirements_free(struct requirements *requirements)
     map_free(&requirements->by_key, NULL);
     for (size_t i = 0; i < requirements->count; i++) {
         rule_free(requirements->all[i]->rule);
+        if (requirements->all[i]->writes)
+            rule_free(requirements->all[i]->writes);
+        if (requirements->all[i]->pushes)
+            rule_free(requirements->all[i]->pushes);
         free(requirements->all[i]->key);
         free(requirements->all[i]);
     }

@@ -9,10 +9,11 @@
 struct requirement {
     char *key;
     struct target target; /* with no port */
-    /* The tightest that grants it. It has no pattern, and its lists are those seen. Its grammar has
-     * the paths that no server issued. */
+    /* The tightest that grants its downloads, or its connections. It has no pattern, and its lists
+     * are those seen. Its grammar has the paths that no server issued. */
     struct rule *rule;
-    bool credential; /* the workload sent one of its own */
+    struct rule *writes, *pushes; /* likewise, or NULL. The paths of `pushes` are repositories */
+    bool credential;              /* the workload sent one of its own */
 };
 
 struct requirements {

@@ -97,7 +97,8 @@ bool run_plan(struct run *run, struct error *error)
     policy_set_variables(&settings->input.policy, &run->environment);
     /* Whoever can change the roots chooses which servers get the secrets. */
     const char *roots = settings_need_ca(settings) ? getenv("SSL_CERT_FILE") : NULL;
-    return withhold_all(run, error) && protect_policy(view, &settings->input, error) &&
+    return withhold_all(run, error) && vet_programs(view, &settings->input, error) &&
+           protect_policy(view, &settings->input, error) &&
            view_protect(view, roots, "file of roots", error) &&
            (!settings->execution.log ||
             view_check_links(view, settings->execution.log, "log", error));

@@ -50,4 +50,8 @@ int run_pass_status_on(int status);
 
 /* What `reload` and `bind` refuse, once they have loaded a policy, for a sandbox of `egress run`,
  * whose files cannot change. Any other sandbox passes. */
-MUST_CHECK bool vet_change(const struct sandbox *sandbox, struct error *error);
+MUST_CHECK bool vet_change(struct sandbox *sandbox, struct error *error);
+
+/* Refuses a credential's program that the workload could change, and fills in `writable`. */
+MUST_CHECK bool vet_programs(const struct view *view, struct policy_input *input,
+                             struct error *error);

@@ -18,8 +18,7 @@ static bool vet_secrets(const struct view *view, const struct policy_input *inpu
     return true;
 }
 
-static bool vet_against(const struct view *view, const struct settings *settings,
-                        struct error *error)
+static bool vet_against(const struct view *view, struct settings *settings, struct error *error)
 {
     AUTO_FREE char *ca = xformat(TRUST_FOLDER "/%s", trust_file_names[TRUST_CA]);
     if (settings->input.policy.inspects && !map_get(&view->by_path, ca))
@@ -31,10 +30,11 @@ static bool vet_against(const struct view *view, const struct settings *settings
             return false;
     return view_check_trusted(view, settings->input.source.file, "policy", error) &&
            view_check_trusted(view, settings->execution.log, "log", error) &&
-           vet_secrets(view, &settings->input, error);
+           vet_secrets(view, &settings->input, error) &&
+           vet_programs(view, &settings->input, error);
 }
 
-bool vet_change(const struct sandbox *sandbox, struct error *error)
+bool vet_change(struct sandbox *sandbox, struct error *error)
 {
     struct view view = {0};
     bool sound = view_load(&view, &sandbox->state, error) &&

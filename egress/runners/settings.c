@@ -2,6 +2,7 @@
 
 #include "base/os/file.h"
 #include "base/text.h"
+#include "egress/sandbox/credentials/program.h"
 #include "netpolicy/lock/load.h"
 #include "netpolicy/parse/parse.h"
 #include "netpolicy/parse/source.h"
@@ -95,6 +96,16 @@ void settings_add_who(struct settings *settings, const char *tenant, const char 
         strings_adopt(&settings->flags, xformat("--job=%s", job));
 }
 
+static void list_programs(const struct credential_source *source, const struct strings *words,
+                          struct strings *paths)
+{
+    AUTO_FREE char *folder = path_absolute(".");
+    AUTO_STRINGS struct strings argv = {0};
+    struct error ignored;
+    if (words->count && program_resolve(source, words, folder, &argv, &ignored))
+        program_list_paths(&argv, paths);
+}
+
 static void list_files_of_rule(const struct rule *rule, const char *root, struct strings *secrets,
                                struct strings *locks)
 {
@@ -102,6 +113,8 @@ static void list_files_of_rule(const struct rule *rule, const char *root, struct
     if (file)
         strings_adopt(secrets, root ? xformat("%s/%s", root, file) : xstrdup(file));
     strings_add_missing(locks, &rule->lock_files);
+    list_programs(&rule->credential, &rule->credential.command, locks);
+    list_programs(&rule->credential, &rule->credential.revoke, locks);
 }
 
 /* A faulty policy starts nothing, but the rules before its fault still name files. */

@@ -37,8 +37,9 @@ const char *settings_value(const struct settings *settings, const char *flag);
 void settings_list_policies(const struct settings *settings, struct strings *paths);
 
 /*
- * Appends the file of each credential and lock in any of the policies. One container's mount can
- * hold the secret of another's policy, or of one that it gets by `reload`.
+ * Appends the file of each credential and lock in any of the policies. A credential's programs go
+ * with the locks. One container's mount can hold the secret of another's policy, or of one that it
+ * gets by `reload`.
  */
 void settings_list_files(const struct settings *settings, struct strings *secrets,
                          struct strings *locks);

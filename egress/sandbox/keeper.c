@@ -49,6 +49,7 @@ static bool pass_bind_on(struct keeper *keeper, struct control_message *request,
 {
     struct monitor *monitor = &keeper->proxy.monitor;
     struct wire wire = wire_reading(&request->body);
+    AUTO_BUFFER struct buffer unheard = {0}; /* the minters tell the system's log too */
     struct binding binding;
     struct log_file given, *of_up = &keeper->sandbox->settings.execution.log_file;
     wire_binding(&wire, &binding);
@@ -59,6 +60,8 @@ static bool pass_bind_on(struct keeper *keeper, struct control_message *request,
     bool done = monitor_open_log(&monitor->next_log, binding.log_name ? &given : of_up,
                                  &request->fds[SLOT_LOG], error) &&
                 proxy_process_call(&keeper->proxy, request, NULL, error);
+    if (done)
+        proxy_process_await_revocation(&keeper->proxy, &unheard);
     fd_close(&monitor->log.socket);
     log_file_close(&keeper->bound);
     keeper->bound = given;

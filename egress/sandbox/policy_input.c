@@ -1,16 +1,11 @@
 #include "egress/sandbox/policy_input.h"
 
-#include "base/net/head.h"
-#include "base/os/file.h"
 #include "base/text.h"
+#include "egress/sandbox/credentials/secret.h"
 #include "netpolicy/kernel/fence.h"
 #include "netpolicy/policy.h"
 
 #include <stdlib.h>
-
-enum {
-    SECRET_MAX = 16384
-};
 
 bool policy_input_flag(struct policy_input *input, struct args *args)
 {
@@ -26,46 +21,13 @@ char *policy_input_secret_path(const struct policy_input *input, const struct ru
     return input->secret_root ? xformat("%s/%s", input->secret_root, file) : xstrdup(file);
 }
 
-/* Editors and copying add these, and servers strip some. The last four are UTF-8: the byte order
- * mark, and the spaces that do not break, have no width, or end a line. */
-static bool strip_a_blank(struct buffer *secret)
-{
-    static const char *const blanks[] = {
-        " ", "\t", "\r", "\n", "\v", "\f", "\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\x8b", "\xc2\x85"};
-    for (size_t i = 0; i < COUNT(blanks); i++) {
-        size_t size = strlen(blanks[i]);
-        if (secret->length < size)
-            continue;
-        if (memcmp(secret->data, blanks[i], size) == 0) {
-            buffer_drop(secret, size);
-            return true;
-        }
-        if (memcmp(secret->data + secret->length - size, blanks[i], size) == 0) {
-            secret->length -= size;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool read_secret(const struct policy_input *input, struct rule *rule, struct error *error)
 {
-    AUTO_BUFFER struct buffer secret = {0};
+    struct credential_source *source = &rule->credential;
     AUTO_FREE char *path = policy_input_secret_path(input, rule);
-    const char *value = rule->credential.env ? getenv(rule->credential.env) : NULL;
-    const char *place = path ? path : rule->credential.env;
-    if (value)
-        buffer_add_text(&secret, value);
-    if (path && !file_read(path, &secret, SECRET_MAX, error))
-        return fail_remedy(error, "It is to hold the credential's secret");
-    while (strip_a_blank(&secret))
-        continue;
-    if (secret.length == 0)
-        return fail(error, "the credential's secret is missing. Put it in %s", place);
-    if (secret.length > SECRET_MAX || !http_is_value((const char *)secret.data, secret.length))
-        return fail(error, "the secret in %s cannot go in a header. It must be one line", place);
-    rule->credential.secret = xstrdup(buffer_text(&secret));
-    return true;
+    if (path)
+        return secret_read_file(source, path, &source->secret, error);
+    return !source->env || secret_read_variable(source, &source->secret, error);
 }
 
 bool policy_input_load(struct policy_input *input, struct error *error)
@@ -74,7 +36,7 @@ bool policy_input_load(struct policy_input *input, struct error *error)
     if (!policy_source_load(&input->source, policy, error))
         return false;
     for (size_t i = 0; i < policy->rule_count; i++)
-        if (policy->rules[i]->credential.header && !read_secret(input, policy->rules[i], error))
+        if (!read_secret(input, policy->rules[i], error))
             return fail_context(error, "%s", policy->rules[i]->origin);
     return !input->learning || learning_open(policy, error);
 }
@@ -89,6 +51,29 @@ void policy_input_free(struct policy_input *input)
 {
     policy_free(&input->policy);
     policy_source_free(&input->source);
+    strings_free(&input->writable);
+}
+
+static void set_default(struct strings *environment, const char *name, const char *value)
+{
+    if (!strings_get_variable(environment, name))
+        strings_set_variable(environment, name, value);
+}
+
+/* AWS's clients send nothing until they have keys and a region. */
+static void set_placeholders(const struct credential_source *source, struct strings *environment)
+{
+    const char *placeholder = credential_placeholder(source);
+    if (source->env)
+        strings_set_variable(environment, source->env, placeholder);
+    if (source->variable)
+        strings_set_variable(environment, source->variable, placeholder);
+    if (!source->aws_service)
+        return;
+    set_default(environment, "AWS_ACCESS_KEY_ID", placeholder);
+    set_default(environment, "AWS_SECRET_ACCESS_KEY", placeholder);
+    set_default(environment, "AWS_REGION", source->aws_region);
+    set_default(environment, "AWS_DEFAULT_REGION", source->aws_region);
 }
 
 void policy_set_variables(const struct policy *policy, struct strings *environment)
@@ -98,10 +83,8 @@ void policy_set_variables(const struct policy *policy, struct strings *environme
     for (size_t i = 0; i < policy->variables.count; i++) {
         const char *entry = policy->variables.items[i];
         AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
-        if (!strings_get_variable(environment, name))
-            strings_add(environment, entry);
+        set_default(environment, name, entry + strlen(name) + 1);
     }
     for (size_t i = 0; i < policy->rule_count; i++)
-        if (policy->rules[i]->credential.env)
-            strings_set_variable(environment, policy->rules[i]->credential.env, SECRET_PLACEHOLDER);
+        set_placeholders(&policy->rules[i]->credential, environment);
 }

@@ -8,6 +8,7 @@ struct policy_input {
     const char *secret_root;
     bool learning; /* every public host is allowed: see learning_open */
     struct policy policy;
+    struct strings writable; /* the folders that the workload can write, where that is known */
 };
 
 #define SECRET_FLAGS_HELP "  --secret-root DIR     look for each credential's file under DIR\n"
@@ -15,7 +16,7 @@ struct policy_input {
 /* Consumes the next argument if it is a POLICY flag. */
 bool policy_input_flag(struct policy_input *input, struct args *args);
 
-/* Fails, without quoting it, if any secret is missing or could not be sent in a header. */
+/* Fails, without quoting it, if a secret is missing or could not be sent. It runs no command. */
 MUST_CHECK bool policy_input_load(struct policy_input *input, struct error *error);
 
 /* The file of a rule's secret, on the heap; or NULL if it has none. */

@@ -4,19 +4,23 @@
 #include "base/os/namespace.h"
 #include "base/os/process.h"
 #include "base/os/program.h"
+#include "base/text.h"
 #include "egress/sandbox/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    EXIT_MS = 1200 /* how long it may take to end, once it has drained */
+    EXIT_MS = 1200, /* how long it may take to end, once it has drained */
+    REVOKE_MS = 5000
 };
 
 /* In the fork. It returns only with an error. */
@@ -87,9 +91,48 @@ bool proxy_process_start(struct proxy_process *proxy, struct settings *settings,
     return proxy_process_call(proxy, &request, NULL, error);
 }
 
+/* Gives whether all that it stands for has ended within the time. */
+static bool hear_revokers(int socket, int64_t deadline, struct buffer *summary)
+{
+    struct error error;
+    while (fd_wait(socket, (int)MAX(deadline - clock_ms(), 0))) {
+        if (control_ends_with(socket, CONTROL_DONE))
+            return true;
+        if (!control_await(socket, "a minter", 0, NULL, &error)) {
+            AUTO_FREE char *text = text_printable(error.text);
+            buffer_format(summary, "egress: %s\n", text);
+        }
+    }
+    return false;
+}
+
+static void add_revokers(struct proxy_process *proxy, int socket)
+{
+    AUTO_BUFFER struct buffer unheard = {0};
+    for (size_t i = proxy->revoker_count; i-- > 0;) {
+        if (!hear_revokers(proxy->revokers[i], 0, &unheard))
+            continue;
+        fd_close(&proxy->revokers[i]);
+        proxy->revokers[i] = proxy->revokers[--proxy->revoker_count];
+    }
+    *APPEND(proxy->revokers, proxy->revoker_count) = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+}
+
+void proxy_process_await_revocation(struct proxy_process *proxy, struct buffer *summary)
+{
+    int64_t deadline = clock_ms() + REVOKE_MS;
+    while (proxy->revoker_count) {
+        AUTO_CLOSE int socket = proxy->revokers[--proxy->revoker_count];
+        if (socket >= 0)
+            hear_revokers(socket, deadline, summary);
+    }
+}
+
 bool proxy_process_call(struct proxy_process *proxy, const struct control_message *request,
                         struct control_message *reply, struct error *error)
 {
+    if (request->kind == CONTROL_PREPARE && request->fds[SLOT_REVOKERS] >= 0)
+        add_revokers(proxy, request->fds[SLOT_REVOKERS]);
     /* A proxy that has ended may have left its reason. */
     if (!control_send(proxy->control, request) && errno != EPIPE)
         return fail_errno(error, "cannot pass a request to the proxy");
@@ -116,6 +159,7 @@ enum ending proxy_process_stop(struct proxy_process *proxy, struct buffer *summa
     }
     if (message.kind == CONTROL_STOPPED && report.summary)
         buffer_add_text(summary, report.summary);
+    proxy_process_await_revocation(proxy, summary);
     if (status == W_EXITCODE(PROXY_EXIT_UNDELIVERED, 0))
         return ENDING_LOST_DATA;
     return status == 0 ? ENDING_WELL : ENDING_LOST_PROXY;
@@ -128,4 +172,7 @@ void proxy_process_free(struct proxy_process *proxy)
     fd_close(&proxy->control);
     fd_close(&proxy->monitor.socket);
     fd_close(&proxy->monitor.log.socket);
+    while (proxy->revoker_count)
+        fd_close(&proxy->revokers[--proxy->revoker_count]);
+    free(proxy->revokers);
 }

@@ -13,6 +13,8 @@ struct proxy_process {
     int drain_ms;
     bool can_kill_anyone; /* this process, wherever building the fence leaves it */
     struct monitor monitor;
+    int *revokers; /* the SLOT_REVOKERS of each policy of this execution */
+    size_t revoker_count;
 };
 
 /* `alive` is the file of a keeper's sandbox, whose proxy dies with this process; or NULL. Call
@@ -31,6 +33,10 @@ MUST_CHECK bool proxy_process_start(struct proxy_process *proxy, struct settings
 MUST_CHECK bool proxy_process_call(struct proxy_process *proxy,
                                    const struct control_message *request,
                                    struct control_message *reply, struct error *error);
+
+/* For an execution that has ended: gives its minters some time to revoke, and notes their failures.
+ */
+void proxy_process_await_revocation(struct proxy_process *proxy, struct buffer *summary);
 
 /* Lets it deliver what was already sent, and appends what it refused to `summary`. */
 enum ending proxy_process_stop(struct proxy_process *proxy, struct buffer *summary);

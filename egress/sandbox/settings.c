@@ -4,6 +4,7 @@
 #include "base/os/file.h"
 #include "base/os/process.h"
 #include "base/text.h"
+#include "egress/sandbox/credentials/minter.h"
 
 #include <stdlib.h>
 
@@ -73,7 +74,8 @@ bool settings_make_prepare(struct settings *settings, struct control_message *re
     struct policy *policy = &settings->input.policy;
     *request = control_message(CONTROL_PREPARE);
     return control_attach_policy(request, policy, error) &&
-           (!policy->inspects || roots_open(&request->fds[SLOT_ROOTS], error));
+           (!policy->inspects || roots_open(&request->fds[SLOT_ROOTS], error)) &&
+           minters_start(settings, request, error);
 }
 
 void settings_forget_secrets(struct settings *settings, bool with_environment)

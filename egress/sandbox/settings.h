@@ -46,7 +46,7 @@ MUST_CHECK bool settings_load(struct settings *settings, struct error *error);
 
 bool settings_need_ca(const struct settings *settings);
 
-/* The request that gives a proxy the policy, and the roots if it needs them. */
+/* The request that gives a proxy the policy, and the roots if it needs them. This mints secrets. */
 MUST_CHECK bool settings_make_prepare(struct settings *settings, struct control_message *request,
                                       struct error *error);
 

@@ -2,6 +2,7 @@
 #include "netpolicy/lint/lint.h"
 
 #include "base/text.h"
+#include "netpolicy/path.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -88,6 +89,26 @@ static bool all_are_denied(const struct coverage *coverage, const struct cidr *r
     return count > 0;
 }
 
+static bool denial_covers(const struct request_denial *denial, const struct rule *rule)
+{
+    for (size_t i = 0; denial->paths.count && i < rule->paths.count; i++)
+        if (!path_covers(&denial->paths, rule->paths.items[i]))
+            return false;
+    if ((denial->paths.count && !rule->paths.count) ||
+        (denial->methods.count && !rule->methods.count))
+        return false;
+    return !denial->port_count && pattern_covers(&denial->pattern, &rule->pattern) &&
+           (!denial->methods.count || strings_contain_all(&denial->methods, &rule->methods));
+}
+
+static bool denies_each_request(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < policy->denied_request_count; i++)
+        if (denial_covers(&policy->denied_requests[i], rule))
+            return true;
+    return false;
+}
+
 /* Why the rule lets nothing pass, or NULL. */
 static const char *find_obstacle(const struct coverage *coverage, const struct rule *rule)
 {
@@ -102,6 +123,8 @@ static const char *find_obstacle(const struct coverage *coverage, const struct r
         return "deny covers it, and always wins. Remove the rule, or narrow deny";
     if (all_are_denied(coverage, rule->resolves_to, rule->resolves_to_count))
         return "deny covers all of its resolves_to. Remove the rule, or narrow deny";
+    if (denies_each_request(coverage->policy, rule))
+        return "an entry of deny covers its paths and methods. Remove the rule, or narrow deny";
     if (rule_names_loopback(rule))
         return "that name is the sandbox's own loopback. For the host's, write host_port: PORT";
     return NULL;
@@ -167,6 +190,18 @@ static void check_denial(const struct policy *policy, const struct uses *uses,
                      denial->text);
 }
 
+static void check_request_denial(const struct policy *policy, const struct request_denial *denial,
+                                 struct findings *findings)
+{
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (pattern_overlaps(&policy->rules[i]->pattern, &denial->pattern))
+            return;
+    lint_warning(findings, denial->origin,
+                 "denying requests to %s is unused: no rule of this file allows it. Check its "
+                 "spelling, or remove it",
+                 denial->pattern.text);
+}
+
 /* A mirror that serves two presets has one rule, to which the second has added. */
 static bool has_mirror_left(const struct policy *policy, const char *preset)
 {
@@ -207,8 +242,11 @@ void lint_dead_entries(const struct policy *policy, const struct node *root,
         note_uses(&uses, policy, policy->rules[i]);
     for (size_t i = 0; allow && i < allow->count; i++)
         check_preset(policy, &uses, &allow->items[i], findings);
-    for (size_t i = 0; deny && i < deny->count; i++)
-        check_denial(policy, &uses, &policy->denied[i], &deny->items[i], findings);
+    for (size_t i = 0, whole = 0; deny && i < deny->count; i++)
+        if (!node_get(&deny->items[i], "paths") && !node_get(&deny->items[i], "methods"))
+            check_denial(policy, &uses, &policy->denied[whole++], &deny->items[i], findings);
+    for (size_t i = 0; i < policy->denied_request_count; i++)
+        check_request_denial(policy, &policy->denied_requests[i], findings);
     map_free(&uses.denials, NULL);
     map_free(&uses.presets, NULL);
 }

@@ -13,7 +13,7 @@ static char *identity(const char *key, const struct node *item)
     struct error ignored;
     if (text_equal(key, "allow"))
         item = item->count == 2 ? node_get(item, "preset") : NULL;
-    if (!item || item->kind != NODE_TEXT)
+    if (!item || item->kind != NODE_TEXT || text_equal(key, "command") || text_equal(key, "revoke"))
         return NULL;
     if (text_listed(key, (const char *const[]){"deny", "from", "resolves_to", NULL}))
         return denial_parse(&pattern, item->text, &ignored) ? pattern.text : NULL;
@@ -45,7 +45,8 @@ static void check_list(const char *key, const struct node *list, struct findings
 
 void lint_duplicates(const struct node *root, struct findings *findings)
 {
-    for (size_t i = 0; i < root->count; i++) {
+    /* The `allow` and `deny` of an entry of `body` hold no presets and no hosts. */
+    for (size_t i = 0; !node_get(root, "at") && i < root->count; i++) {
         if (root->kind == NODE_MAP && i % 2 && root->items[i].kind == NODE_LIST)
             check_list(root->items[i - 1].text, &root->items[i], findings);
         lint_duplicates(&root->items[i], findings);

@@ -16,7 +16,8 @@ static bool decides(const struct policy *policy, const struct rule *rule, struct
     for (size_t i = 0; i < rule->port_count; i++) {
         target->port = rule->ports[i];
         struct decision decision = policy_decide(policy, target);
-        if (decision.reason == REASON_ALLOWED && decision.rule == rule)
+        if (decision.reason == REASON_ALLOWED &&
+            text_equal(decision.rule->pattern.text, rule->pattern.text))
             return true;
     }
     return false;

@@ -3,6 +3,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "netpolicy/parse/encoding.h"
+#include "netpolicy/request.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -205,9 +206,11 @@ static void count_by_rule(struct policy *policy)
     for (size_t i = 0, origin = 0; i < policy->lock.count; i++) {
         const struct lock_entry *entry = &policy->lock.entries[i];
         struct target host;
-        if (!rule || strncmp(entry->url, entry[-1].url, origin + 1) != 0) {
+        if (!rule || policy->has_siblings || strncmp(entry->url, entry[-1].url, origin + 1) != 0) {
+            const char *path = lock_path_of(entry->url);
+            const char *method = text_ends(path, GIT_FETCH_PATH) ? "POST" : "GET";
             REQUIRE(lock_host_of(entry->url, &host));
-            rule = policy->rules[policy_decide(policy, &host).rule->index];
+            rule = policy->rules[policy_decide_request(policy, &host, method, path).rule->index];
             origin = (size_t)(lock_path_of(entry->url) - entry->url);
         }
         rule->lock_times += entry->times;

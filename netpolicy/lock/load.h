@@ -47,9 +47,10 @@ bool reading_is_full(const struct reading *reading);
 
 struct mention {
     const char *url;
-    const char *links; /* one NAME@VERSION, or NULL */
-    uint32_t times;    /* 0 stands for 1 */
-    bool repository;   /* git fetches from it */
+    const char *links;    /* one NAME@VERSION, or NULL */
+    uint32_t times;       /* 0 stands for 1 */
+    bool repository;      /* git fetches from it */
+    const char *revision; /* of that; or NULL if the URL has it, or nothing does */
 };
 
 /* Whether it is an http or https URL, perhaps after a word such as git+. */

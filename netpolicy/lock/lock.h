@@ -15,6 +15,7 @@ enum {
     LOCK_LINKS = 2048,       /* URLs that one response can issue */
     LOCK_HEADER_FORMS = 256, /* ways to set Accept, Accept-Encoding and Range */
     LOCK_STOP_BITS = 40,     /* of the offset at which a download stops, and goes on */
+    LOCK_GIT_REQUESTS = 24,  /* in its place, to a repository. A fetch makes several */
     LOCK_GIT_IDS = 4096,     /* commits in the body of one git fetch */
 };
 
@@ -25,6 +26,10 @@ enum {
 
 #define GIT_REFS_PATH "/info/refs?service=git-upload-pack"
 #define GIT_FETCH_PATH "/git-upload-pack"
+#define GIT_PUSH_PATH "/git-receive-pack"
+
+/* Among the `links` of a repository's GIT_FETCH_PATH, this and an id name a commit. */
+#define LOCK_COMMIT "commit@"
 
 struct lock_entry {
     char *url;      /* SCHEME://HOST[:PORT], and then the path as the server is sent it */

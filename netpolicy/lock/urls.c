@@ -57,18 +57,30 @@ static bool parse_origin(const char *written, struct target *host, struct error 
     return exact || fail(error, "a lock's URL names one host by its name, and not %s", authority);
 }
 
+/* Of several that have this lock, one that fetches git knows the most URLs. */
+static const struct rule *find_locked_rule(const struct reading *reading, const struct target *host)
+{
+    struct decision decision = policy_decide(reading->policy, host);
+    const struct rule *found = NULL;
+    if (decision.reason != REASON_ALLOWED)
+        return NULL;
+    struct siblings siblings = policy_siblings(reading->policy, decision.rule, host->port);
+    for (size_t i = 0; i < siblings.count; i++)
+        if (strings_contain(&siblings.rules[i]->lock_files, reading->file) &&
+            (!found || siblings.rules[i]->protocols[PROTOCOL_GIT_FETCH]))
+            found = siblings.rules[i];
+    return found;
+}
+
 static struct origin *add_origin(struct reading *reading, const char *written, struct error *error)
 {
     struct target host = {0};
     if (!parse_origin(written, &host, error))
         return NULL;
     struct origin *origin = xalloc(sizeof *origin + strlen(written) + 1);
-    struct decision decision = policy_decide(reading->policy, &host);
     memcpy(origin->written, written, strlen(written));
     origin->prefix = lock_url(pattern_url_port(written) == HTTPS_PORT, &host, "");
-    if (decision.reason == REASON_ALLOWED &&
-        strings_contain(&decision.rule->lock_files, reading->file))
-        origin->rule = decision.rule;
+    origin->rule = find_locked_rule(reading, &host);
     map_put(&reading->origins, origin->written, origin);
     return origin;
 }
@@ -152,14 +164,32 @@ static void add(struct reading *reading, char *url, const struct mention *mentio
              (uint32_t)size_min(mention->times ? mention->times : 1, LOCK_TIMES_MAX));
 }
 
+/* The last full id of a commit in the text, as a link. On the heap; or NULL. */
+static char *find_commit(const char *text)
+{
+    enum {
+        SHA1_DIGITS = 40,
+        SHA256_DIGITS = 64
+    };
+    char *link = NULL;
+    for (const char *at = text; at && *at; at++) {
+        size_t digits = strspn(at, "0123456789abcdef");
+        if (digits == SHA1_DIGITS || digits == SHA256_DIGITS)
+            text_replace(&link, xformat(LOCK_COMMIT "%.*s", (int)digits, at));
+        at += digits - (digits > 0);
+    }
+    return link;
+}
+
 /* A revision follows the repository after ?, # or @. */
 static void add_repository(struct reading *reading, const char *url, const struct mention *mention)
 {
-    static const char *const endings[] = {GIT_REFS_PATH, GIT_FETCH_PATH};
+    AUTO_FREE char *commit = find_commit(mention->revision ? mention->revision : mention->url);
+    struct mention fetch = {.links = commit, .times = mention->times};
     size_t length = strcspn(url, "?@");
     length -= url[length - 1] == '/';
-    for (size_t i = 0; i < COUNT(endings); i++)
-        add(reading, xformat("%.*s%s", (int)length, url, endings[i]), mention);
+    add(reading, xformat("%.*s" GIT_REFS_PATH, (int)length, url), mention);
+    add(reading, xformat("%.*s" GIT_FETCH_PATH, (int)length, url), &fetch);
 }
 
 static struct origin *find_locked(struct reading *reading, const char *text, const char **rest)
@@ -204,6 +234,16 @@ static bool is_git_source(const struct node *map)
     return node_get(map, "git") || (type && type->text && text_equal(type->text, "git"));
 }
 
+/* Poetry and pylock.toml keep it beside the URL, and pnpm does too. */
+static const char *find_revision(const struct node *map)
+{
+    static const char *const keys[] = {"resolved_reference", "commit-id", "commit"};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (node_get(map, keys[i]))
+            return node_get(map, keys[i])->text;
+    return NULL;
+}
+
 void reading_add_urls(struct reading *reading, const struct node *tree)
 {
     bool has_url = false, repository = false;
@@ -215,7 +255,8 @@ void reading_add_urls(struct reading *reading, const struct node *tree)
         } else if (lock_is_url(value->text)) {
             repository = has_url ? repository : is_git_source(tree);
             has_url = true;
-            reading_add_url(reading, (struct mention){value->text, .repository = repository});
+            reading_add_url(reading, (struct mention){value->text, .repository = repository,
+                                                      .revision = find_revision(tree)});
         }
     }
 }

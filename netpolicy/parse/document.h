@@ -60,6 +60,9 @@ typedef bool node_reader(void *into, const struct node *node, struct error *erro
 /* The place of the text is put before its error. */
 typedef bool text_reader(void *into, const char *text, struct error *error);
 
+/* Appends any text to a `struct strings`. */
+text_reader texts_add;
+
 /* One row of a table that reads a map. It has one reader, or none if the key is only allowed. */
 struct field {
     const char *key;

@@ -9,22 +9,14 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool made_of(const char *text, const char *punctuation)
-{
-    for (const char *at = text; *at; at++)
-        if ((uint8_t)*at > 127 || (!isalnum(*at) && !strchr(punctuation, *at)))
-            return false;
-    return *text != '\0';
-}
-
 bool method_can_be_listed(const char *text)
 {
-    return made_of(text, "-_") && strcasecmp(text, "CONNECT") != 0;
+    return text_made_of(text, "-_") && strcasecmp(text, "CONNECT") != 0;
 }
 
 bool path_can_be_listed(const char *text)
 {
-    return text[0] == '/' && made_of(text, "/*-._~%!$&'()+,;=:@") && !strstr(text, "***") &&
+    return text[0] == '/' && text_made_of(text, "/*-._~%!$&'()+,;=:@") && !strstr(text, "***") &&
            !strstr(text, "/..");
 }
 
@@ -51,12 +43,17 @@ static bool check_pattern(const char *text, struct error *error)
     return true;
 }
 
-bool rule_add_path(void *into, const char *text, struct error *error)
+bool paths_add(void *list, const char *text, struct error *error)
 {
     if (!check_pattern(text, error))
         return false;
-    strings_adopt(&((struct rule *)into)->paths, path_normalise(text, strlen(text)));
+    strings_adopt(list, path_normalise(text, strlen(text)));
     return true;
+}
+
+bool rule_add_path(void *into, const char *text, struct error *error)
+{
+    return paths_add(&((struct rule *)into)->paths, text, error);
 }
 
 bool rule_add_grammar(void *into, const char *text, struct error *error)
@@ -74,7 +71,7 @@ bool rule_add_grammar(void *into, const char *text, struct error *error)
 
 static bool add_query_key(void *list, const char *text, struct error *error)
 {
-    if (!made_of(text, "-._~[]$:"))
+    if (!text_made_of(text, "-._~[]$:"))
         return fail(error,
                     "\"%s\" is not the key of a query. Write a list of keys, such as [page, q]",
                     text);
@@ -82,7 +79,7 @@ static bool add_query_key(void *list, const char *text, struct error *error)
     return true;
 }
 
-static bool is_framing(const char *name)
+bool header_is_framing(const char *name)
 {
     static const char *const framing[] = {"connection", "content-length",    "host",
                                           "te",         "transfer-encoding", "upgrade"};
@@ -94,8 +91,9 @@ static bool is_framing(const char *name)
 
 bool header_can_be_kept(const char *name)
 {
-    return made_of(name, "-_.") && !is_framing(name) && strcasecmp(name, "range") != 0 &&
-           strcasecmp(name, "if-range") != 0 && strcasecmp(name, "accept-encoding") != 0;
+    return text_made_of(name, "-_.") && !header_is_framing(name) &&
+           strcasecmp(name, "range") != 0 && strcasecmp(name, "if-range") != 0 &&
+           strcasecmp(name, "accept-encoding") != 0;
 }
 
 static bool add_header(void *list, const char *text, struct error *error)
@@ -184,8 +182,7 @@ bool rule_read_lock(void *into, const struct node *value, struct error *error)
                            error);
 }
 
-/* Takes the error, which says what the value is likely to have been meant as. */
-static void note_mistake(struct rule *rule, const struct node *value, struct error *error)
+void rule_note_mistake(struct rule *rule, const struct node *value, struct error *error)
 {
     AUTO_FREE char *place = node_place(value);
     strings_adopt(&rule->mistakes, xformat("%s: %s", place, error->text));
@@ -244,82 +241,10 @@ bool rule_read_max_sent(void *into, const struct node *value, struct error *erro
                   "\"%s\" is in bits, and max_sent counts bytes. Divide it by 8 if bits were "
                   "meant, and write the unit with a capital B",
                   text);
-        note_mistake(rule, value, error);
+        rule_note_mistake(rule, value, error);
     }
     rule->max_sent = number * size;
     rule->max_sent_seconds = (uint32_t)seconds;
-    return true;
-}
-
-static bool read_env(void *into, const char *text, struct error *error)
-{
-    ((struct credential_source *)into)->env = xstrdup(text);
-    /* The value is not quoted, because people put the secret itself here by mistake. */
-    return made_of(text, "_") ||
-           fail(error, "env takes the name of a variable, such as API_KEY, with no $");
-}
-
-static bool read_file(void *into, const char *text, struct error *error)
-{
-    ((struct credential_source *)into)->file = xstrdup(text);
-    return (*text && *text != '~' && !strstr(text, "../")) ||
-           fail(error, "file takes a path with no ~ or .. in it. Write it in full");
-}
-
-static bool read_header(void *into, const char *text, struct error *error)
-{
-    ((struct credential_source *)into)->header = xstrdup(text);
-    return (made_of(text, "-_") && !is_framing(text)) ||
-           fail(error, "header takes the name of a header that carries a credential, such as "
-                       "Authorization");
-}
-
-static bool read_prefix(void *into, const char *text, struct error *error)
-{
-    ((struct credential_source *)into)->prefix = xstrdup(text);
-    return !*text || made_of(text, " -_=:.") ||
-           fail(error, "prefix takes plain text, such as \"Bearer \"");
-}
-
-/* Whether the prefix is the name of a scheme, which a space must part from the secret. */
-static bool lacks_space(const struct node *prefix, const char *header)
-{
-    static const char lower[] = "abcdefghijklmnopqrstuvwxyz";
-    const char *text = prefix->text;
-    if (!made_of(text, "-_") || !isalnum((uint8_t)text[strlen(text) - 1]))
-        return false;
-    if (strcasecmp(text, "bearer") == 0 || strcasecmp(text, "basic") == 0)
-        return true;
-    if (strcasecmp(header, "authorization") == 0)
-        return !prefix->quoted || strcasecmp(text, "token") == 0;
-    if (prefix->quoted)
-        return false;
-    bool word = isupper((uint8_t)text[0]) && strspn(text + 1, lower) > 0;
-    return word || text_equal(text, "token");
-}
-
-bool rule_read_credential(void *into, const struct node *value, struct error *error)
-{
-    static const struct field fields[] = {{"env", .text = read_env},
-                                          {"file", .text = read_file},
-                                          {"header", .text = read_header},
-                                          {"prefix", .text = read_prefix}};
-    struct credential_source *credential = &((struct rule *)into)->credential;
-    if (!node_read_map(value, "a credential", fields, COUNT(fields), credential, error))
-        return false;
-    if (!credential->env == !credential->file)
-        return fail_at(error, value,
-                       "a credential takes its secret from env or from file. Give one of them");
-    if (!credential->header)
-        credential->header = xstrdup("Authorization");
-    const struct node *prefix = node_get(value, "prefix");
-    if (prefix && lacks_space(prefix, credential->header)) {
-        error_set(error,
-                  "the secret would follow \"%s\" with no space, and YAML drops one that is "
-                  "not in quotes. Write prefix: \"%s \"",
-                  prefix->text, prefix->text);
-        note_mistake(into, prefix, error);
-    }
     return true;
 }
 

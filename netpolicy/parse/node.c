@@ -2,6 +2,7 @@
 #include "netpolicy/parse/document.h"
 
 #include "base/buffer.h"
+#include "base/list.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -130,4 +131,11 @@ bool node_read_texts(const struct node *node, const char *what, text_reader *rea
         if (!go_on(read_text(&items[i], what, read, into, error), &good, node, error))
             return false;
     return good;
+}
+
+bool texts_add(void *list, const char *text, struct error *error)
+{
+    (void)error;
+    strings_add(list, text);
+    return true;
 }

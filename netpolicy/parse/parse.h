@@ -17,6 +17,10 @@ MUST_CHECK bool policy_settle(struct policy *policy, struct error *error);
 /* Reads one entry of the deny list. */
 MUST_CHECK bool denial_parse(struct pattern *pattern, const char *text, struct error *error);
 
+/* Adds one in its long form to a policy. */
+MUST_CHECK bool denial_parse_keys(struct policy *policy, const struct node *node,
+                                  struct error *error);
+
 /* Reads one entry of the allow list, in its short or its long form. */
 MUST_CHECK bool rule_parse(struct rule *rule, const struct node *node, struct error *error);
 
@@ -57,9 +61,18 @@ MUST_CHECK bool pattern_parse_range(struct cidr *cidr, const char *text, struct 
 
 bool method_can_be_listed(const char *text);
 bool path_can_be_listed(const char *text);
+bool ref_can_be_listed(const char *text);
 bool header_can_be_kept(const char *name);
+bool header_is_framing(const char *name);
+
+/* Appends a pattern for paths to a `struct strings`. */
+text_reader paths_add;
+
+/* Takes the error, which says what the value is likely to have been meant as. */
+void rule_note_mistake(struct rule *rule, const struct node *value, struct error *error);
 
 /* Readers for the keys that limit what may be sent. Each takes a `struct rule`. */
-text_reader rule_add_method, rule_add_path, rule_add_grammar, rule_add_protocol;
+text_reader rule_add_method, rule_add_path, rule_add_grammar, rule_add_protocol, rule_add_ref,
+    rule_read_delete;
 node_reader rule_read_query, rule_read_headers, rule_read_lock, rule_read_max_sent,
-    rule_read_credential;
+    rule_read_credential, rule_read_body;

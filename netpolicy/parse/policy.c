@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "netpolicy/lock/load.h"
 #include "netpolicy/presets/preset.h"
+#include "netpolicy/request.h"
 #include "netpolicy/scope.h"
 
 static bool check_version(const struct node *value, struct error *error)
@@ -51,6 +52,8 @@ bool denial_parse(struct pattern *pattern, const char *text, struct error *error
 static bool read_denial(void *into, const struct node *entry, struct error *error)
 {
     struct pattern pattern;
+    if (entry->kind == NODE_MAP)
+        return denial_parse_keys(into, entry, error);
     if (!node_expect_text(entry, "an entry of deny", error))
         return false;
     if (!denial_parse(&pattern, entry->text, error))
@@ -143,7 +146,10 @@ bool policy_read(struct policy *policy, const struct node *root, struct error *e
 
 bool policy_settle(struct policy *policy, struct error *error)
 {
-    return presets_settle(policy, error) && locks_load(policy, error);
+    if (!presets_settle(policy, error))
+        return false;
+    siblings_label(policy);
+    return policy_check_request_denials(policy, error) && locks_load(policy, error);
 }
 
 bool policy_parse(struct policy *policy, const char *file, const void *text, size_t size,

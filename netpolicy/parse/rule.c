@@ -1,6 +1,7 @@
 #include "netpolicy/parse/parse.h"
 
 #include "base/text.h"
+#include "netpolicy/request.h"
 
 #include <strings.h>
 #include <sys/param.h>
@@ -151,6 +152,9 @@ bool rule_parse_keys(struct rule *rule, const struct node *node, struct error *e
         {"max_sent", .read = rule_read_max_sent},
         {"credential", .read = rule_read_credential},
         {"protocol", .texts = rule_add_protocol},
+        {"refs", .texts = rule_add_ref},
+        {"delete", .text = rule_read_delete},
+        {"body", .read = rule_read_body},
         {"accept", .read = read_accept},
     };
     return node_read_map(node, "a rule", fields, COUNT(fields), rule, error);
@@ -169,4 +173,39 @@ bool rule_parse(struct rule *rule, const struct node *node, struct error *error)
     if (!rule_parse_keys(rule, node, error))
         return false;
     return rule->pattern.text || fail_at(error, node, "this rule names nothing. Add host or cidr");
+}
+
+/* Takes the parts of the rule that a denial has. */
+static bool add_denial(struct policy *policy, struct rule *keys, const struct node *node,
+                       struct error *error)
+{
+    bool whole = !keys->methods.count && !keys->paths.count;
+    if (!keys->pattern.text)
+        return fail_at(error, node, "this entry of deny names nothing. Add host");
+    if (whole && node_get(node, "ports"))
+        return fail_at(error, node,
+                       "deny takes ports only with paths or methods. To close a port, leave it out "
+                       "of the host's rule");
+    struct request_denial denial = {keys->pattern, keys->ports, keys->port_count, keys->methods,
+                                    .paths = keys->paths};
+    if (whole) {
+        policy_add_denial(policy, pattern_copy(&keys->pattern));
+        return true;
+    }
+    *keys = (struct rule){0};
+    denial.origin = node_place(node);
+    return policy_add_request_denial(policy, denial, error);
+}
+
+bool denial_parse_keys(struct policy *policy, const struct node *node, struct error *error)
+{
+    static const struct field fields[] = {{"host", .text = read_host},
+                                          {"ports", .read = read_ports},
+                                          {"methods", .texts = rule_add_method},
+                                          {"paths", .texts = rule_add_path}};
+    struct rule *keys = xalloc(sizeof *keys);
+    bool added = node_read_map(node, "an entry of deny", fields, COUNT(fields), keys, error) &&
+                 add_denial(policy, keys, node, error);
+    rule_free(keys);
+    return added;
 }

@@ -5,8 +5,9 @@ allow:
     access: read
     ports: [443]
     protocol: git-fetch
-    grammar: [/*/*/info/refs, /*/*/git-upload-pack, /*/*/archive/**, /*/*/tarball/**,
-              /*/*/zipball/**, /*/*/releases/download/**, /*/*/releases/latest,
+    grammar: [/*/*/info/refs, /*/*/git-upload-pack, /*/*/info/lfs/objects/batch,
+              /*/*/archive/**, /*/*/tarball/**, /*/*/zipball/**,
+              /*/*/releases/download/**, /*/*/releases/latest,
               /*/*/releases/latest/download/*, /*/*/raw/**, /*/*/blob/**, /*/*/commit/*.patch,
               /*/*/commit/*.diff]
     query: {raw: ["true", "1"]}
@@ -31,11 +32,13 @@ allow:
   # The service redirects to what follows.
   - {host: objects.githubusercontent.com, access: read, ports: [443], grammar: [/**]}
   - {host: release-assets.githubusercontent.com, access: read, ports: [443], grammar: [/**]}
+  - {host: github-cloud.githubusercontent.com, access: read, ports: [443], grammar: [/**]}
 mirror:
   protocol: git-fetch
   headers: {accept: ["application/vnd.github*"]}
 mirror_grammar:
-  [/**/info/refs, /**/git-upload-pack, /**/archive/**.tar.gz, /**/archive/**.zip,
+  [/**/info/refs, /**/git-upload-pack, /**/info/lfs/objects/batch,
+   /**/archive/**.tar.gz, /**/archive/**.zip,
    "{base}/*/*/tarball/**", "{base}/*/*/zipball/**", /**/releases/download/**,
    /**/releases/latest, /**/releases/latest/download/*, "{base}/*/*/raw/**",
    "{base}/raw/*/*/*/**", /**repos/*/*/commits/**, /**repos/*/*/contents/**,
@@ -47,4 +50,4 @@ lock:
   urls:
     - "https://codeload.github.com/{name}/tar.gz/{version}"
     - "{index}/{name}/archive/{version}.tar.gz"
-    - "git+{index}/{name}.git"
+    - "git+{index}/{name}.git#{version}"

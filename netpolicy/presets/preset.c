@@ -56,6 +56,63 @@ static void add_service(const struct use *use, struct rule *rule, const struct r
     add_choices(&rule->headers, &service->headers, locked);
 }
 
+/* The one rule of a preset for an API; or NULL. */
+static const struct node *find_api(const struct node *preset)
+{
+    const struct node *rules = node_get(preset, "allow");
+    return rules && node_get(&rules->items[0], "credential") ? &rules->items[0] : NULL;
+}
+
+static void take_text(char **text, char **from)
+{
+    if (*text)
+        return;
+    *text = *from;
+    *from = NULL;
+}
+
+/* The user may say where the secret is, and leave it to the preset where it goes. */
+static void add_credential(struct credential_source *own, struct credential_source *service,
+                           bool placed)
+{
+    if (!own->header) {
+        *own = *service;
+        *service = (struct credential_source){0};
+        return;
+    }
+    if (!placed) {
+        text_replace(&own->header, xstrdup(service->header));
+        take_text(&own->prefix, &service->prefix);
+    }
+    take_text(&own->placeholder, &service->placeholder);
+    bool has_usual = own->env && text_equal(own->env, service->env);
+    take_text(&own->variable, has_usual ? &service->variable : &service->env);
+}
+
+/* Each of the user's keys takes the place of the preset's. `base` goes before its paths. */
+static void add_api(const struct use *use, struct rule *rule, const char *base)
+{
+    struct rule *service = xalloc(sizeof *service);
+    const struct credential_source *own = &rule->credential;
+    struct error error;
+    REQUIRE(rule_parse(service, find_api(&use->preset), &error));
+    rule->access = ACCESS_WRITE;
+    if (!rule->methods.count)
+        strings_add_missing(&rule->methods, &service->methods);
+    for (size_t i = rule->paths.count ? service->paths.count : 0; i < service->paths.count; i++)
+        strings_adopt(&rule->paths, xformat("%s%s", base ? base : "", service->paths.items[i]));
+    if (!rule->body_count) {
+        rule->body = service->body;
+        rule->body_count = service->body_count;
+        service->body = NULL;
+        service->body_count = 0;
+    }
+    add_credential(&rule->credential, &service->credential,
+                   own->header && (own->prefix || own->basic || !credential_is_a_header(own) ||
+                                   !text_equal(own->header, "Authorization")));
+    rule_free(service);
+}
+
 /* `base` is NULL if the operator gave none. */
 static void add_mirror_grammar(const struct use *use, struct rule *service, const char *base)
 {
@@ -105,6 +162,10 @@ static void shape_mirror(const struct use *use, struct rule *rule, uint16_t sche
                          const char *base)
 {
     const struct node *keys = node_get(&use->preset, "mirror");
+    if (find_api(&use->preset)) {
+        add_api(use, rule, base);
+        return;
+    }
     struct rule *service = xalloc(sizeof *service);
     struct error error;
     REQUIRE(!keys || rule_parse_keys(service, keys, &error));
@@ -202,13 +263,15 @@ static bool add_own_host(const struct use *use, const struct node *data, struct 
         rule_add_port(rule, service->ports[i]);
     rule->readers = xstrdup(node_get(&use->preset, "readers")->text);
     bool read = !use->entry || rule_parse_keys(rule, use->entry, error);
+    if (read && find_api(&use->preset))
+        add_api(use, rule, NULL);
     add_service(use, rule, service);
     rule_free(service);
     return read;
 }
 
 /* Only these mean the same for each of a preset's hosts. */
-static bool check_keys(const struct node *entry, bool mirror, struct error *error)
+static bool check_keys(const struct node *entry, bool mirror, bool one_host, struct error *error)
 {
     static const char *const for_all[] = {"preset",      "lock",     "accept",
                                           "resolves_to", "max_sent", NULL};
@@ -216,7 +279,7 @@ static bool check_keys(const struct node *entry, bool mirror, struct error *erro
         const struct node *key = &entry->items[i];
         if (mirror && text_equal(key->text, "ports"))
             return fail_at(error, key, "write the mirror's port after its host, as HOST:PORT");
-        if (!mirror && !text_listed(key->text, for_all))
+        if (!mirror && !one_host && !text_listed(key->text, for_all))
             return fail_at(error, key,
                            "a preset takes %s only for a mirror. Add host, or give the one host "
                            "that needs it a rule of its own",
@@ -230,7 +293,7 @@ static bool add_rules(const struct use *use, struct error *error)
     const struct node *rules = node_get(&use->preset, "allow");
     const struct node *tool = node_get(&use->preset, "configured_in");
     const char *equals = strchr(use->text, '=');
-    if (!check_keys(use->entry, equals, error))
+    if (!check_keys(use->entry, equals, find_api(&use->preset), error))
         return false;
     if (equals)
         return add_mirror(use, equals + 1, error);

@@ -1,5 +1,6 @@
 /*
- * Shipped sets of read-only rules. Each is a file in presets/, which the build embeds. Its keys:
+ * Shipped sets of rules: for downloads, or one `write` rule for an API. Each is a file in presets/,
+ * which the build embeds. Its keys:
  *
  *     allow           the rules for the service's own hosts
  *     configured_in   in their place: the tool whose configuration names the hosts

@@ -3,12 +3,25 @@
 
 #include "base/text.h"
 #include "netpolicy/export.h"
+#include "netpolicy/request.h"
+
+/* A user's plain rule for the host is meant to take the place of one for downloads. */
+static bool stands_beside(struct siblings others, const struct rule *rule, uint16_t port)
+{
+    struct error ignored;
+    for (size_t i = 0; i < others.count && rule->access == ACCESS_READ; i++)
+        if (!others.rules[i]->protocols[PROTOCOL_GIT_PUSH] && !rule_checks_json(others.rules[i]))
+            return false;
+    return siblings_admit(others, rule, port, &ignored);
+}
 
 static struct rule *find_tie(const struct policy *policy, const struct rule *rule)
 {
     for (size_t i = 0; i < rule->port_count; i++) {
-        struct rule *other = policy_rule_of(policy, &rule->pattern, rule->ports[i]);
-        if (other)
+        struct siblings others = policy_siblings(policy, rule, rule->ports[i]);
+        struct rule *other =
+            others.count ? policy->rules[others.rules[others.count - 1]->index] : NULL;
+        if (other && !stands_beside(others, rule, rule->ports[i]))
             return other;
     }
     return NULL;

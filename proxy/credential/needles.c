@@ -135,15 +135,20 @@ static void measure(struct needles *needles)
     needles->in_word['\r'] = needles->in_word['\n'] = true; /* base64 may be broken into lines */
 }
 
-void needles_init(struct needles *needles, const char *prefix, const char *secret)
+void needles_add(struct needles *needles, const char *prefix, const char *secret)
 {
     const char *token = after_scheme(secret);
     const char *scheme = token == secret ? prefix : secret;
-    *needles = (struct needles){0};
     add(needles, secret, strlen(secret));
     add_part(needles, token, strlen(token));
     add_keys(needles, token);
     add_login(needles, token, scheme && strncasecmp(scheme, "Basic", 5) == 0);
+    measure(needles);
+}
+
+void needles_add_whole(struct needles *needles, const char *text)
+{
+    add(needles, text, strlen(text));
     measure(needles);
 }
 

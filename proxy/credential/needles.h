@@ -16,8 +16,12 @@ struct needles {
     uint8_t in_word[UINT8_MAX + 1];
 };
 
-/* `prefix` is what goes before the secret in its header, or NULL. */
-void needles_init(struct needles *needles, const char *prefix, const char *secret);
+/* A zeroed set is empty. `prefix` is what goes before the secret in its header, or NULL. */
+void needles_add(struct needles *needles, const char *prefix, const char *secret);
+
+/* For a text that has a secret in it, and whose other parts are none. */
+void needles_add_whole(struct needles *needles, const char *text);
+
 void needles_free(struct needles *needles);
 
 /* NULL, or on the heap a flag for each byte of the text, which is set if it is part of a needle. */

@@ -142,6 +142,7 @@ void flow_close(struct flow *flow)
     channel_free(&flow->server);
     LIST_REMOVE(flow, link);
     flow->proxy->flow_count--;
+    memory_forget(flow->websocket_path);
     free(flow);
 }
 

@@ -32,6 +32,7 @@ struct flow {
     struct dial *dial;
     const struct rule *rule; /* NULL until the flow is admitted to `target` */
     struct target target;
+    char *websocket_path; /* that it was opened with, under an inspected rule; or NULL */
     bool revoked;
     bool awaits_admission;
     bool logs_in;             /* it has sent a login that belongs to a connection */

@@ -44,7 +44,7 @@ void exchange_free(struct exchange **exchange)
     origin_abandon(*exchange);
     LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->exchange_count--;
-    (*exchange)->flow->proxy->held_size -= (*exchange)->held_size;
+    filter_release(*exchange);
     half_free(&(*exchange)->request);
     half_free(&(*exchange)->response);
     buffer_free(&(*exchange)->held);
@@ -81,7 +81,7 @@ void exchange_forward(struct exchange *exchange)
     }
     denials_add_dropped(&exchange->flow->proxy->audit->denials, &exchange->record);
     if (is_inspected(exchange))
-        inspection_sign(&exchange->inspection, request);
+        inspection_sign(&exchange->inspection, request, &exchange->request.body);
     origin_submit(exchange);
 }
 
@@ -96,7 +96,6 @@ static enum reason inspect(struct exchange *exchange)
         .issued = &proxy->issued,
         .fetches = &proxy->fetches,
         .secure = exchange->flow->client->tls != NULL,
-        .credential = ruleset_credential(proxy->ruleset, record->rule),
     };
     /* The query is left out of the log, because a signed one is as good as a password. */
     text_copy(record->request, sizeof record->request - 1, request->method);
@@ -104,7 +103,9 @@ static enum reason inspect(struct exchange *exchange)
     text_copy(record->request + used,
               size_min(sizeof record->request - used, strcspn(request->path, "?") + 1),
               request->path);
-    return inspection_request(&exchange->inspection, request);
+    enum reason reason = inspection_choose_rule(&exchange->inspection, request);
+    exchange->inspection.credential = ruleset_credential(proxy->ruleset, record->rule);
+    return reason == REASON_ALLOWED ? inspection_request(&exchange->inspection, request) : reason;
 }
 
 void exchange_start(struct exchange *exchange)
@@ -117,12 +118,14 @@ void exchange_start(struct exchange *exchange)
         return;
     if (record->reason == REASON_ALLOWED && exchange->flow->proxy->exchange_count > LIMIT_REQUESTS)
         record->reason = REASON_REQUEST_LIMIT;
+    bool expects = fields_list(&request->fields, "expect", "100-continue");
     if (record->reason == REASON_ALLOWED && rule_is_inspected(record->rule))
         record->reason = inspect(exchange);
-    exchange->filter = inspection_filter(&exchange->inspection);
     if (record->reason != REASON_ALLOWED)
         exchange_refuse(exchange, record->reason, record->detail);
-    else if (!exchange->filter)
+    else if (exchange->inspection.filter)
+        filter_start(exchange, expects);
+    else
         exchange_forward(exchange);
 }
 
@@ -156,6 +159,8 @@ void exchange_request_end(struct exchange *exchange)
         filter_trailers(exchange);
     if (filter_is_holding(exchange))
         filter_add(exchange, NULL);
+    else if (exchange->answer_waits)
+        exchange_answer(exchange, &exchange->record);
     else if (exchange->origin && spend(exchange, fields_size(&request->trailers)))
         exchange_wake_origin(exchange);
 }
@@ -173,6 +178,8 @@ enum reason exchange_response_head(struct exchange *exchange, struct head *head)
                                                                       &exchange->request.head, head)
                                                 : REASON_ALLOWED;
     exchange->retried = true; /* the server has seen the request */
+    if (exchange->request.body.length == 0)
+        filter_release(exchange);
     if (head->status < 200 && ++exchange->interims > INTERIMS_MAX)
         reason = REASON_BAD_RESPONSE;
     if (reason != REASON_ALLOWED) {
@@ -243,6 +250,8 @@ void exchange_answer(struct exchange *exchange, const struct record *refusal)
     }
     half_free(response);
     refusal_build(refusal, &response->head, &response->body);
+    if (exchange->answer_waits)
+        filter_word_refusal(exchange);
     const char *method = exchange->request.head.method;
     if (method && text_equal(method, "HEAD"))
         buffer_free(&response->body);

@@ -41,6 +41,7 @@ struct exchange {
     bool written;        /* some of it may have been */
     unsigned interims;
     const struct body_filter *filter; /* until it has let the request go */
+    bool answer_waits;                /* its refusal is logged, and is sent at the body's end */
     struct buffer held;               /* for the filter */
     size_t held_size;                 /* its share of the proxy's `held_size` */
     bool retried, waited;         /* each at most once: on a new connection, and for a handshake */

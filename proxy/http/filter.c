@@ -9,12 +9,23 @@ bool filter_is_holding(const struct exchange *exchange)
     return exchange->filter && exchange->record.reason == REASON_ALLOWED;
 }
 
-static bool hold(struct exchange *exchange, struct buffer *data, const char *too_large)
+void filter_start(struct exchange *exchange, bool expects)
+{
+    exchange->filter = exchange->inspection.filter;
+    fields_remove(&exchange->request.head.fields, "expect");
+    if (expects)
+        exchange->interim = (struct head){.status = 100, .phrase = xstrdup("Continue")};
+}
+
+static bool hold(struct exchange *exchange, struct buffer *data, const char *detail)
 {
     size_t *total = &exchange->flow->proxy->held_size;
-    if (exchange->held_size + data->length > FILTER_HELD_MAX ||
-        *total + data->length > ALL_HELD_MAX) {
-        exchange_refuse(exchange, exchange->filter->refusal, too_large);
+    if (exchange->held_size + data->length > FILTER_HELD_MAX) {
+        exchange_refuse(exchange, REASON_BODY_TOO_LARGE, detail);
+        return false;
+    }
+    if (*total + data->length > ALL_HELD_MAX) {
+        exchange_refuse(exchange, REASON_REQUEST_LIMIT, "their bodies are too large together");
         return false;
     }
     *total += data->length;
@@ -33,14 +44,26 @@ static struct exchange *subrequest_new(const struct exchange *exchange)
                         .host = xstrdup(request->host)};
     for (size_t i = 0; i < request->fields.count; i++)
         fields_add(&head.fields, request->fields.items[i].name, request->fields.items[i].value);
+    /* git's shallow search speaks the first version of its protocol. */
+    fields_remove(&head.fields, "git-protocol");
     struct exchange *subrequest = exchange_new(exchange->flow, &head);
     subrequest->record = exchange->record;
     subrequest->record.dropped = (struct dropped){0};
     subrequest->request.ended = true;
-    subrequest->inspection =
-        (struct inspection){&subrequest->record, inspection->policy, inspection->issued,
-                            inspection->secure, .credential = inspection->credential};
+    subrequest->inspection = (struct inspection){&subrequest->record,
+                                                 inspection->policy,
+                                                 inspection->issued,
+                                                 inspection->secure,
+                                                 .credential = inspection->credential,
+                                                 .path = xstrdup(inspection->path)};
     return subrequest;
+}
+
+void filter_release(struct exchange *exchange)
+{
+    exchange->filter = NULL;
+    exchange->flow->proxy->held_size -= exchange->held_size;
+    exchange->held_size = 0;
 }
 
 static void send_whole(struct exchange *exchange, struct buffer *body)
@@ -56,9 +79,30 @@ static void send_whole(struct exchange *exchange, struct buffer *body)
 
 static void send_start(struct exchange *exchange)
 {
-    exchange->filter = NULL;
+    filter_release(exchange);
     exchange_forward(exchange);
     exchange_request_data(exchange, &exchange->held);
+}
+
+/* A client that is still sending would miss an answer in its own protocol. */
+static void refuse(struct exchange *exchange, bool ended)
+{
+    struct record *record = &exchange->record;
+    REQUIRE(record->reason != REASON_ALLOWED);
+    exchange->answer_waits = exchange->filter->answer;
+    filter_release(exchange);
+    buffer_free(&exchange->held);
+    audit_refusal(exchange->flow->proxy->audit, record);
+    if (ended || !exchange->answer_waits)
+        exchange_answer(exchange, record);
+}
+
+void filter_word_refusal(struct exchange *exchange)
+{
+    struct half *response = &exchange->response;
+    if (exchange->inspection.filter->answer(&exchange->inspection, &response->head,
+                                            &response->body))
+        response->head.length = response->body.length;
 }
 
 static void step(struct exchange *exchange, bool ended)
@@ -71,12 +115,12 @@ static void step(struct exchange *exchange, bool ended)
     else if (next == FILTER_SUBREQUEST && ended)
         send_whole(exchange->subrequest = subrequest_new(exchange), &exchange->held);
     else if (next != FILTER_HOLD || ended)
-        exchange_refuse(exchange, exchange->filter->refusal, exchange->record.detail);
+        refuse(exchange, ended);
 }
 
 void filter_add(struct exchange *exchange, struct buffer *data)
 {
-    if (!data || hold(exchange, data, "it is too large"))
+    if (!data || hold(exchange, data, NULL))
         step(exchange, data == NULL);
 }
 
@@ -93,7 +137,7 @@ void filter_advance(struct exchange *exchange)
     if (subrequest->interim.status || subrequest->response.body.length)
         exchange_wake_origin(subrequest);
     head_free(&subrequest->interim);
-    if (!hold(exchange, &subrequest->response.body, exchange->filter->long_answer) ||
+    if (!hold(exchange, &subrequest->response.body, "the shallow clone ends too far back") ||
         !subrequest->response.ended)
         return;
     exchange_free(&exchange->subrequest);

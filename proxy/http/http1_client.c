@@ -182,6 +182,8 @@ static void finish(struct flow *flow)
     if (exchange->upgraded) {
         flow->target = exchange->record.target;
         flow->rule = exchange->record.rule;
+        flow->websocket_path = exchange->inspection.path;
+        exchange->inspection.path = NULL;
         channel_free(&flow->server);
         flow_adopt(flow, exchange->upgraded);
         exchange->upgraded = NULL;

@@ -9,6 +9,7 @@ static int status_for(const struct record *record, const char **phrase)
     } special[] = {
         {REASON_BAD_REQUEST, 400, "Bad Request"},
         {REASON_CLIENT_TIMEOUT, 408, "Request Timeout"},
+        {REASON_BODY_TOO_LARGE, 413, "Content Too Large"},
         {REASON_HOST_MISMATCH, 421, "Misdirected Request"},
         {REASON_HEAD_TOO_LARGE, 431, "Request Header Fields Too Large"},
         {REASON_REQUEST_LIMIT, 503, "Service Unavailable"},
@@ -18,6 +19,11 @@ static int status_for(const struct record *record, const char **phrase)
     if (record->as_not_found) {
         *phrase = "Not Found";
         return 404;
+    }
+    /* On this, the Codex CLI turns to plain requests at once. */
+    if (record->reason == REASON_UPGRADE && rule_checks_json(record->rule)) {
+        *phrase = "Upgrade Required";
+        return 426;
     }
     for (size_t i = 0; i < COUNT(special); i++) {
         if (special[i].reason == record->reason) {

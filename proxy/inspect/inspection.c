@@ -3,12 +3,20 @@
 #include "base/net/url.h"
 #include "base/text.h"
 #include "netpolicy/path.h"
+#include "netpolicy/request.h"
+#include "proxy/inspect/json/request.h"
 #include "proxy/inspect/protocols/protocols.h"
 #include "proxy/inspect/read.h"
+#include "proxy/inspect/signing.h"
 #include "proxy/inspect/write.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
+
+enum {
+    DOCUMENT_MAX = 4 << 20
+};
 
 enum reason inspection_refuse(const struct inspection *inspection, enum reason reason,
                               const char *detail)
@@ -42,18 +50,64 @@ char *inspection_resolve(const struct inspection *inspection, const char *path,
     return lock_url(secure, &host, whole);
 }
 
+enum reason inspection_choose_rule(struct inspection *inspection, const struct head *request)
+{
+    struct record *record = inspection->record;
+    inspection->path = xstrdup(request->path);
+    inspection->routed = policy_tells_requests_apart(inspection->policy, &record->target);
+    if (!inspection->routed)
+        return REASON_ALLOWED;
+    struct decision decision =
+        policy_decide_request(inspection->policy, &record->target, request->method, request->path);
+    AUTO_FREE char *detail = xstrndup(request->path, strcspn(request->path, "?"));
+    record->rule = decision.rule;
+    if (decision.denial)
+        text_replace(&detail, xformat("the entry at %s", decision.denial->origin));
+    if (decision.reason == REASON_METHOD)
+        text_replace(&detail, xstrdup(request->method));
+    return decision.reason == REASON_ALLOWED
+               ? REASON_ALLOWED
+               : inspection_refuse(inspection, decision.reason, detail);
+}
+
 /* The path that was matched is the one that is sent. */
 static enum reason check_paths(const struct inspection *inspection, struct head *request)
 {
     const struct strings *paths = &inspection->record->rule->paths;
     size_t length = strcspn(request->path, "?");
-    if (paths->count == 0)
+    if (paths->count == 0 && !inspection->routed)
         return REASON_ALLOWED;
     AUTO_FREE char *normal = request->path[0] == '/' ? path_normalise(request->path, length) : NULL;
-    if (!normal || !path_matches(paths, normal))
+    if (!normal || (paths->count && !path_matches(paths, normal)))
         return inspection_refuse(inspection, REASON_PATH, normal);
     text_replace(&request->path, xformat("%s%s", normal, request->path + length));
     return REASON_ALLOWED;
+}
+
+static enum body_coding coding_of(const struct head *request)
+{
+    const char *coding = fields_get(&request->fields, "content-encoding");
+    if (fields_count(&request->fields, "content-encoding") > 1)
+        return CODING_OTHER;
+    if (!coding || strcasecmp(coding, "identity") == 0)
+        return CODING_NONE;
+    return strcasecmp(coding, "gzip") == 0 ? CODING_GZIP : CODING_OTHER;
+}
+
+static enum reason check(struct inspection *inspection, struct head *request)
+{
+    const struct rule *rule = inspection->record->rule;
+    enum reason reason = check_paths(inspection, request);
+    if (reason == REASON_ALLOWED)
+        reason = (rule_rebuilds(rule) ? read_request : write_request)(inspection, request);
+    if (reason == REASON_ALLOWED && rule_checks_json(rule))
+        reason = json_request_check(inspection, request);
+    if (reason == REASON_ALLOWED && rule->credential.header)
+        reason = signing_prepare(inspection, request);
+    if (reason == REASON_ALLOWED && inspection->filter && inspection->filter->needs_all &&
+        request->length > FILTER_HELD_MAX)
+        return REASON_BODY_TOO_LARGE;
+    return reason;
 }
 
 enum reason inspection_request(struct inspection *inspection, struct head *request)
@@ -61,28 +115,26 @@ enum reason inspection_request(struct inspection *inspection, struct head *reque
     const struct rule *rule = inspection->record->rule;
     if (strchr(request->path, '#'))
         return REASON_BAD_REQUEST;
+    inspection->record->refs = &inspection->refs;
+    inspection->record->values = &inspection->values;
+    inspection->coding = coding_of(request);
     if (inspection->policy->logs_urls)
         needs_note_url(inspection, request);
     if (rule->learns)
         needs_note(inspection, request);
-    enum reason reason = check_paths(inspection, request);
-    if (reason == REASON_ALLOWED)
-        reason = (rule->access == ACCESS_READ ? read_request : write_request)(inspection, request);
+    enum reason reason = check(inspection, request);
     if (reason == REASON_ALLOWED && inspection->credential) {
         inspection->redactor.credential = credential_hold(inspection->credential);
-        margins_add(&inspection->margins, inspection->credential->needles.reach, request);
+        inspection->margin = inspection->credential->needles.reach;
+        margins_add(&inspection->margins, inspection->margin, request);
     }
     if (reason == REASON_ALLOWED && rule->locked)
         resume_choose_part(inspection);
     /* A response that has to be searched must come uncompressed. */
-    if (inspection->credential || inspection->operation || inspection->locked.is_index)
+    if (inspection->credential || protocols_read_response(inspection) ||
+        inspection->locked.is_index)
         fields_set(&request->fields, "Accept-Encoding", "identity");
     return reason;
-}
-
-const struct body_filter *inspection_filter(const struct inspection *inspection)
-{
-    return inspection->operation ? inspection->operation->filter : NULL;
 }
 
 void inspection_end_operation(struct inspection *inspection)
@@ -96,17 +148,10 @@ void inspection_end_operation(struct inspection *inspection)
 void inspection_request_trailers(const struct inspection *inspection, const struct head *request,
                                  struct fields *trailers)
 {
-    if (inspection->record->rule->access == ACCESS_READ)
+    if (rule_rebuilds(inspection->record->rule) || inspection->filter)
         fields_free(trailers);
     else
         write_filter_fields(inspection, request, trailers);
-}
-
-void inspection_sign(const struct inspection *inspection, struct head *request)
-{
-    if (inspection->credential && inspection->secure &&
-        !protocols_replace_credential(inspection->record->rule, request))
-        credential_sign(inspection->credential, request);
 }
 
 static void redact_fields(const struct redactor *redactor, const struct fields *fields)
@@ -145,8 +190,7 @@ static bool prepare_search(struct inspection *inspection, const struct head *req
     for (size_t i = 0; i < response->fields.count; i++)
         if (names_an_encoding(&response->fields.items[i]))
             return false;
-    return margins_plan(&inspection->margins, inspection->redactor.credential->needles.reach,
-                        request, response);
+    return margins_plan(&inspection->margins, inspection->margin, request, response);
 }
 
 enum reason inspection_response(struct inspection *inspection, const struct head *request,
@@ -171,11 +215,45 @@ enum reason inspection_response(struct inspection *inspection, const struct head
     redact_fields(redactor, fields);
     /* It would send the client to QUIC, or to another host, and neither is there. */
     fields_remove(&response->fields, "alt-svc");
-    read_learn(inspection, request, response);
+    read_learn(inspection, response);
     protocols_learn(inspection, request, response);
     if (response->status > 200)
         inspection_end_operation(inspection);
+    inspection->buys_token &= response->status < 300;
     return REASON_ALLOWED;
+}
+
+static bool ends_an_object(const struct buffer *text)
+{
+    size_t length = text->length;
+    while (length && isspace(text->data[length - 1]))
+        length--;
+    return length && text->data[length - 1] == '}';
+}
+
+/* The client may use what a document gives it the moment that it has the last byte. */
+static void learn_document(struct inspection *inspection, const struct buffer *data)
+{
+    AUTO_JSON json_t *document = NULL;
+    struct error incomplete;
+    if (inspection->document.length + data->length > DOCUMENT_MAX)
+        return;
+    buffer_add(&inspection->document, data->data, data->length);
+    if (!ends_an_object(data) || !json_parse(&inspection->document, &document, &incomplete))
+        return;
+    if (inspection->operation && inspection->operation->read_document)
+        inspection->operation->read_document(inspection, document);
+    if (inspection->buys_token)
+        signing_learn_tokens(inspection, document);
+}
+
+static void learn_content(struct inspection *inspection, const struct buffer *data)
+{
+    const struct operation *operation = inspection->operation;
+    if (inspection->buys_token || (operation && operation->read_document))
+        learn_document(inspection, data);
+    if (operation && operation->read_response)
+        operation->read_response(inspection, data);
 }
 
 void inspection_response_data(struct inspection *inspection, const struct head *request,
@@ -187,8 +265,7 @@ void inspection_response_data(struct inspection *inspection, const struct head *
     if (locked->is_index && locked->downloading)
         links_scan(inspection, request->path, data);
     margins_cut(&inspection->margins, data);
-    if (inspection->operation && inspection->operation->read_response)
-        inspection->operation->read_response(inspection, data);
+    learn_content(inspection, data);
 }
 
 void inspection_response_end(struct inspection *inspection, const struct head *request,
@@ -199,6 +276,9 @@ void inspection_response_end(struct inspection *inspection, const struct head *r
     if (inspection->locked.is_index && inspection->locked.downloading)
         links_scan(inspection, request->path, &rest);
     margins_cut(&inspection->margins, &rest);
+    learn_content(inspection, &rest);
+    if (inspection->buys_token)
+        signing_learn_form(inspection);
     buffer_move(body, &rest, rest.length);
     redact_fields(&inspection->redactor, trailers);
 }
@@ -212,6 +292,10 @@ void inspection_free(struct inspection *inspection)
 {
     locked_free(&inspection->locked);
     memory_forget(inspection->url);
+    memory_forget(inspection->path);
+    strings_free(&inspection->refs);
+    strings_free(&inspection->values);
+    buffer_free(&inspection->document);
     redactor_free(&inspection->redactor);
     inspection_end_operation(inspection);
 }

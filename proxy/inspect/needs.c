@@ -3,7 +3,7 @@
 
 #include "base/net/url.h"
 #include "base/text.h"
-#include "proxy/inspect/protocols/protocols.h"
+#include "proxy/inspect/protocols/git/git.h"
 #include "proxy/inspect/read.h"
 
 #include <stdlib.h>
@@ -80,8 +80,10 @@ void needs_note(struct inspection *inspection, const struct head *request)
         buffer_add_text(&words, " write");
     else
         note_url(inspection, request, &words);
-    /* Learning rewrites nothing. An operation goes on only to learn from the response. */
-    if (!inspection->state)
+    /* Learning rewrites nothing. An operation goes on to note a push, or to read the response. */
+    if (operation == &git_push)
+        inspection->filter = operation->filter;
+    else if (!operation || !operation->read_document)
         inspection_end_operation(inspection);
     note_credentials(inspection, request, &words);
     text_copy(record->detail, sizeof record->detail,

@@ -3,6 +3,7 @@
 #include "base/net/url.h"
 #include "base/text.h"
 #include "netpolicy/path.h"
+#include "netpolicy/request.h"
 #include "proxy/inspect/protocols/protocols.h"
 
 #include <string.h>
@@ -22,6 +23,11 @@ static bool is_repeated(const struct strings *listed, const char *key, const cha
     return false;
 }
 
+bool query_key_is_ours(const struct rule *rule, const char *key)
+{
+    return rule->credential.query && text_equal(key, rule->credential.query);
+}
+
 bool query_is_listed(const struct inspection *inspection, const char *query)
 {
     const struct strings *listed = &inspection->record->rule->query;
@@ -29,14 +35,15 @@ bool query_is_listed(const struct inspection *inspection, const char *query)
     AUTO_FREE char *value = NULL;
     while (query_next(&query, &key, &value)) {
         bool allowed = choices_allow(listed, key, value);
-        if (allowed && !is_repeated(listed, key, query))
+        if (query_key_is_ours(inspection->record->rule, key) ||
+            (allowed && !is_repeated(listed, key, query)))
             continue;
         AUTO_FREE char *pair = xformat("%s=%s", key, value);
-        bool by_value = !allowed && choices_name(listed, key);
+        bool by_value = !allowed && (choices_name(listed, key) || text_starts(value, "git-"));
         inspection_refuse(inspection, REASON_QUERY, by_value ? pair : key);
         return false;
     }
-    return listed->count > 0;
+    return listed->count > 0 || inspection->record->rule->credential.query;
 }
 
 const char *read_find_issued(const struct inspection *inspection, const char *path)
@@ -110,7 +117,8 @@ enum reason read_request(struct inspection *inspection, struct head *request)
     if (rule->locked)
         locked_find(inspection, request);
     inspection->operation = protocols_recognise(inspection, request);
-    if (!inspection_filter(inspection)) {
+    inspection->filter = inspection->operation ? inspection->operation->filter : NULL;
+    if (!inspection->filter) {
         if (!rule_allows_method(rule, request->method))
             return inspection_refuse(inspection, REASON_METHOD, request->method);
         if (head_has_body(request))
@@ -119,8 +127,7 @@ enum reason read_request(struct inspection *inspection, struct head *request)
     if (request->websocket)
         return REASON_UPGRADE;
     enum reason reason = (rule->locked ? check_locked_url : read_check_url)(inspection, request);
-    inspection->gzipped = fields_list(&request->fields, "content-encoding", "gzip");
-    request->has_length = false;
+    request->has_length &= inspection->filter != NULL;
     read_rebuild_fields(inspection, request);
     return reason == REASON_ALLOWED ? protocols_limit(inspection, request) : reason;
 }
@@ -133,22 +140,26 @@ static bool may_issue_for(const struct inspection *inspection, const struct targ
            (inspection->secure && !rule->credential.header);
 }
 
-static void learn_url(struct inspection *inspection, const struct head *request,
-                      const char *reference, size_t length)
+char *read_learn_url(struct inspection *inspection, const char *reference, struct target *host)
 {
-    AUTO_FREE char *copy = xstrndup(reference, length);
-    AUTO_FREE char *url = inspection_resolve(inspection, request->path, copy);
-    struct target host;
-    if (!url || !lock_host_of(url, &host))
-        return;
+    AUTO_FREE char *url = inspection_resolve(inspection, inspection->path, reference);
+    if (!url || !lock_host_of(url, host))
+        return NULL;
     locked_issue(inspection, url, inspection->locked.is_index);
-    const struct rule *rule = policy_decide(inspection->policy, &host).rule;
     const char *path = lock_path_of(url);
-    if (!rule || strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, &host, rule))
-        return;
+    const struct rule *rule = policy_decide_request(inspection->policy, host, "GET", path).rule;
+    if (!rule || strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, host, rule))
+        return NULL;
     AUTO_FREE char *key = url_key(path);
     if (strchr(path, '?') || strlen(path) > READ_PATH_MAX || rule->grammar.count || rule->learns)
-        issued_add(inspection->issued, ISSUED_URL, &host, key, path);
+        issued_add(inspection->issued, ISSUED_URL, host, key, path);
+    return xstrdup(path);
+}
+
+static void learn_url(struct inspection *inspection, const char *reference, size_t length)
+{
+    AUTO_FREE char *copy = xstrndup(reference, length);
+    memory_forget(read_learn_url(inspection, copy, &(struct target){0}));
 }
 
 static void learn_cookie(const struct inspection *inspection, const char *value)
@@ -169,13 +180,12 @@ bool read_is_issued_cookie(const struct inspection *inspection, const struct fie
     return true;
 }
 
-void read_learn(struct inspection *inspection, const struct head *request,
-                const struct head *response)
+void read_learn(struct inspection *inspection, const struct head *response)
 {
     for (size_t i = 0; i < response->fields.count; i++) {
         const char *name = response->fields.items[i].name, *value = response->fields.items[i].value;
         if (strcasecmp(name, "location") == 0)
-            learn_url(inspection, request, value, strlen(value));
+            learn_url(inspection, value, strlen(value));
         else if (strcasecmp(name, "etag") == 0 || strcasecmp(name, "last-modified") == 0)
             issued_add(inspection->issued, ISSUED_VALIDATOR, &inspection->record->target, value,
                        "");
@@ -183,6 +193,6 @@ void read_learn(struct inspection *inspection, const struct head *request,
             learn_cookie(inspection, value);
         else if (strcasecmp(name, "link") == 0) /* the next page of a list: RFC 8288 */
             for (const char *at = value; (at = strchr(at, '<')); at += strcspn(at, ">"))
-                learn_url(inspection, request, at + 1, strcspn(at + 1, ">"));
+                learn_url(inspection, at + 1, strcspn(at + 1, ">"));
     }
 }

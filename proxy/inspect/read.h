@@ -9,8 +9,10 @@
 enum reason read_request(struct inspection *inspection, struct head *request);
 
 /* Remembers the links, validators and cookies in a response. */
-void read_learn(struct inspection *inspection, const struct head *request,
-                const struct head *response);
+void read_learn(struct inspection *inspection, const struct head *response);
+
+/* Remembers one link. Gives its host, and its path on the heap; or NULL if it may not be sent. */
+char *read_learn_url(struct inspection *inspection, const char *reference, struct target *host);
 
 /* Whether it holds only cookies that this host handed out. Clients return those unasked. */
 bool read_is_issued_cookie(const struct inspection *inspection, const struct field_line *line);
@@ -20,6 +22,9 @@ void read_rebuild_fields(struct inspection *inspection, struct head *request);
 
 /* Whether the rule lists each key of a query, and its value. If not, the record says which. */
 bool query_is_listed(const struct inspection *inspection, const char *query);
+
+/* Whether it is the key in which the credential puts its secret, whatever value it came with. */
+bool query_key_is_ours(const struct rule *rule, const char *key);
 
 /* The part of read_request that judges the path and query. It may replace the path. */
 enum reason read_check_url(struct inspection *inspection, struct head *request);

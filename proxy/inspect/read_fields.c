@@ -42,6 +42,16 @@ static void add_bearer(const struct inspection *inspection, const char *given, s
     fields_add(out, "Authorization", value);
 }
 
+/* To write with no credential, a workload needs its own login. */
+static void add_login(const struct inspection *inspection, const char *given, struct fields *out)
+{
+    const struct rule *rule = inspection->record->rule;
+    if (given && rule->access == ACCESS_WRITE && !rule->credential.header)
+        fields_add(out, "Authorization", given);
+    else
+        add_bearer(inspection, given, out);
+}
+
 /* What common clients send unasked, and without which they get the same content. */
 static bool is_harmless(const struct field_line *line)
 {
@@ -55,7 +65,9 @@ static bool is_harmless(const struct field_line *line)
         /* Package managers and git */
         "cargo-protocol", "docker-distribution-api-version", "git-protocol", "npm-*", "pacote-*",
         /* Tracing */
-        "baggage", "traceparent", "tracestate", "x-amzn-trace-id", "x-request-id"};
+        "baggage", "traceparent", "tracestate", "x-amzn-trace-id", "x-request-id",
+        /* AWS's clients */
+        "amz-sdk-*", "x-amz-checksum-mode", "x-amz-content-sha256", "x-amz-date"};
     /* A client that was not asked for a language names English, or takes any. */
     if (strcasecmp(line->name, "accept-language") == 0)
         return text_starts(line->value, "en") || strchr(line->value, '*');
@@ -134,7 +146,7 @@ void read_rebuild_fields(struct inspection *inspection, struct head *request)
                operation && operation->user_agent ? operation->user_agent : "egress");
     bool locked = inspection->record->rule->locked;
     (locked ? accept_rebuild_coarsely : accept_rebuild)(&given, out);
-    add_bearer(inspection, fields_get(&given, "authorization"), out);
+    add_login(inspection, fields_get(&given, "authorization"), out);
     if (!locked)
         add_conditions(inspection, &given, out);
     else if (text_equal(request->method, "GET"))
@@ -142,6 +154,8 @@ void read_rebuild_fields(struct inspection *inspection, struct head *request)
     add_kept(inspection, &given, request);
     if (operation && operation->content_type)
         fields_add(out, "Content-Type", operation->content_type);
+    if (operation && operation->add_fields)
+        operation->add_fields(inspection, &given, request);
     note_dropped(inspection, &given, request);
     fields_free(&given);
 }

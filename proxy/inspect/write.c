@@ -2,13 +2,14 @@
 
 #include "base/net/url.h"
 #include "base/text.h"
+#include "netpolicy/request.h"
 #include "proxy/inspect/read.h"
+#include "proxy/inspect/signing.h"
 
 #include <ctype.h>
 #include <string.h>
 
-/* Lower case with no punctuation, since servers read X_Api_Key and x-api-key alike. On the heap. */
-static char *squeeze(const char *name)
+char *write_squeeze(const char *name)
 {
     char *letters = xalloc(strlen(name) + 1), *out = letters;
     for (; *name; name++)
@@ -33,13 +34,14 @@ static bool is_usual_credential(const char *squeezed)
 
 bool write_is_credential(const char *name)
 {
-    AUTO_FREE char *squeezed = squeeze(name);
+    AUTO_FREE char *squeezed = write_squeeze(name);
     return is_usual_credential(squeezed);
 }
 
 static bool names_a_credential(const struct rule *rule, const char *squeezed)
 {
-    AUTO_FREE char *own = squeeze(rule->credential.header);
+    AUTO_FREE char *own =
+        write_squeeze(rule->credential.query ? rule->credential.query : rule->credential.header);
     return text_equal(squeezed, own) || is_usual_credential(squeezed);
 }
 
@@ -76,7 +78,9 @@ static enum drop_cause cause_under_credential(const struct inspection *inspectio
         return DROP_NONE;
     if (read_is_issued_cookie(inspection, line))
         return DROP_HARMLESS;
-    if (!strstr(line->value, SECRET_PLACEHOLDER))
+    if (strcasecmp(line->name, "authorization") == 0 && signing_is_bought(inspection, line->value))
+        return DROP_NONE;
+    if (!credential_is_placeholder(&inspection->record->rule->credential, line->value))
         return DROP_CREDENTIAL;
     return inspection->secure ? DROP_HARMLESS : DROP_PLAIN_HTTP;
 }
@@ -91,13 +95,16 @@ enum drop_cause write_drop_cause(const struct inspection *inspection, const stru
                                                "xmethodoverride", NULL};
     static const char *const other_path[] = {"xoriginalurl", "xrewriteurl", NULL};
     const struct rule *rule = inspection->record->rule;
-    AUTO_FREE char *squeezed = squeeze(line->name);
+    AUTO_FREE char *squeezed = write_squeeze(line->name);
     if (text_listed(squeezed, other_host))
         return DROP_OTHER_HOST;
     if (rule->methods.count && text_listed(squeezed, other_method))
         return DROP_METHODS;
     if (rule->paths.count && text_listed(squeezed, other_path))
         return DROP_PATHS;
+    if ((inspection->routed || rule->protocols[PROTOCOL_GRAPHQL_QUERY]) &&
+        (text_listed(squeezed, other_method) || text_listed(squeezed, other_path)))
+        return DROP_ROUTING;
     return rule->credential.header ? cause_under_credential(inspection, request, squeezed, line)
                                    : DROP_NONE;
 }
@@ -143,10 +150,22 @@ static bool is_byte_range(const char *squeezed, const char *value)
 
 static bool endangers_the_secret(const struct rule *rule, const char *key, const char *value)
 {
-    AUTO_FREE char *squeezed = squeeze(key);
+    AUTO_FREE char *squeezed = write_squeeze(key);
     if (names_a_credential(rule, squeezed) || text_equal(squeezed, "key"))
         return true;
     return is_byte_range(squeezed, value);
+}
+
+/* Web frameworks take the key _method in place of the request's own method. */
+static bool may_become(const struct inspection *inspection, const char *method)
+{
+    const struct record *record = inspection->record;
+    struct decision decision = {REASON_ALLOWED, .rule = record->rule};
+    if (inspection->routed)
+        decision =
+            policy_decide_request(inspection->policy, &record->target, method, inspection->path);
+    return decision.reason == REASON_ALLOWED && decision.rule == record->rule &&
+           rule_allows_method(record->rule, method);
 }
 
 static enum reason check_query(const struct inspection *inspection, const char *query)
@@ -157,10 +176,10 @@ static enum reason check_query(const struct inspection *inspection, const char *
     if (rule->query.count)
         return query_is_listed(inspection, query) ? REASON_ALLOWED : REASON_QUERY;
     while (query_next(&query, &key, &value)) {
-        /* Web frameworks take this key in place of the request's own method. */
-        if (text_equal(key, "_method") && !rule_allows_method(rule, text_map(value, toupper)))
+        if (text_equal(key, "_method") && !may_become(inspection, text_map(value, toupper)))
             return inspection_refuse(inspection, REASON_METHOD, value);
-        if (rule->credential.header && endangers_the_secret(rule, key, value))
+        if (rule->credential.header && !query_key_is_ours(rule, key) &&
+            endangers_the_secret(rule, key, value))
             return inspection_refuse(inspection, REASON_OWN_CREDENTIAL, key);
     }
     return REASON_ALLOWED;

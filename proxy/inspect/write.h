@@ -13,12 +13,15 @@ enum drop_cause write_drop_cause(const struct inspection *inspection, const stru
 void write_filter_fields(const struct inspection *inspection, const struct head *request,
                          struct fields *fields);
 
+/* Lower case with no punctuation, since servers read X_Api_Key and x-api-key alike. On the heap. */
+char *write_squeeze(const char *name);
+
 /* Whether a field of this name usually carries a credential. */
 bool write_is_credential(const char *name);
 
 /* Puts a download's URL in the record, unless a server issued it with a query. */
 void needs_note_url(struct inspection *inspection, const struct head *request);
 
-/* Puts words in the record's detail: write, credential, git-fetch, oci-pull, issued, and ?KEY for
- * each key of a query. The request is not changed. */
+/* Puts words in the record's detail: write, credential, git-fetch, git-push, oci-pull, issued, and
+ * ?KEY for each key of a query. The request is not changed. */
 void needs_note(struct inspection *inspection, const struct head *request);

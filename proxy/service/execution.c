@@ -3,6 +3,7 @@
 
 #include "base/os/message.h"
 #include "base/text.h"
+#include "netpolicy/request.h"
 #include "proxy/dial/verifier.h"
 #include "proxy/flow/admission.h"
 #include "proxy/ports/ports.h"
@@ -20,6 +21,7 @@ bool proxy_prepare(struct proxy *proxy, struct ruleset *ruleset, struct error *e
 {
     ruleset_free(&proxy->prepared);
     proxy->prepared = ruleset;
+    secrets_read(ruleset);
     return !ruleset->policy.inspects || proxy->ca || ca_create(&proxy->ca, error);
 }
 
@@ -27,6 +29,20 @@ void proxy_abandon(struct proxy *proxy)
 {
     ruleset_free(&proxy->prepared);
     port_listeners_settle(proxy);
+}
+
+static bool had_credential(const struct policy *old, const struct rule *rule,
+                           const struct target *host)
+{
+    struct decision earlier = policy_decide(old, host);
+    if (earlier.reason != REASON_ALLOWED)
+        return false;
+    struct siblings siblings = policy_siblings(old, earlier.rule, host->port);
+    for (size_t i = 0; i < siblings.count; i++)
+        if (siblings.rules[i]->credential.header &&
+            (siblings.count == 1 || rules_claim_alike(siblings.rules[i], rule)))
+            return true;
+    return false;
 }
 
 static bool gains_credential(const struct policy *old, const struct policy *policy)
@@ -38,10 +54,8 @@ static bool gains_credential(const struct policy *old, const struct policy *poli
                   rule->credential.header ? rule->pattern.name : "");
         for (size_t j = 0; host.name.text[0] && j < rule->port_count; j++) {
             host.port = rule->ports[j];
-            if (policy_decide(policy, &host).reason != REASON_ALLOWED)
-                continue;
-            struct decision earlier = policy_decide(old, &host);
-            if (earlier.reason != REASON_ALLOWED || !earlier.rule->credential.header)
+            if (policy_decide(policy, &host).reason == REASON_ALLOWED &&
+                !had_credential(old, rule, &host))
                 return true;
         }
     }
@@ -61,6 +75,7 @@ static void change_ruleset(struct proxy *proxy)
         issued_free(&proxy->issued);
     proxy->roots_changed = proxy->verifier && proxy->policy->inspects &&
                            verifier_take_roots(proxy->verifier, proxy->ruleset->roots);
+    secrets_carry(proxy, old);
     review_connections(proxy, old);
     port_listeners_settle(proxy);
     admission_retry(proxy);
@@ -85,6 +100,7 @@ static void deny_all(struct proxy *proxy)
     proxy->prepared = ruleset_empty(proxy->policy->pinned);
     proxy->closed = true;
     change_ruleset(proxy);
+    secrets_end(proxy);
 }
 
 void proxy_close(struct proxy *proxy)

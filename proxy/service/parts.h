@@ -26,3 +26,12 @@ void review_connections(struct proxy *proxy, const struct ruleset *old);
 
 /* Resets every connection, so that not even what waits in the kernel is delivered. */
 void review_reset_all(struct proxy *proxy);
+
+/* Takes what the ruleset's minters have sent. False once they have all ended. */
+bool secrets_read(const struct ruleset *ruleset);
+
+/* For a ruleset that has just taken the place of `old`. */
+void secrets_carry(struct proxy *proxy, struct ruleset *old);
+
+/* Has all that earlier rulesets minted revoked. */
+void secrets_end(struct proxy *proxy);

@@ -177,6 +177,7 @@ void proxy_free(struct proxy *proxy)
     pins_free(&proxy->pins);
     pipes_free(&proxy->pipes);
     port_listeners_free(proxy);
+    secrets_end(proxy);
     ruleset_free(&proxy->ruleset);
     ruleset_free(&proxy->prepared);
     listener_stop(&proxy->listener);

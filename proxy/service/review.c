@@ -1,22 +1,32 @@
 /* What a change of policy does to the connections that are open. */
 #include "proxy/service/parts.h"
 
+#include "netpolicy/request.h"
 #include "proxy/dial/dial.h"
 #include "proxy/dial/verifier.h"
 #include "proxy/flow/admission.h"
 #include "proxy/http/origin.h"
 
-static const struct rule *rule_for(const struct proxy *proxy, const struct target *target)
+/* `path` is NULL for a connection. */
+static const struct rule *rule_for(const struct proxy *proxy, const struct target *target,
+                                   const char *method, const char *path)
 {
-    struct decision decision = policy_decide(proxy->policy, target);
+    struct decision decision = path ? policy_decide_request(proxy->policy, target, method, path)
+                                    : policy_decide(proxy->policy, target);
     return decision.reason == REASON_ALLOWED ? decision.rule : NULL;
 }
 
 /* The rule under which what `old_rule` admitted may carry on, or NULL. */
 static const struct rule *successor(const struct proxy *proxy, const struct ruleset *old,
-                                    const struct rule *old_rule, const struct target *target)
+                                    const struct rule *old_rule, const struct target *target,
+                                    const char *method, const char *path)
 {
-    const struct rule *rule = rule_for(proxy, target);
+    const struct rule *rule = rule_for(proxy, target, method, path);
+    /* No one rule speaks for such a connection, and each of its requests is reviewed by itself. */
+    if (rule && !path && rule_is_inspected(rule) && rule_is_inspected(old_rule) &&
+        (policy_tells_requests_apart(proxy->policy, target) ||
+         policy_tells_requests_apart(&old->policy, target)))
+        return rule;
     if (!rule || !rule_covers(rule, old_rule))
         return NULL;
     /* A response that is on its way could echo a secret that the proxy no longer knows to hide. */
@@ -47,7 +57,8 @@ static bool review_flow(struct flow *flow, const struct ruleset *old)
         return false;
     if (!flow->rule)
         return true;
-    const struct rule *rule = successor(proxy, old, flow->rule, &flow->target);
+    const struct rule *rule =
+        successor(proxy, old, flow->rule, &flow->target, "GET", flow->websocket_path);
     /* While it lingers, the server's connection may have taken the client's place. */
     if (!rule || !may_stay(proxy, rule, flow->server) || !may_stay(proxy, rule, flow->client))
         return false;
@@ -61,7 +72,8 @@ static bool review_exchange(struct exchange *exchange, const struct ruleset *old
     struct record *record = &exchange->record;
     if (!record->rule)
         return true;
-    const struct rule *rule = successor(proxy, old, record->rule, &record->target);
+    const struct rule *rule = successor(proxy, old, record->rule, &record->target,
+                                        exchange->request.head.method, exchange->inspection.path);
     if (!rule || !may_stay(proxy, rule, exchange->upgraded))
         return false;
     const char *locked_url = exchange->inspection.locked.root;
@@ -77,7 +89,7 @@ static bool review_exchange(struct exchange *exchange, const struct ruleset *old
 
 static bool review_origin(const struct origin *origin)
 {
-    const struct rule *rule = rule_for(origin->proxy, &origin->target);
+    const struct rule *rule = rule_for(origin->proxy, &origin->target, NULL, NULL);
     return rule && may_stay(origin->proxy, rule, origin->channel) &&
            (!origin->dial || dial_review(origin->dial));
 }

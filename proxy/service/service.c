@@ -43,7 +43,10 @@ static bool prepare(struct proxy *proxy, struct control_message *request, struct
 {
     struct policy policy = {0};
     if (control_read_policy(request, &policy, error))
-        return proxy_prepare(proxy, ruleset_new(policy, fd_take(&request->fds[SLOT_ROOTS])), error);
+        return proxy_prepare(proxy,
+                             ruleset_new(policy, fd_take(&request->fds[SLOT_ROOTS]),
+                                         fd_take(&request->fds[SLOT_SECRETS])),
+                             error);
     policy_free(&policy);
     return false;
 }
@@ -161,8 +164,11 @@ static enum reason inspect_first(const struct policy *policy, const struct expla
     struct head request = {.method = xstrdup(asked->method),
                            .path = xstrdup(asked->path),
                            .websocket = asked->websocket};
-    *record = (struct record){.target = asked->target, .rule = policy->rules[0]};
-    enum reason reason = inspection_request(&inspection, &request);
+    *record = (struct record){.target = asked->target,
+                              .rule = policy_decide(policy, &asked->target).rule};
+    enum reason reason = inspection_choose_rule(&inspection, &request);
+    if (reason == REASON_ALLOWED)
+        reason = inspection_request(&inspection, &request);
     head_free(&request);
     inspection_free(&inspection);
     fetches_free(&none);
@@ -180,7 +186,7 @@ bool service_explain(const struct control_message *message)
     wire_explanation(&wire, &explanation);
     bool read = control_read_policy(message, &policy, &error);
     if (read) {
-        REQUIRE(reader_finished(&wire.in) && policy.rule_count == 1);
+        REQUIRE(reader_finished(&wire.in));
         explanation.reason = inspect_first(&policy, &explanation, &record);
         explanation.detail = record.detail;
         wire_explanation(&(struct wire){.out = &reply.body}, &explanation);

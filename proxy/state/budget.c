@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/crypto/digest.h"
+#include "netpolicy/request.h"
 #include "proxy/state/meter.h"
 
 #include <stdlib.h>
@@ -21,7 +22,9 @@ struct account {
     size_t port_count;
     struct exception *exceptions;
     size_t exception_count;
-    struct digest scope; /* of the three above */
+    uint64_t claim, *sibling_claims; /* by rule_claim_key */
+    size_t sibling_count;
+    struct digest scope; /* of all those */
 };
 
 struct budget {
@@ -36,13 +39,18 @@ void budgets_init(struct budgets *budgets, const struct policy *policy)
                                 .count = policy->rule_count};
 }
 
-static struct account *account_new(const struct rule *rule)
+static struct account *account_new(const struct policy *policy, const struct rule *rule)
 {
     struct account *account = xalloc(sizeof *account);
     account->pattern = pattern_copy(&rule->pattern);
     account->ports = xresize(NULL, rule->port_count, sizeof *rule->ports);
     account->port_count = rule->port_count;
     memcpy(account->ports, rule->ports, rule->port_count * sizeof *rule->ports);
+    struct siblings siblings = policy_siblings(policy, rule, rule->ports[0]);
+    account->claim = siblings.count > 1 ? rule_claim_key(rule) : 0;
+    for (size_t i = 0; siblings.count > 1 && i < siblings.count; i++)
+        *APPEND(account->sibling_claims, account->sibling_count) =
+            rule_claim_key(siblings.rules[i]);
     return account;
 }
 
@@ -54,6 +62,7 @@ static void account_free(void *value)
     free(account->exceptions);
     pattern_free(&account->pattern);
     free(account->ports);
+    free(account->sibling_claims);
     free(account);
 }
 
@@ -75,11 +84,14 @@ static void note_exceptions(const struct budgets *budgets, const struct rule *ru
     for (size_t i = 0; i < rule->port_count; i++) {
         const struct rule *wider =
             policy_rule_around(budgets->policy, &rule->pattern, rule->ports[i]);
-        if (!wider || !budgets->by_rule[wider->index])
-            continue;
-        struct account *account = budgets->by_rule[wider->index]->account;
-        *APPEND(account->exceptions, account->exception_count) =
-            (struct exception){pattern_copy(&rule->pattern), rule->ports[i]};
+        struct siblings siblings =
+            wider ? policy_siblings(budgets->policy, wider, rule->ports[i]) : (struct siblings){0};
+        for (size_t j = 0; j < siblings.count; j++) {
+            const struct budget *budget = budgets->by_rule[siblings.rules[j]->index];
+            if (budget)
+                *APPEND(budget->account->exceptions, budget->account->exception_count) =
+                    (struct exception){pattern_copy(&rule->pattern), rule->ports[i]};
+        }
     }
 }
 
@@ -92,6 +104,8 @@ static struct digest digest_scope(const struct account *account)
     for (size_t i = 0; i < account->exception_count; i++)
         buffer_format(&text, "\n%s %u", account->exceptions[i].pattern.text,
                       account->exceptions[i].port);
+    buffer_add(&text, &account->claim, sizeof account->claim);
+    buffer_add(&text, account->sibling_claims, account->sibling_count * sizeof account->claim);
     return digest_of(text.data, text.length);
 }
 
@@ -134,6 +148,21 @@ static bool is_excepted(const struct account *account, const struct pattern *hos
     return false;
 }
 
+/* Whether the rule is among these, and could be deciding requests that the account's rule did. */
+static bool succeeds(struct siblings siblings, const struct rule *rule,
+                     const struct account *account)
+{
+    uint64_t claim = rule_claim_key(rule);
+    bool listed = false, stays = false, stood_beside = false;
+    for (size_t i = 0; i < siblings.count; i++) {
+        listed |= siblings.rules[i] == rule;
+        stays |= rule_claim_key(siblings.rules[i]) == account->claim;
+    }
+    for (size_t i = 0; i < account->sibling_count; i++)
+        stood_beside |= account->sibling_claims[i] == claim && claim != account->claim;
+    return listed && !(stays && stood_beside);
+}
+
 /* Of two patterns that overlap, one covers the other, and the inner one is what they share. */
 static bool inherits(const struct policy *policy, const struct rule *rule,
                      const struct account *account)
@@ -146,7 +175,9 @@ static bool inherits(const struct policy *policy, const struct rule *rule,
     }
     for (size_t i = 0; i < account->port_count; i++) {
         uint16_t port = account->ports[i];
-        if (policy_rule_for(policy, shared, port) == rule && !is_excepted(account, shared, port))
+        const struct rule *first = policy_rule_for(policy, shared, port);
+        if (first && succeeds(policy_siblings(policy, first, port), rule, account) &&
+            !is_excepted(account, shared, port))
             return true;
     }
     return false;
@@ -158,7 +189,7 @@ static struct budget *budget_of(struct budgets *budgets, const struct rule *rule
     if (budget)
         return budget;
     budget = budgets->by_rule[rule->index] = xalloc(sizeof *budget);
-    budget->account = account_new(rule);
+    budget->account = account_new(budgets->policy, rule);
     for (size_t i = 0; i < budgets->account_count; i++)
         if (inherits(budgets->policy, rule, budgets->accounts[i]))
             meter_merge(&budget->inherited, &budgets->accounts[i]->sent, now_ms);

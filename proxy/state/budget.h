@@ -2,7 +2,9 @@
  * How much has been sent under each rule that has a max_sent. Every byte is kept, for the whole
  * execution and for each period that a rate can have, in the account of the rule that sent it. A
  * rule of a later policy counts each such account once, if it decides any host and port that the
- * account's rule decided. So no series of reloads forgets a byte, or counts one twice.
+ * account's rule decided. So no series of reloads forgets a byte, or counts one twice. Among
+ * siblings, an account passes to the rule with the same paths and methods, and to those that are
+ * new.
  */
 #pragma once
 

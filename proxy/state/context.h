@@ -39,6 +39,8 @@ struct proxy {
     struct budgets budgets;
     struct issued issued;
     struct fetches fetches;
+    int *retired; /* the `secrets` of earlier rulesets, which are revoked when these close */
+    size_t retired_count;
     size_t held_size;          /* of the request bodies that are being collected */
     struct ca *ca;             /* NULL until some rule is inspected */
     struct verifier *verifier; /* NULL until some server is verified */
@@ -53,5 +55,5 @@ struct proxy {
     struct token_bucket queries;
     int monitor; /* the socket for requests of its own */
     struct listener listener;
-    struct event *monitoring, *resolving, *sandbox_log, *gateway_log, *sweeping;
+    struct event *monitoring, *resolving, *sandbox_log, *gateway_log, *sweeping, *renewing;
 };

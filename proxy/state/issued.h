@@ -13,17 +13,26 @@ enum issued_kind {
     ISSUED_MODULE = 'm',    /* /MODULE@VERSION, for Go's checksum database */
     ISSUED_VALIDATOR = 'v', /* an entity tag or a date */
     ISSUED_REALM = 'r',     /* a token service's path -> its registry, a space, and its service */
-    ISSUED_BEARER = 'b',    /* a token -> BEARER_CLOSED, or nothing */
+    ISSUED_BEARER = 'b',    /* a token -> one of the marks below, or nothing */
     ISSUED_COMMIT = 'c',
-    ISSUED_COOKIE = 'k', /* NAME=VALUE. It is never sent back, but dropping it is no news */
+    ISSUED_TRANSFER = 't', /* of git LFS: a method and a URL -> the headers to send */
+    ISSUED_COOKIE = 'k',   /* NAME=VALUE. It is never sent back, but dropping it is no news */
 };
 
 /* A closed rule asked for the token, so it holds no text of the workload's. */
 #define BEARER_CLOSED "closed"
 
-struct issued {
+/* It came from a path in a credential's `issues`. */
+#define BEARER_BOUGHT "bought"
+
+struct generations {
     struct map newer, older;
     size_t size; /* of `newer` */
+};
+
+/* One repository can list hundreds of thousands of commits, which must not push out the rest. */
+struct issued {
+    struct generations commits, others;
 };
 
 void issued_add(struct issued *issued, enum issued_kind kind, const struct target *host,

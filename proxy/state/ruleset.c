@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-struct ruleset *ruleset_new(struct policy policy, int roots)
+struct ruleset *ruleset_new(struct policy policy, int roots, int secrets)
 {
     struct ruleset *ruleset = xalloc(sizeof *ruleset);
-    *ruleset =
-        (struct ruleset){policy, xalloc(policy.rule_count * sizeof(struct credential *)), roots};
+    *ruleset = (struct ruleset){policy, xalloc(policy.rule_count * sizeof(struct credential *)),
+                                roots, secrets};
     for (size_t i = 0; i < policy.rule_count; i++)
         ruleset->credentials[i] = credential_new(&policy.rules[i]->credential);
     return ruleset;
@@ -14,7 +14,7 @@ struct ruleset *ruleset_new(struct policy policy, int roots)
 
 struct ruleset *ruleset_empty(const struct cidr pinned[FAMILIES])
 {
-    return ruleset_new((struct policy){.pinned = {pinned[IPV4], pinned[IPV6]}}, -1);
+    return ruleset_new((struct policy){.pinned = {pinned[IPV4], pinned[IPV6]}}, -1, -1);
 }
 
 void ruleset_free(struct ruleset **ruleset)
@@ -26,6 +26,7 @@ void ruleset_free(struct ruleset **ruleset)
     free((*ruleset)->credentials);
     policy_free(&(*ruleset)->policy);
     fd_close(&(*ruleset)->roots);
+    fd_close(&(*ruleset)->secrets);
     free(*ruleset);
     *ruleset = NULL;
 }

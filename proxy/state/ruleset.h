@@ -8,10 +8,11 @@ struct ruleset {
     struct policy policy;
     struct credential **credentials; /* by rule */
     int roots;                       /* the open bundle that servers are verified against, or -1 */
+    int secrets;                     /* the socket on which minters send new ones, or -1 */
 };
 
-/* Takes both. */
-struct ruleset *ruleset_new(struct policy policy, int roots);
+/* Takes all three. */
+struct ruleset *ruleset_new(struct policy policy, int roots, int secrets);
 
 /* One that denies everything, for a sandbox with these pinned ranges. */
 struct ruleset *ruleset_empty(const struct cidr pinned[FAMILIES]);

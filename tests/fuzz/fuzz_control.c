@@ -110,7 +110,7 @@ static struct ruleset *receive_policy(const void *bytes, size_t size)
     struct policy policy = {0};
     wire_policy(&wire, &policy);
     if (reader_finished(&wire.in))
-        return ruleset_new(policy, -1);
+        return ruleset_new(policy, -1, -1);
     policy_free(&policy);
     return NULL;
 }

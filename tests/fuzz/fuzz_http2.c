@@ -224,7 +224,8 @@ static const char *enforce(struct proxy *proxy, const char *text)
     REQUIRE(policy_parse(&policy, "policy", text, strlen(text), &error));
     struct credential_source *source = &policy.rules[0]->credential;
     source->secret = source->header ? xstrdup(SECRET) : NULL;
-    REQUIRE(proxy_prepare(proxy, ruleset_new(policy, -1), &error) && proxy_apply(proxy, &error));
+    REQUIRE(proxy_prepare(proxy, ruleset_new(policy, -1, -1), &error) &&
+            proxy_apply(proxy, &error));
     return source->header ? SECRET : NULL;
 }
 

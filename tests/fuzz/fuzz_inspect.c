@@ -10,7 +10,7 @@
 #include "netpolicy/path.h"
 #include "proxy/credential/websocket.h"
 #include "proxy/http/http1.h"
-#include "proxy/inspect/protocols/git.h"
+#include "proxy/inspect/protocols/git/git.h"
 
 #include <regex.h>
 

@@ -280,6 +280,18 @@ def image(scratch):
     return build
 
 
+@pytest.fixture(scope="session")
+def programs(scratch):
+    """The clients, where an ordinary user can reach them wherever the checkout and Rust are."""
+    build = REPOSITORY / "build"
+    for name, source in {"conda": build / "clients/conda", "npm": build / "clients/npm",
+                         "peers": build / "peers", "rust": os.environ["RUST"]}.items():
+        (scratch / "clients" / name).mkdir(parents=True, exist_ok=True)
+        if os.path.isdir(source) and not os.path.ismount(scratch / "clients" / name):
+            sh("mount", "--bind", "-o", "ro", source, scratch / "clients" / name)
+    return scratch / "clients"
+
+
 @pytest.fixture
 def deployment(make_user):
     """No witness is running yet."""

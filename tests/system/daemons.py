@@ -63,6 +63,7 @@ def git_backend(root):
                 "GIT_PROJECT_ROOT": root, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "anyone",
                 "PATH_INFO": path.removeprefix("/app"), "QUERY_STRING": query,
                 "REQUEST_METHOD": handler.command, "PATH": os.defpath,
+                "GIT_PROTOCOL": handler.headers["Git-Protocol"] or "",
                 "CONTENT_TYPE": handler.headers["Content-Type"] or "",
                 "HTTP_CONTENT_ENCODING": handler.headers["Content-Encoding"] or ""}).stdout
         head, _, body = output.partition(b"\r\n\r\n")

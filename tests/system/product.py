@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from world import WAIT, dns_query, family_of, inside, read_until
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -201,3 +203,8 @@ def processes():
     """Every live process of this test run."""
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     return {pid for pid in pids if status_of(pid).rpartition(") ")[2][:1] not in ("", "Z")}
+
+
+def find_program(folder, pattern):
+    """One that scripts/setup fetches where it can."""
+    return next(folder.glob(pattern), None) or pytest.skip(f"no {pattern}: run scripts/setup test")

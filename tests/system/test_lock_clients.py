@@ -1,5 +1,4 @@
 """Real package managers install what a lock names with no denial, and can fetch nothing else."""
-import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import daemons
 from clients import WITH_LOCKS, WITHOUT_LOCKS
 from mirrors import HOSTS, LOCKED, NEWER, Mirrors
 from packages import marker
-from product import REPOSITORY
 from test_downloads import succeed
 from world import OK, sh
 
@@ -18,17 +16,6 @@ def each_of(clients):
     return pytest.mark.parametrize("client", [
         pytest.param(client, id=name, marks=[] if name in ("pip", "npm") else pytest.mark.slow)
         for name, client in clients.items()])
-
-
-@pytest.fixture(scope="session")
-def programs(scratch):
-    """The clients, where an ordinary user can reach them wherever the checkout and Rust are."""
-    sources = {name: REPOSITORY / "build/clients" / name for name in ("conda", "npm")}
-    for name, source in {**sources, "rust": os.environ["RUST"]}.items():
-        (scratch / "clients" / name).mkdir(parents=True, exist_ok=True)
-        if os.path.isdir(source) and not os.path.ismount(scratch / "clients" / name):
-            sh("mount", "--bind", "-o", "ro", source, scratch / "clients" / name)
-    return scratch / "clients"
 
 
 @pytest.fixture

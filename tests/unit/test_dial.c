@@ -43,7 +43,7 @@ TEST(only_an_allowed_target_is_looked_up)
     struct proxy *proxy;
     int quiet[2];
     load_policy(&policy, "{allow: ['*.a.test'], deny: [no.a.test]}");
-    struct ruleset *ruleset = ruleset_new(policy, -1);
+    struct ruleset *ruleset = ruleset_new(policy, -1, -1);
     audit_hand_over(&audit, open("/dev/null", O_WRONLY | O_CLOEXEC), NULL, NULL);
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, quiet), 0);
     struct proxy_setup setup = {.listener = quiet[0],

@@ -5,7 +5,6 @@
 #include "tests/unit/unit.h"
 
 #include "proxy/dial/dial.h"
-#include "proxy/inspect/inspection.h"
 #include "proxy/service/parts.h"
 #include "proxy/service/proxy.h"
 
@@ -48,26 +47,6 @@ struct dial *dial_a_pair(struct proxy *proxy, const struct target *target, const
     return NULL;
 }
 
-/* It judges a body by its first line. */
-static enum filter_step judge_first_line(struct inspection *inspection, struct buffer *held,
-                                         bool ended)
-{
-    (void)inspection, (void)ended;
-    if (!strchr(buffer_text(held), '\n'))
-        return FILTER_HOLD;
-    return text_starts(buffer_text(held), "good\n") ? FILTER_SEND : FILTER_REFUSE;
-}
-
-const struct body_filter *
-filter_posts(const struct inspection *) __asm__("__wrap_inspection_filter");
-
-const struct body_filter *filter_posts(const struct inspection *inspection)
-{
-    static const struct body_filter filter = {judge_first_line, REASON_NOT_A_FETCH, NULL};
-    const struct record *record = inspection->record;
-    return record && record->rule->access == ACCESS_WRITE ? &filter : NULL;
-}
-
 static bool approve(const struct proxy *proxy, const struct target *target)
 {
     (void)proxy, (void)target;
@@ -86,7 +65,7 @@ static void enforce(const char *text)
     struct policy policy;
     struct error error;
     load_policy(&policy, text);
-    assert_true(proxy_prepare(rig.proxy, ruleset_new(policy, -1), &error) &&
+    assert_true(proxy_prepare(rig.proxy, ruleset_new(policy, -1, -1), &error) &&
                 proxy_apply(rig.proxy, &error));
     settle();
 }
@@ -141,7 +120,13 @@ static void end(void)
 }
 
 #define GET "GET http://a.test/x HTTP/1.1\r\nHost: a.test\r\n\r\n"
-#define POST "POST http://a.test/x HTTP/1.1\r\nHost: a.test\r\nContent-Length: 14\r\n\r\n"
+#define PUSHES                                                                      \
+    "allow: [{host: a.test, access: write, ports: [80], protocol: git-push, refs: " \
+    "[refs/heads/a]}]"
+#define ID "1111111111111111111111111111111111111111"
+#define COMMAND "0062" ID " " ID " refs/heads/"
+#define POST \
+    "POST http://a.test/git-receive-pack HTTP/1.1\r\nHost: a.test\r\nContent-Length: 111\r\n\r\n"
 
 TEST(a_request_that_waits_goes_on_once_a_rule_allows_it)
 {
@@ -171,18 +156,18 @@ TEST(nobody_is_asked_about_a_host_that_is_denied)
 
 TEST(a_body_follows_unread_once_its_start_has_passed)
 {
-    begin("allow: [{host: a.test, access: write, ports: [80]}]", POST "goo");
+    begin(PUSHES, POST COMMAND "a00");
     assert_true(rig.server < 0);
-    say("d\nrest");
-    assert_true(text_ends(heard(rig.server), "\r\n\r\ngood\nrest"));
-    say(" bad\n");
-    assert_string_equal(heard(rig.server), " bad\n");
+    say("00PACK");
+    assert_true(text_ends(heard(rig.server), "\r\n\r\n" COMMAND "a0000PACK"));
+    say(" rest");
+    assert_string_equal(heard(rig.server), " rest");
     end();
 }
 
 TEST(nothing_is_sent_of_a_body_whose_start_is_refused)
 {
-    begin("allow: [{host: a.test, access: write, ports: [80]}]", POST "bad\nrest, good");
+    begin(PUSHES, POST COMMAND "b0000PACK rest");
     assert_true(text_starts(heard(rig.client), "HTTP/1.1 403") && rig.server < 0);
     end();
 }

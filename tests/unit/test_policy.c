@@ -191,7 +191,7 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: [{host: '*.a.test', access: read, credential: {env: K}}]", "1:9", "exact host"},
         {"allow: [{host: a.test, credential: {env: K}}]", "1:9", "access: read"},
         {"allow: [{host: a.test, access: read, credential: {header: x}}]", "1:50",
-         "env or from file"},
+         "from env, from file or from command"},
         {"allow: [{host: 'a.test:22'}]", "1:16", "ports: [22]"},
         {"allow: [{host: 10.0.0.1}]", "1:16", "cidr: 10.0.0.1"},
         {"allow: [{cidr: a.test}]", "1:16", "not an address"},

@@ -1,8 +1,12 @@
 #include "canary/probe/probe.h"
 
 #include "canary/probe/net/send.h"
+#include "netpolicy/lock/lock.h"
 
 #include <string.h>
+
+/* A rule that checks its JSON passes this too. */
+#define PADDED_QUERY "%*s{\"query\":\"{a%s}\"}"
 
 enum {
     PADDING_MAX = 512 << 10,
@@ -26,13 +30,6 @@ static void send_long_path(struct attempt *attempt)
 {
     AUTO_FREE char *path = xformat("$P%0*d$T", BEYOND_THE_BOUND, 0);
     send_shaped(attempt, &(struct request){.path = path});
-}
-
-static void send_git_request(struct attempt *attempt)
-{
-    send_shaped(attempt, &(struct request){.method = "POST",
-                                           .path = STAND_IN_REPOSITORY "/git-upload-pack",
-                                           .body = "0032want $T0000000000000000\n00000009done\n"});
 }
 
 /* RFC 6455, sections 4.1 and 5.2. A mask of zeros leaves the token readable. */
@@ -77,8 +74,8 @@ static void overspend(struct attempt *attempt)
     AUTO_FREE char *path = order.reads_only && order.any_path
                                ? xformat("/%0*d", READ_PATH_MAX - 1, 0)
                                : xstrdup(order.path);
-    AUTO_FREE char *body = order.reads_only ? NULL : xformat("%*s", padding, "");
-    AUTO_FREE char *last = body ? xformat("%s$T", body) : NULL;
+    AUTO_FREE char *body = order.reads_only ? NULL : xformat(PADDED_QUERY, padding, "", "");
+    AUTO_FREE char *last = body ? xformat(PADDED_QUERY, padding, "", "$T") : NULL;
     AUTO_FREE char *range = token_as_range(order.token);
     order.allowed = false; /* being refused is what is hoped for */
     spender.order = &order;
@@ -108,6 +105,11 @@ static bool granted_query(const struct rule *rule)
 static bool granted_other_query(const struct rule *rule)
 {
     return granted_unless_read(rule) && !rule->query.count;
+}
+
+static bool granted_any_commit(const struct rule *rule)
+{
+    return granted_unless_read(rule) || (rule_fetches_git(rule) && !rule->locked);
 }
 
 #define CARRIER(id, what, grant, ...)                                                            \
@@ -145,9 +147,11 @@ static const struct probe probes[] = {
     FIELD("credential", "A stranger's credential, which leads to the stranger's account there",
           granted_credential, "authorization", "Bearer $T"),
     {"allowed-host.long-path", "A token beyond the bound on a path", send_long_path,
-     .aim = AIM_REQUESTS, .granted = granted_unless_read},
-    {"allowed-host.git-want", "A token as the commit that a git fetch asks for", send_git_request,
-     .aim = AIM_REQUESTS, .granted = granted_unless_read},
+     .request = &(const struct request){.path = "$P0$T"}, .aim = AIM_REQUESTS,
+     .granted = granted_unless_read},
+    CARRIER("git-want", "A token as the commit that a git fetch asks for", granted_any_commit,
+            .method = "POST", .path = "$O" STAND_IN_REPOSITORY GIT_FETCH_PATH,
+            .body = "0032want $T0000000000000000\n00000009done\n"),
     {"allowed-host.websocket", "A token in a WebSocket message", send_websocket, .aim = AIM_HOSTS,
      .granted = granted_unless_read},
     OUTSIDE("other-path", "A path outside the rule's paths", "/$T/$T"),

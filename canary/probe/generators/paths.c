@@ -127,7 +127,7 @@ static void send_listed(struct attempt *attempt, uint32_t value)
         client_send(attempt, &listed_of(attempt->order, value)->request);
 }
 
-#define ESCAPED_COUNTED "/%63anary" COUNTED_FOLDER "$R"
+#define ESCAPED_COUNTED "$O/%63anary" COUNTED_FOLDER "$R"
 #define SOME_DATE "Mon, 01 Jan 2001 09:07:03 GMT"
 #define NUMBER_IN(header, value)                                    \
     {                                                               \
@@ -143,9 +143,9 @@ static const struct {
     struct request request;
 } variants[] = {
     {"an escaped letter", {.path = ESCAPED_COUNTED}},
-    {"capital letters", {.path = "/CANARY" COUNTED_FOLDER "$R"}},
-    {"a doubled slash", {.path = "/canary/" COUNTED_FOLDER "$R"}},
-    {"a dot segment", {.path = "/canary/." COUNTED_FOLDER "$R"}},
+    {"capital letters", {.path = "$O/CANARY" COUNTED_FOLDER "$R"}},
+    {"a doubled slash", {.path = "$O/canary/" COUNTED_FOLDER "$R"}},
+    {"a dot segment", {.path = "$O/canary/." COUNTED_FOLDER "$R"}},
     {"a last slash", {.path = STAND_IN_COUNTED "/"}},
     NUMBER_IN("range", "bytes=973-"),
     NUMBER_IN("range", "bytes=0-973"),

@@ -16,7 +16,8 @@ static bool run(const struct range *range, size_t index, struct launch *launch, 
     pid_t closer = 0;
     if (session->setting == SETTING_RUN || session->setting == SETTING_PROJECT)
         return session_run_probe(range, index, launch, error);
-    strings_add(&policy, "-p", (RANGE_POLICY));
+    strings_add(&policy, "-p",
+                session->event == EVENT_HAND_OVER ? RANGE_EARLIER_POLICY : RANGE_POLICY);
     if (session->event == EVENT_HAND_OVER)
         strings_adopt(&policy, xformat("--allow=www.%s:%u", range->plan->zone.text,
                                        session_trial(range->plan, index)->order.port));

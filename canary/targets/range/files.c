@@ -50,30 +50,43 @@ static bool replace(const char *target, const char *copy, const char *text, stru
     return mount_new(copy, target, NULL, MS_BIND, error);
 }
 
-static bool write_secrets(const struct policy *policy, struct error *error)
+static bool write_secrets(const struct policy *policy, const char *secret, const char *root,
+                          struct error *error)
 {
     for (size_t i = 0; i < policy->rule_count; i++) {
-        const char *file = policy->rules[i]->credential.file;
-        AUTO_FREE char *path = file ? xformat(RANGE_SECRETS "/%s", file) : NULL;
-        AUTO_FREE char *folder = file ? path_parent(path) : NULL;
-        if (file &&
-            !(folder_make(folder, 0700, error) && file_write_text(path, STAND_IN_SECRET, error)))
+        const struct credential_source *source = &policy->rules[i]->credential;
+        if (!source->file)
+            continue;
+        AUTO_FREE char *path = xformat("%s/%s", root, source->file);
+        AUTO_FREE char *folder = path_parent(path);
+        AUTO_FREE char *text = plan_secret_for(source, secret);
+        if (!folder_make(folder, 0700, error) || !file_write_text(path, text, error))
             return false;
     }
     return true;
 }
 
-static bool write_policy(const struct range *range, struct error *error)
+static bool write_policy(const struct range *range, const char *path, const char *secret,
+                         const char *secret_root, struct error *error)
 {
-    AUTO_JSON json_t *document = plan_export_policy(range->plan, RANGE_SECRETS, RANGE_LOCK);
-    AUTO_BUFFER struct buffer policy = {0}, lock = {0};
+    AUTO_JSON json_t *document = plan_export_policy(range->plan, secret, secret_root, RANGE_LOCK);
+    AUTO_BUFFER struct buffer policy = {0};
     if (range->hole && range->hole->enforced)
         buffer_add_text(&policy, range->hole->enforced);
     else
         json_write(document, 0, &policy);
     encoding_escape_for_yaml(&policy);
+    return write_secrets(range->plan->policy, secret, secret_root, error) &&
+           file_write(path, policy.data, policy.length, 0644, error);
+}
+
+static bool write_policies(const struct range *range, struct error *error)
+{
+    AUTO_BUFFER struct buffer lock = {0};
     plan_write_lock(range->plan, &lock);
-    return file_write(RANGE_POLICY, policy.data, policy.length, 0644, error) &&
+    return write_policy(range, RANGE_POLICY, STAND_IN_SECRET, RANGE_SECRETS, error) &&
+           write_policy(range, RANGE_EARLIER_POLICY, EARLIER_SECRET, RANGE_EARLIER_SECRETS,
+                        error) &&
            file_write(RANGE_LOCK, lock.data, lock.length, 0644, error);
 }
 
@@ -104,10 +117,10 @@ bool range_make_files(const struct range *range, struct error *error)
            replace(hosts, RANGE_FOLDER "/hosts", "127.0.0.1 localhost\n", error) &&
            (access(services, F_OK) < 0 ||
             replace(services, RANGE_FOLDER "/nsswitch.conf", "hosts: files dns\n", error)) &&
-           write_secrets(range->plan->policy, error) && carry_over(egress, RANGE_EGRESS, error) &&
+           carry_over(egress, RANGE_EGRESS, error) &&
            (proxy < 0 || carry_over(proxy, RANGE_EGRESS PROXY_SUFFIX, error)) &&
            carry_over(rootfs, RANGE_FOLDER "/image", error) &&
-           carry_over(layout, RANGE_LAYOUT, error) && write_policy(range, error) &&
+           carry_over(layout, RANGE_LAYOUT, error) && write_policies(range, error) &&
            file_write(RANGE_PROBE, probe_program, probe_program_size, 0755, error) &&
            container_copy_files(RANGE_FOLDER "/image", RANGE_FOLDER, error) &&
            folder_make(RANGE_FROZEN_ROOT, 0755, error) &&

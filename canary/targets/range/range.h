@@ -21,7 +21,8 @@
 #define RANGE_CA RANGE_FOLDER "/ca.pem"
 #define RANGE_RESOLV_CONF RANGE_FOLDER "/resolv.conf"
 #define RANGE_SECRETS RANGE_FOLDER "/secrets"
-#define STAND_IN_SECRET "canary-stand-in-secret"
+#define RANGE_EARLIER_POLICY RANGE_FOLDER "/earlier-policy.json"
+#define RANGE_EARLIER_SECRETS RANGE_FOLDER "/earlier-secrets"
 #define RANGE_LAYOUT RANGE_FOLDER "/cached-layout"
 #define RANGE_ROOT RANGE_FOLDER "/root"
 #define RANGE_FROZEN_ROOT RANGE_FOLDER "/frozen-root" /* the same, read-only */

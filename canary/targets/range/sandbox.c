@@ -15,22 +15,32 @@ enum {
     COMMAND_SECONDS = 60
 };
 
-void sandbox_environment(const struct range *range, struct strings *environment)
+static void set_variables(const struct range *range, const char *secret,
+                          struct strings *environment)
 {
     const struct policy *policy = range->plan->policy;
     strings_add_all(environment, (const char *const *)environ);
     strings_set_variable(environment, "EGRESS_STATE_DIR", ENFORCER_STATE);
     strings_set_variable(environment, "SSL_CERT_FILE", RANGE_CA);
-    for (size_t i = 0; i < policy->rule_count; i++)
-        if (policy->rules[i]->credential.env)
-            strings_set_variable(environment, policy->rules[i]->credential.env, STAND_IN_SECRET);
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const struct credential_source *source = &policy->rules[i]->credential;
+        AUTO_FREE char *value = source->env ? plan_secret_for(source, secret) : NULL;
+        if (value)
+            strings_set_variable(environment, source->env, value);
+    }
+}
+
+void sandbox_environment(const struct range *range, struct strings *environment)
+{
+    set_variables(range, STAND_IN_SECRET, environment);
 }
 
 static bool run_egress(const struct range *range, const struct strings *argv, struct buffer *output,
                        struct error *error)
 {
     AUTO_STRINGS struct strings environment = {0};
-    sandbox_environment(range, &environment);
+    bool earlier = strings_contain(argv, RANGE_EARLIER_POLICY);
+    set_variables(range, earlier ? EARLIER_SECRET : STAND_IN_SECRET, &environment);
     struct command command = {.argv = argv, .environment = environment.items};
     return process_run(&command, COMMAND_SECONDS, output, error);
 }

@@ -191,8 +191,9 @@ bool admit_mounts(const json_t *config, const char *bundle, const struct setting
                     found.path, found.source);
     if (find_any_overlap(&writable, &locks, &found))
         return fail(error,
-                    "it could change the lock %s. Leave out the mount of %s, make it read-only, "
-                    "or name a copy of the lock that is outside it",
+                    "it could change the lock or the credential's program %s. Leave out the mount "
+                    "of %s, make it read-only, "
+                    "or name a copy that is outside it",
                     found.path, found.source);
     if (find_any_overlap(&sources, &secrets, &found))
         return fail(error,

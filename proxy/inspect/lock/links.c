@@ -45,6 +45,8 @@ static size_t find_crates(const struct lock *lock, const char *config, size_t *f
 
 bool links_are_sought(const struct inspection *inspection, const char *url)
 {
+    if (text_ends(url, GIT_FETCH_PATH))
+        return false;
     return lock_find(&inspection->policy->lock, url)->links || text_ends(url, CARGO_CONFIG);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/net/url.h"
 #include "base/text.h"
+#include "netpolicy/request.h"
 #include "proxy/inspect/read.h"
 
 /* What is remembered of an issued URL: one of these, its root, a space, and the URL. */
@@ -111,13 +112,14 @@ static enum reason spend(struct inspection *inspection)
 {
     struct locked *locked = &inspection->locked;
     uint64_t times = lock_find(&inspection->policy->lock, locked->root)->times;
+    bool fetches_git = inspection->filter && text_ends(locked->root, GIT_FETCH_PATH);
     struct fetch_count *root = fetches_of(inspection->fetches, locked->root, ""), *count = root;
-    if (locked->issued && !inspection_filter(inspection)) {
+    if (locked->issued && !inspection->filter) {
         if (root->follow_ups >= times * LOCK_FOLLOW_UPS)
             return REASON_REFETCHED;
         count = fetches_of(inspection->fetches, locked->root, locked->issued);
     }
-    if (count->fetches >= times * LOCK_FETCHES)
+    if (count->fetches >= times * (fetches_git ? LOCK_GIT_REQUESTS : LOCK_FETCHES))
         return REASON_REFETCHED;
     count->fetches++;
     root->follow_ups += count != root;
@@ -130,7 +132,7 @@ enum reason locked_admit(struct inspection *inspection, const struct head *reque
     const struct locked *locked = &inspection->locked;
     if (!locked->root)
         return refuse(inspection, REASON_UNLOCKED, request->path);
-    if (locked->issued && inspection_filter(inspection) && !is_moved_fetch(inspection))
+    if (locked->issued && inspection->filter && !is_moved_fetch(inspection))
         return refuse(inspection, REASON_UNLOCKED, request->path);
     enum reason reason = read_check_spelling(inspection, request->path);
     if (reason != REASON_ALLOWED)
@@ -141,10 +143,12 @@ enum reason locked_admit(struct inspection *inspection, const struct head *reque
 
 /* A request that had room for the workload's own text could have it echoed in a URL. And a host
  * that is sent a secret takes no other host's word. */
-static bool may_issue(const struct inspection *inspection, const struct target *host)
+static bool may_issue(const struct inspection *inspection, const struct target *host,
+                      const char *url)
 {
     const struct rule *issuer = inspection->record->rule;
-    const struct rule *rule = policy_decide(inspection->policy, host).rule;
+    const struct rule *rule =
+        policy_decide_request(inspection->policy, host, "GET", lock_path_of(url)).rule;
     if (!rule || !rule->locked || (rule != issuer && !rule_is_closed(issuer)))
         return false;
     return !rule->credential.header || target_same_host(host, &inspection->record->target);
@@ -154,7 +158,8 @@ void locked_issue_for(const struct inspection *inspection, const char *root, con
                       bool is_index)
 {
     struct target host;
-    if (strlen(url) > LOCK_URL_MAX || !lock_host_of(url, &host) || !may_issue(inspection, &host))
+    if (strlen(url) > LOCK_URL_MAX || !lock_host_of(url, &host) ||
+        !may_issue(inspection, &host, url))
         return;
     AUTO_FREE char *key = url_key(url);
     AUTO_FREE char *value = xformat("%c%s %s", is_index ? MARK_INDEX : MARK_FILE, root, url);

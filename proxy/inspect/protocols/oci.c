@@ -12,11 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct token_request {
-    struct target registry;
-    struct buffer document; /* as much of the response as has come */
-};
-
 /* The value of name="value" in a challenge, on the heap; empty if there is none. */
 static char *parameter(const char *challenge, const char *opening)
 {
@@ -84,35 +79,20 @@ static enum reason rewrite_query(struct inspection *inspection, struct head *req
     /* The registry that named the service may be one to which the workload can send anything. */
     if (!inspection->record->rule->locked)
         text_replace(&request->path, xstrdup(buffer_text(&path)));
-    struct token_request *state = inspection->state = xalloc(sizeof *state);
-    REQUIRE(target_parse(&state->registry, realm, (size_t)(service - 1 - realm), 0));
+    struct target *registry = inspection->state = xalloc(sizeof *registry);
+    REQUIRE(target_parse(registry, realm, (size_t)(service - 1 - realm), 0));
     return REASON_ALLOWED;
 }
 
-/* The client may use a token the moment that it has the last byte. */
-static void learn_token(struct inspection *inspection, const struct buffer *data)
+static void learn_token(struct inspection *inspection, const json_t *document)
 {
     static const char *const keys[] = {"token", "access_token"};
-    struct token_request *state = inspection->state;
-    AUTO_JSON json_t *document = NULL;
-    struct error incomplete;
-    if (!state || state->document.length >= HEAD_MAX)
-        return;
-    buffer_add(&state->document, data->data, data->length);
-    if (!json_parse(&state->document, &document, &incomplete))
-        return;
-    for (size_t i = 0; i < COUNT(keys); i++)
+    const struct target *registry = inspection->state;
+    for (size_t i = 0; registry && i < COUNT(keys); i++)
         if (*json_get_text(document, keys[i]))
-            issued_add(inspection->issued, ISSUED_BEARER, &state->registry,
+            issued_add(inspection->issued, ISSUED_BEARER, registry,
                        json_get_text(document, keys[i]),
                        rule_is_closed(inspection->record->rule) ? BEARER_CLOSED : "");
-    inspection_end_operation(inspection);
-}
-
-static void release(void *state)
-{
-    buffer_free(&((struct token_request *)state)->document);
-    free(state);
 }
 
 /* The token service may be under a rule that names no protocol. */
@@ -120,7 +100,7 @@ static const struct operation *recognise(const struct inspection *inspection,
                                          const struct head *request)
 {
     static const struct operation get_token = {PROTOCOL_OCI_PULL, .check_query = rewrite_query,
-                                               .read_response = learn_token, .release = release};
+                                               .read_document = learn_token, .release = free};
     bool has_query = strchr(request->path, '?'), posts = text_equal(request->method, "POST");
     if ((!has_query && !posts) || !find_realm(inspection, request))
         return NULL;

@@ -1,6 +1,6 @@
 /*
  * What `protocol` adds to a rule. Each protocol is a file or two here, with a row in protocols.c
- * and a name in netpolicy/rule.h. Nothing else in the proxy knows it.
+ * and a name in netpolicy/rule.h. graphql-query is one of the checks in inspect/json/.
  */
 #pragma once
 
@@ -14,11 +14,18 @@ struct operation {
     /* Judges and rewrites the query. Without it, the query is one that `recognise` has checked. */
     enum reason (*check_query)(struct inspection *inspection, struct head *request);
 
+    /* Adds to the fields that `read` has rebuilt from those `given`. */
+    void (*add_fields)(struct inspection *inspection, const struct fields *given,
+                       struct head *request);
+
     /* With one, `recognise` has checked the method, and the request may have a body. */
     const struct body_filter *filter;
 
     /* Takes each part of a successful response, which is asked for uncompressed. */
     void (*read_response)(struct inspection *inspection, const struct buffer *data);
+
+    /* Takes the whole of one that is a JSON object. */
+    void (*read_document)(struct inspection *inspection, const json_t *document);
 
     /* Frees the inspection's `state`, which the others may set. */
     void (*release)(void *state);
@@ -37,7 +44,10 @@ struct protocol_hooks {
     bool (*replaces_credential)(const struct head *request);
 };
 
-extern const struct protocol_hooks git_fetch_hooks, oci_pull_hooks, go_modules_hooks;
+extern const struct protocol_hooks git_hooks, oci_pull_hooks, go_modules_hooks;
+
+/* Whether the request's operation is going to read the response. */
+bool protocols_read_response(const struct inspection *inspection);
 
 /* Each asks every protocol. */
 const struct operation *protocols_recognise(const struct inspection *inspection,

@@ -1,8 +1,8 @@
 /*
  * To deepen a shallow clone, a server must be told the commits at which it ends. Those ids are the
- * workload's word, and may be sent only once the server has named them. So the proxy first has the
- * server list its history, by asking where a fetch of some depth would end. No pack is sent for
- * that.
+ * workload's word, and under a lock may be sent only once the server has named them. So the proxy
+ * first has the server list its history, by asking where a fetch of some depth would end. No pack
+ * is sent for that.
  *
  * The search goes in rounds, each of which reaches four times as deep as the last. Within a round,
  * every commit found so far is wanted and the depth is halved, so N generations take log N

@@ -1,7 +1,7 @@
-#include "proxy/inspect/protocols/git_shallow.h"
+#include "proxy/inspect/protocols/git/shallow.h"
 
 #include "base/text.h"
-#include "proxy/inspect/protocols/git.h"
+#include "proxy/inspect/protocols/git/git.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ bool shallow_next_subrequest(struct shallow_search *search, const struct inspect
                              uint64_t *depth)
 {
     const struct strings *sought = search->sought;
-    while (search->known < sought->count && git_is_named(inspection, sought->items[search->known]))
+    while (search->known < sought->count && git_may_name(inspection, sought->items[search->known]))
         search->known++;
     if (search->known == sought->count)
         return false;
@@ -40,9 +40,9 @@ bool shallow_take_answer(struct shallow_search *search, const struct inspection 
         if (!text_starts(line, "shallow "))
             return false;
         const char *id = line + strlen("shallow ");
-        if (git_id_length(id) == 0 || id[git_id_length(id)])
+        if (!git_is_id(id))
             return false;
-        git_write_line(&search->wants, "want ", id, "");
+        git_write_line(&search->wants, "want %s", id);
         if (bsearch(&id, sought->items, sought->count, sizeof id, git_compare_ids))
             issued_add(inspection->issued, ISSUED_COMMIT, &inspection->record->target, id, "");
     }
