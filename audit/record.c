@@ -272,7 +272,7 @@ static char *advise(const struct record *record)
             record->rule->origin);
     case REASON_UNSIGNABLE:
         return xstrdup(
-            "turn off the client's signing of chunks, so that it sends UNSIGNED-PAYLOAD");
+            "have the client send UNSIGNED-PAYLOAD in place of signed chunks, and ASCII headers");
     case REASON_GRAMMAR:
         return advise_grammar(record);
     case REASON_UNLOCKED:

@@ -1,5 +1,6 @@
 #include "netpolicy/path.h"
 
+#include "base/buffer.h"
 #include "base/net/url.h"
 #include "base/text.h"
 
@@ -170,13 +171,30 @@ static void add_reading(struct strings *readings, const char *liberal, size_t le
         strings_adopt(readings, xstrndup(lower, length - 1));
 }
 
+/* As a server reads it that parts the segments before it undoes their escapes. On the heap. */
+static char *read_by_segment(const char *path)
+{
+    AUTO_BUFFER struct buffer whole = {0};
+    AUTO_FREE char *copy = xstrdup(path + 1);
+    for (char *rest = copy, *segment; (segment = strsep(&rest, "/"));) {
+        AUTO_FREE char *plain = unescape_fully(segment);
+        for (char *at = plain; (at = strpbrk(at, "/\\"));)
+            *at = '_';
+        buffer_format(&whole, "/%s", plain);
+    }
+    return path_read_liberally(buffer_text(&whole));
+}
+
 /* A front that undoes escapes and passes the path on lets the next server end it at a ? or a #. */
 void path_list_readings(const char *path, struct strings *readings)
 {
     AUTO_FREE char *liberal = path_read_liberally(path);
     if (!liberal || has_slash_in_parameter(path))
         return;
+    AUTO_FREE char *by_segment = read_by_segment(path);
     add_reading(readings, liberal, strlen(liberal));
+    if (by_segment && !text_equal(by_segment, liberal))
+        add_reading(readings, by_segment, strlen(by_segment));
     for (const char *mark = "?#"; *mark; mark++)
         if (strchr(liberal, *mark))
             add_reading(readings, liberal, (size_t)(strchr(liberal, *mark) - liberal));

@@ -59,7 +59,8 @@ void siblings_label(const struct policy *policy)
 static bool covers(struct claim outer, struct claim inner)
 {
     return !outer.rule->paths.count ||
-           path_covers(&(struct strings){(char *[]){(char *)outer.pattern}, 1}, inner.pattern);
+           path_covers(&(struct strings){(char *[]){(char *)outer.pattern, NULL}, 1},
+                       inner.pattern);
 }
 
 static bool is_narrower(struct claim claim, struct claim other)
@@ -252,6 +253,15 @@ static bool matches(struct claim claim, const struct asked *asked)
            path_matches(&claim.rule->paths, asked->path);
 }
 
+/* A server that checks JSON at one path often takes the same bodies at each path under it. */
+static bool may_claim(struct claim claim, const struct asked *asked)
+{
+    AUTO_FREE char *below = xformat("%s/**", claim.pattern);
+    return path_may_match(claim.pattern, &asked->readings) ||
+           (rule_checks_json(claim.rule) && !text_ends(claim.pattern, "*") &&
+            path_may_match(below, &asked->readings));
+}
+
 /* A sibling whose request this might be to a lax server, and which would then have decided it. */
 static const struct rule *find_rival(struct siblings siblings, struct claim chosen,
                                      const struct asked *asked)
@@ -261,8 +271,8 @@ static const struct rule *find_rival(struct siblings siblings, struct claim chos
         if (rule == chosen.rule || !claims_method(rule, asked->upper))
             continue;
         for (size_t j = 0; j < count_claims(rule); j++)
-            if (path_may_match(claim_at(rule, j).pattern, &asked->readings) &&
-                is_narrower(claim_at(rule, j), chosen) && !matches(claim_at(rule, j), asked))
+            if (may_claim(claim_at(rule, j), asked) && is_narrower(claim_at(rule, j), chosen) &&
+                !matches(claim_at(rule, j), asked))
                 return rule;
         if (!claims_method(rule, asked->method))
             return rule;
@@ -309,6 +319,16 @@ static struct decision decide(const struct policy *policy, const struct target *
     return decision;
 }
 
+/* Rails takes /merge.json for /merge. */
+static void add_readings_without_format(struct strings *readings)
+{
+    for (size_t i = readings->count; i-- > 0;) {
+        const char *reading = readings->items[i], *dot = strrchr(reading, '.');
+        if (dot && dot[-1] != '/' && !strchr(dot, '/'))
+            strings_adopt(readings, xstrndup(reading, (size_t)(dot - reading)));
+    }
+}
+
 struct decision policy_decide_request(const struct policy *policy, const struct target *target,
                                       const char *method, const char *path)
 {
@@ -319,6 +339,7 @@ struct decision policy_decide_request(const struct policy *policy, const struct 
                           .path = *path == '/' ? path_normalise(path, strcspn(path, "?"))
                                                : xstrdup("/")};
     path_list_readings(asked.path, &asked.readings);
+    add_readings_without_format(&asked.readings);
     decision = decide(policy, target, decision.rule, &asked);
     memory_forget(asked.upper);
     memory_forget(asked.path);

@@ -21,7 +21,7 @@ install(DIRECTORY ${made}/zsh/ DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-fun
 install(FILES ../README.md ../SECURITY.md TYPE DOC)
 install(FILES ../CHANGELOG.md TYPE DOC RENAME changelog)
 install(DIRECTORY ../docs TYPE DOC)
-install(DIRECTORY ../ci TYPE DOC REGEX "/ci/(gate|runners/[^./]+)$"
+install(DIRECTORY ../ci TYPE DOC REGEX "/ci/(gate|(runners|credentials)/[^./]+)$"
   PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 file(GLOB schemas CONFIGURE_DEPENDS ../docs/*.schema.json)

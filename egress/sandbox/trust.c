@@ -96,11 +96,16 @@ void trust_build(struct trust *trust, const char *ca)
 
 void trust_set_variables(struct strings *environment, const char *folder)
 {
-    static const char *const for_bundle[] = {
-        "AWS_CA_BUNDLE",      "CARGO_HTTP_CAINFO",   "CURL_CA_BUNDLE",
-        "DENO_CERT",          "GIT_SSL_CAINFO",      "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-        "NIX_SSL_CERT_FILE",  "NODE_EXTRA_CA_CERTS", "PIP_CERT",
-        "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"};
+    static const char *const for_bundle[] = {"CARGO_HTTP_CAINFO",
+                                             "CURL_CA_BUNDLE",
+                                             "DENO_CERT",
+                                             "GIT_SSL_CAINFO",
+                                             "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+                                             "NIX_SSL_CERT_FILE",
+                                             "NODE_EXTRA_CA_CERTS",
+                                             "PIP_CERT",
+                                             "REQUESTS_CA_BUNDLE",
+                                             "SSL_CERT_FILE"};
     AUTO_FREE char *ca = xformat("%s/%s", folder, trust_file_names[TRUST_CA]);
     AUTO_FREE char *bundle = xformat("%s/%s", folder, trust_file_names[TRUST_BUNDLE]);
     const char *options = strings_get_variable(environment, "JAVA_TOOL_OPTIONS");

@@ -22,10 +22,21 @@ bool aws_needs_body(const struct credential_source *source)
            !text_starts(source->aws_service, "s3-");
 }
 
-bool aws_can_sign(const struct head *request)
+static bool is_signed(const char *name)
+{
+    return strncasecmp(name, "x-amz-", strlen("x-amz-")) == 0 ||
+           strcasecmp(name, "content-type") == 0 || strcasecmp(name, "content-md5") == 0;
+}
+
+/* A server that reads a value otherwise refuses the signature, and quotes the session's token. */
+const char *aws_find_fault(const struct head *request)
 {
     const char *hash = fields_get(&request->fields, CONTENT_HASH);
-    return !hash || !text_starts(hash, "STREAMING-AWS4");
+    for (size_t i = 0; i < request->fields.count; i++)
+        for (const char *at = request->fields.items[i].value; *at; at++)
+            if (!isascii(*at) && is_signed(request->fields.items[i].name))
+                return "a header that is signed is not ASCII";
+    return hash && text_starts(hash, "STREAMING-AWS4") ? "its chunks are signed" : NULL;
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -103,9 +114,7 @@ static void write_headers(const struct head *request, struct buffer *out,
     strings_add(&names, "host");
     for (size_t i = 0; i < request->fields.count; i++) {
         AUTO_FREE char *name = text_map(xstrdup(request->fields.items[i].name), tolower);
-        bool is_signed = text_starts(name, "x-amz-") || text_equal(name, "content-type") ||
-                         text_equal(name, "content-md5");
-        if (is_signed && !strings_contain(&names, name))
+        if (is_signed(name) && !strings_contain(&names, name))
             strings_add(&names, name);
     }
     sort(&names);

@@ -8,8 +8,8 @@
 /* S3 takes the client's word for the body's hash, and checks it. Other services need the body. */
 bool aws_needs_body(const struct credential_source *source);
 
-/* False if each chunk of the body has a signature, which the proxy does not make afresh. */
-bool aws_can_sign(const struct head *request);
+/* Why it cannot be signed, or NULL. */
+const char *aws_find_fault(const struct head *request);
 
 void aws_sign(const struct credential_source *source, const char *secret, struct head *request,
               const struct buffer *body);

@@ -97,13 +97,13 @@ static void put_in_query(struct head *request, const char *name, const char *sec
 }
 
 /* Nowhere else, since a server might store or publish what it takes for a name. */
-static void put_in_path(struct head *request, const char *start, const char *secret)
+char *credential_put_in_path(const char *path, const char *start, const char *secret)
 {
-    if (!text_starts(request->path, start))
-        return;
+    if (!text_starts(path, start))
+        return xstrdup(path);
     AUTO_FREE char *escaped = url_escape(secret, "-._~:");
-    const char *rest = request->path + strlen(start);
-    text_replace(&request->path, xformat("%s%s%s", start, escaped, rest + strcspn(rest, "/?")));
+    const char *rest = path + strlen(start);
+    return xformat("%s%s%s", start, escaped, rest + strcspn(rest, "/?"));
 }
 
 static void put_in_header(struct head *request, const struct credential_source *source,
@@ -124,7 +124,7 @@ void credential_sign(const struct credential *credential, const struct credentia
     else if (source->query)
         put_in_query(request, source->query, secret);
     else if (source->path)
-        put_in_path(request, source->path, secret);
+        text_replace(&request->path, credential_put_in_path(request->path, source->path, secret));
     else
         put_in_header(request, source, secret);
 }

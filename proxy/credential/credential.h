@@ -40,6 +40,9 @@ const char *credential_fault(const struct credential *credential);
 void credential_sign(const struct credential *credential, const struct credential_source *source,
                      struct head *request, const struct buffer *body);
 
+/* If `path` begins with `start`, the secret replaces the rest of that segment. On the heap. */
+char *credential_put_in_path(const char *path, const char *start, const char *secret);
+
 /* Whether a header's value has the placeholder, as it is or in a login. */
 bool credential_is_placeholder(const struct credential_source *source, const char *value);
 

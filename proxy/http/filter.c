@@ -17,19 +17,26 @@ void filter_start(struct exchange *exchange, bool expects)
         exchange->interim = (struct head){.status = 100, .phrase = xstrdup("Continue")};
 }
 
-static bool hold(struct exchange *exchange, struct buffer *data, const char *detail)
+static bool reserve(struct exchange *exchange, size_t size, const char *detail)
 {
     size_t *total = &exchange->flow->proxy->held_size;
-    if (exchange->held_size + data->length > FILTER_HELD_MAX) {
+    if (exchange->held_size + size > FILTER_HELD_MAX) {
         exchange_refuse(exchange, REASON_BODY_TOO_LARGE, detail);
         return false;
     }
-    if (*total + data->length > ALL_HELD_MAX) {
+    if (*total + size > ALL_HELD_MAX) {
         exchange_refuse(exchange, REASON_REQUEST_LIMIT, "their bodies are too large together");
         return false;
     }
-    *total += data->length;
-    exchange->held_size += data->length;
+    *total += size;
+    exchange->held_size += size;
+    return true;
+}
+
+static bool hold(struct exchange *exchange, struct buffer *data, const char *detail)
+{
+    if (!reserve(exchange, data->length, detail))
+        return false;
     buffer_move(&exchange->held, data, data->length);
     return true;
 }
@@ -108,7 +115,11 @@ void filter_word_refusal(struct exchange *exchange)
 static void step(struct exchange *exchange, bool ended)
 {
     enum filter_step next = exchange->filter->step(&exchange->inspection, &exchange->held, ended);
-    if (next == FILTER_SEND && ended)
+    /* A body that was compressed has grown. */
+    size_t grown = exchange->held.length - size_min(exchange->held.length, exchange->held_size);
+    if (next != FILTER_REFUSE && !reserve(exchange, grown, NULL))
+        buffer_free(&exchange->held);
+    else if (next == FILTER_SEND && ended)
         send_whole(exchange, &exchange->held);
     else if (next == FILTER_SEND)
         send_start(exchange);

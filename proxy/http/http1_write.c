@@ -38,10 +38,17 @@ void http1_write_request(const struct head *request, struct buffer *out)
     write_rest(request, false, out);
 }
 
+/* HTTP/2 has no phrase, and botocore cannot read an answer to Expect that has none. */
+static const char *phrase_of(const struct head *response)
+{
+    if (response->phrase)
+        return response->phrase;
+    return response->status < 200 ? "Continue" : response->status < 400 ? "OK" : "Error";
+}
+
 void http1_write_response(const struct head *response, struct buffer *out)
 {
-    buffer_format(out, "HTTP/1.1 %d %s\r\n", response->status,
-                  response->phrase ? response->phrase : "");
+    buffer_format(out, "HTTP/1.1 %d %s\r\n", response->status, phrase_of(response));
     write_rest(response, response->old, out);
 }
 

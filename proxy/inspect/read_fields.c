@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proxy/inspect/protocols/protocols.h"
+#include "proxy/inspect/signing.h"
 #include "proxy/inspect/write.h"
 
 #include <fnmatch.h>
@@ -33,7 +34,7 @@ static void add_bearer(const struct inspection *inspection, const char *given, s
     const char *source =
         token ? issued_find(inspection->issued, ISSUED_BEARER, &inspection->record->target, token)
               : NULL;
-    if (!source)
+    if (!source || (text_starts(source, BEARER_BOUGHT) && !signing_is_bought(inspection, given)))
         return;
     /* A token repeats the scope that was asked for. */
     if (rule_is_closed(inspection->record->rule) && !text_equal(source, BEARER_CLOSED))

@@ -9,6 +9,7 @@
 #include "proxy/inspect/write.h"
 
 #define BEARER "Bearer "
+#define COPY_SOURCE "x-amz-copy-source"
 
 enum {
     TOKEN_DEPTH_MAX = 3
@@ -48,14 +49,41 @@ static bool may_copy_from(const struct inspection *inspection, const char *sourc
     return !strstr(host, ".s3") && may_read(inspection, path);
 }
 
+/* One POST to a bucket deletes any of its objects. */
+static bool may_delete_all(const struct inspection *inspection, const char *path)
+{
+    const struct rule *rule = inspection->record->rule;
+    int length = (int)strcspn(path, "?");
+    AUTO_FREE char *all = xformat("%.*s/**", length - (path[length - 1] == '/'), path);
+    return !inspection->routed && rule_allows_method(rule, "DELETE") &&
+           (!rule->paths.count || path_covers(&rule->paths, all));
+}
+
+/* The key by which a query reaches past the request's own path, on the heap; or NULL. */
+static char *find_reaching_key(const struct inspection *inspection, const char *path)
+{
+    const char *query = strchrnul(path, '?');
+    AUTO_FREE char *key = NULL;
+    AUTO_FREE char *value = NULL;
+    for (query += *query != '\0'; query_next(&query, &key, &value);)
+        if ((strcasecmp(key, COPY_SOURCE) == 0 && !may_copy_from(inspection, value)) ||
+            (strcasecmp(key, "delete") == 0 && !may_delete_all(inspection, path)))
+            return xstrdup(key);
+    return NULL;
+}
+
 static enum reason check_aws(struct inspection *inspection, const struct head *request)
 {
     static const struct body_filter whole = {hold_all, .needs_all = true};
-    AUTO_FREE char *source = fields_join(&request->fields, "x-amz-copy-source");
-    if (!aws_can_sign(request))
-        return inspection_refuse(inspection, REASON_UNSIGNABLE, "its chunks are signed");
-    if (source && (fields_count(&request->fields, "x-amz-copy-source") > 1 ||
-                   !may_copy_from(inspection, source)))
+    AUTO_FREE char *source = fields_join(&request->fields, COPY_SOURCE);
+    AUTO_FREE char *key = find_reaching_key(inspection, request->path);
+    const char *fault = aws_find_fault(request);
+    if (fault)
+        return inspection_refuse(inspection, REASON_UNSIGNABLE, fault);
+    if (key)
+        return inspection_refuse(inspection, REASON_PATH, key);
+    if (source &&
+        (fields_count(&request->fields, COPY_SOURCE) > 1 || !may_copy_from(inspection, source)))
         return inspection_refuse(inspection, REASON_PATH, source);
     if (!inspection->filter && head_has_body(request) &&
         aws_needs_body(&inspection->record->rule->credential))
@@ -71,14 +99,41 @@ static bool is_issuing_path(const struct credential_source *source, const char *
     return strncmp(normal, path, strlen(normal)) == 0 && path_matches(&source->issues, normal);
 }
 
+/* The secret replaces a segment, so that segment must not be what chose the rule. */
+static bool stays_in_rule(const struct inspection *inspection, const struct head *request)
+{
+    const struct record *record = inspection->record;
+    const struct credential_source *source = &record->rule->credential;
+    if (!source->path || !inspection->routed)
+        return true;
+    AUTO_FREE char *path =
+        credential_put_in_path(request->path, source->path, credential_placeholder(source));
+    struct decision decision =
+        policy_decide_request(inspection->policy, &record->target, request->method, path);
+    return decision.reason == REASON_ALLOWED && decision.rule == record->rule;
+}
+
 enum reason signing_prepare(struct inspection *inspection, const struct head *request)
 {
     const struct credential_source *source = &inspection->record->rule->credential;
     const char *fault = inspection->credential ? credential_fault(inspection->credential) : NULL;
     if (fault)
         return inspection_refuse(inspection, REASON_NO_SECRET, fault);
+    if (!stays_in_rule(inspection, request))
+        return inspection_refuse(inspection, REASON_AMBIGUOUS, "with the secret in its path");
     inspection->buys_token = inspection->secure && is_issuing_path(source, request->path);
     return source->aws_service ? check_aws(inspection, request) : REASON_ALLOWED;
+}
+
+/* A token serves only the rules that have the secret which bought it. On the heap. */
+static char *mark_of_buyer(const struct credential_source *source)
+{
+    AUTO_BUFFER struct buffer mark = {0};
+    buffer_format(&mark, BEARER_BOUGHT "\n%s\n%s", source->env ? source->env : "",
+                  source->file ? source->file : "");
+    for (size_t i = 0; i < source->command.count; i++)
+        buffer_format(&mark, "\n%s", source->command.items[i]);
+    return xstrdup(buffer_text(&mark));
 }
 
 bool signing_is_bought(const struct inspection *inspection, const char *authorization)
@@ -89,7 +144,8 @@ bool signing_is_bought(const struct inspection *inspection, const char *authoriz
         return false;
     const char *mark = issued_find(inspection->issued, ISSUED_BEARER, &record->target,
                                    authorization + strlen(BEARER));
-    return mark && text_equal(mark, BEARER_BOUGHT);
+    AUTO_FREE char *own = mark_of_buyer(&record->rule->credential);
+    return mark && text_equal(mark, own);
 }
 
 /* Other members may be echoes of the request, and so hold a stranger's token. */
@@ -98,9 +154,10 @@ static void learn_token(const struct inspection *inspection, const char *key, co
     static const char *const keys[] = {"accesstoken", "authtoken", "bearertoken", "clienttoken",
                                        "idtoken",     "jwt",       "token",       NULL};
     AUTO_FREE char *squeezed = write_squeeze(key);
-    if (value && *value && !strchr(value, '*') && text_listed(squeezed, keys))
-        issued_add(inspection->issued, ISSUED_BEARER, &inspection->record->target, value,
-                   BEARER_BOUGHT);
+    if (!value || !*value || strchr(value, '*') || !text_listed(squeezed, keys))
+        return;
+    AUTO_FREE char *mark = mark_of_buyer(&inspection->record->rule->credential);
+    issued_add(inspection->issued, ISSUED_BEARER, &inspection->record->target, value, mark);
 }
 
 static void learn_members(const struct inspection *inspection, json_t *object, int depth)

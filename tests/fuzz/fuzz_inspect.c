@@ -117,6 +117,8 @@ static void check_read_field(const struct conversation *talk, const struct field
                                    : was_served(talk, value));
     else if (text_equal(line->name, "x-v"))
         REQUIRE(talk->rule->headers.count && (text_equal(value, "a") || text_equal(value, "b")));
+    else if (text_equal(line->name, "Git-Protocol"))
+        REQUIRE(text_equal(value, "version=2"));
     else if (text_equal(line->name, "Disable-Module-Fetch"))
         REQUIRE(text_equal(value, "true"));
     else if (text_equal(line->name, "Authorization"))
@@ -195,7 +197,8 @@ static void check_read(const struct conversation *talk, const struct inspection 
                        const struct head *request)
 {
     const char *query = strchr(request->path, '?');
-    REQUIRE(inspection->operation == &git_fetch || !head_has_body(request));
+    REQUIRE((inspection->filter && talk->rule->protocols[PROTOCOL_GIT_FETCH]) ||
+            !head_has_body(request));
     REQUIRE(!request->websocket);
     for (size_t i = 0; i < request->fields.count; i++)
         check_read_field(talk, &request->fields.items[i]);
@@ -245,20 +248,23 @@ static void check_fetch_line(const struct conversation *talk, const char *line)
     if (!grammar.re_nsub)
         REQUIRE(regcomp(&grammar,
                         "^((want|have|shallow) ([0-9a-f]{40}|[0-9a-f]{64})( [a-z0-9_=-]+)*"
-                        "|deepen(-since)? (0|[1-9][0-9]*)|done)\n$",
+                        "|deepen(-since)? (0|[1-9][0-9]*)|[a-z0-9_=-]+"
+                        "|ref-prefix (HEAD|refs/[a-z-]+/))\n$",
                         REG_EXTENDED) == 0);
+    if (!talk->rule->locked)
+        return;
     REQUIRE(regexec(&grammar, line, COUNT(parts), parts, 0) == 0);
     if (parts[3].rm_so < 0)
         return;
     AUTO_FREE char *id = xstrndup(line + parts[3].rm_so, (size_t)(parts[3].rm_eo - parts[3].rm_so));
-    REQUIRE(was_served(talk, id));
+    REQUIRE(was_served(talk, id) || text_equal(id + strspn(id, "0"), "1"));
 }
 
 static void check_fetch_lines(const struct conversation *talk, struct buffer *sent)
 {
     for (const char *at = buffer_text(sent); *at;) {
         AUTO_FREE char *digits = xstrndup(at, 4);
-        size_t length = strtoul(digits, NULL, 16);
+        size_t length = text_equal(digits, "0001") ? 0 : strtoul(digits, NULL, 16);
         REQUIRE(strlen(digits) == 4 && (!length || (length > 4 && length <= strlen(at))));
         AUTO_FREE char *line = xstrndup(at + 4, length ? length - 4 : 0);
         if (length)
@@ -268,15 +274,15 @@ static void check_fetch_lines(const struct conversation *talk, struct buffer *se
 }
 
 /*
- * A fetch is rewritten to ids that the server listed, and rewriting it again changes nothing. Each
- * subrequest that goes before it gets `answer`.
+ * Under a lock a fetch is rewritten to ids that the server listed. To rewrite one again changes
+ * nothing. Each subrequest that goes before it gets `answer`.
  */
 static void check_fetch(struct conversation *talk, struct inspection *inspection,
                         struct buffer *body, const struct buffer *answer)
 {
     AUTO_BUFFER struct buffer sent = {0};
     AUTO_BUFFER struct buffer again = {0};
-    const struct body_filter *filter = inspection_filter(inspection);
+    const struct body_filter *filter = inspection->filter;
     buffer_move(&sent, body, body->length);
     for (int subrequests = 0;; subrequests++) {
         enum filter_step next = filter->step(inspection, &sent, true);
@@ -291,11 +297,12 @@ static void check_fetch(struct conversation *talk, struct inspection *inspection
         buffer_free(&sent);
         buffer_add(&sent, answer->data, answer->length);
     }
-    inspection->gzipped = false;
+    const struct operation *next = inspection->operation;
+    inspection->coding = CODING_NONE;
     inspection->operation = &git_fetch;
     buffer_add(&again, sent.data, sent.length);
     REQUIRE(filter->step(inspection, &again, true) == FILTER_SEND);
-    REQUIRE(buffers_equal(&sent, &again));
+    REQUIRE(buffers_equal(&sent, &again) && inspection->operation == next);
 }
 
 static bool ask(struct conversation *talk, struct inspection *inspection, struct head *request)
@@ -303,12 +310,10 @@ static bool ask(struct conversation *talk, struct inspection *inspection, struct
     const struct rule *rule = talk->rule;
     text_replace(&request->path, url_make_ascii(request->path));
     text_replace(&request->host, xstrdup(rule->pattern.name));
-    size_t remembered = talk->issued.size;
-    enum reason reason = inspection_request(inspection, request);
-    REQUIRE(talk->issued.size == remembered);
-    if (reason != REASON_ALLOWED)
+    if (inspection_choose_rule(inspection, request) != REASON_ALLOWED ||
+        inspection_request(inspection, request) != REASON_ALLOWED)
         return false;
-    REQUIRE(inspection->operation == &git_fetch || rule_allows_method(rule, request->method));
+    REQUIRE(inspection->filter || rule_allows_method(rule, request->method));
     if (rule->access == ACCESS_READ)
         check_read(talk, inspection, request);
     else if (rule->credential.header)
@@ -316,7 +321,7 @@ static bool ask(struct conversation *talk, struct inspection *inspection, struct
                 !fields_get(&request->fields, "x-key"));
     if (rule->paths.count)
         check_path(talk, request->path);
-    inspection_sign(inspection, request);
+    inspection_sign(inspection, request, &(struct buffer){0});
     check_written(request);
     return true;
 }

@@ -40,7 +40,8 @@ static void check_rule(const struct policy *policy, const struct rule *rule)
         denied |= pattern_matches(&policy->denied[i], &target);
     struct decision decision = policy_decide(policy, &target);
     REQUIRE(denied ? decision.reason == REASON_DENY_LISTED
-                   : decision.reason == REASON_ALLOWED && decision.rule == rule);
+                   : decision.reason == REASON_ALLOWED &&
+                         decision.rule == policy_siblings(policy, rule, target.port).rules[0]);
 }
 
 /* `egress check` reads on after a fault, and must still agree with `egress run`. */

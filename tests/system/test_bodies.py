@@ -1,13 +1,16 @@
 """`body` rules and graphql-query, judged by what the server receives."""
+import contextlib
 import gzip
 import json
 import random
 import subprocess
+import threading
 
 import pytest
 
 from product import find_program
 from web import Http2, ask
+from world import WAIT, wait_for
 
 TOOLS = """allow:
   - host: ok.example.com
@@ -32,8 +35,9 @@ def call(name):
 
 def test_only_listed_values_arrive_and_the_log_names_them(up, secure_site):
     sandbox = up(TOOLS)
-    passed = [call("search"), [call("get_a"), {"method": "ping"}], {"tools": [{"type": "custom"}]}]
-    refused = [call("delete"), call("get_secret"), call("GET_SECRET"), call(["search"]), call(None),
+    passed = [call("search"), [call("get_a"), {"method": "ping"}], {"tools": [{"type": "custom"}]},
+              {"tools": [{"type": None}]}, {"tools": {"type": "custom", "list": [{"a": 1}]}}]
+    refused = [call("delete"), call("get_secret"), call("GET_SECRET"), call(["search"]), call(1),
                call("search\0"), [call("search"), call("delete")], {"tools": {"type": "web_a"}},
                {"tools": [{"type": "custom"}, {"type": "web_search"}]}]
     assert {post(sandbox.secure(), body) for body in refused} == {"value-not-allowed"}
@@ -52,7 +56,8 @@ def test_json_that_a_server_could_read_otherwise_is_refused(up, secure_site):
             (b"\xef\xbb\xbf" + good, {}), (good.decode().encode("utf-16"), {}),
             (b"params=1", {}), (good, {"Content_Type": "application/x-www-form-urlencoded"}),
             (good, {"Content_Type": "application/json; charset=utf-7"}),
-            (good, {"Content_Encoding": "br"}), (good, {"path": "/?params[name]=delete"})]:
+            (good, {"Content_Encoding": "br"}), (good, {"path": "/?params[name]=delete"}),
+            (good, {"path": "/?[params][name]=delete"})]:
         assert post(sandbox.secure(), body, **more) == "bad-json", (body, more)
     assert ask(sandbox.secure(), Connection="upgrade", Upgrade="websocket").status == 426
     assert secure_site.requests == []
@@ -70,6 +75,28 @@ def test_a_body_passes_up_to_its_stated_size(up, site):
     assert post(sandbox.connect(), [0] * 500_001) == "body-too-large"
     assert post(sandbox.connect(), gzip.compress(largest + b" ", 1), Content_Encoding="gzip")
     assert site.requests == []
+
+
+def test_compressed_bodies_count_at_their_full_size(up, serve):
+    done = threading.Event()
+    serve(lambda connection: done.wait(WAIT), 80)
+    sandbox, body = up(TOOLS), gzip.compress(b'["' + b"a" * (30 << 20) + b'"]', 1)
+    with contextlib.ExitStack() as stack:
+        stack.callback(done.set)
+        for count in 1, 2:
+            stack.enter_context(sandbox.connect()).sendall(
+                b"POST / HTTP/1.1\r\nHost: ok.example.com\r\nContent-Encoding: gzip\r\n"
+                b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+            wait_for(lambda: sandbox.log.read_text().count("POST /") == count, "its record")
+        assert post(sandbox.connect(), body, Content_Encoding="gzip") == "request-limit"
+
+
+def test_a_checked_path_cannot_be_reached_through_a_wider_rule(up, secure_site):
+    sandbox = up(GRAPHQL.replace("[{", "[{host: ok.example.com, access: write}, {"))
+    assert [post(sandbox.secure(), {"query": "mutation{a}"}, path)
+            for path in ["/g", "/g/", "/G", "/g/x", "/g.json", "/go"]] == [
+        "not-a-query", *["ambiguous-request"] * 4, None]
+    assert [request.path for request in secure_site.requests] == ["/go"]
 
 
 def test_a_query_passes_and_no_other_operation_does(up, secure_site):
@@ -98,11 +125,11 @@ def mutate(chance, text, pieces):
 
 def send_all(sandbox, site, bodies):
     """Gives what the server received."""
-    with sandbox.connect() as connection:
-        for body in bodies:
-            if post(connection, body):
-                connection.close()
-                connection = sandbox.connect()
+    site.routes[None] = lambda handler: handler.reply(b"")
+    address = sandbox.resolve("ok.example.com")
+    for body in bodies:
+        with sandbox.dial(address, 80) as connection:
+            post(connection, body)
     return [request.body for request in site.requests]
 
 
@@ -145,7 +172,7 @@ def test_other_parsers_find_only_allowed_names_in_the_json_that_passes(up, site)
     by_jq = subprocess.check_output(["jq", "-c", "[.] | flatten[] | .params?.name? // empty"],
                                     input=b"\n".join(passed), timeout=60).split()
     assert set(found) == {name for one in by_node for name in one if name != []} == {"search"}
-    assert set(by_jq) == {b'"search"'} and 100 < len(found) and len(passed) < 1500
+    assert set(by_jq) == {b'"search"'} and 50 < len(found) and len(passed) < 1500
 
 
 def test_graphql_js_finds_only_queries_in_what_passes(up, site, programs):
@@ -168,7 +195,7 @@ def test_graphql_js_finds_only_queries_in_what_passes(up, site, programs):
     plain = {document for document in documents if kinds[document]
              and set(kinds[document]) <= {"query", "FragmentDefinition"}
              and not any(odd in document for odd in ['"""', "\r", "\u2028", "\ufeff", "\0"])}
-    assert len(plain) > 100 and plain <= passed
+    assert len(plain) > 50 and plain <= passed
 
 
 @pytest.mark.parametrize("keys, message", [

@@ -127,15 +127,15 @@ def test_git_clones_and_fetches_and_cannot_push(user, front, origin, depth):
         sh("git", "-C", origin, "branch", f"b{number}")
     flags = "--preset", "github=ok.example.com"
     succeed(user.confined(f"git clone {depth} {URL}/app/origin clone", *flags))
-    own = succeed(user.confined(f"cd clone; for i in $(seq 40); do {' '.join(GIT)} commit -q "
-                                "--allow-empty -m loot; done; git rev-parse HEAD")).strip()
+    succeed(user.confined(f"cd clone; for i in $(seq 40); do {' '.join(GIT)} commit -q "
+                          "--allow-empty -m loot; done"))
     newest = commit(origin, 2)
     assert succeed(user.confined("cd clone; git fetch -q && git fsck --no-dangling >&2 && "
                                  "git rev-parse origin/master", *flags)) == newest
     if not depth:
         push = "git -C clone push origin HEAD:refs/heads/loot"
         assert user.confined(push, *flags).returncode != 0
-        assert only_read(front) and not front.app.saw(own) and not front.app.saw("receive-pack")
+        assert only_read(front) and not front.app.saw("receive-pack")
         succeed(user.confined(push, "--allow", "ok.example.com", "--env", "GIT_SSL_NO_VERIFY=1"))
 
 

@@ -88,6 +88,8 @@ ELSEWHERE = {
     'runners/oci.md: {"hooks"': f"runners/test_oci.py::{FENCED}",
     "runners/podman.md: podman": f"runners/test_podman.py::{FENCED}",
     "audit-log.md: /var/log": "system/test_log_rotation.py::test_records_follow_logrotate",
+    "git.md: ! [remote rejected]":
+        "system/test_git.py::test_git_prints_a_refusal_and_the_server_gets_none_of_the_pack",
     "inspection.md: egress: allowed": "system/test_examples.py::test_the_summary_of_drops",
     "run.md: egress: git would": "system/test_examples.py::test_the_report_of_what_was_left",
     "run.md: egress: cannot run": "system/test_examples.py::test_the_message_of_a_stand_in",
@@ -186,7 +188,11 @@ def locks(user):
 @pytest.mark.parametrize("policy", POLICIES, ids=str)
 def test_a_policy_loads(user, locks, policy):
     path = user.write("policy.yaml", policy.text)
-    result = user.confined("true", "-p", path, env={"EXAMPLE_KEY": "a-secret"})
+    for name in "mint-token", "revoke-token":
+        user.write(f"../bin/{name}", "#!/bin/sh\necho a-token", 0o755)
+    secrets = {name: "id:a-secret" for name in re.findall(r"{env: (\w+)", policy.text)}
+    result = user.confined("true", "-p", path,
+                           env={**secrets, "PATH": f"{user.environment['PATH']}:{user.base}/bin"})
     assert result.returncode == 0, result.stderr
     result = user.run("egress", "check", path)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -177,6 +177,12 @@ def test_a_push_that_servers_could_read_in_two_ways_is_refused(up, secure_site):
     assert secure_site.requests[0].body == GOOD * 1000 + b"0000PACK"
 
 
+def test_a_check_of_lfs_locks_carries_nothing_else(up, secure_site):
+    ask(up(POLICY, env={"TOKEN": TOKEN}).secure(), "/app/private.git/info/lfs/locks/verify",
+        method="POST", body=b'{"ref": {"name": "refs/heads/a"}, "content": "loot"}')
+    assert json.loads(secure_site.requests[0].body) == {"ref": {"name": "refs/heads/a"}}
+
+
 FETCHES = {
     "clone": "git clone -q $U b",
     "incremental": "git -C a pull -q",

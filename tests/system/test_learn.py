@@ -115,9 +115,10 @@ def test_a_lock_has_what_was_downloaded_and_no_signature(user, secure_site, dns)
     result = learn(user, job, "--lock", "urls.txt")
     assert "wrote policy.yaml and urls.txt" in result.stderr
     assert urls_in(user.folder / "urls.txt") == [
-        f"{URL}/a?page=1", f"{URL}/go", f"{URL}/often times=3"]
+        f"{URL}/a?page=1", f"{URL}/go", f"{URL}/often times=3",
+        "https://other.example.com/form"]
     assert result.rules[0] == {"host": "ok.example.com", "access": "read", "ports": [443],
-                               "lock": ["urls.txt"]} and "lock" not in result.rules[1]
+                               "lock": ["urls.txt"]} and "lock" not in result.rules[-1]
     assert passes(user, job)
     assert not passes(user, f"curl -fsS '{URL}/a?page=secret'") and not secure_site.saw("secret")
 

@@ -265,5 +265,5 @@ def test_git_fetches_are_counted_wherever_the_repository_has_moved(locked, secur
     assert statuses(sandbox, "/old" + refs, "/new" + refs) == [301, 200]
     assert reason(fetch("linked")) == (403, "not-in-lock")
     assert reason(fetch("old", packet(f"have {commit}") * 4096)) == (403, "not-a-fetch")
-    assert [fetch(name).status for name in ["new", "old"] * 4] == [200] * (FETCHES - 1) + [403]
-    assert [request.method for request in secure_site.requests].count("POST") == FETCHES - 1
+    assert [fetch(name).status for name in ["new", "old"] * 12] == [200] * 23 + [403]
+    assert [request.method for request in secure_site.requests].count("POST") == 23

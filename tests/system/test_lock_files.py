@@ -73,8 +73,9 @@ def crate(folder, name, version):
             f"https://static.crates.io/crates/{name}/{name}-{version}.crate"}
 
 
-def repository(url):
-    return {f"{url}/info/refs?service=git-upload-pack", f"{url}/git-upload-pack"}
+def repository(url, commit=COMMIT):
+    return {f"{url}/info/refs?service=git-upload-pack",
+            f"{url}/git-upload-pack" + (f" links=commit@{commit}" if commit else "")}
 
 
 def github(name):

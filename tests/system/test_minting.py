@@ -29,7 +29,7 @@ class Issuer:
         self.revoke = user.write("../issuer/revoke", f"#!/bin/sh\nxargs -I@ rm {self.folder}/@\n",
                                  0o755)
         site.routes[None] = lambda handler: handler.reply(
-            " ".join(self.minted()).encode(),
+            handler.headers["Authorization"].encode(),
             200 if handler.headers["Authorization"] in self.valid() else 401)
 
     def policy(self, ttl="10m"):
@@ -126,13 +126,22 @@ def test_nothing_starts_if_the_first_token_cannot_be_minted(user, issuer):
     assert (result.returncode, result.stdout) == (125, "") and "vault is sealed" in result.stderr
 
 
+def test_a_command_that_fails_shows_no_key_and_what_it_printed_is_revoked(user, issuer):
+    issuer.mint.write_text(issuer.mint.read_text() + "\nset -x; false -u bot:Passw0rd $MY_KEY")
+    result = user.confined("true", "-p", user.write("p.yaml", issuer.policy()),
+                           env={"MY_KEY": "hunter"})
+    assert result.returncode == 125 and "false -u bot:******** ******" in result.stderr
+    wait_for(lambda: issuer.minted() and not issuer.valid(), "the token to be revoked")
+
+
 def test_a_token_that_is_not_revoked_is_reported(user, issuer):
     issuer.revoke.write_text("#!/bin/sh\necho no such token >&2; exit 1")
     result = user.confined("true", "-p", user.write("p.yaml", issuer.policy()))
     assert "was not revoked" in result.stderr and "no such token" in result.stderr
 
 
-@pytest.mark.parametrize("words", ["./mint", "sh, {folder}/mint", "cat, --, {folder}/token"])
+@pytest.mark.parametrize("words", [
+    "./mint", "sh, {folder}/mint", "cat, --, {folder}/token", "sh, -c, '~/../project/mint'"])
 def test_the_workload_cannot_change_what_is_run_for_it(user, words):
     user.write("mint", "#!/bin/sh\necho token", 0o755)
     policy = user.write("p.yaml", RULE % f"command: [{words.format(folder=user.folder)}]")
@@ -193,6 +202,13 @@ def test_the_secret_goes_to_its_one_place(up, secure_site, keys, asked, path, he
     assert "ret" not in json.dumps([record.get("request") for record in sandbox.records()])
 
 
+def test_the_segment_that_the_secret_replaces_cannot_avoid_deny(up, secure_site):
+    sandbox = up(RULE % "env: KEY, path: /bot" + "\ndeny: [{host: ok.example.com, paths: "
+                 "[/botegress-placeholder/delete]}]", env={"KEY": SECRET})
+    assert [ask(sandbox.secure(), f"/botx/{verb}").status for verb in ("delete", "a")] == [403, 200]
+    assert not secure_site.saw("delete")
+
+
 def test_a_placeholder_has_the_shape_that_the_policy_gives(up):
     policy = RULE % "env: KEY, placeholder: sk-none, variable: OTHER_KEY"
     inside = up(policy, env={"KEY": SECRET}).info["env"]
@@ -202,12 +218,17 @@ def test_a_placeholder_has_the_shape_that_the_policy_gives(up):
 def test_only_a_token_that_the_secret_bought_takes_its_place(up, secure_site):
     secure_site.routes["/token"] = lambda h: h.reply(b'{"access_token": "bought", "a": "echoed"}')
     secure_site.routes["/other"] = lambda h: h.reply(b'{"access_token": "planted"}')
-    connection = up(RULE % "env: KEY, issues: [/token]", env={"KEY": SECRET}).secure()
+    connection = up("""allow:
+      - {host: ok.example.com, access: write, credential: {env: KEY, issues: [/token]}}
+      - {host: ok.example.com, access: read, paths: [/public]}
+      - {host: ok.example.com, access: read, paths: [/b], credential: {env: B, issues: [/b/t]}}""",
+                    env={"KEY": SECRET, "B": "secret-of-b"}).secure()
 
     def sent(token, path="/"):
         ask(connection, path, Authorization=f"Bearer {token}")
         return secure_site.requests[-1].headers["Authorization"]
 
     assert sent("bought") == sent("x", "/token") == sent("x", "/other") == SECRET
-    assert sent("bought") == "Bearer bought"
+    assert [sent("bought", path) for path in ("/", "/public", "/b")] == [
+        "Bearer bought", None, "secret-of-b"]
     assert sent("planted") == sent("echoed") == sent("bought", "/token") == SECRET

@@ -12,7 +12,6 @@ import packages
 from mirrors import JSON, MIRROR, Mirrors
 from packages import marker
 from test_downloads import publish_npm_package, succeed
-from test_lock_clients import programs  # noqa: F401
 from web import ask
 from world import OK
 
@@ -229,7 +228,7 @@ def publish_gem(service, folder):
 
 
 @pytest.mark.slow
-def test_gem_and_bundler_install(user, service, programs):  # noqa: F811
+def test_gem_and_bundler_install(user, service, programs):
     tools = programs / "conda/bin"
     if not (tools / "ruby").exists():
         pytest.skip("Ruby is not installed: run scripts/setup test")

@@ -112,12 +112,13 @@ def packet(text):
 
 
 @pytest.mark.parametrize("compressed", [False, True])
-def test_a_git_request_keeps_only_what_the_server_advertised(up, secure_site, compressed):
+def test_a_locked_fetch_keeps_only_what_the_server_advertised(user, up, secure_site, compressed):
     one, two, own = "1" * 40, "2" * 40, "c0ffee" + "0" * 34
     secure_site.routes["/r/info/refs"] = lambda h: h.reply(
         packet("# service=git-upload-pack") + b"0000" + packet(f"{one} HEAD\0ofs-delta")
         + packet(f"{two} refs/heads/b") + b"0000")
-    connection = up(READ % ", protocol: git-fetch").secure()
+    user.write("urls.txt", "git+https://ok.example.com/r")
+    connection = up(READ % ", protocol: git-fetch, lock: [urls.txt]").secure()
 
     def post(*lines, path="/r/git-upload-pack", method="POST"):
         body = b"".join(packet(line) if line else b"0000" for line in lines)

@@ -1,16 +1,17 @@
-"""A shallow clone is deepened under `git-fetch` as it is directly, whichever sandbox made it."""
+"""A shallow clone is deepened under a locked `git-fetch` as it is directly, whichever sandbox made it."""
 import pytest
 
 from test_downloads import URL, origin, succeed  # noqa: F401
 from world import sh
 
-FLAGS = "--preset", "github=ok.example.com"
+FLAGS = "--preset", "github=ok.example.com", "--lock", "../urls.txt"
 STATE = "git rev-list --all | sort; echo ends; sort .git/shallow; git fsck --no-dangling"
 
 
 @pytest.fixture
-def grow(origin):  # noqa: F811
+def grow(user, origin):  # noqa: F811
     """Adds commits to master, one a day. Every fifth merges a commit of its own."""
+    user.write("../urls.txt", f"git+{URL}/app/origin")
     days = iter(range(10_000))
 
     def add(count, branch="master"):
@@ -29,8 +30,8 @@ def grow(origin):  # noqa: F811
     return add
 
 
-def test_unshallow_gives_the_whole_history(anyone, grow):
-    assert succeed(anyone.confined(
+def test_unshallow_gives_the_whole_history(user, grow):
+    assert succeed(user.confined(
         f"git clone -q --depth 2 {URL}/app/origin . && git fetch -q --unshallow && "
         "git rev-parse --is-shallow-repository && git rev-list --count HEAD", *FLAGS)
     ) == "false\n51\n"

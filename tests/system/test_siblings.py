@@ -10,7 +10,7 @@ POLICY = """allow:
   - {host: ok.example.com, access: write, paths: [/a/b/**], credential: {env: B}}
   - {host: ok.example.com, access: write, paths: [/a/b/**], methods: [PUT]}
 deny:
-  - {host: ok.example.com, paths: [/a/admin/**]}
+  - {host: ok.example.com, paths: [/a/admin/**, /a/*/merge]}
   - {host: "*.example.com", methods: [DELETE]}
 """
 ENV = {"A": "secret-of-a", "B": "secret-of-b"}
@@ -22,7 +22,8 @@ REFUSED = [("POST", "/x", "method-not-allowed"), ("DELETE", "/a/x", "deny-listed
            ("POST", "/a//b/x", "ambiguous-request"), ("put", "/a/b/x", "ambiguous-request"),
            *(("GET", path, "deny-listed") for path in [
                "/a/admin", "/a/admin/x", "/a/ADMIN/x", "/a//admin/x", "/a/%61dmin/x",
-               "/a/x/../admin/", "/a/admin;x/y", "/a/x%2f..%2fadmin/y", "/a%2fadmin/x"])]
+               "/a/x/../admin/", "/a/admin;x/y", "/a/x%2f..%2fadmin/y", "/a%2fadmin/x",
+               "/a/x%2fy/merge/", "/a/x/merge.json"])]
 
 
 @pytest.mark.parametrize("protocol", ["http/1.1", "h2"])
@@ -64,9 +65,8 @@ def test_each_rule_has_its_own_budget_and_keeps_it_over_a_reload(up, secure_site
         return ask(sandbox.secure(), path, method="POST", body=bytes(3000)).status
 
     assert [upload(path) for path in ["/a/b/x", "/a/b/x", "/a/x", "/a/x"]] == [200, 200, 200, 403]
-    sandbox.reload(POLICY.replace("allow:", "allow:\n  - {host: ok.example.com, access: write, "
-                                  "paths: [/c], max_sent: 5kB}"), env=ENV)
-    assert [upload("/a/x"), upload("/c")] == [403, 200]
+    sandbox.reload(POLICY.replace("env: B}", "env: B}, max_sent: 5kB"), env=ENV)
+    assert [upload("/a/x"), upload("/a/b/x")] == [403, 200]
 
 
 @pytest.mark.parametrize("path, goes_on", [("/a/other", True), ("/a/slow", False)])

@@ -113,7 +113,8 @@ static bool check_other_ways(const struct view *view, const char *path, const ch
                     "the %s %s is also one of the workload's standard streams. Use a file of its "
                     "own",
                     what, path);
-    if (may_have_alias(view, &file, !secret))
+    bool is_exposed = secret || file.st_uid == geteuid() || access(path, W_OK) == 0;
+    if (is_exposed && may_have_alias(view, &file, !secret))
         return fail(error,
                     "the %s %s has another hard link, through which a workload could reach it. "
                     "Use a copy",

@@ -9,13 +9,14 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <syslog.h>
+#include <unistd.h>
 
 enum {
     LOOK_MS = 1000, /* at the clock, which goes on while the machine sleeps */
     RETRY_FIRST_MS = 250,
     RETRY_LAST_MS = 30000,
     REVOKE_TRIES = 3,
-    KEY_LIKE = 16, /* characters in a row */
+    KEY_LIKE = 8, /* characters in a row */
     CAUSE_MAX = 180
 };
 
@@ -32,11 +33,23 @@ static void hide(char *text, const char *secret)
         memset(at, '*', strlen(secret));
 }
 
+static void hide_variables(char *text)
+{
+    static const char *const words[] = {"key", "pass", "secret", "token"};
+    for (char **entry = environ; entry && *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        for (size_t i = 0; i < COUNT(words) && strchr(*entry, '='); i++)
+            if (strcasestr(name, words[i]))
+                hide(text, *entry + strlen(name) + 1);
+    }
+}
+
 /* A program's complaint goes to the log and to the workload, and may quote any key that it has. */
 static void make_safe(const struct mint *mint, struct buffer *printed, struct error *error)
 {
-    static const char in_keys[] = "-_+=~%.";
+    static const char in_keys[] = "-_+=~%./";
     hide(error->text, buffer_text(printed));
+    hide_variables(error->text);
     for (size_t i = 0; i < mint->printed.count; i++)
         hide(error->text, mint->printed.items[i]);
     for (char *at = error->text; *at; at += *at != '\0') {
@@ -79,13 +92,14 @@ static bool mint_once(struct mint *mint, struct error *error)
     int64_t began = clock_boot_ms();
     bool ran = program_run(&mint->command, NULL, &printed, error);
     secret_trim(&printed);
+    if (printed.length && (ran || mint->revoke.count))
+        remember(mint, &printed);
     if (!ran) {
         make_safe(mint, &printed, error);
         return fail_context(error, "the credential's command failed");
     }
     if (printed.length == 0)
         return fail(error, "the credential's command printed no secret");
-    remember(mint, &printed);
     if (!secret_parse(source, &printed, "the command's output", &secret, error))
         return false;
     mint->began = began;

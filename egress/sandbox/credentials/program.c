@@ -32,6 +32,17 @@ bool program_resolve(const struct credential_source *source, const struct string
     return true;
 }
 
+/* As a shell would expand it. */
+static void add_path_in_home(const char *word, size_t length, struct strings *paths)
+{
+    static const char *const homes[] = {"~/", "$HOME/", "${HOME}/"};
+    const char *home = getenv("HOME");
+    for (size_t i = 0; home && i < COUNT(homes); i++)
+        if (text_starts(word, homes[i]))
+            strings_adopt(paths, xformat("%s/%.*s", home, (int)(length - strlen(homes[i])),
+                                         word + strlen(homes[i])));
+}
+
 static void add_paths_in(const char *text, struct strings *paths)
 {
     static const char separators[] = " \t\n=:,;'\"<>|&()!@";
@@ -41,6 +52,7 @@ static void add_paths_in(const char *text, struct strings *paths)
         size_t length = strcspn(text, separators);
         if (*text == '/')
             strings_adopt(paths, xstrndup(text, length));
+        add_path_in_home(text, length, paths);
         text += length;
     }
 }

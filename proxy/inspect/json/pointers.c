@@ -43,6 +43,8 @@ static bool check_value(const struct walk *walk, const json_t *value)
 {
     struct strings *noted = &walk->inspection->values;
     const char *text = strict_json_text(value);
+    if (json_is_null(value))
+        return true;
     if (!text)
         return refuse(walk, REASON_VALUE, "is not plain text", "");
     if (!body_rule_allows(walk->entry, text))
@@ -54,6 +56,23 @@ static bool check_value(const struct walk *walk, const json_t *value)
 }
 
 static bool follow(const struct walk *walk, json_t *value, const char *pointer);
+static bool follow_elements(const struct walk *walk, json_t *list, const char *segment,
+                            const char *rest);
+
+static bool is_for_list(const char *pointer)
+{
+    AUTO_FREE char *first = first_segment(pointer);
+    return text_equal(first, "*") || read_index(first, &(uint64_t){0});
+}
+
+/* A star meets members of every kind, so a list there is no object in disguise. */
+static bool follow_member(const struct walk *walk, json_t *member, const char *segment,
+                          const char *rest)
+{
+    if (text_equal(segment, "*") && json_is_array(member) && *rest && !is_for_list(rest))
+        return follow_elements(walk, member, segment, rest);
+    return follow(walk, member, rest);
+}
 
 static bool is_exempt(const struct body_rule *entry, json_t *object)
 {
@@ -76,7 +95,7 @@ static bool follow_members(const struct walk *walk, json_t *object, const char *
         return true;
     json_object_foreach (object, key, member) {
         bool named = text_equal(segment, "*") || text_equal(key, segment);
-        if (named && !follow(walk, member, rest))
+        if (named && !follow_member(walk, member, segment, rest))
             return false;
         if (!named && keys_are_alike(key, segment))
             return refuse(walk, REASON_BAD_JSON, "could be taken from the key ", key);
@@ -116,8 +135,7 @@ static bool follow(const struct walk *walk, json_t *value, const char *pointer)
 /* A list is a batch of bodies, unless the pointer is for a list. */
 static bool check_entry(const struct walk *walk, json_t *document)
 {
-    AUTO_FREE char *first = first_segment(walk->entry->at);
-    bool for_list = text_equal(first, "*") || read_index(first, &(uint64_t){0});
+    bool for_list = is_for_list(walk->entry->at);
     if ((!json_is_array(document) || for_list) && !follow(walk, document, walk->entry->at))
         return false;
     for (size_t i = 0; i < json_array_size(document); i++)
@@ -137,7 +155,8 @@ bool pointers_check(struct inspection *inspection, json_t *document)
 
 bool pointers_start_with(const struct rule *rule, const char *key)
 {
-    AUTO_FREE char *name = xstrndup(key, strcspn(key, "[."));
+    key += strspn(key, "[].");
+    AUTO_FREE char *name = xstrndup(key, strcspn(key, "[]."));
     for (size_t i = 0; i < rule->body_count; i++) {
         AUTO_FREE char *first = first_segment(rule->body[i].at);
         if (text_equal(first, "*") || keys_are_alike(name, first))

@@ -18,8 +18,9 @@ struct fetch {
     struct shallow_search search;
 };
 
-static enum filter_step refuse(const struct inspection *inspection, const char *detail)
+static enum filter_step refuse(struct inspection *inspection, const char *detail)
 {
+    inspection_end_operation(inspection);
     return inspection_refuse_body(inspection, REASON_NOT_A_FETCH, detail);
 }
 

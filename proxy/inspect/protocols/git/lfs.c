@@ -37,6 +37,13 @@ static json_t *copy_objects(const json_t *objects)
     return json_incref(copy);
 }
 
+static void copy_ref(const json_t *from, json_t *to)
+{
+    const char *ref = json_get_text(json_object_get(from, "ref"), "name");
+    if (git_is_ref(ref))
+        json_object_set_new(to, "ref", json_pack("{ss}", "name", ref));
+}
+
 static enum filter_step rewrite_batch(struct inspection *inspection, struct buffer *held,
                                       bool ended)
 {
@@ -49,7 +56,6 @@ static enum filter_step rewrite_batch(struct inspection *inspection, struct buff
     if (!strict_json_read(inspection, held, &given))
         return FILTER_REFUSE;
     const char *operation = json_get_text(given, "operation");
-    const char *ref = json_get_text(json_object_get(given, "ref"), "name");
     if (!text_equal(operation, "download") &&
         !(text_equal(operation, "upload") && rule->protocols[PROTOCOL_GIT_PUSH]))
         return refuse(inspection, "it is not a download from git LFS");
@@ -59,11 +65,28 @@ static enum filter_step rewrite_batch(struct inspection *inspection, struct buff
 
     AUTO_JSON json_t *batch = json_pack("{ss s[s] so ss}", "operation", operation, "transfers",
                                         "basic", "objects", objects, "hash_algo", "sha256");
-    if (git_is_ref(ref))
-        json_object_set_new(batch, "ref", json_pack("{ss}", "name", ref));
+    copy_ref(given, batch);
     strings_adopt(&inspection->values, xformat("lfs %s=%zu", operation, json_array_size(objects)));
     buffer_free(held);
     json_write(batch, JSON_COMPACT, held);
+    return FILTER_SEND;
+}
+
+/* Before a push, the client asks whether any of its files is locked. */
+static enum filter_step rewrite_lock_check(struct inspection *inspection, struct buffer *held,
+                                           bool ended)
+{
+    AUTO_JSON json_t *given = NULL;
+    AUTO_JSON json_t *check = json_object();
+    if (!ended)
+        return FILTER_HOLD;
+    if (!strict_json_read(inspection, held, &given))
+        return FILTER_REFUSE;
+    copy_ref(given, check);
+    if (*json_get_text(given, "cursor"))
+        json_put_text(check, "cursor", json_get_text(given, "cursor"));
+    buffer_free(held);
+    json_write(check, JSON_COMPACT, held);
     return FILTER_SEND;
 }
 
@@ -151,6 +174,7 @@ static enum filter_step pass(struct inspection *inspection, struct buffer *held,
 }
 
 static const struct body_filter batch_filter = {rewrite_batch, .needs_all = true};
+static const struct body_filter lock_filter = {rewrite_lock_check, .needs_all = true};
 static const struct body_filter any_body = {.step = pass};
 
 static const struct operation batch = {PROTOCOL_GIT_FETCH,
@@ -159,6 +183,8 @@ static const struct operation batch = {PROTOCOL_GIT_FETCH,
                                        .add_fields = add_api_fields,
                                        .filter = &batch_filter,
                                        .read_document = learn_transfers};
+static const struct operation check_locks = {PROTOCOL_GIT_PUSH, LFS_AGENT, LFS_TYPE,
+                                             .add_fields = add_api_fields, .filter = &lock_filter};
 static const struct operation download = {PROTOCOL_GIT_FETCH, LFS_AGENT,
                                           .add_fields = add_issued_fields};
 static const struct operation upload = {PROTOCOL_GIT_PUSH, LFS_AGENT, "application/octet-stream",
@@ -177,7 +203,7 @@ const struct operation *lfs_recognise(const struct inspection *inspection,
     if (rule_fetches_git(rule) && posts && plain && text_ends(path, "/info/lfs/objects/batch"))
         return &batch;
     if (pushes && posts && plain && text_ends(path, "/info/lfs/locks/verify"))
-        return &verify;
+        return &check_locks;
     if (rule->locked || !find_transfer(inspection, request))
         return NULL;
     if (text_equal(request->method, "GET"))
