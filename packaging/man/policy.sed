@@ -6,5 +6,5 @@ b
 /^```/,/^```/b
 s/^# .*/\n\U&/
 # A link within these pages is left as its text, and any other gets its file's name.
-s/\[([^][]+)\]\((policy\.md|inspection\.md|presets\.md|locks\.md|#)[^)]*\)/\1/g
+s/\[([^][]+)\]\((policy\.md|inspection\.md|credentials\.md|git\.md|bodies\.md|presets\.md|locks\.md|#)[^)]*\)/\1/g
 s/\[([^][]+)\]\(([^):#]+)(#[^)]*)?\)/\1 (docs\/\2)/g

@@ -137,7 +137,7 @@ def test_a_list_has_each_url_as_a_client_sends_it(user):
         https://unlisted.example.com/a
         """) == {f"{OTHER}/b.conda", f"{OTHER}/", f"{OTHER}/caf%C3%A9?q=1;",
                  f"{OTHER}/often times=3", f"{OTHER}/page times=2 links=a@1 links=b@2",
-                 "http://other.example.com/r.git", *repository("http://other.example.com/r.git")}
+                 "http://other.example.com/r.git", *repository("http://other.example.com/r.git", None)}
 
 
 @pytest.mark.parametrize("line, urls", [
@@ -157,7 +157,7 @@ def test_a_list_has_each_url_as_a_client_sends_it(user):
      f"c@{OTHER}/c.zip#sha256=ab --hash sha256:ab", {f"{OTHER}/{name}" for name in
                                                      ["a.whl", "b.whl", "c.zip"]}),
     (f"-e git+{OTHER}/a.git@v1#egg=a\nb @ git+{OTHER}/b@{COMMIT}",
-     {f"{OTHER}/a.git@v1", f"{OTHER}/b@{COMMIT}", *repository(f"{OTHER}/a.git"),
+     {f"{OTHER}/a.git@v1", f"{OTHER}/b@{COMMIT}", *repository(f"{OTHER}/a.git", None),
       *repository(f"{OTHER}/b")})], ids=range(10))
 def test_requirements(user, line, urls):
     assert allowed(user, line.encode()) == urls
@@ -325,7 +325,7 @@ def test_uv_and_pylock(user):
         [packages.vcs]
         type = "git"
         url = "{OTHER}/g"
-        """) == {f"{FILES}/packages/a.whl", f"{OTHER}/g", *repository(f"{OTHER}/g")}
+        """) == {f"{FILES}/packages/a.whl", f"{OTHER}/g", *repository(f"{OTHER}/g", None)}
 
 
 def test_poetry(user):
@@ -359,7 +359,7 @@ def test_poetry(user):
         [metadata.files]
         "old.name" = []
         """) == {*python("old-name", "1.0"), *python("old-name", "1.0", OTHER), f"{OTHER}/simple",
-                 f"{OTHER}/g", *repository(f"{OTHER}/g")}
+                 f"{OTHER}/g", *repository(f"{OTHER}/g", None)}
 
 
 def test_cargo(user):
@@ -374,7 +374,7 @@ def test_cargo(user):
         *crate("1", "a", "1.0.0"), *crate("ab/cd", "Abcd", "2.0.0+x.1"),
         *crate("3/o", "own", "1.0.0"), f"{OTHER}/index/", f"{OTHER}/index/config.json",
         f"{OTHER}/index/3/o/own links=own@1.0.0", *crate("2", "go", "1.0.0"), f"{OTHER}/i",
-        *repository(f"{OTHER}/i"), f"{OTHER}/g?branch=a%2Fb", *repository(f"{OTHER}/g")}
+        *repository(f"{OTHER}/i", None), f"{OTHER}/g?branch=a%2Fb", *repository(f"{OTHER}/g")}
 
 
 def test_go(user):
