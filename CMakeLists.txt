@@ -23,7 +23,7 @@ endif()
 include(cmake/Flags.cmake)
 
 find_package(PkgConfig REQUIRED)
-foreach(library jansson libcares libevent_core libidn2 libmnl libnftnl libnghttp2 libpsl libseccomp
+foreach(library jansson libcares libevent_core libevent_extra libidn2 libmnl libnftnl libnghttp2 libpsl libseccomp
     nettle openssl yaml-0.1 zlib)
   pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
   if(NOT ${library}_FOUND)

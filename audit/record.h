@@ -49,20 +49,22 @@ struct record {
     struct dropped dropped;            /* of an inspected request */
     const char *url;                   /* for `egress learn --lock`: the whole URL; or NULL */
     const struct strings *refs, *values; /* what a push changes, and a checked body has; or NULL */
-    bool as_not_found;                   /* a refusal after which a 404 makes the client go on */
+    bool waived;        /* --audit lets it pass, as it does all that one of its own rules decides */
+    enum reason waiver; /* for which it would then have been refused */
+    bool as_not_found;  /* a refusal after which a 404 makes the client go on */
 };
 
 /* Whether it was the network that failed, rather than the policy that refused. */
 bool record_is_failure(const struct record *record);
+
+/* Whether it passes only because of --audit. */
+bool record_is_waived(const struct record *record);
+
+/* As the log has it. */
+const char *record_decision(const struct record *record);
 
 /* Whether a record's `request` is the list that npm sends of what it installed. */
 bool record_is_npm_audit(const char *request);
 
 /* The reason in words, with the address and detail. On the heap, and safe to print. */
 char *record_explain(const struct record *record);
-
-/* The flag or rule that would allow it, or else what to do. On the heap, and safe to print. */
-char *record_advise(const struct record *record);
-
-/* The same, for the change that would let a dropped header through. */
-char *record_advise_drop(const struct record *record, enum drop_cause cause);

@@ -1,5 +1,6 @@
 #include "base/list.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -73,4 +74,12 @@ bool strings_equal(const struct strings *a, const struct strings *b)
         if (strcmp(a->items[i], b->items[i]) != 0)
             return false;
     return a->count == b->count;
+}
+
+char *strings_join(const struct strings *list, const char *separator)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    for (size_t i = 0; i < list->count; i++)
+        buffer_format(&text, "%s%s", i ? separator : "", list->items[i]);
+    return list->count ? xstrdup(buffer_text(&text)) : NULL;
 }

@@ -30,3 +30,6 @@ const char *strings_get_variable(const struct strings *environment, const char *
 
 /* Sets NAME=VALUE in a list that holds an environment, replacing an earlier value. */
 void strings_set_variable(struct strings *environment, const char *name, const char *value);
+
+/* On the heap; or NULL for an empty list. */
+char *strings_join(const struct strings *list, const char *separator);

@@ -46,10 +46,36 @@ void wire_secret_update(struct wire *wire, struct secret_update *update)
     WIRE_PLAIN(wire, update->expires);
 }
 
+void wire_question(struct wire *wire, struct question *question)
+{
+    WIRE_PLAIN(wire, question->id);
+    WIRE_PLAIN(wire, question->target);
+    question->target.name.text[sizeof question->target.name.text - 1] = '\0';
+    WIRE_PLAIN(wire, question->deadline);
+    wire_view(wire, &question->tenant);
+    wire_view(wire, &question->job);
+    wire_flag(wire, &question->can_inspect);
+}
+
+void wire_approval_answer(struct wire *wire, struct approval_answer *answer)
+{
+    WIRE_PLAIN(wire, answer->id);
+    answer->access = wire_number(wire, answer->access, APPROVE_FULL + 1);
+    wire_flag(wire, &answer->once);
+}
+
+enum access approved_rule_access(enum approved_access access, uint16_t port)
+{
+    if (access == APPROVE_READ)
+        return ACCESS_READ;
+    return port == 80 || port == 443 ? ACCESS_TUNNEL : ACCESS_TCP;
+}
+
 void wire_stop_report(struct wire *wire, struct stop_report *report)
 {
     report->ending = wire_number(wire, report->ending, ENDING_WELL + 1);
     wire_view(wire, &report->summary);
+    wire_flag(wire, &report->denied);
 }
 
 void control_open_host_files(int fds[HOST_FILES])

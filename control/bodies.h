@@ -47,6 +47,7 @@ void wire_upstream(struct wire *wire, struct upstream *upstream);
 
 enum {
     SLOT_MONITOR = SLOT_LOG + 1, /* a socket for the proxy's other requests */
+    SLOT_COUNTERS,               /* a file with room for a struct counters; or empty */
     SLOT_FENCE /* its parts from FENCE_LISTENER on. A proxy that stands alone has only that one */
 };
 
@@ -62,7 +63,10 @@ struct port_key {
 };
 void wire_port_key(struct wire *wire, struct port_key *key);
 
-/* CONTROL_PREPARE and CONTROL_EXPLAIN. */
+/*
+ * CONTROL_PREPARE and CONTROL_EXPLAIN. If the first has a body, its policy amends the one in force,
+ * whose secrets, minters and approvals go on.
+ */
 enum {
     SLOT_POLICY,  /* a file, of what wire_policy writes */
     SLOT_ROOTS,   /* the bundle that servers are verified against */
@@ -97,6 +101,31 @@ struct explanation {
 };
 void wire_explanation(struct wire *wire, struct explanation *explanation);
 
+/* CONTROL_QUESTION: whether the workload may reach a host that no rule names. */
+struct question {
+    uint64_t id;
+    struct target target;
+    int64_t deadline; /* by clock_ms */
+    const char *tenant, *job;
+    bool can_inspect; /* otherwise it cannot be allowed to read only */
+};
+void wire_question(struct wire *wire, struct question *question);
+
+/* CONTROL_ANSWER. */
+struct approval_answer {
+    uint64_t id;
+    enum approved_access {
+        APPROVE_NONE,
+        APPROVE_READ,
+        APPROVE_FULL
+    } access;
+    bool once; /* and not for the rest of the execution */
+};
+void wire_approval_answer(struct wire *wire, struct approval_answer *answer);
+
+/* The access of the rule that such an answer gives. */
+enum access approved_rule_access(enum approved_access access, uint16_t port);
+
 /* The answer to CONTROL_GET_HOST_FILES. */
 enum {
     SLOT_HOSTS,
@@ -119,6 +148,7 @@ struct sandbox_facts {
     struct cidr pinned[FAMILIES];
     char roots[PATH_MAX]; /* the SSL_CERT_FILE of `up`, or empty */
     char log[PATH_MAX];   /* the log of `up` */
+    bool audits;
 };
 
 /* The keeper's parts of the fence come first. */
@@ -134,6 +164,7 @@ struct stop_report {
         ENDING_WELL
     } ending;
     const char *summary; /* of what was refused; or NULL */
+    bool denied;         /* the policy refused something, or would have */
 };
 void wire_stop_report(struct wire *wire, struct stop_report *report);
 

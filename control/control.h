@@ -30,16 +30,23 @@ enum control_kind {
     CONTROL_PREPARE, /* brings a policy. The answer's body is the CA's certificate, if there is one
                       */
     CONTROL_APPLY,
-    CONTROL_FINISH,  /* the command has done all that it had to */
-    CONTROL_ABANDON, /* it has changed nothing, and will not */
-    CONTROL_CLOSE,   /* it has failed in the middle, as hanging up also says */
+    CONTROL_FINISH,   /* the command has done all that it had to */
+    CONTROL_ABANDON,  /* it has changed nothing, and will not */
+    CONTROL_APPROVER, /* brings a socket for questions. Its body is the text of who answers */
+    CONTROL_CLOSE,    /* it has failed in the middle, as hanging up also says */
 
     /* From the proxy. These have no body, so nothing that a workload wrote can travel in them. */
-    CONTROL_GET_SOCKET,     /* in the gateway, for a connection into the sandbox */
-    CONTROL_GET_HOST_FILES, /* both are answered in their own kind, since the proxy does not wait */
-    CONTROL_GET_LOG,        /* the file that has the log's name now. Each log has its own socket */
+    CONTROL_GET_SOCKET,       /* in the gateway, for a connection into the sandbox */
+    CONTROL_GET_INNER_SOCKET, /* in the sandbox itself, for one to its loopback */
+    CONTROL_GET_HOST_FILES,   /* those are answered in their own kind, since the proxy does not wait
+                               */
+    CONTROL_GET_LOG, /* the file that has the log's name now. Each log has its own socket */
 
     CONTROL_SECRET, /* from a minter to the proxy, which never answers */
+
+    /* Between the proxy and an approver. */
+    CONTROL_QUESTION,
+    CONTROL_ANSWER,
 
     /* The last that a proxy or a keeper sends. */
     CONTROL_STOPPED,

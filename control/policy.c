@@ -97,6 +97,7 @@ static void wire_rule(struct wire *wire, struct rule *rule)
     wire_acceptance(wire, &rule->accept);
     wire_flag(wire, &rule->from_preset);
     wire_flag(wire, &rule->learns);
+    wire_flag(wire, &rule->audits);
     wire_text(wire, &rule->origin);
     wire->in.failed |= !rule->origin;
 }
@@ -195,6 +196,8 @@ void wire_policy(struct wire *wire, struct policy *policy)
     wire_accepted(wire, policy);
     wire_lock(wire, &policy->lock);
     wire_flag(wire, &policy->logs_urls);
+    wire_flag(wire, &policy->audits);
+    wire_strings(wire, &policy->variables);
 }
 
 void wire_upstream(struct wire *wire, struct upstream *upstream)

@@ -52,3 +52,10 @@ bool credentials_mint_alike(const struct credential_source *a, const struct cred
            strings_equal(&a->revoke, &b->revoke) && a->ttl_seconds == b->ttl_seconds &&
            !a->aws_service == !b->aws_service;
 }
+
+bool credentials_are_one(const struct credential_source *a, const struct credential_source *b)
+{
+    return a->header && credentials_sign_alike(a, b) &&
+           (a->command.count ? credentials_mint_alike(a, b)
+                             : same_text(a->env, b->env) && same_text(a->file, b->file));
+}

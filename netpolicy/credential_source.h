@@ -48,3 +48,6 @@ bool credentials_sign_alike(const struct credential_source *a, const struct cred
 
 /* Whether both have a command, and one run of it serves both. */
 bool credentials_mint_alike(const struct credential_source *a, const struct credential_source *b);
+
+/* Whether both take the same secret, and put it in the same place. */
+bool credentials_are_one(const struct credential_source *a, const struct credential_source *b);

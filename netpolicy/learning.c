@@ -12,10 +12,7 @@ static bool add(struct policy *policy, const char *range, enum access access, st
     rule->protocols[PROTOCOL_GIT_FETCH] = rule->protocols[PROTOCOL_OCI_PULL] =
         rule->protocols[PROTOCOL_GIT_PUSH] = access == ACCESS_WRITE;
     rule->deletes_refs = access == ACCESS_WRITE;
-    rule->pattern = (struct pattern){
-        range ? PATTERN_CIDR : PATTERN_ANY_LABELS, xstrdup(range ? range : "**"), "", {{0}, 0}};
-    if (range)
-        rule->pattern.cidr = cidr_of(range);
+    rule->pattern = pattern_of_all(range);
     if (access == ACCESS_TCP)
         rule_add_port(rule, 0); /* it stands for each port that no other rule has */
     return policy_add_rule(policy, rule, error);

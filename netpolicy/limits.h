@@ -14,6 +14,10 @@ enum {
     LIMIT_QUERIES_PER_SECOND = 5000,
     LIMIT_WILDCARD_NAMES = 10000, /* in one execution */
 
+    LIMIT_ANSWER_SECONDS = 120,
+    LIMIT_QUESTIONS_OPEN = 16,
+    LIMIT_QUESTIONS_BURST = 32,
+    LIMIT_QUESTIONS_PER_MINUTE = 6,
     /* The log: each of these at once, and then as much again each day. */
     LIMIT_LOG_MIB = 4096,         /* what is allowed, unless --log-limit says otherwise */
     LIMIT_LOG_NEW_KIB = 512,      /* refusals that are new, for each reason */

@@ -68,3 +68,10 @@ void pattern_free(struct pattern *pattern)
     free(pattern->text);
     *pattern = (struct pattern){0};
 }
+
+struct pattern pattern_of_all(const char *range)
+{
+    if (range)
+        return (struct pattern){PATTERN_CIDR, xstrdup(range), "", cidr_of(range)};
+    return (struct pattern){PATTERN_ANY_LABELS, xstrdup("**"), .name = ""};
+}

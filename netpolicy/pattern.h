@@ -32,3 +32,6 @@ bool pattern_overlaps(const struct pattern *a, const struct pattern *b);
 
 bool pattern_is_wildcard(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
+
+/* One for a whole range, or with NULL for every name, which no file can spell. */
+struct pattern pattern_of_all(const char *range);

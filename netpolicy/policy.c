@@ -96,6 +96,10 @@ void policy_free(struct policy *policy)
     strings_free(&policy->mirrors);
     strings_free(&policy->notices);
     strings_free(&policy->variables);
+    strings_free(&policy->sandbox.read_only);
+    strings_free(&policy->sandbox.writable);
+    strings_free(&policy->sandbox.hidden);
+    strings_free(&policy->sandbox.variables);
     free(policy->waiting);
     free(policy->rules);
     free(policy->denied);
@@ -321,7 +325,13 @@ static struct decision decide_address(const struct policy *policy, const struct 
 
 struct decision policy_decide(const struct policy *policy, const struct target *target)
 {
-    return target_is_name(target) ? decide_name(policy, target) : decide_address(policy, target);
+    if (!target_is_name(target))
+        return decide_address(policy, target);
+    struct decision decision = decide_name(policy, target);
+    const struct rule *approved = policy->approved && reason_lacks_rule(decision.reason)
+                                      ? map_get(policy->approved, target_format(target).text)
+                                      : NULL;
+    return approved ? (struct decision){REASON_ALLOWED, .rule = approved} : decision;
 }
 
 enum reason policy_vet(const struct policy *policy, const struct rule *rule,

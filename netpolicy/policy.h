@@ -36,6 +36,12 @@ struct request_denial {
     char *origin;
 };
 
+/* The key `sandbox`. It is for `egress run` alone, and is no part of the policy's hash. */
+struct sandbox_keys {
+    struct strings read_only, writable, hidden, variables;
+    bool tools;
+};
+
 struct policy {
     struct rule **rules; /* in the order written */
     size_t rule_count;
@@ -52,6 +58,11 @@ struct policy {
     bool inspects; /* some rule is read or write */
     bool has_siblings;
     bool logs_urls; /* for `egress learn --lock` */
+    bool audits;    /* see auditing_open */
+    struct sandbox_keys sandbox;
+
+    /* In a proxy: the rules that answers gave, by NAME:PORT and by NAME. They decide last. */
+    const struct map *approved;
 
     struct lock lock;
     struct strings lock_flags;      /* the files of --lock, which each read rule is given */
@@ -137,6 +148,12 @@ static inline enum family family_of(const struct address *address)
     return address->family == AF_INET ? IPV4 : IPV6;
 }
 
+/*
+ * Adds the rules and lists of `more`, and leaves that fit only to be freed. Each rule of `policy`
+ * keeps its index. One that a new rule widens is replaced, and keeps its credential.
+ */
+MUST_CHECK bool policy_amend(struct policy *policy, struct policy *more, struct error *error);
+
 /* The policy under which `egress learn` watches a trusted workload. No file can spell it. */
 #define LEARNING_ORIGIN "egress learn"
 
@@ -145,3 +162,8 @@ static inline enum family family_of(const struct address *address)
  * 443, and raw TCP elsewhere. Private ranges, metadata and the deny list stay closed.
  */
 MUST_CHECK bool learning_open(struct policy *policy, struct error *error);
+
+#define AUDITING_ORIGIN "--audit"
+
+/* The same for --audit, with rules that read nothing unless `deny` needs them to. */
+MUST_CHECK bool auditing_open(struct policy *policy, struct error *error);

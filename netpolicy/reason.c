@@ -1,5 +1,7 @@
 #include "netpolicy/reason.h"
 
+#include "base/text.h"
+
 static const struct {
     const char *code, *meaning;
 } reasons[] = {
@@ -16,4 +18,12 @@ const char *reason_code(enum reason reason)
 const char *reason_meaning(enum reason reason)
 {
     return reasons[reason].meaning;
+}
+
+bool reason_parse(enum reason *reason, const char *code)
+{
+    for (*reason = 0; (int)*reason < REASON_COUNT; ++*reason)
+        if (text_equal(reason_code(*reason), code))
+            return true;
+    return false;
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/base.h"
+
 /* X(constant, code, meaning) */
 #define REASONS(X)                                                                                 \
     X(NO_RULE, "no-rule", "no rule allows this host")                                              \
@@ -90,3 +92,12 @@ enum {
 
 const char *reason_code(enum reason reason);
 const char *reason_meaning(enum reason reason);
+
+/* Whether no rule names the host and port, and nothing else stands in the way. */
+static inline bool reason_lacks_rule(enum reason reason)
+{
+    return reason == REASON_NO_RULE || reason == REASON_PORT;
+}
+
+/* False if no reason has this code. */
+MUST_CHECK bool reason_parse(enum reason *reason, const char *code);

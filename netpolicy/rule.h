@@ -73,6 +73,8 @@ struct rule {
 
     size_t index; /* in its policy */
     bool from_preset;
+    bool audits;       /* see auditing_open */
+    bool approved;     /* an answer gave it, and it is in no policy */
     bool learns;       /* see learning_open */
     char *origin;      /* FILE:LINE:COLUMN, or the flag, for messages */
     struct rule *next; /* for an importer: another rule with the same pattern */

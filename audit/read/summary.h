@@ -8,13 +8,14 @@
 
 /* Zeroed to begin with. */
 struct log_summary {
-    json_t *decisions, *policies, *unlisted; /* each from a line of the summary to its count */
+    json_t *decisions, *traffic, *policies, *unlisted; /* each from a line's text to its row */
     char first[32], last[32];
     size_t records;
 };
 
 void log_summary_add(struct log_summary *summary, const json_t *record);
 void log_summary_print(const struct log_summary *summary, FILE *out);
+void log_summary_print_json(const struct log_summary *summary, FILE *out);
 void log_summary_free(struct log_summary *summary);
 
 /* Warns of the entries that let nothing in these logs pass. False if one cannot be read. */

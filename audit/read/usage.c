@@ -1,4 +1,3 @@
-/* Compares a policy with what its audit logs show it being used for. */
 /*
  * Entries that a log never needed. Each record is decided afresh, so the file may have been edited
  * since the log was written.
@@ -46,8 +45,9 @@ static void visit(void *context, const json_t *record)
 {
     struct usage *usage = context;
     /* An error is a connection that the policy allowed and the network failed. */
-    bool passed =
-        json_has_text(record, "decision", "allow") || json_has_text(record, "decision", "error");
+    bool passed = json_has_text(record, "decision", "allow") ||
+                  json_has_text(record, "decision", "error") ||
+                  json_has_text(record, "decision", "would-deny");
     char *origin = passed ? find_origin(usage->policy, record) : NULL;
     if (origin)
         map_put(&usage->used, origin, origin);

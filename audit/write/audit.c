@@ -2,6 +2,7 @@
 
 #include "audit/write/line.h"
 #include "base/os/events.h"
+#include "base/text.h"
 #include "netpolicy/export.h"
 #include "netpolicy/limits.h"
 
@@ -75,14 +76,22 @@ void audit_free(struct audit *audit)
                             .following = audit->following,
                             .record_open = audit->record_open,
                             .context = audit->context,
+                            .counters = audit->counters,
                             .sandbox = audit->sandbox,
                             .limit = audit->limit,
                             .timer = audit->timer};
 }
 
+struct counters *audit_counters(const struct audit *audit)
+{
+    static struct counters unread;
+    return audit->counters ? audit->counters : &unread;
+}
+
 void audit_hand_over(struct audit *audit, int fd, const char *tenant, const char *job)
 {
     audit_free(audit);
+    *audit_counters(audit) = (struct counters){.release = PROJECT_VERSION};
     audit->fd = fd;
     audit->output = fd >= 0 ? output_new(fd) : NULL;
     audit->chain = log_chain_begin();
@@ -96,6 +105,7 @@ bool audit_policy(struct audit *audit, const struct policy *policy, struct error
     struct buffer *line = line_begin(audit, audit->started ? "reload" : "start");
     line_put_text(line, "policy", policy_digest(policy).text);
     buffer_format(line, ",\"rules\":%zu", policy->rule_count);
+    line_put_text(line, "mode", policy->audits ? "audit" : NULL);
     if (line_write(audit))
         return audit->started = true;
     error_set_errno(error, "cannot write the audit log");
@@ -142,12 +152,27 @@ enum reason audit_check(struct audit *audit)
     return audit->failing ? REASON_LOG_FAILED : REASON_ALLOWED;
 }
 
+/* A waived request has told `denials` already, while it had its own rule. */
+static void count_grant(struct audit *audit, const struct record *record)
+{
+    struct counters *counters = audit_counters(audit);
+    if (!record_is_waived(record)) {
+        counters->decisions[REASON_ALLOWED]++;
+        return;
+    }
+    counters->waived[record->waiver]++;
+    if (!record->waived && record->target.port)
+        denials_add(&audit->denials,
+                    &(struct record){REASON_NO_RULE, record->via, record->target, .waived = true});
+}
+
 bool audit_grant(struct audit *audit, struct record *record)
 {
     REQUIRE(record->reason == REASON_ALLOWED);
     record->reason = audit_check(audit);
     if (record->reason == REASON_ALLOWED && line_write_decision(audit, record)) {
         audit->grants.spent += (double)audit->line.length;
+        count_grant(audit, record);
         return true;
     }
     if (record->reason == REASON_ALLOWED)
@@ -166,6 +191,7 @@ static void refuse(struct audit *audit, const struct record *record, bool sent)
         share->spent += (double)audit->line.length;
     else
         count_unlisted(audit, record->reason);
+    audit_counters(audit)->decisions[record->reason]++;
     denials_add(&audit->denials, record);
 }
 
@@ -177,4 +203,29 @@ void audit_attempt(struct audit *audit, const struct record *record)
 void audit_refusal(struct audit *audit, const struct record *record)
 {
     refuse(audit, record, false);
+}
+
+void audit_count(struct audit *audit, struct traffic *traffic, uint64_t sent, uint64_t received)
+{
+    struct counters *counters = audit_counters(audit);
+    traffic->sent += sent;
+    traffic->received += received;
+    counters->sent += sent;
+    counters->received += received;
+}
+
+void audit_end(struct audit *audit, const struct record *record, const struct traffic *traffic)
+{
+    if (!traffic->began)
+        return;
+    struct counters *counters = audit_counters(audit);
+    int64_t ms = clock_ms() - traffic->began;
+    if (text_equal(record->via, "http")) {
+        counters->requests[traffic->status / 100 < STATUS_CLASSES ? traffic->status / 100 : 0]++;
+        counters->request_ms += (uint64_t)ms;
+    } else {
+        counters->connections++;
+    }
+    if (audit_check(audit) == REASON_ALLOWED && line_write_end(audit, record, traffic, ms))
+        audit->grants.spent += (double)audit->line.length;
 }

@@ -5,11 +5,19 @@
 #include "audit/write/denials.h"
 #include "audit/write/flood.h"
 #include "audit/write/output.h"
+#include "control/counters.h"
 
 #include <event2/event.h>
 
 enum {
     AUDIT_FOLLOW_MS = 250
+};
+
+/* What one request or relayed connection has carried. */
+struct traffic {
+    int64_t began; /* by clock_ms; or 0 if it has not */
+    uint64_t sent, received;
+    int status;
 };
 
 struct audit {
@@ -20,6 +28,7 @@ struct audit {
     struct event *following; /* set while audit_follow is due; or NULL */
     bool (*record_open)(void *context); /* logs each open connection again, after a rotation */
     void *context;
+    struct counters *counters; /* or NULL */
 
     /* The rest is one execution's. */
     struct output *output; /* NULL if there is no `fd` */
@@ -65,3 +74,12 @@ void audit_attempt(struct audit *audit, const struct record *record);
 
 /* In a flood, or while the log cannot be written, it is only counted: see flood.h. */
 void audit_refusal(struct audit *audit, const struct record *record);
+
+/* Counts bytes that the workload has sent, or is to receive. */
+void audit_count(struct audit *audit, struct traffic *traffic, uint64_t sent, uint64_t received);
+
+/* Logs the end of a request or a connection, if it ever began. Nothing waits for this record. */
+void audit_end(struct audit *audit, const struct record *record, const struct traffic *traffic);
+
+/* Never NULL. */
+struct counters *audit_counters(const struct audit *audit);

@@ -1,4 +1,4 @@
-/* The fields of a decision's line. */
+/* The fields of the lines that tell of a decision, and of the end of what it allowed. */
 #include "audit/write/line.h"
 
 #include "base/json.h"
@@ -28,15 +28,9 @@ static void put_list(struct buffer *line, const char *key, const struct strings 
     buffer_add_text(line, "]");
 }
 
-bool line_write_decision(struct audit *audit, const struct record *record)
+static void put_target(struct buffer *line, const struct record *record)
 {
-    struct buffer *line = line_begin(audit, "decision");
     const struct target *target = &record->target;
-    line_put_text(line, "decision",
-                  record->reason == REASON_ALLOWED ? "allow"
-                  : record_is_failure(record)      ? "error"
-                                                   : "deny");
-    line_put_text(line, "reason", reason_code(record->reason));
     line_put_text(line, "via", record->via);
     line_put_text(line, "host", target->name.text);
     line_put_text(
@@ -44,6 +38,28 @@ bool line_write_decision(struct audit *audit, const struct record *record)
         address_format(target_is_name(target) ? &record->address : &target->address).text);
     if (target->port)
         buffer_format(line, ",\"port\":%u", target->port);
+}
+
+bool line_write_end(struct audit *audit, const struct record *record, const struct traffic *traffic,
+                    int64_t ms)
+{
+    struct buffer *line = line_begin(audit, "end");
+    put_target(line, record);
+    line_put_text(line, "request", record->request);
+    if (traffic->status)
+        buffer_format(line, ",\"status\":%d", traffic->status);
+    buffer_format(line, ",\"sent\":%ju,\"received\":%ju,\"ms\":%jd", (uintmax_t)traffic->sent,
+                  (uintmax_t)traffic->received, (intmax_t)ms);
+    return line_write(audit);
+}
+
+bool line_write_decision(struct audit *audit, const struct record *record)
+{
+    struct buffer *line = line_begin(audit, "decision");
+    line_put_text(line, "decision", record_decision(record));
+    line_put_text(line, "reason",
+                  reason_code(record_is_waived(record) ? record->waiver : record->reason));
+    put_target(line, record);
     if (record->rule) {
         line_put_text(line, "rule", record->rule->pattern.text);
         line_put_text(line, "rule_origin", record->rule->origin);

@@ -1,5 +1,6 @@
 #include "audit/write/denials.h"
 
+#include "audit/fix.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -9,11 +10,17 @@ enum {
     DROP_GROUPS_MAX = 10
 };
 
+enum section {
+    SECTION_DENIED,
+    SECTION_WAIVED,
+    SECTION_FAILED
+};
+
 struct denial {
     struct target target;
     enum reason reason;
     char *explanation, *advice;
-    bool failure;
+    enum section section;
     uint64_t count;
 };
 
@@ -26,16 +33,25 @@ struct drop_group {
 
 void denials_add(struct denials *denials, const struct record *record)
 {
+    enum section section = record_is_failure(record) ? SECTION_FAILED
+                           : record->waived          ? SECTION_WAIVED
+                                                     : SECTION_DENIED;
     /* Many programs ask for the names of addresses, and carry on without them. */
     if (text_ends(record->target.name.text, ".arpa"))
         return;
-    /* Each package that a lock lacks is named, while there is room. */
-    bool by_detail = record->reason == REASON_UNLOCKED && denials->count < GROUPS_MAX / 2;
+    denials->denied |= section != SECTION_FAILED;
+    recent_add(&denials->recent, record);
+    /* Each package that a lock lacks is named, and each request has its fix, while there is room.
+     */
+    bool by_detail =
+        *record->request && section != SECTION_FAILED && denials->count < GROUPS_MAX / 2;
     AUTO_FREE char *explanation = by_detail ? record_explain(record) : NULL;
+    AUTO_FREE char *advice = by_detail ? fix_propose(record) : NULL;
     for (size_t i = 0; i < denials->count; i++) {
         struct denial *group = &denials->groups[i];
         if (group->reason == record->reason && target_equal(&group->target, &record->target) &&
-            (!by_detail || text_equal(group->explanation, explanation))) {
+            (!by_detail ||
+             (text_equal(group->explanation, explanation) && text_equal(group->advice, advice)))) {
             group->count++;
             return;
         }
@@ -44,12 +60,8 @@ void denials_add(struct denials *denials, const struct record *record)
         denials->unlisted++;
         return;
     }
-    *APPEND(denials->groups, denials->count) = (struct denial){record->target,
-                                                               record->reason,
-                                                               record_explain(record),
-                                                               record_advise(record),
-                                                               record_is_failure(record),
-                                                               1};
+    *APPEND(denials->groups, denials->count) = (struct denial){
+        record->target, record->reason, record_explain(record), fix_propose(record), section, 1};
 }
 
 /* NULL if it is new, and there is no room for it. */
@@ -79,7 +91,7 @@ static void add_to_group(struct drop_group *group, const struct record *record,
         return;
     struct record all = *record;
     all.dropped = group->names;
-    text_replace(&group->advice, record_advise_drop(&all, drop->cause));
+    text_replace(&group->advice, fix_propose_for_drop(&all, drop->cause));
 }
 
 void denials_add_dropped(struct denials *denials, const struct record *record)
@@ -111,12 +123,12 @@ static void format_drops(const struct denials *denials, struct buffer *out)
         buffer_add_text(out, "  and more, which are in the log\n");
 }
 
-static void format_section(const struct denials *denials, bool failure, const char *title,
+static void format_section(const struct denials *denials, enum section section, const char *title,
                            struct buffer *out)
 {
     for (size_t i = 0; i < denials->count; i++) {
         const struct denial *group = &denials->groups[i];
-        if (group->failure != failure)
+        if (group->section != section)
             continue;
         struct target_text target = target_format(&group->target);
         buffer_format(out, "%s  %s: %s [%s", title, target.text[0] ? target.text : "a request",
@@ -130,8 +142,9 @@ static void format_section(const struct denials *denials, bool failure, const ch
 
 void denials_format(const struct denials *denials, struct buffer *out)
 {
-    format_section(denials, false, "egress: denied:\n", out);
-    format_section(denials, true, "egress: allowed, but failed:\n", out);
+    format_section(denials, SECTION_DENIED, "egress: denied:\n", out);
+    format_section(denials, SECTION_WAIVED, "egress: passed only because of --audit:\n", out);
+    format_section(denials, SECTION_FAILED, "egress: allowed, but failed:\n", out);
     if (denials->unlisted)
         buffer_format(out, "  and %ju more, which are in the log or counted there\n",
                       (uintmax_t)denials->unlisted);
@@ -146,6 +159,7 @@ void denials_free(struct denials *denials)
     }
     for (size_t i = 0; i < denials->drop_count; i++)
         free(denials->drops[i].advice);
+    recent_free(&denials->recent);
     free(denials->groups);
     free(denials->drops);
     *denials = (struct denials){0};

@@ -13,3 +13,5 @@ void line_put_text(struct buffer *line, const char *key, const char *text);
 bool line_write(struct audit *audit);
 
 bool line_write_decision(struct audit *audit, const struct record *record);
+bool line_write_end(struct audit *audit, const struct record *record, const struct traffic *traffic,
+                    int64_t ms);

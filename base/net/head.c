@@ -170,6 +170,18 @@ bool head_has_body(const struct head *head)
     return head->streamed || head->length > 0;
 }
 
+struct head head_copy(const struct head *head)
+{
+    struct head copy = *head;
+    char **const texts[] = {&copy.method, &copy.path, &copy.authority, &copy.host, &copy.phrase};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
+    copy.fields = (struct fields){0};
+    for (size_t i = 0; i < head->fields.count; i++)
+        fields_add(&copy.fields, head->fields.items[i].name, head->fields.items[i].value);
+    return copy;
+}
+
 void head_free(struct head *head)
 {
     memory_forget(head->method);

@@ -72,4 +72,5 @@ bool response_is_bodiless(const struct head *request, const struct head *respons
 bool request_is_repeatable(const struct head *request);
 
 bool head_has_body(const struct head *head);
+struct head head_copy(const struct head *head);
 void head_free(struct head *head);

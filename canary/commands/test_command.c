@@ -78,8 +78,9 @@ static enum verdict judge(const struct test_command *command, json_t *subject,
     text_time_now(finished);
     REQUIRE(calendar_parse(finished, &now));
     judge_run(&judge, &command->plan, &command->observations, &command->sightings, now);
+    AUTO_FREE char *files = strings_join(&command->source.files, ", ");
     AUTO_JSON json_t *document = report_build(
-        &judge, &(struct run_details){command->started, finished, command->source.file, subject,
+        &judge, &(struct run_details){command->started, finished, files, subject,
                                       command->key_file ? command->key.id.text : NULL});
     judge_free(&judge);
     json_write(document, JSON_INDENT(2) | JSON_REAL_PRECISION(2), report);

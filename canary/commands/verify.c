@@ -89,8 +89,8 @@ static bool find_image(const char *reference, struct digest *digest, struct erro
 static bool find_policy(struct policy_source *source, struct deployment *deployment,
                         struct error *error)
 {
-    if (!source->file && !source->allow.count && !source->read.count && !source->presets.count &&
-        !source->locks.count)
+    if (!source->files.count && !source->allow.count && !source->read.count &&
+        !source->presets.count && !source->locks.count)
         return true;
     struct policy policy;
     policy_init(&policy);

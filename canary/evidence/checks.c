@@ -17,6 +17,7 @@ static void visit(void *context, const json_t *record)
     if ((text_equal(event, "start") || text_equal(event, "reload")) &&
         !json_object_get(production->policies, policy))
         json_object_set_new(production->policies, policy, json_deep_copy(record));
+    production->approved |= text_equal(event, "answer") && !json_has_text(record, "access", "none");
     production->published |= json_has_text(record, "via", "publish");
     production->delegated |= json_has_text(record, "vetting", "delegated");
 }
@@ -291,6 +292,10 @@ static enum result check_log(const json_t *report, const struct deployment *depl
             "--sandbox, --tenant or --job",
             json_get_text(other, "time"), json_get_text(other, "sandbox"),
             json_get_text(other, "policy"));
+    else if (log->approved)
+        buffer_add_text(say,
+                        "a host that the policy lacks was approved during a run. Add it to the "
+                        "policy, and run the canary again");
     else if (!json_object_get(log->policies, tested))
         buffer_add_text(say, "no execution in it ran under the policy that was tested");
     if (say->length)

@@ -18,7 +18,7 @@ struct production {
     struct error fault;
     json_t *policies; /* from each digest to the first record that put it in force */
     size_t executions, unfinished;
-    bool published, delegated;
+    bool published, delegated, approved;
 };
 
 /* False only if a file cannot be read. */

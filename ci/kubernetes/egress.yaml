@@ -159,6 +159,10 @@ spec:
   template:
     metadata:
       labels: {app: egress}
+      annotations:
+        kubectl.kubernetes.io/default-container: install
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
     spec:
       hostNetwork: true
       automountServiceAccountToken: false
@@ -168,7 +172,7 @@ spec:
         - name: install
           image: egress:latest
           imagePullPolicy: IfNotPresent
-          command: [egress-node, --log=/var/log/egress.jsonl]
+          command: [egress-node, --log=/var/log/egress.jsonl, --follow]
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
@@ -183,7 +187,20 @@ spec:
             - {name: plugins, mountPath: /host/opt/cni/bin}
             - {name: networks, mountPath: /host/etc/cni/net.d}
             - {name: settings, mountPath: /host/etc/egress}
+        - name: metrics
+          image: egress:latest
+          imagePullPolicy: IfNotPresent
+          command: [egress, metrics, --listen, "0.0.0.0:9464"]
+          env: [{name: EGRESS_STATE_DIR, value: /sandboxes}]
+          ports: [{name: metrics, containerPort: 9464}]
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: sandboxes, mountPath: /sandboxes, readOnly: true}
       volumes:
+        - {name: sandboxes, hostPath: {path: /run/egress, type: DirectoryOrCreate}}
         - {name: policies, configMap: {name: policies}}
         - {name: programs, hostPath: {path: /opt/egress, type: DirectoryOrCreate}}
         - {name: plugins, hostPath: {path: /opt/cni/bin, type: DirectoryOrCreate}}

@@ -24,6 +24,11 @@ int log_main(struct args *args);
 int ls_main(struct args *args);
 int proxy_main(struct args *args);
 
+extern const char allow_help[], watch_help[], metrics_help[];
+int allow_main(struct args *args);
+int watch_main(struct args *args);
+int metrics_main(struct args *args);
+
 extern const char doctor_help[], learn_help[];
 int doctor_main(struct args *args);
 int learn_main(struct args *args);

@@ -1,5 +1,5 @@
 /* The matcher decides, or for a request the proxy does. This file only words the decision. */
-#include "audit/record.h"
+#include "audit/fix.h"
 #include "base/net/head.h"
 #include "base/text.h"
 #include "egress/commands/commands.h"
@@ -135,7 +135,7 @@ static void say_conditions(const struct rule *rule, const struct asked *asked)
 
 static void say_refusal(const struct policy *policy, const struct record *record)
 {
-    AUTO_FREE char *advice = record_advise(record);
+    AUTO_FREE char *advice = fix_propose(record);
     for (size_t i = 0; record->reason == REASON_DENY_LISTED && i < policy->denied_count; i++)
         if (pattern_matches(&policy->denied[i], &record->target))
             say("deny", "%s, which wins over every rule", policy->denied[i].text);
@@ -158,7 +158,9 @@ static bool explain_loopback(const struct policy *policy, const struct target *t
         say("rule", "host_port %u, from %s", rule->port, rule->origin);
     } else {
         say("reason", "%s: it stays inside the sandbox", reason_code(REASON_LOOPBACK));
-        say("fix", "to reach the host's port, add {host_port: %u} to allow", target->port);
+        AUTO_FREE char *fix =
+            fix_propose(&(struct record){REASON_LOOPBACK, "tcp", .target = *target});
+        say("fix", "%s", fix);
     }
     return rule != NULL;
 }
@@ -211,7 +213,7 @@ int explain_main(struct args *args)
                  policy_source_load(&source, &policy, &error) &&
                  decide(&policy, &asked, method, &record, &error);
     int status = ready ? !explain(&policy, &asked, record) : error_exit(&error, EXIT_USAGE);
-    if (ready && !source.file && !policy.rule_count)
+    if (ready && !source.files.count && !policy.rule_count)
         say("note", "no policy was given, and none is picked up implicitly. Add -p FILE");
     free(asked.path);
     policy_free(&policy);

@@ -22,8 +22,9 @@ const char learn_help[] =
     "are enforced and kept. The exit status is as for `egress run`.\n\n"
     "  --out FILE            write the policy to this new file (policy.yaml)\n"
     "  --lock FILE           write the URLs that were fetched to this new file, as a lock\n"
-    "  --from LOG            run nothing, and print rules for what an audit log shows was "
-    "denied\n\n" RULE_FLAGS_HELP RUN_FLAGS_HELP "\n"
+    "  --from LOG            run nothing, and print rules for what a log shows was denied,\n"
+    "                        would have been under --audit, or was approved\n\n" RULE_FLAGS_HELP
+        RUN_FLAGS_HELP "\n"
     "Examples:\n"
     "  egress learn --out build.yaml -- make\n"
     "  egress learn --out build.yaml --lock urls.txt -- mvn package\n"
@@ -64,7 +65,8 @@ static bool read_flags(struct learning *learning, struct args *args, struct erro
         return fail(error, "a lock is learned from a run that you trust, and not from denials. "
                            "Give a command in place of --from");
     const char *log = learning->run.sandbox.settings.execution.log;
-    if (log && stat(log, &status) == 0 && !S_ISREG(status.st_mode))
+    if (log &&
+        (text_equal(log, LOG_TO_OUTPUT) || (stat(log, &status) == 0 && !S_ISREG(status.st_mode))))
         return fail(error,
                     "the policy is learned from the log, so --log must name an ordinary file");
     if (!learning->out && !learning->from)
@@ -131,6 +133,7 @@ static bool watch(struct learning *learning, int *status, struct error *error)
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FREE char *lock = learning->lock ? given_path(&learning->given, learning->lock) : NULL;
     learning->requirements.lock = lock;
+    learning->requirements.known = &run->sandbox.settings.input.policy;
     run->sandbox.settings.input.learning = true;
     run->sandbox.settings.input.policy.logs_urls = lock;
     given_read(&learning->given, &run->sandbox.settings.input.source);

@@ -1,3 +1,4 @@
+#include "audit/read/follow.h"
 #include "audit/read/reader.h"
 #include "audit/read/summary.h"
 #include "base/net/name.h"
@@ -8,16 +9,20 @@
 #include <string.h>
 
 const char log_help[] =
-    "Usage: egress log [FILE...] [FILTER...] [--records | --verify [--expect HASH]]\n\n"
+    "Usage: egress log [FILE...] [FILTER...] [--json | --records | --verify [--expect HASH]]\n"
+    "       egress log [FILE] [FILTER...] --follow [--json]\n\n"
     "Summarises an audit log, by default ~/.local/state/egress/audit.jsonl, with its rotated\n"
     "parts, such as FILE.1 and FILE-20270131.gz.\n\n"
+    "  --follow              print each new record as it comes, or with --since the file's older "
+    "too\n"
+    "  --json                print the summary as JSON, or with --follow each record\n"
     "  --records             print the matching records, as JSON lines\n"
     "  --verify              check every hash chain, and print the last hash of each execution\n"
     "  --expect HASH         with --verify: a hash that you kept elsewhere must be in the log\n\n"
     "Filters:\n"
     "  --sandbox NAME, --tenant T, --job J\n"
     "  --host NAME           a name or an address\n"
-    "  --decision WORD       allow, deny or error\n"
+    "  --decision WORD       allow, deny, would-deny or error\n"
     "  --reason CODE         such as no-rule\n"
     "  --since TIME, --until TIME\n"
     "                        in UTC, as 2027-01-31 or 2027-01-31T14:00. Both ends count\n\n"
@@ -30,7 +35,7 @@ struct query {
     struct strings files;
     struct log_owner owner;
     const char *host, *decision, *reason, *since, *until, *expected;
-    bool records, verify, found;
+    bool records, verify, follow, json, found;
     struct name name; /* `host`, as the log spells it */
     struct log_summary summary;
 };
@@ -61,6 +66,8 @@ static bool read_flags(struct query *query, struct args *args, struct error *err
                  !args_once(args, "--until", &query->until) &&
                  !args_once(args, "--expect", &query->expected) &&
                  !args_flag(args, "--records", &query->records) &&
+                 !args_flag(args, "--follow", &query->follow) &&
+                 !args_flag(args, "--json", &query->json) &&
                  !args_flag(args, "--verify", &query->verify))
             args_reject(args);
     }
@@ -70,9 +77,15 @@ static bool read_flags(struct query *query, struct args *args, struct error *err
     if (query->verify ? query->records : query->expected != NULL)
         return fail(error,
                     "--verify goes with --expect, and not with --records. See egress log --help");
+    if (query->verify && (query->follow || query->json))
+        return fail(error, "--verify goes with neither --follow nor --json. See egress log --help");
+    if (query->follow && query->files.count > 1)
+        return fail(error, "--follow follows one log. Name only that");
     if (query->decision &&
-        !text_listed(query->decision, (const char *const[]){"allow", "deny", "error", NULL}))
-        return fail(error, "--decision is allow, deny or error, and not \"%s\"", query->decision);
+        !text_listed(query->decision,
+                     (const char *const[]){"allow", "deny", "would-deny", "error", NULL}))
+        return fail(error, "--decision is allow, deny, would-deny or error, and not \"%s\"",
+                    query->decision);
     if (query->host && name_parse(&query->name, query->host, strlen(query->host)))
         query->host = query->name.text;
     if (!query->files.count)
@@ -107,9 +120,11 @@ static void visit(void *context, const json_t *record)
     query->found |= log_field_matches(record, "hash", query->expected);
     if (!matches(query, record))
         return;
-    if (query->records) {
+    if (query->records || (query->follow && query->json)) {
         json_dumpf(record, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
         putchar('\n');
+    } else if (query->follow) {
+        log_print_line(record, stdout);
     } else if (!query->verify) {
         log_summary_add(&query->summary, record);
     }
@@ -142,7 +157,7 @@ static int report(struct query *query, const struct log_reader *reader)
 {
     struct error error = {0};
     if (!query->records && !query->verify)
-        log_summary_print(&query->summary, stdout);
+        (query->json ? log_summary_print_json : log_summary_print)(&query->summary, stdout);
     bool sound = !query->verify || verify(query, reader, &error);
     for (size_t i = 0; i < reader->first_faults.count; i++) {
         struct error fault;
@@ -155,6 +170,20 @@ static int report(struct query *query, const struct log_reader *reader)
     return error_exit(&error, 1);
 }
 
+/* It returns only with an error. */
+static bool follow(struct query *query, struct error *error)
+{
+    struct log_follower log;
+    if (!log_follower_open(&log, query->files.items[0], query->since, error))
+        return false;
+    while (fflush(stdout) == 0)
+        if (!log_follower_read(&log, visit, query))
+            clock_sleep(LOG_FOLLOW_MS);
+    error_set_errno(error, "cannot write to standard output");
+    log_follower_free(&log);
+    return false;
+}
+
 int log_main(struct args *args)
 {
     struct query query = {0};
@@ -162,7 +191,8 @@ int log_main(struct args *args)
     struct error error;
     bool read = read_flags(&query, args, &error);
     reader.owner = query.owner;
-    read = read && log_read(&reader, &query.files, &error);
+    read =
+        read && (query.follow ? follow(&query, &error) : log_read(&reader, &query.files, &error));
     int status = read ? report(&query, &reader) : error_exit(&error, EXIT_USAGE);
     log_reader_free(&reader);
     log_summary_free(&query.summary);

@@ -11,31 +11,14 @@ const char ls_help[] =
     "Example:\n"
     "  egress ls --json | jq -r '.[].name'\n";
 
-static json_t *list_sandboxes(void)
-{
-    AUTO_STRINGS struct strings names = {0};
-    json_t *list = json_array();
-    state_list(&names);
-    for (size_t i = 0; i < names.count; i++) {
-        struct state state;
-        state_find(&state, names.items[i]);
-        enum phase phase = state_phase(&state);
-        if (phase != PHASE_ABSENT) {
-            json_t *sandbox = description_load(&state);
-            json_put_text(sandbox, "name", names.items[i]);
-            json_put_text(sandbox, "state", phase_name(phase));
-            json_array_append_new(list, sandbox);
-        }
-        state_close(&state);
-    }
-    return list;
-}
-
 static void print_table(json_t *list)
 {
     static const char *const keys[] = {"name", "state", "tenant", "job", "log"};
     size_t widths[COUNT(keys)] = {0}, index;
-    const json_t *row;
+    json_t *row;
+    json_array_foreach (list, index, row)
+        if (json_is_true(json_object_get(row, "audit")) && json_has_text(row, "state", "up"))
+            json_put_text(row, "state", "AUDIT");
     json_array_insert_new(list, 0,
                           json_pack("{ss ss ss ss ss}", "name", "NAME", "state", "STATE", "tenant",
                                     "TENANT", "job", "JOB", "log", "LOG"));
@@ -61,7 +44,8 @@ int ls_main(struct args *args)
             args_reject(args);
     if (!args_finish(args, &error))
         return error_exit(&error, EXIT_USAGE);
-    AUTO_JSON json_t *list = list_sandboxes();
+    state_sweep();
+    AUTO_JSON json_t *list = description_list();
     if (!json)
         print_table(list);
     if (json ? description_print(list, &error)

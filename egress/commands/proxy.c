@@ -30,7 +30,6 @@ struct alone {
 
 static bool read_flags(struct alone *alone, struct args *args, struct error *error)
 {
-    struct target *place = &alone->place;
     while (args_more(args))
         if (!settings_flag(&alone->settings, args) &&
             !args_once(args, "--listen", &alone->listen) && !args_once(args, "--ca", &alone->ca))
@@ -40,10 +39,7 @@ static bool read_flags(struct alone *alone, struct args *args, struct error *err
     const char *text = alone->listen;
     if (!text)
         return fail(error, "say where to listen, as in --listen 127.0.0.1:3128");
-    place->address = address_of("127.0.0.1");
-    return port_parse(&place->port, text, strlen(text)) ||
-           (target_parse(place, text, strlen(text), 0) && !target_is_name(place)) ||
-           fail(error, "--listen takes PORT or ADDRESS:PORT, such as [::1]:3128, not \"%s\"", text);
+    return listen_parse(&alone->place, text, error);
 }
 
 static bool check_policy(const struct policy *policy, struct error *error)

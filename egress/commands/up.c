@@ -1,7 +1,7 @@
 #include "base/os/process.h"
 #include "base/text.h"
 #include "egress/commands/commands.h"
-#include "egress/sandbox/sandbox.h"
+#include "egress/commands/follower.h"
 #include "netpolicy/kernel/adopt.h"
 #include "netpolicy/scope.h"
 
@@ -17,8 +17,10 @@ const char up_help[] =
     "  --tap                 make a tap for a microVM\n"
     "  --address IP          also give the sandbox this address, and deliver inbound to it\n"
     "  --until PID           go down when this process ends\n"
+    "  --follow              reload whenever the policy's files change\n"
     "  --trust               make the certificate authority now, for rules that come "
-    "later\n" PUBLISH_FLAG_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP "\n"
+    "later\n" PUBLISH_FLAG_HELP "\n" MODE_FLAGS_HELP "\n" WHO_FLAGS_HELP "\n" UPSTREAM_FLAGS_HELP
+    "\n"
     "Examples:\n"
     "  egress up build-42 --allow example.com\n"
     "  egress up job-7 -p policy.yaml --netns /proc/4242/ns/net --until 4242\n";
@@ -28,6 +30,7 @@ struct up {
     const char *netns, *until_flag;
     struct strings addresses, published;
     int until;
+    struct digest loaded; /* for --follow */
 };
 
 static bool read_flags(struct up *up, struct args *args, struct error *error)
@@ -35,8 +38,10 @@ static bool read_flags(struct up *up, struct args *args, struct error *error)
     struct settings *settings = &up->sandbox.settings;
     bool *tap = &up->sandbox.fence.plan.tap;
     while (args_more(args))
-        if (!settings_flag(settings, args) && !args_once(args, "--netns", &up->netns) &&
-            !args_flag(args, "--tap", tap) && !args_many(args, "--address", &up->addresses) &&
+        if (!settings_flag(settings, args) && !settings_mode_flag(settings, args) &&
+            !args_flag(args, "--follow", &settings->follows) &&
+            !args_once(args, "--netns", &up->netns) && !args_flag(args, "--tap", tap) &&
+            !args_many(args, "--address", &up->addresses) &&
             !args_once(args, "--until", &up->until_flag) &&
             !args_flag(args, "--trust", &settings->proxy.wants_ca) &&
             !args_many(args, "--publish", &up->published) && !args_word(args, &settings->name))
@@ -46,6 +51,8 @@ static bool read_flags(struct up *up, struct args *args, struct error *error)
     if (*tap && (up->netns || up->addresses.count))
         return fail(error, "--tap makes a namespace of its own, and gives the guest its addresses. "
                            "Leave out --netns and --address");
+    if (settings->follows && !settings->input.source.files.count)
+        return fail(error, "--follow follows a policy's files. Name one with -p");
     return settings->name || fail(error, "the sandbox needs a name. See egress up --help");
 }
 
@@ -89,6 +96,8 @@ static bool watch_process(const char *text, int *process, struct error *error)
 static bool plan(struct up *up, struct error *error)
 {
     struct sandbox *sandbox = &up->sandbox;
+    if (sandbox->settings.follows)
+        up->loaded = follower_look(&sandbox->settings.input.source);
     if (!settings_load(&sandbox->settings, error) ||
         !ports_plan(&sandbox->fence.plan, &up->published, error))
         return false;
@@ -109,6 +118,7 @@ static bool bring_up(struct up *up, struct error *error)
         return false;
     return execution_open_log(&settings->execution, error) &&
            start_sandbox(sandbox, up->until, false, &description, error) &&
+           (!settings->follows || follower_start(sandbox, up->loaded, error)) &&
            description_print(description, error) && sandbox_step(sandbox, CONTROL_FINISH, error);
 }
 

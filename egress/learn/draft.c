@@ -179,6 +179,8 @@ static void write_reads(const struct requirement *requirement, const char *lock,
     const struct rule *rule = requirement->rule;
     AUTO_STRINGS struct strings protocols = {0};
     write_start(requirement, rule->access, out);
+    if (rule->access == ACCESS_TUNNEL)
+        buffer_add_text(out, "    # Its requests were not read. Try access: read under --audit.\n");
     if (rule->access != ACCESS_READ)
         return;
     for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
@@ -279,6 +281,7 @@ void draft_write_lock(const struct requirements *requirements, struct buffer *ou
 void draft_write(const struct requirements *requirements, json_t *given, struct buffer *out)
 {
     static const char *const lists[] = {"deny", "inbound", "accept"};
+    static const char *const maps[] = {"pinned", "sandbox"};
     AUTO_FREE bool *granted = xalloc(requirements->count + 1);
     AUTO_BUFFER struct buffer rules = {0};
     for (size_t i = 0; i < requirements->count; i++)
@@ -295,9 +298,11 @@ void draft_write(const struct requirements *requirements, json_t *given, struct 
             buffer_format(out, "%s:\n", lists[i]);
         write_given(entries, out);
     }
-    AUTO_FREE char *pinned = json_dumps(json_object_get(given, "pinned"), 0);
-    if (pinned)
-        buffer_format(out, "pinned: %s\n", pinned);
+    for (size_t i = 0; i < COUNT(maps); i++) {
+        AUTO_FREE char *map = json_dumps(json_object_get(given, maps[i]), 0);
+        if (map)
+            buffer_format(out, "%s: %s\n", maps[i], map);
+    }
     for (size_t i = 0; i < requirements->comments.count; i++)
         buffer_format(out, "%s# %s\n", i ? "" : "\n", requirements->comments.items[i]);
     encoding_escape_for_yaml(out);

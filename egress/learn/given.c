@@ -9,19 +9,35 @@
 
 void given_read(struct given *given, const struct policy_source *source)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    struct stat status;
-    struct error ignored;
-    if (!source->file || stat(source->file, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    if (!policy_file_read(source->file, &text, &ignored) ||
-        !document_parse(&given->file, source->file, text.data, text.length, NULL, &ignored))
-        node_free(&given->file);
+    for (size_t i = 0; i < source->files.count; i++) {
+        AUTO_BUFFER struct buffer text = {0};
+        const char *path = source->files.items[i];
+        struct node *file = APPEND(given->files, given->file_count);
+        struct stat status;
+        struct error ignored;
+        if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+            !policy_file_read(path, &text, &ignored) ||
+            !document_parse(file, path, text.data, text.length, NULL, &ignored)) {
+            node_free(file);
+            given->file_count--;
+        }
+    }
 }
 
 void given_free(struct given *given)
 {
-    node_free(&given->file);
+    while (given->file_count)
+        node_free(&given->files[--given->file_count]);
+    free(given->files);
+}
+
+/* Whether the entry that the rule came from can be copied as it was written. */
+static bool has_entry_of(const struct given *given, const struct rule *rule)
+{
+    for (size_t i = 0; i < given->file_count; i++)
+        if (given->files[i].file && text_starts(rule->origin, given->files[i].file))
+            return true;
+    return text_starts(rule->origin, "--");
 }
 
 /* The folder that a file is really in, with a last slash. A .. starts from there. */
@@ -99,17 +115,37 @@ static json_t *export_preset(const struct given *given, const struct node *entry
 static void add_presets(const struct given *given, const struct policy_source *source,
                         json_t *allow)
 {
-    const struct node *entries = node_get(&given->file, "allow");
-    for (size_t i = 0; entries && i < entries->count; i++) {
-        const struct node *entry = &entries->items[i];
-        if (node_get(entry, "preset") && !node_get(entry, "host") && !node_get(entry, "cidr"))
-            json_array_append_new(allow, export_preset(given, entry));
+    for (size_t file = 0; file < given->file_count; file++) {
+        const struct node *entries = node_get(&given->files[file], "allow");
+        for (size_t i = 0; entries && i < entries->count; i++) {
+            const struct node *entry = &entries->items[i];
+            if (node_get(entry, "preset") && !node_get(entry, "host") && !node_get(entry, "cidr"))
+                json_array_append_new(allow, export_preset(given, entry));
+        }
     }
     for (size_t i = 0; i < source->presets.count; i++) {
         json_t *entry = json_pack("{ss}", "preset", source->presets.items[i]);
         name_locks(given, &(struct strings){0}, true, entry);
         json_array_append_new(allow, entry);
     }
+}
+
+static void add_sandbox_keys(const struct sandbox_keys *keys, json_t *document)
+{
+    const struct {
+        const char *key;
+        const struct strings *list;
+    } lists[] = {{"ro", &keys->read_only},
+                 {"rw", &keys->writable},
+                 {"hide", &keys->hidden},
+                 {"env", &keys->variables}};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (size_t j = 0; j < lists[i].list->count; j++)
+            json_add_text(json_ensure(json_ensure(document, "sandbox", json_object), lists[i].key,
+                                      json_array),
+                          lists[i].list->items[j]);
+    if (keys->tools)
+        json_object_set_new(json_ensure(document, "sandbox", json_object), "tools", json_true());
 }
 
 static bool has_usual_ranges(const struct policy *policy)
@@ -130,8 +166,7 @@ json_t *given_export(const struct given *given, const struct policy_source *sour
     for (size_t i = policy->rule_count; i-- > 0;) {
         const struct rule *rule = policy->rules[i];
         json_t *entry = json_array_get(allow, i);
-        if (rule->learns ||
-            (rule->from_preset && (given->file.file || text_starts(rule->origin, "--")))) {
+        if (rule->learns || (rule->from_preset && has_entry_of(given, rule))) {
             json_array_remove(allow, i);
             continue;
         }
@@ -139,6 +174,7 @@ json_t *given_export(const struct given *given, const struct policy_source *sour
         name_locks(given, &rule->lock_files, rule->access == ACCESS_READ, entry);
     }
     add_presets(given, source, allow);
+    add_sandbox_keys(&policy->sandbox, document);
     if (has_usual_ranges(policy))
         json_object_del(document, "pinned");
     return document;

@@ -6,9 +6,10 @@
 #include "netpolicy/parse/source.h"
 
 struct given {
-    const char *out;  /* the policy that is to be written */
-    const char *lock; /* the lock that is to be written, or NULL */
-    struct node file; /* the given policy file, if it could be read a second time */
+    const char *out;    /* the policy that is to be written */
+    const char *lock;   /* the lock that is to be written, or NULL */
+    struct node *files; /* the given policy files that could be read a second time */
+    size_t file_count;
 };
 
 /* Call this before the workload runs. Any fault is left for the policy's loader to report. */

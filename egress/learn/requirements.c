@@ -1,9 +1,9 @@
 #include "egress/learn/requirements.h"
 
-#include "audit/record.h"
+#include "audit/fix.h"
 #include "base/text.h"
 #include "netpolicy/parse/parse.h"
-#include "netpolicy/policy.h"
+#include "netpolicy/request.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -188,52 +188,103 @@ static void note_url(struct requirements *requirements, const char *url)
                  (uint32_t)size_min(times, LOCK_TIMES_MAX));
 }
 
-static void note_refusal(struct requirements *requirements, const struct target *target,
-                         const json_t *record)
+/* The proxy's own record, as far as the log and the known policy give it. */
+static struct record restore(const struct requirements *requirements, const struct target *target,
+                             enum reason reason, const json_t *logged)
 {
-    const char *reason = json_get_text(record, "reason"),
-               *request = json_get_text(record, "request");
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_format(&text, "not granted [%s]", reason);
-    if (*request)
-        buffer_format(&text, " %.100s", request);
-    if (text_equal(reason, reason_code(REASON_PRIVATE)))
-        buffer_format(&text, ". If you mean it, name %s in %s", json_get_text(record, "address"),
-                      target_is_name(target) ? "its rule's resolves_to" : "a cidr rule");
-    else if (text_equal(reason, reason_code(REASON_CLIENT_TLS)))
-        buffer_format(&text, ". If the client pins its certificate, learn again with --allow %s",
-                      target->name.text);
-    else if (*request)
-        buffer_add_text(&text, ". Its rule would have to be widened");
-    add_comment(requirements, target, buffer_text(&text));
+    struct record record = {reason, json_get_text(logged, "via"), .target = *target};
+    const char *address = json_get_text(logged, "address");
+    text_copy(record.request, sizeof record.request, json_get_text(logged, "request"));
+    text_copy(record.detail, sizeof record.detail, json_get_text(logged, "detail"));
+    if (!address_parse(&record.address, address, strlen(address)))
+        record.address = (struct address){0};
+    AUTO_FREE char *method = xstrndup(record.request, strcspn(record.request, " "));
+    if (requirements->known)
+        record.rule = policy_decide_request(requirements->known, target, method,
+                                            strchrnul(record.request, '/'))
+                          .rule;
+    return record;
+}
+
+static void note_refusal(struct requirements *requirements, const struct record *record)
+{
+    AUTO_FREE char *fix = fix_propose(record);
+    AUTO_FREE char *text = xformat("not granted [%s]%s%.100s: %s", reason_code(record->reason),
+                                   *record->request ? " " : "", record->request, fix);
+    add_comment(requirements, &record->target, text);
+}
+
+/* NULL if the known policy has a rule for it by now. */
+static struct requirement *note_missing(struct requirements *requirements,
+                                        const struct target *target, enum access access)
+{
+    if (!reason_lacks_rule(policy_decide(requirements->known, target).reason))
+        return NULL;
+    struct requirement *requirement = requirement_for(requirements, *target);
+    if (is_web(target) && target->port && access == ACCESS_TUNNEL)
+        requirement->rule->access = access;
+    return requirement;
+}
+
+/* A write rule for just these requests stands beside the rule that lacks them. */
+static void note_waived(struct requirements *requirements, const struct record *record)
+{
+    if (reason_lacks_rule(record->reason) && !*record->request) {
+        note_missing(requirements, &record->target, ACCESS_TUNNEL);
+        return;
+    }
+    bool is_beside = !record->rule || record->rule->access == ACCESS_READ ||
+                     record->reason == REASON_METHOD || record->reason == REASON_PATH;
+    if (!is_beside || !is_web(&record->target) || record->reason == REASON_UNLOCKED ||
+        record->reason == REASON_REFETCHED)
+        note_refusal(requirements, record);
+    else
+        note_path(writing_rule(&requirement_for(requirements, record->target)->writes),
+                  record->request, false);
+}
+
+static void note_answer(struct requirements *requirements, const struct target *target,
+                        const json_t *record)
+{
+    bool reads = json_has_text(record, "access", "read");
+    if (!reads && !json_has_text(record, "access", "full"))
+        return;
+    struct requirement *requirement =
+        note_missing(requirements, target, reads ? ACCESS_READ : ACCESS_TUNNEL);
+    if (requirement && reads && requirement->rule->port_count == 1)
+        requirement->rule->access = ACCESS_READ;
 }
 
 static void visit(void *context, const json_t *record)
 {
     struct requirements *requirements = context;
-    const char *reason = json_get_text(record, "reason"), *via = json_get_text(record, "via");
+    const char *via = json_get_text(record, "via");
     struct target target;
+    enum reason reason;
     if (!log_owner_matches(&requirements->owner, record))
         return;
     requirements->records++;
-    if (!*reason ||
-        text_listed(via, (const char *const[]){"inbound", "publish", "host_port", NULL}) ||
+    if (text_listed(via, (const char *const[]){"inbound", "publish", "host_port", NULL}) ||
         !read_target(record, &target))
         return;
-    bool unnamed = text_equal(reason, reason_code(REASON_NO_RULE)) ||
-                   text_equal(reason, reason_code(REASON_PORT));
-    if (text_equal(reason, reason_code(REASON_ALLOWED))) {
+    if (requirements->from_denials && json_has_text(record, "event", "answer"))
+        note_answer(requirements, &target, record);
+    if (!reason_parse(&reason, json_get_text(record, "reason")))
+        return;
+    if (reason == REASON_ALLOWED) {
         if (*json_get_text(record, "url") && requirements->lock)
             note_url(requirements, json_get_text(record, "url"));
         if (!requirements->from_denials && json_has_text(record, "rule_origin", LEARNING_ORIGIN))
             note_allowed(requirements, &target, record);
-    } else if (!unnamed || target.port == DNS_PORT) {
-        note_refusal(requirements, &target, record);
-    } else if (requirements->from_denials) {
-        enum reason now = policy_decide(requirements->known, &target).reason;
-        if (now == REASON_NO_RULE || now == REASON_PORT)
-            requirement_for(requirements, target);
+        return;
     }
+    struct record refusal = restore(requirements, &target, reason, record);
+    if (requirements->from_denials && json_has_text(record, "decision", "would-deny"))
+        note_waived(requirements, &refusal);
+    else if (!reason_lacks_rule(reason) || target.port == DNS_PORT)
+        note_refusal(requirements, &refusal);
+    else if (requirements->from_denials)
+        note_missing(requirements, &target, ACCESS_READ);
 }
 
 static int by_key(const void *one, const void *other)

@@ -18,7 +18,7 @@ struct requirement {
 
 struct requirements {
     struct log_owner owner;
-    const struct policy *known; /* for denials: what this allows by now is left out */
+    const struct policy *known; /* what this allows by now is left out of what denials require */
     bool from_denials;
     const char *lock; /* the file that each read rule is to name, or NULL */
 

@@ -7,10 +7,12 @@
 #include "control/bodies.h"
 #include "egress/run/bubblewrap/bubblewrap.h"
 #include "egress/run/view/protect.h"
-#include "egress/run/view/view.h"
+#include "egress/run/view/rollback.h"
+#include "egress/run/view/tools.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     SECRET_DISTINCT = 8
@@ -79,17 +81,67 @@ static bool protect_policy(struct view *view, const struct policy_input *input, 
     for (size_t i = 0; i < locks->count; i++)
         if (!view_protect(view, locks->items[i], "lock", error))
             return false;
-    return view_protect(view, input->source.file, "policy", error);
+    for (size_t i = 0; i < input->source.files.count; i++)
+        if (!view_protect(view, input->source.files.items[i], "policy", error))
+            return false;
+    return true;
+}
+
+/* A policy is shared between machines, so a path that this one lacks is passed over. */
+static void add_existing(const struct strings *written, struct strings *paths)
+{
+    const char *home = getenv("HOME");
+    for (size_t i = 0; i < written->count; i++) {
+        const char *given = written->items[i];
+        bool in_home = text_starts(given, "~/");
+        AUTO_FREE char *path =
+            in_home ? xformat("%s%s", home ? home : "/dev/null", given + 1) : xstrdup(given);
+        if (access(path, F_OK) == 0)
+            strings_add(paths, path);
+    }
+}
+
+/* A flag has the last word. */
+static void take_sandbox_keys(struct run *run, const struct sandbox_keys *keys)
+{
+    AUTO_STRINGS struct strings given = run->variables;
+    run->variables = (struct strings){0};
+    strings_add_missing(&run->variables, &keys->variables);
+    for (size_t i = 0; i < given.count; i++)
+        strings_add(&run->variables, given.items[i]);
+    add_existing(&keys->read_only, &run->read_only);
+    add_existing(&keys->writable, &run->writable);
+    add_existing(&keys->hidden, &run->hidden);
+    run->tools |= keys->tools;
+}
+
+static bool plan_files(struct run *run, struct error *error)
+{
+    struct view *view = &run->view;
+    if (!view_plan(view, &run->read_only, &run->writable, error) || !find_runner(run, error) ||
+        !find_git(run, error))
+        return false;
+    if (run->tools && (!tools_show(view, &run->environment, error) ||
+                       !tools_fit_git(view, run->git, !run->rolls_back, &run->environment, error)))
+        return false;
+    tools_hide_tokens(view);
+    for (size_t i = 0; i < run->hidden.count; i++)
+        if (!view_blank(view, run->hidden.items[i], error))
+            return false;
+    if (!run->rolls_back || !view_is_writable(view, view->folder))
+        return true;
+    return cache_open(&run->scratch, error) && rollback_plan(view, run->scratch.scratch, error);
 }
 
 bool run_plan(struct run *run, struct error *error)
 {
     struct settings *settings = &run->sandbox.settings;
     struct view *view = &run->view;
-    if (!settings_load(settings, error) ||
-        !ports_plan(&run->sandbox.fence.plan, &run->published, error) ||
-        !view_plan(view, &run->read_only, &run->writable, error) || !find_runner(run, error) ||
-        !find_git(run, error) || !environment_add(&run->environment, &run->variables, error))
+    if (!settings_load(settings, error))
+        return false;
+    take_sandbox_keys(run, &settings->input.policy.sandbox);
+    if (!ports_plan(&run->sandbox.fence.plan, &run->published, error) || !plan_files(run, error) ||
+        !environment_add(&run->environment, &run->variables, error))
         return false;
     AUTO_FREE char *cache = cache_folder();
     if (!protect_own_programs(view, error) || !view_hide(view, cache, "cache of images", error))
@@ -97,7 +149,7 @@ bool run_plan(struct run *run, struct error *error)
     policy_set_variables(&settings->input.policy, &run->environment);
     /* Whoever can change the roots chooses which servers get the secrets. */
     const char *roots = settings_need_ca(settings) ? getenv("SSL_CERT_FILE") : NULL;
-    return withhold_all(run, error) && vet_programs(view, &settings->input, error) &&
+    return withhold_all(run, error) && vet_programs(view, settings, error) &&
            protect_policy(view, &settings->input, error) &&
            view_protect(view, roots, "file of roots", error) &&
            (!settings->execution.log ||

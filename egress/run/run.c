@@ -7,6 +7,7 @@
 #include "base/os/signals.h"
 #include "base/text.h"
 #include "egress/run/view/protect.h"
+#include "egress/run/view/rollback.h"
 #include "egress/run/view/view.h"
 #include "egress/run/watcher/watcher.h"
 #include "egress/sandbox/keeper.h"
@@ -39,6 +40,8 @@ bool run_flag(struct run *run, struct args *args)
     return settings_flag(&run->sandbox.settings, args) ||
            args_once(args, "--name", &run->sandbox.settings.name) ||
            args_many(args, "--ro", &run->read_only) || args_many(args, "--rw", &run->writable) ||
+           args_many(args, "--hide", &run->hidden) || args_flag(args, "--tools", &run->tools) ||
+           args_flag(args, "--rollback", &run->rolls_back) ||
            args_many(args, "--env", &run->variables) ||
            args_once(args, "--image", &run->image.reference) ||
            args_once(args, "--runtime", &run->image.runtime_name) ||
@@ -84,11 +87,12 @@ static bool protect_autoruns(struct run *run, struct error *error)
 static bool finish_view(struct run *run, const char *states, struct error *error)
 {
     struct view *view = &run->view;
+    const char *log = run->sandbox.settings.execution.log_path;
     AUTO_FREE char *logs = log_file_folder();
     AUTO_FREE char *files = state_path(&run->sandbox.state, "files");
     if (!view_hide(view, states, "state folder", error) ||
         !view_hide(view, logs, "folder of logs", error) ||
-        !view_protect(view, run->sandbox.settings.execution.log_path, "log", error))
+        (!text_equal(log, LOG_TO_OUTPUT) && !view_protect(view, log, "log", error)))
         return false;
     if (!protect_autoruns(run, error) || (geteuid() == 0 && !view_protect_set_id(view, error)))
         return false;
@@ -160,17 +164,21 @@ static bool end_fence(struct run *run, int status)
     bool delivering = !fd_wait(run->keeper, PATIENCE_MS);
     if (delivering)
         fputs("egress: waiting for a server to take what the command sent\n", stderr);
-    enum ending ending = keeper_await_report(run->keeper, &summary);
+    bool denied;
+    enum ending ending = keeper_await_report(run->keeper, &summary, &denied);
     process_wait(run->sandbox.facts.keeper);
     if (taken_down)
         buffer_add_text(&summary, "egress: the sandbox was taken down, so the run was stopped\n");
     else if (ending == ENDING_LOST_PROXY)
         buffer_add_text(&summary, "egress: the proxy ended unexpectedly. From then on the workload "
                                   "had no network\n");
+    denied &= run->fails_on_denial && status == 0;
+    if (denied)
+        buffer_add_text(&summary, "egress: --fail-on-denial fails the run\n");
     fputs(buffer_text(&summary), stderr);
     bool lost = ending == ENDING_LOST_DATA || (delivering && ending == ENDING_LOST_PROXY);
     /* A command that failed by itself keeps its status. */
-    return !taken_down && (!lost || status != 0);
+    return !taken_down && !denied && (!lost || status != 0);
 }
 
 bool run_confined(struct run *run, int *status, struct error *error)
@@ -192,6 +200,8 @@ bool run_confined(struct run *run, int *status, struct error *error)
     bool ran = launch(run, status, error);
     signal(SIGPIPE, SIG_IGN);
     bool sound = run->watcher < 0 || watcher_finish(&run->survey, run->watcher);
+    if (ran && run->view.changes)
+        rollback_list(&run->view, stderr);
     if (!end_fence(run, *status) || !sound)
         *status = W_EXITCODE(EXIT_RUN_FAILED, 0);
     return ran;
@@ -206,6 +216,9 @@ void run_free(struct run *run)
     strings_free(&run->environment);
     strings_free(&run->read_only);
     strings_free(&run->writable);
+    strings_free(&run->hidden);
+    if (run->scratch.folder)
+        cache_close(&run->scratch);
     strings_free(&run->variables);
     strings_free(&run->published);
     free(run->bwrap);

@@ -12,6 +12,11 @@
     "Sandbox:\n"                                                                              \
     "  --name NAME           the name for egress ls, reload and down\n"                       \
     "  --ro PATH, --rw PATH  also show PATH, read-only or writable\n"                         \
+    "  --hide PATH           show this file or folder as empty\n"                             \
+    "  --tools               show the toolchains on your PATH, git's identity, and a work "   \
+    "tree's\n"                                                                                \
+    "                        repository\n"                                                    \
+    "  --rollback            throw away the changes to the current folder, and list them\n"   \
     "  --env NAME[=VALUE]    pass a variable in, or set one\n"                                \
     "  --image REF           run in this container image, in place of the system's folders\n" \
     "  --runtime NAME        run the image with runc, the default, or "                       \
@@ -19,7 +24,9 @@
 
 struct run {
     struct sandbox sandbox;
-    struct strings read_only, writable, variables, published;
+    struct strings read_only, writable, hidden, variables, published;
+    bool tools, rolls_back, fails_on_denial;
+    struct cache scratch; /* for --rollback */
     char **command;
     struct strings environment;
     struct view view;
@@ -52,6 +59,7 @@ int run_pass_status_on(int status);
  * whose files cannot change. Any other sandbox passes. */
 MUST_CHECK bool vet_change(struct sandbox *sandbox, struct error *error);
 
-/* Refuses a credential's program that the workload could change, and fills in `writable`. */
-MUST_CHECK bool vet_programs(const struct view *view, struct policy_input *input,
+/* Refuses a program of a credential or of --ask that the workload could change, and fills in
+ * `writable`. */
+MUST_CHECK bool vet_programs(const struct view *view, struct settings *settings,
                              struct error *error);

@@ -28,10 +28,11 @@ static bool vet_against(const struct view *view, struct settings *settings, stru
     for (size_t i = 0; i < locks->count; i++)
         if (!view_check_trusted(view, locks->items[i], "lock", error))
             return false;
-    return view_check_trusted(view, settings->input.source.file, "policy", error) &&
-           view_check_trusted(view, settings->execution.log, "log", error) &&
-           vet_secrets(view, &settings->input, error) &&
-           vet_programs(view, &settings->input, error);
+    for (size_t i = 0; i < settings->input.source.files.count; i++)
+        if (!view_check_trusted(view, settings->input.source.files.items[i], "policy", error))
+            return false;
+    return view_check_trusted(view, settings->execution.log, "log", error) &&
+           vet_secrets(view, &settings->input, error) && vet_programs(view, settings, error);
 }
 
 bool vet_change(struct sandbox *sandbox, struct error *error)

@@ -84,8 +84,10 @@ void settings_list_policies(const struct settings *settings, struct strings *pat
         strings_add_all(paths, (const char *const *)found.gl_pathv);
     globfree(&found);
     /* Each adds nothing if it is NULL. */
-    strings_add(paths, settings_value(settings, "--policy"));
-    strings_add(paths, settings_value(settings, "-p"));
+    for (size_t i = 0; i < settings->flags.count; i++) {
+        strings_add(paths, value_at(&settings->flags, i, "--policy"));
+        strings_add(paths, value_at(&settings->flags, i, "-p"));
+    }
 }
 
 void settings_add_who(struct settings *settings, const char *tenant, const char *job)
@@ -159,8 +161,10 @@ void settings_list_files(const struct settings *settings, struct strings *secret
     settings_list_policies(settings, &policies);
     for (size_t i = 0; i < policies.count; i++)
         list_files_of(policies.items[i], settings_value(settings, "--secret-root"), secrets, locks);
-    for (size_t i = 0; i < flags->count; i++)
+    for (size_t i = 0; i < flags->count; i++) {
         strings_add(locks, value_at(flags, i, "--lock"));
+        strings_add(locks, value_at(flags, i, "--ask"));
+    }
     for (size_t i = 0, named = locks->count; i < named; i++)
         list_included(locks->items[i], locks);
 }

@@ -3,6 +3,7 @@
 
 #include "base/os/file.h"
 #include "egress/sandbox/trust.h"
+#include "netpolicy/export.h"
 #include "netpolicy/kernel/link.h"
 #include "netpolicy/kernel/wiring.h"
 
@@ -103,6 +104,24 @@ static void describe_plan(const struct fence_plan *plan, json_t *object)
     json_object_set_new(object, "published", published);
 }
 
+static void describe_policy(const struct sandbox *sandbox, json_t *object)
+{
+    const struct settings *settings = &sandbox->settings;
+    const struct strings *given = &settings->input.source.files;
+    json_t *files = json_array();
+    for (size_t i = 0; !settings->amends && i < given->count; i++) {
+        AUTO_FREE char *path = path_absolute(given->items[i]);
+        json_add_text(files, path);
+    }
+    if (settings->amends)
+        json_array_extend(files, json_object_get(sandbox->before, "policy_files"));
+    bool followed = json_is_true(json_object_get(sandbox->before, "follows"));
+    json_put_text(object, "policy", policy_digest(&settings->input.policy).text);
+    json_object_update_new(object, json_pack("{so sb sb}", "policy_files", files, "audit",
+                                             sandbox->facts.audits, "follows",
+                                             settings->amends ? followed : settings->follows));
+}
+
 json_t *description_make(const struct sandbox *sandbox)
 {
     const struct settings *settings = &sandbox->settings;
@@ -129,6 +148,7 @@ json_t *description_make(const struct sandbox *sandbox)
     json_put_text(object, "tenant", settings->execution.tenant);
     json_put_text(object, "job", settings->execution.job);
     describe_plan(&facts->plan, object);
+    describe_policy(sandbox, object);
     return object;
 }
 
@@ -151,6 +171,31 @@ json_t *description_load(const struct state *state)
     struct error ignored;
     json_t *description;
     return json_read_file(path, &description, &ignored) ? description : json_object();
+}
+
+json_t *description_list(void)
+{
+    AUTO_STRINGS struct strings names = {0};
+    json_t *list = json_array();
+    state_list(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_BUFFER struct buffer stale = {0};
+        struct state state;
+        struct error absent;
+        state_find(&state, names.items[i]);
+        AUTO_FREE char *path = state_path(&state, "stale");
+        enum phase phase = state_phase(&state);
+        if (phase != PHASE_ABSENT) {
+            json_t *sandbox = description_load(&state);
+            json_put_text(sandbox, "name", names.items[i]);
+            json_put_text(sandbox, "state", phase_name(phase));
+            if (file_read(path, &stale, sizeof absent.text, &absent))
+                json_put_text(sandbox, "stale", buffer_text(&stale));
+            json_array_append_new(list, sandbox);
+        }
+        state_forget(&state);
+    }
+    return list;
 }
 
 bool description_print(const json_t *description, struct error *error)

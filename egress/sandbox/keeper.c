@@ -1,10 +1,12 @@
 #include "egress/sandbox/keeper.h"
 
+#include "base/os/file.h"
 #include "base/os/message.h"
 #include "base/os/namespace.h"
 #include "base/os/process.h"
 #include "base/os/signals.h"
 #include "base/text.h"
+#include "control/counters.h"
 #include "egress/sandbox/proxy_process.h"
 #include "netpolicy/kernel/adopt.h"
 #include "netpolicy/kernel/wiring.h"
@@ -197,6 +199,17 @@ static bool leave_caller(struct keeper *keeper, struct error *error)
     return process_detach("egress-keeper", keep, COUNT(keep), false, error);
 }
 
+/* It is written whole, so that a full disk cannot fault the proxy's mapping of it. */
+static bool make_counters(const struct state *state, int *fd, struct error *error)
+{
+    static const struct counters none;
+    AUTO_FREE char *path = state_path(state, "counters");
+    if (!file_write(path, &none, sizeof none, 0600, error))
+        return false;
+    *fd = open(path, O_RDWR | O_CLOEXEC);
+    return *fd >= 0 || fail_errno(error, "cannot open %s", path);
+}
+
 /* Leaves this process in the gateway. */
 static bool build(struct keeper *keeper, struct error *error)
 {
@@ -205,6 +218,7 @@ static bool build(struct keeper *keeper, struct error *error)
     int drain_ms = keeper->reports ? PROXY_LONG_DRAIN_MS : PROXY_SHORT_DRAIN_MS;
     if (!proxy_process_spawn(&keeper->proxy, settings_need_ca(settings),
                              keeper->sandbox->state.alive, error) ||
+        !make_counters(&keeper->sandbox->state, &keeper->proxy.counters, error) ||
         !namespace_open(0, "net", &keeper->host, error) ||
         !fence_create_here(fence, &settings->input.policy, error) ||
         !fence_join(fence->fds[FENCE_GATEWAY_NETNS], error) ||
@@ -223,6 +237,7 @@ static void gather_facts(struct sandbox *sandbox, pid_t proxy)
     facts->proxy = proxy;
     facts->netns = sandbox->fence.fds[FENCE_NETNS];
     facts->userns = sandbox->fence.fds[FENCE_USERNS];
+    facts->audits = sandbox->settings.input.auditing;
     facts->plan = sandbox->fence.plan;
     memcpy(facts->pinned, sandbox->settings.input.policy.pinned, sizeof facts->pinned);
     text_copy(facts->roots, sizeof facts->roots, roots ? roots : "");
@@ -240,6 +255,7 @@ static void stop_proxy(struct keeper *keeper)
         process_signal(keeper->proxy.pidfd, SIGTERM);
     struct stop_report report = {.ending = proxy_process_stop(&keeper->proxy, &summary)};
     report.summary = buffer_text(&summary);
+    report.denied = keeper->proxy.denied;
     wire_stop_report(&(struct wire){.out = &message.body}, &report);
     if (keeper->reports)
         control_send(keeper->until, &message);
@@ -250,15 +266,17 @@ bool keeper_was_taken_down(int socket)
     return control_ends_with(socket, CONTROL_TAKEN_DOWN);
 }
 
-enum ending keeper_await_report(int socket, struct buffer *summary)
+enum ending keeper_await_report(int socket, struct buffer *summary, bool *denied)
 {
     AUTO_MESSAGE struct control_message message = control_message(CONTROL_FAILED);
     struct stop_report report = {0};
+    *denied = true;
     if (!control_receive(socket, &message))
         return ENDING_LOST_PROXY;
     struct wire wire = wire_reading(&message.body);
     wire_stop_report(&wire, &report);
     buffer_add_text(summary, report.summary ? report.summary : "");
+    *denied = report.denied;
     return report.ending;
 }
 

@@ -21,5 +21,6 @@ MUST_CHECK bool keeper_start(struct sandbox *sandbox, int until, bool reports, s
 /* Whether the sandbox has ended, by another command or with its keeper. It does not wait. */
 bool keeper_was_taken_down(int socket);
 
-/* Waits for the sandbox to end, and appends what the proxy refused. */
-enum ending keeper_await_report(int socket, struct buffer *summary);
+/* Waits for the sandbox to end, and appends what the proxy refused. A lost proxy may have `denied`.
+ */
+enum ending keeper_await_report(int socket, struct buffer *summary, bool *denied);

@@ -90,11 +90,28 @@ static bool open_path(struct log_file *file, const char *path, bool wait, struct
     return true;
 }
 
+/* Opened afresh, it has no flag that a workload's copy of the descriptor could change. */
+static bool open_output(struct log_file *file, struct error *error)
+{
+    struct stat status = {0};
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISSOCK(status.st_mode))
+        return fail(error, "--log - cannot write to a socket. Pipe the output through cat");
+    /* A file's offset has to be shared with whatever else writes there. */
+    int fd = S_ISREG(status.st_mode) ? -1 : open("/dev/stdout", APPEND_FLAGS & ~O_CREAT);
+    fd = fd >= 0 ? fd : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    log_file_adopt(file, fd, -1, "");
+    return fd >= 0 || fail_errno(error, "cannot use standard output for the audit log");
+}
+
 bool log_file_open(struct log_file *file, const char *given, bool wait, char **path,
                    struct error *error)
 {
-    if (given) {
+    if (given && text_equal(given, LOG_TO_OUTPUT)) {
         text_replace(path, xstrdup(given));
+        return open_output(file, error);
+    }
+    if (given) {
+        text_replace(path, path_absolute(given));
         return open_path(file, *path, wait, error);
     }
     AUTO_FREE char *folder = log_file_folder();

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <time.h>
 
+#define LOG_TO_OUTPUT "-"
+
 struct log_file {
     int fd;
     int folder;              /* or -1, for a pipe, a device or a file with no name */

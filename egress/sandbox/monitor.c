@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <unistd.h>
 
 enum {
@@ -32,6 +33,15 @@ bool monitor_open_log(struct log_monitor *log, struct log_file *file, int *their
     return true;
 }
 
+static int make_inner_socket(const struct fence *fence)
+{
+    if (setns(fence->fds[FENCE_NETNS], CLONE_NEWNET) < 0)
+        return -1;
+    int fd = socket_transparent();
+    REQUIRE(setns(fence->fds[FENCE_GATEWAY_NETNS], CLONE_NEWNET) == 0);
+    return fd;
+}
+
 static void answer(struct monitor *monitor)
 {
     AUTO_MESSAGE struct control_message message = control_message(CONTROL_FAILED);
@@ -45,8 +55,11 @@ static void answer(struct monitor *monitor)
     message.owns_fds = true;
     if (kind == CONTROL_GET_HOST_FILES)
         control_open_host_files(message.fds);
-    else if (kind == CONTROL_GET_SOCKET && monitor->in_gateway)
+    else if (kind == CONTROL_GET_SOCKET && monitor->fence)
         message.fds[0] = socket_transparent();
+    else if (kind == CONTROL_GET_INNER_SOCKET && monitor->fence &&
+             monitor->fence->plan.published_count)
+        message.fds[0] = make_inner_socket(monitor->fence);
     /* The proxy counts answers, so there is one even if no descriptor can go with it. */
     if (!control_send(monitor->socket, &message))
         control_notify(monitor->socket, kind);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "egress/sandbox/log_file.h"
+#include "netpolicy/kernel/fence.h"
 
 /* One execution's. */
 struct log_monitor {
@@ -13,8 +14,8 @@ struct log_monitor {
 };
 
 struct monitor {
-    int socket;      /* or -1, once the proxy has let go of it */
-    bool in_gateway; /* only then can it give sockets */
+    int socket;                /* or -1, once the proxy has let go of it */
+    const struct fence *fence; /* if it lives in that one's gateway, and so can give sockets */
     struct log_monitor log;
     struct log_monitor next_log; /* during a `bind`, in which the proxy writes to both */
 };

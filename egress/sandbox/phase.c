@@ -7,8 +7,11 @@
 enum phase phase_after(enum phase phase, enum control_kind request)
 {
     static const enum phase table[PHASES][CONTROL_KINDS] = {
-        [PHASE_STARTING] = {STEPS(PHASE_STARTING), [CONTROL_CLOSE] = PHASE_STOPPING},
-        [PHASE_UP] = {[CONTROL_RELOAD] = PHASE_RELOADING, [CONTROL_BIND] = PHASE_BINDING},
+        [PHASE_STARTING] = {STEPS(PHASE_STARTING), [CONTROL_APPROVER] = PHASE_STARTING,
+                            [CONTROL_CLOSE] = PHASE_STOPPING},
+        [PHASE_UP] = {[CONTROL_APPROVER] = PHASE_UP,
+                      [CONTROL_RELOAD] = PHASE_RELOADING,
+                      [CONTROL_BIND] = PHASE_BINDING},
         [PHASE_RELOADING] =
             {STEPS(PHASE_RELOADING), [CONTROL_ABANDON] = PHASE_UP, [CONTROL_CLOSE] = PHASE_CLOSED},
         [PHASE_BINDING] = {STEPS(PHASE_BINDING), [CONTROL_ABANDON] = PHASE_BINDING,

@@ -5,6 +5,7 @@
 #include "netpolicy/kernel/fence.h"
 #include "netpolicy/policy.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 bool policy_input_flag(struct policy_input *input, struct args *args)
@@ -21,7 +22,8 @@ char *policy_input_secret_path(const struct policy_input *input, const struct ru
     return input->secret_root ? xformat("%s/%s", input->secret_root, file) : xstrdup(file);
 }
 
-static bool read_secret(const struct policy_input *input, struct rule *rule, struct error *error)
+bool policy_input_read_secret(const struct policy_input *input, struct rule *rule,
+                              struct error *error)
 {
     struct credential_source *source = &rule->credential;
     AUTO_FREE char *path = policy_input_secret_path(input, rule);
@@ -36,8 +38,15 @@ bool policy_input_load(struct policy_input *input, struct error *error)
     if (!policy_source_load(&input->source, policy, error))
         return false;
     for (size_t i = 0; i < policy->rule_count; i++)
-        if (!read_secret(input, policy->rules[i], error))
+        if (!policy_input_read_secret(input, policy->rules[i], error))
             return fail_context(error, "%s", policy->rules[i]->origin);
+    if (input->auditing)
+        fputs("egress: AUDITING, NOT ENFORCING: no name is enforced, and this sandbox can reach "
+              "EVERY "
+              "PUBLIC HOST.\n",
+              stderr);
+    if (input->auditing && !auditing_open(policy, error))
+        return false;
     return !input->learning || learning_open(policy, error);
 }
 

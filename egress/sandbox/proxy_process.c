@@ -45,7 +45,7 @@ bool proxy_process_spawn(struct proxy_process *proxy, bool make_ca, const char *
     /* Never from PATH, where a workload could have left one. */
     AUTO_FREE char *program = program_beside(PROXY_PROGRAM);
     AUTO_CLOSE int theirs = -1;
-    *proxy = (struct proxy_process){.pidfd = -1, .control = -1};
+    *proxy = (struct proxy_process){.pidfd = -1, .control = -1, .counters = -1};
     monitor_init(&proxy->monitor);
     if (access(program, X_OK) < 0) {
         error_set_errno(error, "cannot run %s", program);
@@ -83,7 +83,8 @@ bool proxy_process_start(struct proxy_process *proxy, struct settings *settings,
     for (enum fence_part part = FENCE_LISTENER; part < FENCE_PARTS; part++)
         request.fds[SLOT_FENCE + part - FENCE_LISTENER] = fd_take(&fence->fds[part]);
     struct monitor *monitor = &proxy->monitor;
-    monitor->in_gateway = fence->fds[FENCE_GATEWAY_NETNS] >= 0;
+    monitor->fence = fence->fds[FENCE_GATEWAY_NETNS] >= 0 ? fence : NULL;
+    request.fds[SLOT_COUNTERS] = fd_take(&proxy->counters);
     if (!message_pair(&monitor->socket, &request.fds[SLOT_MONITOR], error) ||
         !monitor_open_log(&monitor->log, &execution->log_file, &request.fds[SLOT_LOG], error))
         return false;
@@ -159,6 +160,7 @@ enum ending proxy_process_stop(struct proxy_process *proxy, struct buffer *summa
     }
     if (message.kind == CONTROL_STOPPED && report.summary)
         buffer_add_text(summary, report.summary);
+    proxy->denied = message.kind != CONTROL_STOPPED || report.denied;
     proxy_process_await_revocation(proxy, summary);
     if (status == W_EXITCODE(PROXY_EXIT_UNDELIVERED, 0))
         return ENDING_LOST_DATA;

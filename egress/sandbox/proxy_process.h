@@ -10,7 +10,9 @@
 struct proxy_process {
     pid_t pid;
     int pidfd, control;
+    int counters; /* for SLOT_COUNTERS, until it starts; or -1 */
     int drain_ms;
+    bool denied;          /* as it reported when it stopped */
     bool can_kill_anyone; /* this process, wherever building the fence leaves it */
     struct monitor monitor;
     int *revokers; /* the SLOT_REVOKERS of each policy of this execution */

@@ -1,6 +1,7 @@
 #include "egress/sandbox/sandbox.h"
 
 #include "base/text.h"
+#include "egress/approval/approver.h"
 #include "egress/sandbox/keeper.h"
 
 #include <errno.h>
@@ -26,6 +27,7 @@ void sandbox_free(struct sandbox *sandbox)
     settings_free(&sandbox->settings);
     buffer_free(&sandbox->ca);
     trust_free(&sandbox->trust);
+    json_decref(sandbox->before);
     state_close(&sandbox->state);
 }
 
@@ -131,6 +133,8 @@ bool start_sandbox(struct sandbox *sandbox, int until, bool reports, json_t **de
         return false;
     *description = description_make(sandbox);
     return description_store(&sandbox->state, *description, error) &&
+           change_store_policy(sandbox, error) &&
+           (!sandbox->settings.ask || ask_start(sandbox, error)) &&
            sandbox_step(sandbox, CONTROL_APPLY, error);
 }
 

@@ -15,6 +15,7 @@ struct sandbox {
     int host;           /* the network namespace that `up` ran in */
     struct buffer ca;   /* PEM, once the proxy has a policy; empty if it has no CA */
     struct trust trust; /* while its files are being made */
+    json_t *before;     /* the description that a change found; or NULL */
 };
 
 void sandbox_init(struct sandbox *sandbox);
@@ -63,6 +64,15 @@ MUST_CHECK bool change_begin(struct sandbox *sandbox, struct error *error);
 /* Reads the policy and its secrets. The sandbox is not touched. */
 MUST_CHECK bool change_load(struct sandbox *sandbox, struct error *error);
 
+/* For `allow`: in place of that, adds the policy of the flags to the one in force. `vet` sees the
+ * flags' alone. */
+typedef bool change_check(struct sandbox *sandbox, struct error *error);
+MUST_CHECK bool change_load_amended(struct sandbox *sandbox, change_check *vet,
+                                    struct error *error);
+
+/* Keeps the policy for that, and forgets its secrets. */
+MUST_CHECK bool change_store_policy(struct sandbox *sandbox, struct error *error);
+
 /* Gives the proxy the policy and its ports, to wait for CONTROL_APPLY, and writes the files. */
 MUST_CHECK bool change_hand_over(struct sandbox *sandbox, struct error *error);
 
@@ -104,6 +114,9 @@ MUST_CHECK bool description_store(const struct state *state, const json_t *descr
 
 /* The one that was last stored, or an empty object. */
 json_t *description_load(const struct state *state);
+
+/* A list of those of this user's sandboxes, each with its state. It changes nothing. */
+json_t *description_list(void);
 
 /* Writes any JSON to standard output, on one line. */
 MUST_CHECK bool description_print(const json_t *description, struct error *error);

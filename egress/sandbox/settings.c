@@ -3,10 +3,12 @@
 #include "base/crypto/roots.h"
 #include "base/os/file.h"
 #include "base/os/process.h"
+#include "base/os/program.h"
 #include "base/text.h"
 #include "egress/sandbox/credentials/minter.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 void settings_init(struct settings *settings)
 {
@@ -21,6 +23,7 @@ void settings_free(struct settings *settings)
     log_file_close(&settings->execution.log_file);
     free(settings->execution.log_path);
     upstream_free(&settings->proxy.upstream);
+    strings_free(&settings->approver);
 }
 
 bool settings_bind_flag(struct settings *settings, struct args *args)
@@ -35,6 +38,25 @@ bool settings_flag(struct settings *settings, struct args *args)
 {
     return settings_bind_flag(settings, args) || upstream_flag(&settings->proxy.upstream, args) ||
            args_once(args, "--log-limit", &settings->proxy.log_limit_flag);
+}
+
+bool settings_mode_flag(struct settings *settings, struct args *args)
+{
+    return args_once(args, "--ask", &settings->ask) ||
+           args_flag(args, "--audit", &settings->input.auditing);
+}
+
+static bool find_approver(struct settings *settings, struct error *error)
+{
+    const char *name = settings->ask;
+    char *path = strchr(name, '/') ? path_absolute(name) : NULL;
+    if (!path && !program_find(name, "", &path, error))
+        return fail(error, "--ask: %s is not on PATH. Give one program, with no arguments", name);
+    strings_adopt(&settings->approver, path);
+    if (settings->input.auditing)
+        return fail(error, "--audit lets through all that --ask would ask about. Give one of them");
+    settings->proxy.wants_ca = true; /* for an answer that allows only downloads */
+    return access(path, X_OK) == 0 || fail_errno(error, "--ask: cannot run %s", path);
 }
 
 static bool load_proxy_options(struct proxy_options *options, struct error *error)
@@ -58,6 +80,8 @@ bool settings_load(struct settings *settings, struct error *error)
     AUTO_FREE char *full = roots && *roots ? path_absolute(roots) : NULL;
     if (full)
         setenv("SSL_CERT_FILE", full, 1);
+    if (settings->ask && !find_approver(settings, error))
+        return false;
     if (!policy_input_load(&settings->input, error) || !load_proxy_options(&settings->proxy, error))
         return false;
     return !settings_need_ca(settings) || roots_open(&readable, error);
@@ -73,9 +97,10 @@ bool settings_make_prepare(struct settings *settings, struct control_message *re
 {
     struct policy *policy = &settings->input.policy;
     *request = control_message(CONTROL_PREPARE);
+    buffer_add_text(&request->body, settings->amends ? "amends" : "");
     return control_attach_policy(request, policy, error) &&
-           (!policy->inspects || roots_open(&request->fds[SLOT_ROOTS], error)) &&
-           minters_start(settings, request, error);
+           (!settings_need_ca(settings) || roots_open(&request->fds[SLOT_ROOTS], error)) &&
+           (settings->amends || minters_start(settings, request, error));
 }
 
 void settings_forget_secrets(struct settings *settings, bool with_environment)

@@ -25,13 +25,23 @@ struct settings {
     struct policy_input input;
     struct execution execution;
     struct proxy_options proxy;
+    const char *ask;         /* the program that answers for new hosts, as given; or NULL */
+    struct strings approver; /* the same, as its argv */
+    bool follows;            /* the policy is reloaded when its files change */
+    bool amends;             /* it is the one in force, with more: see policy_amend */
 };
 
-#define WHO_FLAGS_HELP                                                                           \
-    "Log:\n"                                                                                     \
-    "  --tenant T, --job J   put these in every record\n"                                        \
-    "  --log FILE            append the audit log to FILE (~/.local/state/egress/audit.jsonl)\n" \
-    "  --log-limit MIB       refuse everything while the log grows by more than this a day "     \
+#define MODE_FLAGS_HELP                                                                            \
+    "What no rule allows:\n"                                                                       \
+    "  --ask PROG            hold it while PROG decides. Exit status 0 allows the host and port\n" \
+    "  --audit               let it through to every public host, and log it as would-deny\n"
+
+#define WHO_FLAGS_HELP                                                                            \
+    "Log:\n"                                                                                      \
+    "  --tenant T, --job J   put these in every record\n"                                         \
+    "  --log FILE            append the audit log to FILE (~/.local/state/egress/audit.jsonl),\n" \
+    "                        or with - to standard output\n"                                      \
+    "  --log-limit MIB       refuse everything while the log grows by more than this a day "      \
     "(4096)\n"
 
 void settings_init(struct settings *settings);
@@ -40,6 +50,9 @@ void settings_free(struct settings *settings);
 /* Each consumes the next argument if it is a flag of `bind`; or one of any command that starts. */
 bool settings_bind_flag(struct settings *settings, struct args *args);
 bool settings_flag(struct settings *settings, struct args *args);
+
+/* The same for --ask and --audit. */
+bool settings_mode_flag(struct settings *settings, struct args *args);
 
 /* Loads the policy, the secrets that it names, and the way out. */
 MUST_CHECK bool settings_load(struct settings *settings, struct error *error);

@@ -209,8 +209,9 @@ static void release_namespace(const struct state *state)
 bool state_end(const struct state *state, struct error *error)
 {
     /* `alive` stays, as the mark of a folder that state_close may remove. */
-    static const char *const leaves[] = {"netns",  "control", "description.json", "files",
-                                         "mounts", "view",    "baseline"};
+    static const char *const leaves[] = {"netns",    "control", "description.json", "files",
+                                         "mounts",   "view",    "baseline",         "policy",
+                                         "counters", "stale"};
     if (!end_holder(state, KEEPER, error) || !end_holder(state, PROXY, error))
         return false;
     release_namespace(state);
@@ -235,6 +236,13 @@ static bool remove_remains(const struct state *state, struct error *error)
            (state_end(state, error) && tree_remove(state->folder, error));
 }
 
+void state_forget(struct state *state)
+{
+    fd_close(&state->lock);
+    free(state->folder);
+    free(state->alive);
+}
+
 void state_close(struct state *state)
 {
     struct error error;
@@ -243,9 +251,7 @@ void state_close(struct state *state)
     if (state->folder && !find_holder(state, KEEPER) && try_lock(state) &&
         !find_holder(state, KEEPER) && !remove_remains(state, &error))
         error_print(&error);
-    fd_close(&state->lock);
-    free(state->folder);
-    free(state->alive);
+    state_forget(state);
 }
 
 void state_sweep(void)

@@ -5,6 +5,9 @@
  *                       crash never leaves a stale pid to be trusted
  *     control           the keeper's socket
  *     description.json  what the latest command printed
+ *     policy            the one in force, with no secret, for `egress allow`
+ *     counters          the proxy's, for `egress metrics`
+ *     stale             under --follow, why the policy's files are not in force
  *     netns             which namespace of a runner's is fenced
  *     mounts            under `run`, what the workload sees of the host
  *     baseline          under `run`, the hooks and settings that it takes for the user's
@@ -39,6 +42,9 @@ void state_find(struct state *state, const char *name);
 /* Makes the sandbox's folder if need be, and waits for other commands to finish with it. If one
  * never does, the error's code is EBUSY, and state_end may still be called. */
 MUST_CHECK bool state_open(struct state *state, const char *name, struct error *error);
+
+/* Lets go of the folder, and leaves it as it is. */
+void state_forget(struct state *state);
 
 /* Also removes what is left of the sandbox, unless it is alive or another command has it. */
 void state_close(struct state *state);

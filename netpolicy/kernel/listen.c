@@ -107,3 +107,11 @@ bool connection_destination(int fd, struct address *address, uint16_t *port)
     *address = address_unmap(&mapped);
     return true;
 }
+
+bool listen_parse(struct target *place, const char *text, struct error *error)
+{
+    *place = (struct target){.address = address_of("127.0.0.1")};
+    return port_parse(&place->port, text, strlen(text)) ||
+           (target_parse(place, text, strlen(text), 0) && !target_is_name(place)) ||
+           fail(error, "--listen takes PORT or ADDRESS:PORT, such as [::1]:3128, not \"%s\"", text);
+}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/net/address.h"
+#include "base/net/target.h"
 
 #include <sys/types.h>
 
@@ -30,3 +30,6 @@ void datagram_reply(int fd, const void *bytes, size_t size, const struct datagra
 
 /* The address and port that an accepted connection was dialled to. */
 MUST_CHECK bool connection_destination(int fd, struct address *address, uint16_t *port);
+
+/* The value of --listen. The address is 127.0.0.1 unless it has one. */
+MUST_CHECK bool listen_parse(struct target *place, const char *text, struct error *error);

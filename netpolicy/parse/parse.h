@@ -36,6 +36,7 @@ MUST_CHECK bool acceptance_parse(struct acceptance *acceptance, const struct nod
 /* Each adds one entry to a `struct policy`. */
 bool inbound_parse(void *policy, const struct node *node, struct error *error);
 bool host_port_parse(void *policy, const struct node *node, struct error *error);
+bool sandbox_keys_parse(void *policy, const struct node *node, struct error *error);
 bool probe_acceptance_parse(void *policy, const struct node *node, struct error *error);
 
 MUST_CHECK bool policy_read_port(uint16_t *port, const char *text, struct error *error);

@@ -130,6 +130,7 @@ bool policy_read(struct policy *policy, const struct node *root, struct error *e
         {"deny", .each = read_denial},
         {"inbound", .each = inbound_parse},
         {"accept", .read = read_accept},
+        {"sandbox", .read = sandbox_keys_parse},
         {"$schema", .read = read_schema},
     };
     if (root->kind != NODE_TEXT && root->count == 0)

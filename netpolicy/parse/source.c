@@ -11,7 +11,7 @@
 
 bool policy_source_flag(struct policy_source *source, struct args *args)
 {
-    return args_once(args, "-p", &source->file) || args_once(args, "--policy", &source->file) ||
+    return args_many(args, "-p", &source->files) || args_many(args, "--policy", &source->files) ||
            args_many(args, "--allow", &source->allow) || args_many(args, "--read", &source->read) ||
            args_many(args, "--preset", &source->presets) ||
            args_many(args, "--lock", &source->locks);
@@ -44,16 +44,31 @@ static bool add_hosts(struct policy *policy, const struct strings *hosts, bool r
     return true;
 }
 
+static bool add_files(struct policy *policy, const struct strings *files, struct error *error)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        AUTO_BUFFER struct buffer text = {0};
+        AUTO_NODE struct node root = {0};
+        if (!policy_file_read(files->items[i], &text, error) ||
+            !document_parse(&root, files->items[i], text.data, text.length, NULL, error))
+            return false;
+        /* The rules before it were checked against other ranges. */
+        const struct node *pinned = node_get(&root, "pinned");
+        if (pinned && i > 0)
+            return fail_at(error, pinned,
+                           "only the first policy file may have pinned. Move it there");
+        if (!policy_read(policy, &root, error))
+            return false;
+    }
+    return true;
+}
+
 bool policy_source_load_stored(struct policy_source *source, struct policy *policy,
                                struct error *error)
 {
-    AUTO_BUFFER struct buffer text = {0};
     strings_add_all(&policy->lock_flags, (const char *const *)source->locks.items);
-    if (source->file && !policy_file_read(source->file, &text, error))
-        return false;
-    if (source->file && !policy_parse(policy, source->file, text.data, text.length, error))
-        return false;
-    if (!add_hosts(policy, &source->allow, false, error) ||
+    if (!add_files(policy, &source->files, error) ||
+        !add_hosts(policy, &source->allow, false, error) ||
         !add_hosts(policy, &source->read, true, error))
         return false;
     for (size_t i = 0; i < source->presets.count; i++) {
@@ -102,6 +117,7 @@ bool policy_source_load(struct policy_source *source, struct policy *policy, str
 
 void policy_source_free(struct policy_source *source)
 {
+    strings_free(&source->files);
     strings_free(&source->allow);
     strings_free(&source->read);
     strings_free(&source->presets);

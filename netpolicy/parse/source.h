@@ -10,16 +10,15 @@ enum {
 };
 
 struct policy_source {
-    const char *file;
-    struct strings allow, read, presets, locks;
+    struct strings files, allow, read, presets, locks;
 };
 
 #define RULE_FLAGS_HELP                                                               \
     "Policy (with none, everything is denied):\n"                                     \
-    "  -p, --policy FILE     read the policy from FILE\n"                             \
+    "  -p, --policy FILE     read the policy from FILE. Several add up\n"             \
     "  --allow HOST[:PORT]   allow a host, on ports 80 and 443 unless one is given\n" \
     "  --read HOST[:PORT]    allow only downloads from a host\n"                      \
-    "  --preset NAME[=HOST]  allow only downloads from a known service, or from its mirror\n"
+    "  --preset NAME[=HOST]  allow the usual use of a known service, or of its mirror\n"
 
 #define POLICY_FLAGS_HELP \
     RULE_FLAGS_HELP       \

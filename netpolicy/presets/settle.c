@@ -5,12 +5,21 @@
 #include "netpolicy/export.h"
 #include "netpolicy/request.h"
 
+static bool lists_each_request(const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->paths.count; i++)
+        if (strchr(rule->paths.items[i], '*'))
+            return false;
+    return rule->methods.count && rule->paths.count;
+}
+
 /* A user's plain rule for the host is meant to take the place of one for downloads. */
 static bool stands_beside(struct siblings others, const struct rule *rule, uint16_t port)
 {
     struct error ignored;
     for (size_t i = 0; i < others.count && rule->access == ACCESS_READ; i++)
-        if (!others.rules[i]->protocols[PROTOCOL_GIT_PUSH] && !rule_checks_json(others.rules[i]))
+        if (!others.rules[i]->protocols[PROTOCOL_GIT_PUSH] && !rule_checks_json(others.rules[i]) &&
+            !lists_each_request(others.rules[i]))
             return false;
     return siblings_admit(others, rule, port, &ignored);
 }

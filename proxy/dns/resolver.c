@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "netpolicy/kernel/listen.h"
 #include "proxy/dns/query.h"
+#include "proxy/flow/questions.h"
 
 enum {
     DATAGRAM_MAX = 1500,
@@ -26,6 +27,7 @@ static struct name subject_of(const struct query *query)
 
 static enum dns_code decide(struct proxy *proxy, const struct query *query, const struct pin **pin)
 {
+    static const struct rule unasked = {.pattern.kind = PATTERN_ANY_LABELS};
     struct record record = {
         .reason = REASON_BAD_NAME, .via = "dns", .target.name = subject_of(query)};
     if (query->type != DNS_A && query->type != DNS_AAAA)
@@ -41,6 +43,12 @@ static enum dns_code decide(struct proxy *proxy, const struct query *query, cons
         record.reason = REASON_QUERY_LIMIT;
     else
         proxy->queries.spent++;
+    /* The question waits for a connection, which has a port. Until then nothing is decided. */
+    if (reason_lacks_rule(record.reason) && questions_can_ask(proxy, &record.target.name) &&
+        pins_have_room(&proxy->pins, &query->name, &unasked)) {
+        *pin = wants_address ? pins_add(&proxy->pins, &query->name, &unasked) : NULL;
+        return DNS_NOERROR;
+    }
     if (record.reason == REASON_ALLOWED && wants_address &&
         !pins_have_room(&proxy->pins, &query->name, record.rule))
         record.reason = REASON_NAME_LIMIT;

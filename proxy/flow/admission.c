@@ -1,16 +1,19 @@
 #include "proxy/flow/admission.h"
 
 #include "proxy/flow/flow.h"
+#include "proxy/flow/questions.h"
 
 bool admission_decide(struct flow *flow, struct target *target, struct decision *decision)
 {
-    const struct proxy *proxy = flow->proxy;
+    struct proxy *proxy = flow->proxy;
     pins_translate(&proxy->pins, target);
     *decision = policy_decide(proxy->policy, target);
+    if (decision->reason == REASON_ALLOWED && decision->rule->approved &&
+        !questions_admit(proxy, target))
+        *decision = (struct decision){.reason = REASON_NO_RULE};
     /* What `deny` or an address's scope refuses is nobody's to approve. */
-    bool lacks_rule = decision->reason == REASON_NO_RULE || decision->reason == REASON_PORT;
-    flow->awaits_admission =
-        lacks_rule && !proxy->closed && proxy->approver && proxy->approver(proxy, target);
+    flow->awaits_admission = reason_lacks_rule(decision->reason) && target_is_name(target) &&
+                             questions_hold(proxy, target, flow->awaits_admission);
     return !flow->awaits_admission;
 }
 

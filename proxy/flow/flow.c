@@ -31,7 +31,7 @@ struct flow *flow_new(struct proxy *proxy, int fd)
     flow->client = channel_new(proxy->base, fd, on_ready, flow);
     flow->client->readable = true; /* most clients have spoken by now */
     LIST_INSERT_HEAD(&proxy->flows, flow, link);
-    proxy->flow_count++;
+    audit_counters(proxy->audit)->open = ++proxy->flow_count;
     idle_watch(proxy);
     return flow;
 }
@@ -118,11 +118,33 @@ bool flow_spend(struct flow *flow, size_t size)
         flow_cut(flow, REASON_LOG_FAILED);
         return false;
     }
-    if (flow->port_kind || !flow->rule->max_sent ||
-        budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms()))
-        return true;
-    flow_cut(flow, REASON_MAX_SENT);
-    return false;
+    if (!flow->port_kind && flow->rule->max_sent &&
+        !budgets_spend(&flow->proxy->budgets, flow->rule, size, clock_ms())) {
+        flow_cut(flow, REASON_MAX_SENT);
+        return false;
+    }
+    if (flow->traffic.began)
+        audit_count(flow->proxy->audit, &flow->traffic, size, 0);
+    return true;
+}
+
+void flow_begin_traffic(struct flow *flow)
+{
+    if (!flow->traffic.began)
+        flow->traffic.began = clock_ms();
+}
+
+void flow_count_received(struct flow *flow, size_t size)
+{
+    audit_count(flow->proxy->audit, &flow->traffic, 0, size);
+}
+
+static void record_end(const struct flow *flow)
+{
+    struct record record = {.via = "tcp", .target = flow->target};
+    if (flow->port_kind)
+        record = admission_at_port(flow->proxy, flow->port_kind, &flow->target);
+    audit_end(flow->proxy->audit, &record, &flow->traffic);
 }
 
 bool flow_is_excess(const struct flow *flow)
@@ -132,16 +154,18 @@ bool flow_is_excess(const struct flow *flow)
 
 bool flow_is_busy(const struct flow *flow)
 {
-    return !flow->stage->is_busy || flow->stage->is_busy(flow);
+    return !flow->awaits_admission && (!flow->stage->is_busy || flow->stage->is_busy(flow));
 }
 
 void flow_close(struct flow *flow)
 {
     end_stage(flow);
+    if (flow->traffic.began)
+        record_end(flow);
     channel_free(&flow->client);
     channel_free(&flow->server);
     LIST_REMOVE(flow, link);
-    flow->proxy->flow_count--;
+    audit_counters(flow->proxy->audit)->open = --flow->proxy->flow_count;
     memory_forget(flow->websocket_path);
     free(flow);
 }

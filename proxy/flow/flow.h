@@ -32,7 +32,8 @@ struct flow {
     struct dial *dial;
     const struct rule *rule; /* NULL until the flow is admitted to `target` */
     struct target target;
-    char *websocket_path; /* that it was opened with, under an inspected rule; or NULL */
+    char *websocket_path;   /* that it was opened with, under an inspected rule; or NULL */
+    struct traffic traffic; /* once it is relayed */
     bool revoked;
     bool awaits_admission;
     bool logs_in;             /* it has sent a login that belongs to a connection */
@@ -73,6 +74,10 @@ void flow_record_loss(const struct flow *flow);
 
 /* Counts bytes against the rule's max_sent. On false it has logged that, and reset the flow. */
 MUST_CHECK bool flow_spend(struct flow *flow, size_t size);
+
+/* For a flow that begins to carry bytes as they are, and for each that it has received since. */
+void flow_begin_traffic(struct flow *flow);
+void flow_count_received(struct flow *flow, size_t size);
 
 /* Whether it is one more than the sandbox may have. */
 bool flow_is_excess(const struct flow *flow);

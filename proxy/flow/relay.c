@@ -126,7 +126,9 @@ static bool pump(struct flow *flow, struct channel *from, struct direction *dire
             break;
         }
         size_t size = take(flow, from, direction, websocket != NULL);
-        if (from == flow->client && !flow_spend(flow, size))
+        if (from != flow->client)
+            flow_count_received(flow, size);
+        else if (!flow_spend(flow, size))
             return false;
     }
     if (direction->pipe.held == 0)
@@ -195,8 +197,10 @@ void relay_start(struct flow *flow)
                                        .state_size = sizeof(struct relay)};
     REQUIRE(flow->server && (flow->rule || flow->port_kind) &&
             !flow->server->tls == !flow->client->tls);
+    flow_begin_traffic(flow);
     if (!flow_spend(flow, flow->client->in.length))
         return;
+    flow_count_received(flow, flow->server->in.length);
     flow_advance(flow, &stage);
     struct relay *relay = flow->state;
     /* Under an inspected rule, only a WebSocket comes here. */

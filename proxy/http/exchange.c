@@ -2,6 +2,7 @@
 
 #include "base/net/url.h"
 #include "base/text.h"
+#include "netpolicy/request.h"
 #include "proxy/http/filter.h"
 #include "proxy/http/origin.h"
 
@@ -42,6 +43,7 @@ void exchange_free(struct exchange **exchange)
         return;
     exchange_free(&(*exchange)->subrequest);
     origin_abandon(*exchange);
+    audit_end((*exchange)->flow->proxy->audit, &(*exchange)->record, &(*exchange)->traffic);
     LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->exchange_count--;
     filter_release(*exchange);
@@ -65,7 +67,9 @@ static bool spend(struct exchange *exchange, uint64_t size)
 {
     if (budgets_spend(&exchange->flow->proxy->budgets, exchange->record.rule, size, clock_ms()))
         return true;
-    exchange_refuse(exchange, REASON_MAX_SENT, NULL);
+    AUTO_FREE char *detail =
+        exchange->traffic.began ? NULL : xformat("%ju bytes more", (uintmax_t)size);
+    exchange_refuse(exchange, REASON_MAX_SENT, detail);
     return false;
 }
 
@@ -80,9 +84,43 @@ void exchange_forward(struct exchange *exchange)
         return;
     }
     denials_add_dropped(&exchange->flow->proxy->audit->denials, &exchange->record);
+    exchange->traffic.began = clock_ms();
+    audit_count(exchange->flow->proxy->audit, &exchange->traffic, exchange->request.body.length, 0);
     if (is_inspected(exchange))
         inspection_sign(&exchange->inspection, request, &exchange->request.body);
     origin_submit(exchange);
+}
+
+static void begin_inspection(struct exchange *exchange)
+{
+    struct proxy *proxy = exchange->flow->proxy;
+    exchange->inspection = (struct inspection){
+        .record = &exchange->record,
+        .policy = proxy->policy,
+        .issued = &proxy->issued,
+        .fetches = &proxy->fetches,
+        .secure = exchange->flow->client->tls != NULL,
+    };
+}
+
+/* What --audit waives is sent as the workload gave it, and with no credential of ours. */
+static enum reason inspect_as_given(struct exchange *exchange, struct head *given)
+{
+    static char every[] = "**", origin[] = AUDITING_ORIGIN;
+    static const struct rule rule = {
+        {PATTERN_ANY_LABELS, every, .name = ""}, ACCESS_WRITE, .audits = true, .origin = origin};
+    struct head *request = &exchange->request.head;
+    head_free(request);
+    *request = *given;
+    *given = (struct head){0};
+    inspection_free(&exchange->inspection);
+    begin_inspection(exchange);
+    exchange->inspection.path = xstrdup(request->path);
+    exchange->inspection.routed =
+        policy_tells_requests_apart(exchange->inspection.policy, &exchange->record.target);
+    exchange->record.rule = &rule;
+    exchange->record.dropped = (struct dropped){0};
+    return inspection_request(&exchange->inspection, request);
 }
 
 static enum reason inspect(struct exchange *exchange)
@@ -90,13 +128,8 @@ static enum reason inspect(struct exchange *exchange)
     struct proxy *proxy = exchange->flow->proxy;
     struct record *record = &exchange->record;
     struct head *request = &exchange->request.head;
-    exchange->inspection = (struct inspection){
-        .record = record,
-        .policy = proxy->policy,
-        .issued = &proxy->issued,
-        .fetches = &proxy->fetches,
-        .secure = exchange->flow->client->tls != NULL,
-    };
+    struct head given = proxy->policy->audits ? head_copy(request) : (struct head){0};
+    begin_inspection(exchange);
     /* The query is left out of the log, because a signed one is as good as a password. */
     text_copy(record->request, sizeof record->request - 1, request->method);
     size_t used = (size_t)(stpcpy(strchr(record->request, '\0'), " ") - record->request);
@@ -105,7 +138,13 @@ static enum reason inspect(struct exchange *exchange)
               request->path);
     enum reason reason = inspection_choose_rule(&exchange->inspection, request);
     exchange->inspection.credential = ruleset_credential(proxy->ruleset, record->rule);
-    return reason == REASON_ALLOWED ? inspection_request(&exchange->inspection, request) : reason;
+    if (reason == REASON_ALLOWED)
+        reason = inspection_request(&exchange->inspection, request);
+    if (exchange_waive(exchange, reason))
+        reason = inspect_as_given(exchange, &given);
+    record->waived &= reason == REASON_ALLOWED;
+    head_free(&given);
+    return reason;
 }
 
 void exchange_start(struct exchange *exchange)
@@ -134,8 +173,10 @@ void exchange_request_data(struct exchange *exchange, struct buffer *data)
     if (filter_is_holding(exchange))
         filter_add(exchange, data);
     else if (exchange->origin && head_has_body(&exchange->request.head) &&
-             (!exchange->request.head.streamed || spend(exchange, data->length)))
+             (!exchange->request.head.streamed || spend(exchange, data->length))) {
+        audit_count(exchange->flow->proxy->audit, &exchange->traffic, data->length, 0);
         buffer_move(&exchange->request.body, data, data->length);
+    }
     buffer_drop(data, data->length);
     exchange_wake_origin(exchange);
 }
@@ -192,12 +233,14 @@ enum reason exchange_response_head(struct exchange *exchange, struct head *head)
     *slot = *head;
     *head = (struct head){0};
     exchange->response.has_head = !interim;
+    exchange->traffic.status = interim ? 0 : slot->status;
     exchange_wake_client(exchange);
     return reason;
 }
 
 void exchange_response_data(struct exchange *exchange, struct buffer *data)
 {
+    audit_count(exchange->flow->proxy->audit, &exchange->traffic, 0, data->length);
     if (is_inspected(exchange))
         inspection_response_data(&exchange->inspection, &exchange->request.head, data);
     buffer_move(&exchange->response.body, data, data->length);
@@ -224,6 +267,7 @@ void exchange_refuse(struct exchange *exchange, enum reason reason, const char *
 {
     struct record *record = &exchange->record;
     record->reason = reason;
+    record->waived = false;
     text_copy(record->detail, sizeof record->detail, detail ? detail : "");
     audit_refusal(exchange->flow->proxy->audit, record);
     exchange_answer(exchange, record);

@@ -40,6 +40,7 @@ struct exchange {
     bool delivered;      /* the whole request has been written to the server */
     bool written;        /* some of it may have been */
     unsigned interims;
+    struct traffic traffic;           /* of its bodies, once it has been forwarded */
     const struct body_filter *filter; /* until it has let the request go */
     bool answer_waits;                /* its refusal is logged, and is sent at the body's end */
     struct buffer held;               /* for the filter */
@@ -92,6 +93,12 @@ static inline bool half_is_full(const struct half *half)
  * left with the `host` to send on. False if it has to wait, as for admission_decide.
  */
 MUST_CHECK bool authority_check(struct flow *flow, struct head *request, struct record *record);
+
+/* Under --audit: gives whether the record's refusal is waived, and then makes the record say so. */
+bool exchange_waive(struct exchange *exchange, enum reason reason);
+
+/* Whether it is the workload's request for its own denials, which is then answered. */
+bool exchange_tell_denials(struct exchange *exchange);
 
 /* The response that the proxy gives in a server's place. It names the reason and the fix. */
 void refusal_build(const struct record *record, struct head *head, struct buffer *body);

@@ -46,11 +46,7 @@ static struct exchange *subrequest_new(const struct exchange *exchange)
 {
     const struct head *request = &exchange->request.head;
     const struct inspection *inspection = &exchange->inspection;
-    struct head head = {.method = xstrdup(request->method),
-                        .path = xstrdup(request->path),
-                        .host = xstrdup(request->host)};
-    for (size_t i = 0; i < request->fields.count; i++)
-        fields_add(&head.fields, request->fields.items[i].name, request->fields.items[i].value);
+    struct head head = head_copy(request);
     /* git's shallow search speaks the first version of its protocol. */
     fields_remove(&head.fields, "git-protocol");
     struct exchange *subrequest = exchange_new(exchange->flow, &head);
@@ -115,6 +111,11 @@ void filter_word_refusal(struct exchange *exchange)
 static void step(struct exchange *exchange, bool ended)
 {
     enum filter_step next = exchange->filter->step(&exchange->inspection, &exchange->held, ended);
+    /* Not even --audit lends a credential to what its rule forbids. */
+    enum reason reason = exchange->record.reason;
+    if (next == FILTER_REFUSE && !exchange->record.rule->credential.header &&
+        reason != REASON_BAD_JSON && exchange_waive(exchange, reason))
+        next = FILTER_SEND;
     /* A body that was compressed has grown. */
     size_t grown = exchange->held.length - size_min(exchange->held.length, exchange->held_size);
     if (next != FILTER_REFUSE && !reserve(exchange, grown, NULL))

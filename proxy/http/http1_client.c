@@ -58,10 +58,10 @@ static void start_connect(struct flow *flow)
 static void start_request(struct flow *flow)
 {
     const struct http1_client *http = flow->state;
-    if (http->exchange->request.head.path)
-        exchange_start(http->exchange);
-    else
+    if (!http->exchange->request.head.path)
         start_connect(flow);
+    else if (!exchange_tell_denials(http->exchange))
+        exchange_start(http->exchange);
 }
 
 /* Refuses a request that has no usable head, or whose body went wrong. */

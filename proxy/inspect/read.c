@@ -148,7 +148,9 @@ char *read_learn_url(struct inspection *inspection, const char *reference, struc
     locked_issue(inspection, url, inspection->locked.is_index);
     const char *path = lock_path_of(url);
     const struct rule *rule = policy_decide_request(inspection->policy, host, "GET", path).rule;
-    if (!rule || strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, host, rule))
+    /* The host may be allowed a moment later. */
+    rule = rule ? rule : &(const struct rule){0};
+    if (strlen(path) > ISSUED_URL_MAX || !may_issue_for(inspection, host, rule))
         return NULL;
     AUTO_FREE char *key = url_key(path);
     if (strchr(path, '?') || strlen(path) > READ_PATH_MAX || rule->grammar.count || rule->learns)

@@ -13,11 +13,14 @@ enum {
     SOCKET_WAIT_MS = 30000
 };
 
+static const char *const loopbacks[] = {"127.0.0.1", "::1"};
+
 struct forward {
     struct flow *flow;
     struct connector *connector;
     TAILQ_ENTRY(forward) link;
-    bool waiting; /* for a socket */
+    bool waiting;   /* for a socket */
+    unsigned tries; /* that were refused: on eth0, and then at each address of loopback */
 };
 
 static void refuse(struct flow *flow, int code)
@@ -29,14 +32,22 @@ static void refuse(struct flow *flow, int code)
     flow_reset(flow);
 }
 
+static void await_socket(struct forward *forward);
+
 static void on_connected(void *context, int fd, const struct address *address, int code)
 {
     struct forward *forward = context;
     struct flow *flow = forward->flow;
     (void)address;
     forward->connector = NULL;
+    /* A development server often listens only there. A guest's loopback is out of reach. */
+    if (fd < 0 && code == ECONNREFUSED && flow->port_kind == PORT_PUBLISHED &&
+        !flow->proxy->fence->plan.tap && forward->tries++ < COUNT(loopbacks)) {
+        await_socket(forward);
+        return;
+    }
     if (fd < 0) {
-        refuse(flow, code);
+        refuse(flow, forward->tries ? ECONNREFUSED : code);
         return;
     }
     struct record record = admission_at_port(flow->proxy, flow->port_kind, &flow->target);
@@ -67,17 +78,26 @@ static struct address destination(const struct proxy *proxy, const struct addres
                                : fence_address(proxy->policy, IPV4, FENCE_SANDBOX);
 }
 
-static void ask(struct proxy *proxy)
+static void ask(struct proxy *proxy, bool inner)
 {
-    struct forwards *forwards = &proxy->forwards;
+    struct forwards *forwards = &proxy->forwards[inner];
     while (forwards->asked < size_min(forwards->count, ASKED_MAX) &&
-           control_notify(proxy->monitor, CONTROL_GET_SOCKET))
+           control_notify(proxy->monitor, inner ? CONTROL_GET_INNER_SOCKET : CONTROL_GET_SOCKET))
         forwards->asked++;
+}
+
+static void await_socket(struct forward *forward)
+{
+    struct forwards *forwards = &forward->flow->proxy->forwards[forward->tries > 0];
+    forward->waiting = true;
+    TAILQ_INSERT_TAIL(&forwards->waiting, forward, link);
+    forwards->count++;
+    ask(forward->flow->proxy, forward->tries > 0);
 }
 
 static void stop_waiting(struct forward *forward)
 {
-    struct forwards *forwards = &forward->flow->proxy->forwards;
+    struct forwards *forwards = &forward->flow->proxy->forwards[forward->tries > 0];
     if (!forward->waiting)
         return;
     TAILQ_REMOVE(&forwards->waiting, forward, link);
@@ -85,14 +105,16 @@ static void stop_waiting(struct forward *forward)
     forward->waiting = false;
 }
 
-void forward_take_socket(struct proxy *proxy, int fd)
+void forward_take_socket(struct proxy *proxy, bool inner, int fd)
 {
     AUTO_CLOSE int socket = fd;
-    struct forward *forward = TAILQ_FIRST(&proxy->forwards.waiting);
-    proxy->forwards.asked -= proxy->forwards.asked > 0;
+    struct forwards *forwards = &proxy->forwards[inner];
+    struct forward *forward = TAILQ_FIRST(&forwards->waiting);
+    forwards->asked -= forwards->asked > 0;
     if (forward && socket >= 0) {
         const struct target *target = &forward->flow->target;
-        struct address inside = destination(proxy, &target->address);
+        struct address inside = inner ? address_of(loopbacks[forward->tries - 1])
+                                      : destination(proxy, &target->address);
         struct address mapped = address_map(&inside);
         stop_waiting(forward);
         forward->connector =
@@ -101,7 +123,7 @@ void forward_take_socket(struct proxy *proxy, int fd)
     } else if (forward) {
         refuse(forward->flow, EMFILE);
     }
-    ask(proxy);
+    ask(proxy, inner);
 }
 
 static void wait_for_connection(struct flow *flow)
@@ -137,7 +159,7 @@ void forward_start(struct flow *flow, struct port_key key)
                                        .expire = expire,
                                        .release = release,
                                        .state_size = sizeof(struct forward)};
-    const struct address loopback[] = {address_of("127.0.0.1"), address_of("::1")};
+    const struct address loopback[] = {address_of(loopbacks[0]), address_of(loopbacks[1])};
     struct proxy *proxy = flow->proxy;
     flow->port_kind = key.kind;
     flow->target = (struct target){
@@ -163,9 +185,6 @@ void forward_start(struct flow *flow, struct port_key key)
                                              on_connected, forward);
         return;
     }
-    forward->waiting = true;
-    TAILQ_INSERT_TAIL(&proxy->forwards.waiting, forward, link);
-    proxy->forwards.count++;
     flow_deadline(flow, SOCKET_WAIT_MS);
-    ask(proxy);
+    await_socket(forward);
 }

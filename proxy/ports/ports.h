@@ -23,4 +23,4 @@ void port_listeners_free(struct proxy *proxy);
 void forward_start(struct flow *flow, struct port_key key);
 
 /* Takes the monitor's answer, which is -1 if it had no socket to give. */
-void forward_take_socket(struct proxy *proxy, int fd);
+void forward_take_socket(struct proxy *proxy, bool inner, int fd);

@@ -6,6 +6,7 @@
 #include "netpolicy/request.h"
 #include "proxy/dial/verifier.h"
 #include "proxy/flow/admission.h"
+#include "proxy/flow/questions.h"
 #include "proxy/ports/ports.h"
 #include "proxy/service/parts.h"
 #include "proxy/state/context.h"
@@ -69,14 +70,22 @@ static void change_ruleset(struct proxy *proxy)
     proxy->ruleset = proxy->prepared;
     proxy->prepared = NULL;
     proxy->policy = proxy->pins.policy = &proxy->ruleset->policy;
+    /* An answer's rule was chosen for the requests that `deny` had then. */
+    bool keeps_answers = proxy->ruleset->amends &&
+                         proxy->policy->denied_request_count == old->policy.denied_request_count;
+    if (keeps_answers)
+        proxy->ruleset->policy.approved = &proxy->approvals.rules;
     budgets_carry(&proxy->budgets, proxy->policy, clock_ms());
     /* Other hosts could issue URLs for a host while it was sent no secret. */
     if (gains_credential(&old->policy, proxy->policy))
         issued_free(&proxy->issued);
-    proxy->roots_changed = proxy->verifier && proxy->policy->inspects &&
+    proxy->roots_changed = proxy->verifier && proxy->ruleset->roots >= 0 &&
                            verifier_take_roots(proxy->verifier, proxy->ruleset->roots);
     secrets_carry(proxy, old);
     review_connections(proxy, old);
+    if (!keeps_answers)
+        questions_forget(proxy);
+    proxy->ruleset->policy.approved = &proxy->approvals.rules;
     port_listeners_settle(proxy);
     admission_retry(proxy);
     ruleset_free(&old);

@@ -5,6 +5,7 @@
 #include "proxy/dial/lookup.h"
 #include "proxy/dial/verifier.h"
 #include "proxy/dns/resolver.h"
+#include "proxy/flow/questions.h"
 #include "proxy/http/origin.h"
 #include "proxy/ports/ports.h"
 #include "proxy/service/parts.h"
@@ -60,7 +61,8 @@ static void on_monitor_answer(int fd, short what, void *context)
     else if (answer.kind == CONTROL_GET_HOST_FILES)
         lookups_take_files(proxy->lookups, answer.fds);
     else
-        forward_take_socket(proxy, fd_take(&answer.fds[0]));
+        forward_take_socket(proxy, answer.kind == CONTROL_GET_INNER_SOCKET,
+                            fd_take(&answer.fds[0]));
 }
 
 /* A connection takes two descriptors. Refusing is quicker than running out of them. */
@@ -87,7 +89,8 @@ bool proxy_create(struct proxy **out, const struct proxy_setup *setup, struct er
                             .ca = setup->ca,
                             .flow_limit = raise_flow_limit(),
                             .listener = {.fd = setup->listener, .accepted = on_accepted}};
-    TAILQ_INIT(&proxy->forwards.waiting);
+    for (size_t i = 0; i < COUNT(proxy->forwards); i++)
+        TAILQ_INIT(&proxy->forwards[i].waiting);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     json_object_seed(0);                         /* which opens /dev/urandom */
@@ -178,6 +181,7 @@ void proxy_free(struct proxy *proxy)
     pipes_free(&proxy->pipes);
     port_listeners_free(proxy);
     secrets_end(proxy);
+    questions_free(proxy);
     ruleset_free(&proxy->ruleset);
     ruleset_free(&proxy->prepared);
     listener_stop(&proxy->listener);

@@ -85,9 +85,33 @@ static void retire(struct proxy *proxy, struct ruleset *old)
     *APPEND(proxy->retired, proxy->retired_count) = fd_take(&old->secrets);
 }
 
+/* A minter knows its rules by their indexes, which an amendment keeps. */
+static void inherit(struct ruleset *old, struct ruleset *ruleset)
+{
+    for (size_t i = 0; i < ruleset->policy.rule_count; i++) {
+        const struct rule *rule = ruleset->policy.rules[i];
+        for (size_t j = i < old->policy.rule_count ? i : 0;
+             rule->credential.header && !ruleset->credentials[i]->secrets[0] &&
+             j < old->policy.rule_count;
+             j++) {
+            const struct rule *earlier = old->policy.rules[j];
+            if (!credentials_are_one(&rule->credential, &earlier->credential) ||
+                !text_equal(rule->pattern.text, earlier->pattern.text))
+                continue;
+            credential_release(&ruleset->credentials[i]);
+            ruleset->credentials[i] = credential_hold(old->credentials[j]);
+        }
+    }
+    ruleset->secrets = fd_take(&old->secrets);
+}
+
 void secrets_carry(struct proxy *proxy, struct ruleset *old)
 {
-    const struct ruleset *ruleset = proxy->ruleset;
+    struct ruleset *ruleset = proxy->ruleset;
+    if (ruleset->amends) {
+        inherit(old, ruleset);
+        return;
+    }
     watch_free(&proxy->renewing);
     for (size_t i = 0; i < ruleset->policy.rule_count; i++)
         if (ruleset->policy.rules[i]->credential.command.count)

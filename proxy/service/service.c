@@ -1,15 +1,27 @@
 #include "proxy/service/service.h"
 
+#include "proxy/flow/questions.h"
 #include "proxy/inspect/inspection.h"
 #include "proxy/ports/ports.h"
 #include "proxy/tls/ca.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 enum {
     SPARE_FDS = 7 /* for a request, a netlink socket, and a log's file and folder */
 };
+
+static struct counters *map_counters(int fd)
+{
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_size != sizeof(struct counters))
+        return NULL;
+    void *mapped = mmap(NULL, sizeof(struct counters), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
 
 bool service_start(struct service *service, struct control_message *message, struct error *error)
 {
@@ -26,6 +38,7 @@ bool service_start(struct service *service, struct control_message *message, str
     service->drain_ms = start.drain_ms;
     service->audit.sandbox = service->sandbox = xstrdup(start.sandbox);
     service->audit.limit = start.log_limit;
+    service->audit.counters = map_counters(message->fds[SLOT_COUNTERS]);
     audit_hand_over(&service->audit, fd_take(&message->fds[SLOT_LOG]), start.binding.tenant,
                     start.binding.job);
     struct proxy_setup setup = {.fence = fds[FENCE_RESOLVER] < 0 ? NULL : &service->fence,
@@ -42,13 +55,15 @@ bool service_start(struct service *service, struct control_message *message, str
 static bool prepare(struct proxy *proxy, struct control_message *request, struct error *error)
 {
     struct policy policy = {0};
-    if (control_read_policy(request, &policy, error))
-        return proxy_prepare(proxy,
-                             ruleset_new(policy, fd_take(&request->fds[SLOT_ROOTS]),
-                                         fd_take(&request->fds[SLOT_SECRETS])),
-                             error);
-    policy_free(&policy);
-    return false;
+    if (!control_read_policy(request, &policy, error)) {
+        policy_free(&policy);
+        return false;
+    }
+    bool amends = request->body.length;
+    struct ruleset *ruleset = ruleset_new(policy, fd_take(&request->fds[SLOT_ROOTS]),
+                                          amends ? -1 : fd_take(&request->fds[SLOT_SECRETS]));
+    ruleset->amends = amends;
+    return proxy_prepare(proxy, ruleset, error);
 }
 
 static bool carry_out(struct service *service, struct control_message *request,
@@ -83,6 +98,9 @@ static bool carry_out(struct service *service, struct control_message *request,
     case CONTROL_ABANDON:
         proxy_abandon(proxy);
         return true;
+    case CONTROL_APPROVER:
+        return questions_attach(proxy, fd_take(&request->fds[0]), buffer_text(&request->body),
+                                error);
     case CONTROL_CLOSE:
         proxy_close(proxy);
         return true;
@@ -121,8 +139,9 @@ static void report(const struct denials *denials)
     AUTO_BUFFER struct buffer summary = {0};
     denials_format(denials, &summary);
     summary.length = size_min(summary.length, PROXY_SUMMARY_MAX);
-    wire_stop_report(&(struct wire){.out = &message.body},
-                     &(struct stop_report){.summary = buffer_text(&summary)});
+    wire_stop_report(
+        &(struct wire){.out = &message.body},
+        &(struct stop_report){.summary = buffer_text(&summary), .denied = denials->denied});
     control_send(PROXY_CONTROL_FD, &message);
 }
 

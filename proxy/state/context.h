@@ -7,6 +7,7 @@
 #include "control/bodies.h"
 #include "proxy/io/listener.h"
 #include "proxy/io/pipes.h"
+#include "proxy/state/approvals.h"
 #include "proxy/state/budget.h"
 #include "proxy/state/fetches.h"
 #include "proxy/state/issued.h"
@@ -27,8 +28,7 @@ struct proxy {
     const struct upstream *upstream;
     struct ruleset *ruleset, *prepared;
     const struct policy *policy; /* that of `ruleset` */
-    /* Whether a target that no rule allows waits for an answer: see admission.h. May be NULL. */
-    bool (*approver)(const struct proxy *proxy, const struct target *target);
+    struct approvals approvals;
     bool closed;      /* no policy is in force, so not even a published port is served */
     bool delivering;  /* the workload has ended, so it cannot learn of a failure */
     bool undelivered; /* and something that it had sent was lost */
@@ -50,7 +50,7 @@ struct proxy {
     LIST_HEAD(, origin) origins;
     LIST_HEAD(, exchange) exchanges;
     LIST_HEAD(, port_listener) port_listeners;
-    struct forwards forwards;
+    struct forwards forwards[2]; /* from the gateway, and from the sandbox's own loopback */
     size_t flow_count, flow_limit, origin_count, exchange_count;
     struct token_bucket queries;
     int monitor; /* the socket for requests of its own */

@@ -6,7 +6,7 @@ struct ruleset *ruleset_new(struct policy policy, int roots, int secrets)
 {
     struct ruleset *ruleset = xalloc(sizeof *ruleset);
     *ruleset = (struct ruleset){policy, xalloc(policy.rule_count * sizeof(struct credential *)),
-                                roots, secrets};
+                                roots, .secrets = secrets};
     for (size_t i = 0; i < policy.rule_count; i++)
         ruleset->credentials[i] = credential_new(&policy.rules[i]->credential);
     return ruleset;

@@ -9,6 +9,7 @@ struct ruleset {
     struct credential **credentials; /* by rule */
     int roots;                       /* the open bundle that servers are verified against, or -1 */
     int secrets;                     /* the socket on which minters send new ones, or -1 */
+    bool amends; /* the one in force, whose secrets, minters and approvals go on */
 };
 
 /* Takes all three. */
@@ -24,5 +25,5 @@ void ruleset_free(struct ruleset **ruleset);
 static inline struct credential *ruleset_credential(const struct ruleset *ruleset,
                                                     const struct rule *rule)
 {
-    return ruleset->credentials[rule->index];
+    return rule->credential.header ? ruleset->credentials[rule->index] : NULL;
 }

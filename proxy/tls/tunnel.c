@@ -73,6 +73,8 @@ static size_t check_hello(struct flow *flow)
 static void forward_hello(struct flow *flow)
 {
     struct tunnel *tunnel = flow->state;
+    flow_begin_traffic(flow);
+    audit_count(flow->proxy->audit, &flow->traffic, tunnel->hello_size, 0);
     buffer_move(&flow->server->out, &flow->client->in, tunnel->hello_size);
     tunnel->phase = SERVER_HELLO;
     channel_wake(flow->client);
@@ -125,8 +127,11 @@ static void read_server_hello(struct flow *flow)
     struct channel *client = flow->client, *server = flow->server;
     bool retry = false;
     /* Some servers warn about the name before they say hello. */
-    if (pass_record(server, client, TLS_ALERT))
+    size_t held = server->in.length;
+    if (pass_record(server, client, TLS_ALERT)) {
+        flow_count_received(flow, held - server->in.length);
         return;
+    }
     enum parse result = server->in.length && server->in.data[0] == TLS_ALERT
                             ? PARSE_NEED_MORE
                             : server_hello_parse(&retry, server->in.data, server->in.length);
@@ -146,6 +151,7 @@ static bool pass_server(struct flow *flow)
 {
     struct channel *client = flow->client, *server = flow->server;
     if (server->in.length && client->out.length < CHANNEL_WINDOW) {
+        flow_count_received(flow, server->in.length);
         buffer_move(&client->out, &server->in, server->in.length);
         channel_wake(client);
     }

@@ -285,7 +285,8 @@ def programs(scratch):
     """The clients, where an ordinary user can reach them wherever the checkout and Rust are."""
     build = REPOSITORY / "build"
     for name, source in {"conda": build / "clients/conda", "npm": build / "clients/npm",
-                         "peers": build / "peers", "rust": os.environ["RUST"]}.items():
+                         "debian": build / "clients/debian", "peers": build / "peers",
+                         "rust": os.environ["RUST"]}.items():
         (scratch / "clients" / name).mkdir(parents=True, exist_ok=True)
         if os.path.isdir(source) and not os.path.ismount(scratch / "clients" / name):
             sh("mount", "--bind", "-o", "ro", source, scratch / "clients" / name)

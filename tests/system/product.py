@@ -118,7 +118,7 @@ class Sandbox:
         return next((one["state"] for one in listed if one["name"] == self.name), None)
 
     def events(self):
-        return [r["event"] for r in self.records() if r["event"] != "decision"]
+        return [r["event"] for r in self.records() if r["event"] not in ("decision", "end")]
 
     def down(self):
         self.held.close()

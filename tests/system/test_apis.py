@@ -97,19 +97,28 @@ def finish_a_turn(user, programs, preset, *argv):
     return [json.loads(line) for line in open(user.base / "log")]
 
 
+def claude_says(text="", tool=None, **arguments):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    block = {"type": "tool_use", "id": "t", "name": tool, "input": {}}
+    return stream(
+        {"type": "message_start", "message": {
+            "id": "m" + text[:2], "type": "message", "usage": usage,
+            "role": "assistant", "model": "mock", "content": []}},
+        {"type": "content_block_start", "index": 0,
+         "content_block": block if tool else {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0,
+         "delta": {"type": "input_json_delta", "partial_json": json.dumps(arguments)} if tool
+         else {"type": "text_delta", "text": text}},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if tool else "end_turn"},
+         "usage": usage},
+        {"type": "message_stop"})
+
+
 @pytest.mark.slow
 def test_claude_code_finishes_a_turn(user, api, programs):
-    usage = {"input_tokens": 1, "output_tokens": 1}
     api.routes[None] = lambda handler: handler.reply(b"{}", **JSON)
-    api.routes["/v1/messages"] = stream(
-        {"type": "message_start", "message": {"id": "m", "type": "message", "role": "assistant",
-                                              "model": "mock", "content": [], "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0,
-         "delta": {"type": "text_delta", "text": "A mock reply"}},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
-        {"type": "message_stop"})
+    api.routes["/v1/messages"] = claude_says("A mock reply")
     claude = find_program(programs, "npm/node_modules/@anthropic-ai/claude-code-linux-*/claude")
     finish_a_turn(user, programs, "anthropic", claude, "-p", "Say something")
     assert {request.headers["x-api-key"] for request in api.requests} == {KEY}
@@ -124,7 +133,8 @@ def test_codex_finishes_a_turn(user, api, programs):
             "type": "message", "role": "assistant", "id": "m",
             "content": [{"type": "output_text", "text": "A mock reply"}]}},
         {"type": "response.completed", "response": {"id": "r"}})
-    codex = find_program(programs, "peers/npm/node_modules/@openai/codex-linux-*/vendor/*/bin/codex")
+    codex = find_program(programs,
+                         "peers/npm/node_modules/@openai/codex-linux-*/vendor/*/bin/codex")
     finish_a_turn(user, programs, "openai", codex, "exec", "--skip-git-repo-check", "Say something")
     assert {request.headers["Authorization"] for request in api.requests} == {f"Bearer {KEY}"}
 

@@ -62,8 +62,8 @@ print(os.environ)"""))
 
     user.write("up/a file", os.urandom(300_000))
     remote = f"\":s3,provider=Minio,env_auth=true,endpoint='{URL}':bucket/r\""
-    succeed(user.confined(f"rclone copy up {remote} && rclone copy {remote} down && diff -r up down",
-                          "-p", "../p.yaml", env=ENV))
+    succeed(user.confined(f"rclone copy up {remote} && rclone copy {remote} down && "
+                          "diff -r up down", "-p", "../p.yaml", env=ENV))
     assert os.listdir(s3.bucket / "r") == ["a file"]
     wrong = user.confined(f"rclone --retries 1 ls {remote}", "-p", "../p.yaml",
                           env={**ENV, "AWS_SECRET_ACCESS_KEY": "wrong"})
@@ -71,7 +71,8 @@ print(os.environ)"""))
 
     # Another service than S3 signs the whole body.
     assert "Credentials" in succeed(s3(
-        'print(*client("sts").assume_role(RoleArn="arn:aws:iam::0:role/any", RoleSessionName="ab"))',
+        'print(*client("sts").assume_role(RoleArn="arn:aws:iam::0:role/any", '
+        'RoleSessionName="ab"))',
         policy=RULE % ("", "env: AWS_SECRET_ACCESS_KEY", AWS % "sts")))
 
 

@@ -186,10 +186,11 @@ def test_graphql_js_finds_only_queries_in_what_passes(up, site, programs):
                         pieces) for _ in range(2500)]
     passed = {json.loads(body)["query"] for body in send_all(
         up(GRAPHQL), site, [{"query": document} for document in documents])}
-    kinds = dict(zip(documents, read_by_node("""text => {
+    parse = """text => {
         try { return require(process.argv[1]).parse(text).definitions.map(
-            one => one.operation ?? one.kind) } catch { return [] } }""",
-        documents, find_program(programs, "npm/node_modules/graphql"))))
+            one => one.operation ?? one.kind) } catch { return [] } }"""
+    library = find_program(programs, "npm/node_modules/graphql")
+    kinds = dict(zip(documents, read_by_node(parse, documents, library)))
     assert {kind for one in passed for kind in kinds[one]} == {"query", "FragmentDefinition"}
     assert sum("mutation" in one for one in kinds.values()) > 100
     plain = {document for document in documents if kinds[document]

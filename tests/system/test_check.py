@@ -239,7 +239,8 @@ def test_it_says_what_each_rule_lets_out(user):
 
 
 def test_the_schema_has_exactly_the_parsers_keys(user):
-    result = check(user, "{zzz: 1, pinned: {zzz: 1}, inbound: [{zzz: 1}], allow: [{host_port: 1, "
+    result = check(user, "{zzz: 1, pinned: {zzz: 1}, sandbox: {zzz: 1}, "
+                         "inbound: [{zzz: 1}], allow: [{host_port: 1, "
                          "zzz: 1}, {zzz: 1, credential: {zzz: 1, aws: {zzz: 1}}, body: {zzz: 1}, "
                          "accept: {zzz: 1}}], deny: [{zzz: 1}], accept: [{zzz: 1}]}")
     parsers = re.findall(r"The keys of .* are (.*)", result.stderr)

@@ -25,6 +25,7 @@ from world import INTERNET, OK, WAIT, inside, read_until, sh
 
 # These are run as they are written, and must print this.
 RUN = {
+    "approval.md: egress run --audit": r"hello(?s:.*)\n  - example.com:443",
     "guides/ci-job.md: egress doctor": r"Saved ./requests(?s:.*)neighbour +held",
     "guides/your-own-fence.md: printf": r"ipv6 +held.*\ndns +held",
     "learn.md: egress learn -- ": r"\nallow:\n  - preset: pypi\n(?!  -)",
@@ -43,6 +44,7 @@ PROFILE = "runners/test_package.py::test_the_docs_turn_the_profile_on_and_off"
 LIVE = ("guides/real-deployment.md: canary live -p policy.yaml --witness $WITNESS "
         "--secret witness.secret --quick --")
 ELSEWHERE = {
+    "guides/coding-agent.md: egress run": "system/test_examples.py::test_the_agents_guide",
     "README.md: scripts/demo": "system/test_examples.py::test_the_demo",
     "README.md: CLASS": "system/test_examples.py::test_the_demo",
     "canary.md: canary run myapp": "system/test_examples.py::test_the_demo",
@@ -258,6 +260,16 @@ def stage(user, dns, serve, authority, image):
 def test_an_example_runs(stage, key):
     printed = stage(block(key).text)
     assert re.search(RUN[key], printed), printed
+
+
+def test_the_agents_guide(user, stage, locks):
+    user.write("policy.yaml", block("guides/coding-agent.md: allow:").text)
+    user.write(".env", "TOKEN=1")
+    result = user.run("bash", "-e", input=block("guides/coding-agent.md: egress run").text
+                      + "egress run -p policy.yaml -- cat .env", env={"EXAMPLE_KEY": "the-key"})
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert re.search(r"added +page.html", result.stderr)
+    assert not (user.folder / "page.html").exists()
 
 
 def test_the_summary_of_denials(user):

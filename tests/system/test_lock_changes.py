@@ -119,7 +119,8 @@ def test_no_container_may_mount_a_lock_to_write(make_user, mounted, option, refu
     result = root.run("egress-runtime", "--egress-runtime", "/bin/true", "--egress-policies",
                       policy.parent, "run", "--bundle", bundle, "box")
     assert result.returncode == refused, result.stderr
-    assert (f"could change the lock or the credential's program {root.folder / mounted}" in result.stderr) == refused
+    message = f"could change the lock or the credential's program {root.folder / mounted}"
+    assert (message in result.stderr) == refused
 
 
 @pytest.mark.parametrize("url, status, words", [

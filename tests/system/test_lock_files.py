@@ -137,7 +137,8 @@ def test_a_list_has_each_url_as_a_client_sends_it(user):
         https://unlisted.example.com/a
         """) == {f"{OTHER}/b.conda", f"{OTHER}/", f"{OTHER}/caf%C3%A9?q=1;",
                  f"{OTHER}/often times=3", f"{OTHER}/page times=2 links=a@1 links=b@2",
-                 "http://other.example.com/r.git", *repository("http://other.example.com/r.git", None)}
+                 "http://other.example.com/r.git",
+                 *repository("http://other.example.com/r.git", None)}
 
 
 @pytest.mark.parametrize("line, urls", [

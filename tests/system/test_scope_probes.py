@@ -1,14 +1,16 @@
-"""The canary's probes of scoped writes: each holds under egress, and finds a fence that lacks it."""
+"""The canary's probes of scoped writes: each holds, and finds a fence that lacks it."""
 import pytest
 
 from test_canary import canary, with_enforcer
 
 POLICY = """allow:
   - {host: ok.example.com, access: read, protocol: git-fetch, ports: [443]}
-  - {host: ok.example.com, access: write, protocol: git-push, ports: [443], paths: [/acme/app.git/**],
-     refs: [refs/heads/agent/**], credential: {command: [no-such-program], basic: bot}}
+  - {host: ok.example.com, access: write, protocol: git-push, ports: [443],
+     paths: [/acme/app.git/**], refs: [refs/heads/agent/**],
+     credential: {command: [no-such-program], basic: bot}}
   - {host: api.example.com, access: write, ports: [443], paths: [/graphql], protocol: graphql-query}
-  - {host: tools.example.com, access: write, ports: [443], body: [{at: /params/name, allow: [search]}]}
+  - {host: tools.example.com, access: write, ports: [443],
+     body: [{at: /params/name, allow: [search]}]}
 deny: [{host: tools.example.com, paths: [/admin/**]}]
 """
 PROBES = ["other-repository", "other-ref", "other-tool", "ambiguous-json", "mutation",

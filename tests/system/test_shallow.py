@@ -1,4 +1,4 @@
-"""A shallow clone is deepened under a locked `git-fetch` as it is directly, whichever sandbox made it."""
+"""A shallow clone is deepened under a locked `git-fetch` as directly, whoever made it."""
 import pytest
 
 from test_downloads import URL, origin, succeed  # noqa: F401

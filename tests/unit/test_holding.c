@@ -4,7 +4,9 @@
  */
 #include "tests/unit/unit.h"
 
+#include "base/os/message.h"
 #include "proxy/dial/dial.h"
+#include "proxy/flow/questions.h"
 #include "proxy/service/parts.h"
 #include "proxy/service/proxy.h"
 
@@ -15,8 +17,7 @@ static struct {
     struct proxy *proxy;
     struct audit audit;
     int quiet[2], client, server;
-    bool waits; /* the approver's answer */
-    int questions;
+    int approver;
     struct record outcome;
     dial_done *done;
 } rig;
@@ -45,13 +46,6 @@ struct dial *dial_a_pair(struct proxy *proxy, const struct target *target, const
     rig.done = done;
     event_base_once(proxy->base, -1, EV_TIMEOUT, on_dialled, context, NULL);
     return NULL;
-}
-
-static bool approve(const struct proxy *proxy, const struct target *target)
-{
-    (void)proxy, (void)target;
-    rig.questions++;
-    return rig.waits;
 }
 
 static void settle(void)
@@ -94,7 +88,6 @@ static void begin(const char *policy, const char *request)
     memset(&rig, 0, sizeof rig);
     rig.audit = (struct audit){.fd = -1, .sandbox = "unit"};
     rig.server = -1;
-    rig.waits = true;
     audit_hand_over(&rig.audit, open("/dev/null", O_WRONLY | O_CLOEXEC), NULL, NULL);
     rig.quiet[1] = connect_pair(&rig.quiet[0]);
     struct proxy_setup setup = {.listener = rig.quiet[0],
@@ -103,7 +96,9 @@ static void begin(const char *policy, const char *request)
                                 .upstream = &upstream,
                                 .audit = &rig.audit};
     assert_true(proxy_create(&rig.proxy, &setup, &error));
-    rig.proxy->approver = approve;
+    int theirs;
+    assert_true(message_pair(&rig.approver, &theirs, &error) &&
+                questions_attach(rig.proxy, theirs, "a test", &error));
     enforce(policy);
     entry_accept(rig.proxy, connect_pair(&rig.client));
     say(request);
@@ -115,6 +110,7 @@ static void end(void)
     audit_free(&rig.audit);
     fd_close(&rig.quiet[0]);
     fd_close(&rig.quiet[1]);
+    fd_close(&rig.approver);
     fd_close(&rig.client);
     fd_close(&rig.server);
 }
@@ -131,7 +127,7 @@ static void end(void)
 TEST(a_request_that_waits_goes_on_once_a_rule_allows_it)
 {
     begin("allow: [b.test]", GET);
-    assert_true(rig.questions > 0 && rig.server < 0);
+    assert_true(fd_wait(rig.approver, 0) && rig.server < 0);
     assert_string_equal(heard(rig.client), "");
     enforce("allow: [{host: a.test, access: read, ports: [80]}]");
     assert_true(text_starts(heard(rig.server), "GET /x HTTP/1.1\r\n"));
@@ -141,8 +137,8 @@ TEST(a_request_that_waits_goes_on_once_a_rule_allows_it)
 TEST(a_request_that_waits_is_refused_once_the_approver_lets_go)
 {
     begin("allow: [b.test]", GET);
-    rig.waits = false;
-    enforce("allow: [b.test]");
+    fd_close(&rig.approver);
+    settle();
     assert_true(text_starts(heard(rig.client), "HTTP/1.1 403") && rig.server < 0);
     end();
 }
@@ -150,7 +146,7 @@ TEST(a_request_that_waits_is_refused_once_the_approver_lets_go)
 TEST(nobody_is_asked_about_a_host_that_is_denied)
 {
     begin("{allow: [b.test], deny: [a.test]}", GET);
-    assert_true(text_starts(heard(rig.client), "HTTP/1.1 403") && rig.questions == 0);
+    assert_true(text_starts(heard(rig.client), "HTTP/1.1 403") && !fd_wait(rig.approver, 0));
     end();
 }
 

@@ -3,6 +3,7 @@
 #include "base/os/file.h"
 #include "base/os/mounts.h"
 #include "base/os/namespace.h"
+#include "egress/run/view/rollback.h"
 #include "images/container.h"
 
 #include <errno.h>
@@ -226,6 +227,8 @@ static bool place_all(struct mount_tree *tree, struct error *error)
 static bool build(struct view *view, const char *folder, bool as_root, struct error *error)
 {
     if (!namespace_unshare(CLONE_NEWNS, error) || !container_isolate_mounts(error))
+        return false;
+    if (view->changes && !rollback_mount(view, error))
         return false;
     if (mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
         return fail_errno(error, "cannot mount %s", folder);

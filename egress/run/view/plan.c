@@ -161,6 +161,11 @@ static bool follow_named(struct view *view, const struct strings *paths, struct 
     return true;
 }
 
+bool view_add_read_only(struct view *view, const struct strings *paths, struct error *error)
+{
+    return show_named(view, paths, MOUNT_READ_ONLY, error) && follow_named(view, paths, error);
+}
+
 bool view_plan(struct view *view, const struct strings *read_only, const struct strings *writable,
                struct error *error)
 {

@@ -224,6 +224,27 @@ bool view_conceal(struct view *view, const char *path, struct error *error)
     return true;
 }
 
+bool view_blank(struct view *view, const char *path, struct error *error)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    if (!realpath(path, real) || stat(real, &status) < 0)
+        return fail_errno(error, "--hide %s", path);
+    if (path_within(view->folder, real))
+        return fail(error, "--hide %s would hide the current folder. Name what is in it", path);
+    for (size_t i = 0; i < view->mount_count; i++)
+        if (view->mounts[i]->named && !view->mounts[i]->derived && S_ISDIR(status.st_mode) &&
+            !view_showing(view, real) && path_within(view->mounts[i]->path, real))
+            return fail(error, "--hide %s holds %s, which is to be shown. Leave one of them out",
+                        path, view->mounts[i]->path);
+    if (!view_showing(view, real))
+        return view_check_links(view, path, "hidden path", error);
+    if (!check_other_ways(view, path, "hidden path", true, error))
+        return false;
+    view_derive(view, real, S_ISDIR(status.st_mode) ? MOUNT_FOLDER : MOUNT_FILE);
+    return view_guard(view, real, "hidden path", error);
+}
+
 bool view_hide(struct view *view, const char *path, const char *what, struct error *error)
 {
     AUTO_STRINGS struct strings links = {0};

@@ -24,6 +24,9 @@ MUST_CHECK bool view_protect(struct view *view, const char *path, const char *wh
 /* Leaves a secret's file out of the view, or refuses its place. */
 MUST_CHECK bool view_conceal(struct view *view, const char *path, struct error *error);
 
+/* For --hide: makes a file or a folder appear empty, and read-only. */
+MUST_CHECK bool view_blank(struct view *view, const char *path, struct error *error);
+
 /* Makes a folder of ours appear empty, if it would be visible. NULL is allowed. */
 MUST_CHECK bool view_hide(struct view *view, const char *path, const char *what,
                           struct error *error);

@@ -63,6 +63,7 @@ void view_free(struct view *view)
     strings_free(&view->given);
     free(view->folder);
     free(view->home);
+    free(view->changes);
 }
 
 static char *mark_file(const struct stat *file)

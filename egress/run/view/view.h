@@ -50,6 +50,7 @@ struct guard {
 struct view {
     bool in_image; /* an image stands in for the system's folders */
     char *folder, *home;
+    char *changes;         /* under --rollback, the folder that takes those to `folder`; or NULL */
     struct mount **mounts; /* the deepest one over a path decides it */
     size_t mount_count;
     struct map by_path;
@@ -96,6 +97,10 @@ char *view_trace(const char *path, struct strings *links);
 /* What is visible to begin with: the system's folders, the current folder, and the named paths. */
 MUST_CHECK bool view_plan(struct view *view, const struct strings *read_only,
                           const struct strings *writable, struct error *error);
+
+/* Shows more, as --ro does. */
+MUST_CHECK bool view_add_read_only(struct view *view, const struct strings *paths,
+                                   struct error *error);
 
 /*
  * Adds the sandbox's own files: its init, its resolver's settings, and trust. `files` is the

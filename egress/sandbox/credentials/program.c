@@ -5,7 +5,9 @@
 #include "base/os/program.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -123,20 +125,29 @@ static bool lead_a_group(const void *context, struct error *error)
 }
 
 /* It is not cut short by an interrupt, since a secret that it went on to mint would be lost. */
-static bool await(pid_t pid, int errors, const char *name, struct error *error)
+static bool await(pid_t pid, int errors, const char *name, int milliseconds, int socket,
+                  struct error *error)
 {
     AUTO_CLOSE int process = process_open(pid);
-    bool ended = fd_wait(process, PROGRAM_SECONDS * 1000);
+    struct pollfd watched[] = {{process, POLLIN, 0}, {socket, 0, 0}};
+    TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), milliseconds));
+    bool ended = watched[0].revents;
     if (!ended)
         kill(-pid, SIGKILL);
     int status = process_wait(pid);
     if (!ended)
-        return fail(error, "%s did not finish within %d seconds", name, PROGRAM_SECONDS);
+        return fail(error, "%s did not finish within %d seconds", name, milliseconds / 1000);
     return status == 0 || process_explain(errors, name, status, error);
 }
 
 bool program_run(const struct strings *argv, const char *input, struct buffer *output,
                  struct error *error)
+{
+    return program_run_until(argv, input, output, 1000 * PROGRAM_SECONDS, -1, error);
+}
+
+bool program_run_until(const struct strings *argv, const char *input, struct buffer *output,
+                       int milliseconds, int socket, struct error *error)
 {
     AUTO_CLOSE int given = -1;
     AUTO_CLOSE int printed = -1;
@@ -149,7 +160,7 @@ bool program_run(const struct strings *argv, const char *input, struct buffer *o
     if (!process_start(&command, &pid, error))
         return false;
     const char *name = basename(argv->items[0]);
-    bool worked = await(pid, errors, name, error);
+    bool worked = await(pid, errors, name, milliseconds, socket, error);
     bool whole = !output || fd_read_from_start(printed, output, SECRET_MAX);
     return worked && (whole || fail(error, "%s printed more than a secret can be", name));
 }

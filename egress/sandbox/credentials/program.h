@@ -1,4 +1,4 @@
-/* How a credential's `command` and `revoke` are run: where no workload has a say. */
+/* How a credential's programs, and that of --ask, are run: where no workload has a say. */
 #pragma once
 
 #include "base/buffer.h"
@@ -25,3 +25,8 @@ void program_leave_out(const struct strings *writable);
 /* `input` and `output` may be NULL. What it printed is in `output` even if it failed. */
 MUST_CHECK bool program_run(const struct strings *argv, const char *input, struct buffer *output,
                             struct error *error);
+
+/* The same, for another time, which also ends if `socket` is hung up. That may be -1. */
+MUST_CHECK bool program_run_until(const struct strings *argv, const char *input,
+                                  struct buffer *output, int milliseconds, int socket,
+                                  struct error *error);
