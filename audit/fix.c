@@ -138,6 +138,8 @@ static char *for_request(const struct record *record)
         return for_git(record);
     if (record->reason == REASON_QUERY)
         return for_query(record);
+    if (record->reason == REASON_UPGRADE && !text_equal(method, "GET"))
+        return xstrdup("open the WebSocket with GET");
     if (record->reason == REASON_UPGRADE && rule_checks_json(rule))
         return xstrdup(
             "a WebSocket's messages cannot be checked. Have the client use plain requests");

@@ -328,6 +328,10 @@ struct decision policy_decide(const struct policy *policy, const struct target *
     if (!target_is_name(target))
         return decide_address(policy, target);
     struct decision decision = decide_name(policy, target);
+    /* `deny` wins over --audit, which could not see the requests on this port. */
+    if (decision.reason == REASON_ALLOWED && decision.rule->audits && target->port &&
+        !rule_is_inspected(decision.rule) && policy_tells_requests_apart(policy, target))
+        return (struct decision){.reason = REASON_DENY_LISTED};
     const struct rule *approved = policy->approved && reason_lacks_rule(decision.reason)
                                       ? map_get(policy->approved, target_format(target).text)
                                       : NULL;

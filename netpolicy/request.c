@@ -186,7 +186,7 @@ bool request_denial_applies(const struct request_denial *denial, const struct ta
 static bool check_enforceable(const struct policy *policy, const struct request_denial *denial,
                               const struct rule *rule, struct error *error)
 {
-    if (rule_is_inspected(rule) || rule->learns ||
+    if (rule_is_inspected(rule) || rule->learns || rule->audits ||
         !pattern_overlaps(&rule->pattern, &denial->pattern))
         return true;
     const struct pattern *shared =

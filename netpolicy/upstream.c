@@ -25,5 +25,8 @@ bool upstream_carries(const struct upstream *upstream, const struct target *targ
 bool upstream_may_resolve(const struct upstream *upstream, const struct policy *policy,
                           const struct rule *rule)
 {
+    /* The workload chose such a name, and it may be a private host's. */
+    if (rule->audits || rule->approved)
+        return false;
     return !upstream->vet && rule->resolves_to_count == 0 && policy->denied_range_count == 0;
 }

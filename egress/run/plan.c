@@ -10,6 +10,7 @@
 #include "egress/run/view/rollback.h"
 #include "egress/run/view/tools.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -87,32 +88,46 @@ static bool protect_policy(struct view *view, const struct policy_input *input, 
     return true;
 }
 
-/* A policy is shared between machines, so a path that this one lacks is passed over. */
-static void add_existing(const struct strings *written, struct strings *paths)
+/*
+ * A policy is shared between machines, so a path that this one lacks is passed over. An earlier
+ * workload may have closed a folder on the way to one, or made a link in its place.
+ */
+static bool add_existing(const struct strings *written, struct strings *paths, struct error *error)
 {
     const char *home = getenv("HOME");
+    AUTO_FREE char *folder = path_follow(".");
     for (size_t i = 0; i < written->count; i++) {
+        AUTO_STRINGS struct strings links = {0};
         const char *given = written->items[i];
         bool in_home = text_starts(given, "~/");
         AUTO_FREE char *path =
-            in_home ? xformat("%s%s", home ? home : "/dev/null", given + 1) : xstrdup(given);
-        if (access(path, F_OK) == 0)
-            strings_add(paths, path);
+            in_home ? xformat("%s%s", home ? home : "/nonexistent", given + 1) : xstrdup(given);
+        if (access(path, F_OK) < 0 && errno == ENOENT)
+            continue;
+        free(view_trace(path, &links));
+        for (size_t j = 0; j < links.count; j++)
+            if (path_within(links.items[j], folder))
+                return fail(error,
+                            "the policy's path %s is reached through the link %s, which a "
+                            "workload can change. Name it by its real path",
+                            given, links.items[j]);
+        strings_add(paths, path);
     }
+    return true;
 }
 
 /* A flag has the last word. */
-static void take_sandbox_keys(struct run *run, const struct sandbox_keys *keys)
+static bool take_sandbox_keys(struct run *run, const struct sandbox_keys *keys, struct error *error)
 {
     AUTO_STRINGS struct strings given = run->variables;
     run->variables = (struct strings){0};
     strings_add_missing(&run->variables, &keys->variables);
     for (size_t i = 0; i < given.count; i++)
         strings_add(&run->variables, given.items[i]);
-    add_existing(&keys->read_only, &run->read_only);
-    add_existing(&keys->writable, &run->writable);
-    add_existing(&keys->hidden, &run->hidden);
     run->tools |= keys->tools;
+    return add_existing(&keys->read_only, &run->read_only, error) &&
+           add_existing(&keys->writable, &run->writable, error) &&
+           add_existing(&keys->hidden, &run->hidden, error);
 }
 
 static bool plan_files(struct run *run, struct error *error)
@@ -137,9 +152,9 @@ bool run_plan(struct run *run, struct error *error)
 {
     struct settings *settings = &run->sandbox.settings;
     struct view *view = &run->view;
-    if (!settings_load(settings, error))
+    if (!settings_load(settings, error) ||
+        !take_sandbox_keys(run, &settings->input.policy.sandbox, error))
         return false;
-    take_sandbox_keys(run, &settings->input.policy.sandbox);
     if (!ports_plan(&run->sandbox.fence.plan, &run->published, error) || !plan_files(run, error) ||
         !environment_add(&run->environment, &run->variables, error))
         return false;

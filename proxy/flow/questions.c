@@ -191,6 +191,8 @@ bool questions_hold(struct proxy *proxy, const struct target *target, bool waite
 bool questions_admit(struct proxy *proxy, const struct target *target)
 {
     struct approval *approval = map_get(&proxy->approvals.by_key, target_format(target).text);
+    if (!approval) /* port 0, which finds the rule that serves lookups */
+        return false;
     if (approval->state != APPROVAL_ONCE)
         return approval->state == APPROVAL_GIVEN;
     approval->state = APPROVAL_UNASKED;

@@ -6,11 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A server may be far away, and needs the larger window to fill the path. */
+/*
+ * A server may be far away, and needs the larger window to fill the path. A client's must fit in
+ * the sockets' buffers, since curl 7.88 sends part of an upload twice when a write would block.
+ */
 enum {
     STREAMS_MAX = 100,
     QUEUE_MAX = 5000,
-    CLIENT_WINDOW = 128 << 10,
+    CLIENT_WINDOW = 64 << 10,
     SERVER_WINDOW = 1 << 20,
     CONNECTION_WINDOW = 1 << 24
 };

@@ -118,7 +118,7 @@ class Sandbox:
         return next((one["state"] for one in listed if one["name"] == self.name), None)
 
     def events(self):
-        return [r["event"] for r in self.records() if r["event"] not in ("decision", "end")]
+        return [r["event"] for r in self.records() if r["event"] != "decision"]
 
     def down(self):
         self.held.close()
@@ -171,8 +171,10 @@ class Sandbox:
         connection.sendall(f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n\r\n".encode())
         return connection, int(read_until(connection).split()[1])
 
-    def records(self):
-        return [json.loads(line) for line in self.log.read_text().splitlines()]
+    def records(self, ends=False):
+        """An `end` may come after the client has its response, so it is left out unless asked."""
+        return [record for record in map(json.loads, self.log.read_text().splitlines())
+                if ends or record["event"] != "end"]
 
     def refusals(self):
         return [r["reason"] for r in self.records() if r.get("decision") in ("deny", "error")]

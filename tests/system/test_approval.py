@@ -216,13 +216,10 @@ def test_in_tmux_a_person_approves_what_an_agent_asks_for(user, api, programs): 
                                 env={"ANTHROPIC_API_KEY": KEY, "SHELL": "/bin/sh"}))
 
     def expect(pane, text):
-        try:
-            wait_for(lambda: text in tmux("capture-pane", "-pt", pane), text)
-        finally:
-            print(tmux("capture-pane", "-pt", pane))
+        wait_for(lambda: text in tmux("capture-pane", "-pt", pane), text)
 
     def questions():
-        return re.findall(r"Allow (\S+):443\?[^>]*>", tmux("capture-pane", "-pS-", "-t", "%1"))
+        return re.findall(r"Allow (\S+):\d+\?[^>]*>", tmux("capture-pane", "-pS-", "-t", "%1"))
 
     tmux("new-session", "-dx", 200, "-y", 80,
          f"egress run -p ../policy.yaml --name agent --ro {programs} --rw ../agent --env "
@@ -245,6 +242,7 @@ def test_in_tmux_a_person_approves_what_an_agent_asks_for(user, api, programs): 
         expect("%0", "the page came")
         assert [request.path for request in api.requests].count("/page") == 1
     finally:
+        print(tmux("capture-pane", "-pt", "%0"), tmux("capture-pane", "-pt", "%1"))
         user.run("egress", "down", "agent")
         tmux("kill-server")
     assert os.listdir(user.folder) == []

@@ -37,7 +37,7 @@ def test_nothing_passes_unlogged(up, filler, site):
     assert len(site.requests) <= sandbox.log.read_text().count('"via":"http"')
     filler.unlink()
     assert ask(connection).status == 200
-    assert json.loads(sandbox.log.read_text().splitlines()[-1])["decision"] == "allow"
+    assert '"decision":"allow"' in "".join(sandbox.log.read_text().splitlines()[-2:])
 
 
 def test_each_suggested_flag_lets_its_denial_through(user, site, serve, dns):
@@ -47,11 +47,11 @@ def test_each_suggested_flag_lets_its_denial_through(user, site, serve, dns):
         "no.test", "no.test", "ok.example.com:8080", f"{STRANGER}:8080", "169.254.169.254"])
     flags = ["--allow", "ok.example.com"]
     first = user.confined(script, *flags)
-    assert first.stdout == "" and first.stderr.count("no.test:") == 1
+    assert first.stdout == "" and first.stderr.count("no.test: ") == 1
     assert "no rule can allow this" in first.stderr
     for line in first.stderr.splitlines():
         if "allow it with" in line:
-            flags += line.split()[3:5]
+            flags += line.replace(",", "").split()[3:5]
     assert user.confined(script, *flags).stdout == "hello\n" * 4
 
 

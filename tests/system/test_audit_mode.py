@@ -38,6 +38,8 @@ def test_deny_metadata_private_addresses_and_the_secret_stay_closed(up, secure_s
     sandbox = up(POLICY, "--audit", env=ENV)
     for target in "no.test", "inside.test", "10.0.0.5", "169.254.169.254":
         assert sandbox.tunnel(f"{target}:443")[1] == 403
+    assert sandbox.tunnel("other.example.com:8443")[1] == 403
+    succeed(sandbox.user.run("egress", "allow", sandbox.name, "--read", "more.test"))
     assert sandbox.tunnel(f"{OK}:443")[1] == 200 and not capture.reached("10.0.0.5")
     for host in "ok.example.com", "other.example.com":
         assert [ask(sandbox.secure(host), path, host, "POST").status for path in ("/admin", "/")] \

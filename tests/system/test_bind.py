@@ -140,7 +140,7 @@ def test_tenant_job_and_log_are_replaced(up, site, user):
     sandbox.bind("", "--tenant", "next")
     records = [json.loads(line) for line in theirs.read_text().splitlines()]
     assert {(r["tenant"], r["job"]) for r in records} == {("acme", "7")}
-    assert [r["event"] for r in records] == ["bind", "start", *["decision"] * 3, "stop"]
+    assert [r["event"] for r in records] == ["bind", "start", *["decision"] * 3, "end", "stop"]
     assert [(r["event"], r["tenant"], r.get("job")) for r in sandbox.records()] == [
         ("start", "pool", "0"), ("stop", "pool", "0"), ("bind", "next", None),
         ("start", "next", None)]

@@ -60,8 +60,8 @@ def test_the_fix_for_dropped_headers_works(user, secure_site, policy, warns):
     assert secure_site.saw("VALUE-1") and secure_site.saw("VALUE-2")
 
 
-def test_the_fix_for_a_write_names_each_key_that_must_go(user, up):
+def test_the_fix_for_a_write_leaves_the_locked_rule_alone(user, up):
     write_lock(user, "/")
     sandbox = up(LOCKED % ", grammar: [/**], headers: [x-v], protocol: git-fetch")
-    assert get(sandbox, "/", method="PUT").headers["Egress-Fix"].endswith(
-        "{access: write}, and no protocol, and no grammar, and no headers, and no lock")
+    assert get(sandbox, "/", method="PUT").headers["Egress-Fix"].startswith(
+        'add the rule {host: "ok.example.com", access: write, ports: [443], methods: ["PUT"]')

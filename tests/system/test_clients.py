@@ -46,7 +46,7 @@ def test_a_redirect_to_another_host_names_the_rule_to_add(user, site, serve, cap
     site.routes["/go"] = lambda h: h.reply(b"", 302, Location="http://no.test/")
     script = "curl -fsSL http://ok.example.com/go"
     refused = user.confined(script, "--allow", "ok.example.com")
-    assert refused.returncode == 6 and "--allow no.test" in refused.stderr
+    assert refused.returncode == 6 and "--read no.test" in refused.stderr
     assert not capture.reached(STRANGER)
     assert user.confined(script, "--allow", "ok.example.com", "--allow", "no.test").returncode == 0
 

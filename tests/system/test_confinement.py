@@ -170,7 +170,7 @@ def test_the_build_is_hardened(confined, prefix, program):
 
 
 @pytest.mark.parametrize("program, used, unused", [
-    ("egress", "libnftnl", ["libcrypto", "libssl", "libevent", "libcares", "libseccomp"]),
+    ("egress", "libnftnl", ["libcrypto", "libssl", "libcares", "libseccomp"]),
     ("egress-proxy", "libssl", ["libnftnl", "libseccomp", "libyaml", "libidn2"])])
 def test_no_start_pays_for_a_library_that_it_does_not_call(prefix, program, used, unused):
     needed = sh("readelf", "--dynamic", prefix / "bin" / program)

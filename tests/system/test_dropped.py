@@ -14,7 +14,8 @@ ENV = {"KEY": "sk-0123456789"}
 
 
 def dropped(records):
-    return [record.get("dropped") for record in records if "request" in record]
+    return [record.get("dropped") for record in records if "request" in record
+            and record["event"] == "decision"]
 
 
 @pytest.mark.parametrize("header", ["Authorization: Bearer VALUE", "Accept: text/markdown",
@@ -35,8 +36,8 @@ def test_the_summary_gives_a_fix_that_works(anyone, secure_site, header):
     ("access: read", "-H 'Accept: text/plain, text/html;q=0.1'", "accept\n"),
     ("access: read", "-H 'Accept: application/json; version=2'", "accept\n"),
     ("access: read", "-r 0-1,5-6 -b a=1", "range\n"),
-    ("access: read, protocol: git-fetch", "-u me:pw", "{access: write}, and no protocol"),
-    ("access: read, credential: {env: KEY}", "-u me:pw", "{access: write}, and no `credential`"),
+    ("access: read, protocol: git-fetch", "-u me:pw", 'access: write, ports: [443], methods'),
+    ("access: read, credential: {env: KEY}", "-u me:pw", "a write rule with no `credential`"),
     (KEYED, "-u me:pw -b a=1", "authorization, cookie\n      to send it, take `credential` out"),
     (KEYED, '-H "x-key: $KEY" http://ok.example.com/', "x-key\n      the secret is sent only"),
     ("access: write, methods: [GET]", "-H 'X-HTTP-Method: PUT'", "take `methods` out"),

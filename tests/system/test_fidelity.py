@@ -75,8 +75,8 @@ def test_a_websocket_needs_get(up, secure_site):
     refused = ask(up(WRITE % ", methods: [POST]").secure(), **upgrade)
     assert (refused.status, refused.headers["Egress-Reason"]) == (403, "upgrade-not-allowed")
     assert secure_site.requests == []
-    change = refused.headers["Egress-Fix"].split("{", 1)[1][:-1]
-    assert ask(up(WRITE % f", {change}").secure(), **upgrade).status == 101
+    assert "with GET" in refused.headers["Egress-Fix"]
+    assert ask(up(WRITE % ", methods: [POST, GET]").secure(), **upgrade).status == 101
 
 
 def test_a_query_cannot_name_another_method(up, secure_site):

@@ -161,7 +161,7 @@ def test_the_proxy_port_decides_each_url(up, site):
     assert ask(connection, "http://ok.example.com/a?b").status == 200
     refused = ask(connection, "http://no.test/", "no.test")
     assert refused.status == 403 and refused.headers["Egress-Reason"] == "no-rule"
-    assert b"--allow no.test" in refused.body and "--allow no.test" in refused.headers["Egress-Fix"]
+    assert b"--read no.test" in refused.body and "--read no.test" in refused.headers["Egress-Fix"]
     assert ask(connection, "http://ok.example.com/", "no.test").status == 421
     assert ask(connection, "/").status == 400
     assert [request.path for request in site.requests] == ["/a?b"]

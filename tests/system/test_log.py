@@ -122,7 +122,7 @@ def test_stored_logs_open_whole(user, name, status):
 
 @pytest.mark.parametrize("flags, message", [
     (["missing"], "cannot read"), (["--since", "yesterday"], "2027-01-31"),
-    (["--decision", "denied"], "allow, deny or error"), (["--expect", "x"], "--verify")])
+    (["--decision", "denied"], "would-deny or error"), (["--expect", "x"], "--verify")])
 def test_bad_input_names_the_remedy(user, flags, message):
     result = user.run("egress", "log", *flags)
     assert result.returncode == 2 and message in result.stderr

@@ -19,7 +19,7 @@ POLICY = """allow:
 
 
 def ends(sandbox):
-    return [record for record in sandbox.records() if record["event"] == "end"]
+    return [record for record in sandbox.records(ends=True) if record["event"] == "end"]
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fixes import SOLE, apply_fix
 from web import Http2, ask
 from world import OK
 
@@ -41,12 +42,13 @@ def test_nothing_of_the_workloads_choosing_arrives_but_the_path(up, site, secure
     (dict(path="/?q=1"), "query-not-allowed"), (dict(path="/" + "a" * 1024), "path-too-long"),
     (dict(Connection="upgrade", Upgrade="websocket"), "upgrade-not-allowed")])
 def test_a_refusal_gives_the_reason_and_a_rule_that_works(up, secure_site, request_, code):
-    response = ask(up(READ % "").secure(), **request_)
+    response = ask(up(SOLE % "access: read").secure(), **request_)
     assert reason(response) == (403, code) and code.encode() in response.body
     assert secure_site.server.accepted == 0
-    change = response.headers["Egress-Fix"].split("{", 1)[1][:-1]
-    fixed = up("allow: [{host: ok.example.com, %s%s}]" % (
-        "" if "access" in change else "access: read, ", change)).secure()
+    if request_.get("method") == "get":
+        assert "in capitals" in response.headers["Egress-Fix"]
+        return
+    fixed = up(apply_fix(response.headers["Egress-Fix"], SOLE % "access: read")[0]).secure()
     if "Transfer_Encoding" not in request_:
         assert ask(fixed, **request_).status == 200
 

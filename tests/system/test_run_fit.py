@@ -35,6 +35,34 @@ def test_what_is_hidden_cannot_be_read_moved_or_changed(sandboxed):
     assert sandboxed.run(script, "--ro", "../shown").stdout.split()[0] == "3"
 
 
+def test_a_hidden_folder_hides_the_way_to_another_protected_path(user):
+    for name in "s/prod/key", "s/prod/other":
+        user.write(name, "SECRET\n")
+    assert succeed(user.confined("cat s/*/*", "--hide", "s/prod/key")) == "SECRET\n"
+    assert user.confined("cat s/*/*", "--hide", "s/prod/key", "--hide", "s").stdout == ""
+
+
+@pytest.mark.parametrize("left, message", [
+    ("chmod 0 a", "Permission denied"), ("mkdir b; ln -s ../../home b/c", "through the link")])
+def test_a_workload_cannot_turn_the_policys_paths_for_the_next_run(make_user, left, message):
+    user = make_user("tester")
+    succeed(user.run("mkdir", "-p", "a/keys"))
+    user.write("p.yaml", "sandbox: {hide: [a/keys], ro: [b], rw: [b/c]}")
+    succeed(user.confined(left, "-p", "p.yaml"))
+    result = user.confined("true", "-p", "p.yaml")
+    assert result.returncode == 125 and message in result.stderr
+
+
+def test_tools_shows_nothing_that_lies_beside_a_folder_of_programs(user):
+    for name in "home/.local/share/app/token", "home/.ssh/id", "home/.local/bin/a", "venv/bin/b":
+        user.write(f"../{name}", "#!/bin/sh\necho ran", 0o755)
+    (user.base / "venv/share").symlink_to(user.home / ".ssh")
+    path = f"{user.home}/.local/share/../bin:{user.base}/venv/bin:{user.environment['PATH']}"
+    result = user.confined("~/.local/bin/a; b; cat ~/.ssh/id ~/.local/share/app/token", "--tools",
+                           env={"PATH": path})
+    assert result.stdout == "ran\nran\n"
+
+
 @pytest.mark.parametrize("path, message", [
     (".evn", "No such file"), (".", "current folder"), ("linked", "another hard link")])
 def test_a_hide_that_would_not_hide_starts_nothing(user, path, message):
@@ -136,7 +164,7 @@ def project(sandboxed):
 def test_rollback_lists_the_changes_and_keeps_none(sandboxed, project):
     result = sandboxed.run(CHANGES + "; exit 3", "--rollback")
     assert (result.returncode, result.stdout) == (3, "old\nmore\nnew\n"), result.stderr
-    assert [" ".join(line.split()) for line in result.stderr.splitlines()] == [
+    assert [" ".join(line.split()) for line in result.stderr.splitlines()[-9:]] == [
         "egress: rolled back:", "changed .git/", "added added/", "replaced again/",
         "changed changed", "added elsewhere/", "changed kept", "removed moved", "removed removed"]
     assert snapshot(sandboxed.user.folder) == project

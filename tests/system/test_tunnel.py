@@ -90,7 +90,7 @@ def test_ech_needs_its_own_permission(up, user, serve):
     user.write("hello", ECH)
     result = user.confined("exec 3<>/dev/tcp/ok.example.com/443; cat hello >&3; cat <&3 | wc -c",
                            "--allow", "ok.example.com")
-    assert "{host: ok.example.com, ech: allow}" in result.stderr and server.accepted == 0
+    assert 'ports: [80, 443], ech: "allow"}' in result.stderr and server.accepted == 0
     send(up("allow: [{host: ok.example.com, ech: allow}]").connect(port=443), ECH)
     assert server.result() == ECH
 

@@ -116,7 +116,8 @@ def test_the_log_says_that_vetting_is_delegated(squid, up, serve, dns):
 @pytest.mark.parametrize("policy, flags, refusal", [
     (TCP % f", resolves_to: [{OK}]", [], "outside-resolves-to"),
     (TCP % "" + "\ndeny: [10.2.0.5]", [], "deny-listed"),
-    (TCP % "", ["--upstream-vet"], "private-address")])
+    (TCP % "", ["--upstream-vet"], "private-address"),
+    ("allow: []", ["--audit"], "private-address")])
 def test_a_limit_on_addresses_is_still_enforced(squid, up, serve, dns, policy, flags, refusal):
     server = serve(caller, 7000, "0.0.0.0")
     sandbox = up(policy, *VIA, *flags, env=AUTH)

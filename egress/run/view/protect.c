@@ -241,6 +241,12 @@ bool view_blank(struct view *view, const char *path, struct error *error)
         return view_check_links(view, path, "hidden path", error);
     if (!check_other_ways(view, path, "hidden path", true, error))
         return false;
+    /* These only pin the way to something else that is protected. */
+    for (size_t i = 0; i < view->mount_count; i++) {
+        struct mount *below = view->mounts[i];
+        if (below->derived && below->kind == MOUNT_WRITABLE && path_within(below->path, real))
+            below->kind = MOUNT_FOLDER;
+    }
     view_derive(view, real, S_ISDIR(status.st_mode) ? MOUNT_FOLDER : MOUNT_FILE);
     return view_guard(view, real, "hidden path", error);
 }

@@ -43,11 +43,15 @@ static bool has_entry(const char *folder, const char *name)
     return access(path, F_OK) == 0;
 }
 
+/* The folder may be another run's project, whose workload made a link to any of the user's. */
 static void add_entries(struct search *search, const char *folder, const char *const *names)
 {
+    AUTO_FREE char *real_folder = path_follow(folder);
     for (; *names; names++) {
         AUTO_FREE char *path = path_join(folder, *names);
-        add_path(search, path);
+        AUTO_FREE char *real = path_follow(path);
+        if (path_within(real, real_folder))
+            add_path(search, path);
     }
 }
 
@@ -59,12 +63,18 @@ static void add_installation(struct search *search, const char *folder)
         /* Those of a manager of versions. */
         "bin", "shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d", NULL};
     AUTO_FREE char *root = path_parent(folder);
+    AUTO_FREE char *real = path_follow(folder);
+    AUTO_FREE char *real_root = path_follow(root);
+    AUTO_FREE char *local = path_join(search->view->home, ".local");
+    AUTO_FREE char *real_local = path_follow(local);
+    bool has_parts = text_ends(folder, "/bin") || text_ends(folder, "/shims");
+    if (has_parts && !text_equal(strrchr(real, '/'), strrchr(folder, '/')))
+        return;
     add_path(search, folder);
-    if ((!text_ends(folder, "/bin") && !text_ends(folder, "/shims")) ||
-        !is_users(search->view, root))
+    if (!has_parts || !is_users(search->view, root))
         return;
     /* Every program of the user's keeps its data in .local/share. */
-    if (text_ends(root, "/.local"))
+    if (text_equal(real_root, real_local) || text_ends(real_root, "/.local"))
         add_entries(search, root, (const char *const[]){"lib", NULL});
     else if (has_entry(root, "pkg/tool") || has_entry(root, "lib/modules"))
         add_path(search, root); /* Go's or Java's own tree */

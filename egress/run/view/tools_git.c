@@ -84,6 +84,11 @@ bool tools_fit_git(struct view *view, const char *git, bool may_commit, struct s
     AUTO_FREE char *repository = find_repository(view);
     if (!repository)
         return true;
+    if (path_within(view->folder, repository))
+        return fail(error,
+                    "this work tree lies in its repository, which may hold others too. To share "
+                    "them all, add --rw %s",
+                    repository);
     bool writable = may_commit && view_is_writable(view, view->folder);
     view_mount(view, repository, writable ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
     return view_check_links(view, repository, "repository", error);
