@@ -91,7 +91,7 @@ static char *for_git(const struct record *record)
 {
     AUTO_FREE char *path = fix_spell_path(record);
     bool pushes = text_ends(record->request, GIT_PUSH_PATH) ||
-                  strstr(record->detail, GIT_PUSH_PATH + 1) || rule_fetches_git(record->rule);
+                  strstr(record->detail, &GIT_PUSH_PATH[1]) || rule_fetches_git(record->rule);
     if (!pushes && !record->rule->from_preset)
         return fix_change(record, longer_list(record->rule, "protocol", "git-fetch"));
     if (!path)
@@ -254,20 +254,20 @@ static const char *const remedies[REASON_COUNT] = {
     [REASON_BODY_TOO_LARGE] = "send it in parts of up to 32 MiB",
     [REASON_UNSIGNABLE] =
         "have the client send UNSIGNED-PAYLOAD in place of signed chunks, and ASCII headers",
-    [REASON_UNLOCKED] = "if it is needed, add it to the lock outside the sandbox. For a mirror, "
-                        "give the preset its whole URL, as NAME=https://HOST/BASE",
+    [REASON_UNLOCKED] = ("if it is needed, add it to the lock outside the sandbox. For a mirror, "
+                         "give the preset its whole URL, as NAME=https://HOST/BASE"),
     [REASON_REFETCHED] = "keep the client's cache, or list the URL in a lock with times=N after it",
     [REASON_MODULE_FETCH] = "add the module to go.sum outside the sandbox, and use --lock go.sum",
-    [REASON_OWN_CREDENTIAL] = "leave it out: the proxy adds the rule's credential. If it is none, "
-                              "name it in the rule's query",
+    [REASON_OWN_CREDENTIAL] = ("leave it out: the proxy adds the rule's credential. If it is none, "
+                               "name it in the rule's query"),
     [REASON_ENCODED] = "the policy allows it, but only a rule with no credential passes it on",
-    [REASON_CLIENT_TLS] = "if it has a trust store of its own, add the certificate in $EGRESS_CA "
-                          "to that. If it pins its server's, only a tunnel works",
+    [REASON_CLIENT_TLS] = ("if it has a trust store of its own, add the certificate in $EGRESS_CA "
+                           "to that. If it pins its server's, only a tunnel works"),
     [REASON_SERVER_CERTIFICATE] =
         "if a private authority signs it, run egress with SSL_CERT_FILE set to its certificate",
     [REASON_NAME_LIMIT] = "give the hosts that are needed rules of their own",
-    [REASON_UPSTREAM] = "the policy allows it; the upstream proxy must accept its password, and a "
-                        "CONNECT to this port",
+    [REASON_UPSTREAM] = ("the policy allows it; the upstream proxy must accept its password, and a "
+                         "CONNECT to this port"),
     [REASON_CONNECTION_LIMIT] =
         "close some; below 10,000, raise the limit on open files: ulimit -Hn",
     [REASON_REQUEST_LIMIT] = "make fewer at a time, or spread the work over more sandboxes",

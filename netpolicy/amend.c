@@ -147,13 +147,14 @@ static bool add_rules(struct policy *policy, struct rule **rules, size_t count, 
 
 bool policy_amend(struct policy *policy, struct policy *more, struct error *error)
 {
-    AUTO_FREE struct rule **rules = NULL;
+    AUTO_FREE struct rule **rules =
+        xresize(NULL, policy->rule_count + more->rule_count + 1, sizeof *rules);
     size_t count = 0;
     struct policy whole = {.pinned = {policy->pinned[IPV4], policy->pinned[IPV6]},
                            .logs_urls = policy->logs_urls,
                            .audits = policy->audits};
     for (size_t i = 0; i < policy->rule_count; i++)
-        *APPEND(rules, count) = policy->rules[i];
+        rules[count++] = policy->rules[i];
     for (size_t i = 0; i < more->rule_count; i++) {
         struct rule *rule = more->rules[i], *widened = settle(policy, rule);
         if (!rule->port_count)
@@ -161,7 +162,7 @@ bool policy_amend(struct policy *policy, struct policy *more, struct error *erro
         else if (widened && rules[widened->index] == widened && take_place(rule, widened))
             rules[widened->index] = rule;
         else
-            *APPEND(rules, count) = rule;
+            rules[count++] = rule;
     }
     for (size_t i = 0; i < policy->rule_count; i++)
         if (rules[i] != policy->rules[i])

@@ -34,7 +34,7 @@ const char *prompt_parse(const char *line, const struct question *question, bool
     const char *first = strtok_r(words, " \t\r", &rest), *second = strtok_r(NULL, " \t\r", &rest);
     *reply =
         (struct reply){.answer = {question->id, .once = !first || strcasecmp(first, "no") == 0}};
-    if (reply->answer.once || (abbreviates(first, "never") && !second))
+    if (!first || reply->answer.once || (abbreviates(first, "never") && !second))
         return NULL;
     if (abbreviates(first, "read") && !question->can_inspect)
         return "This sandbox does not trust the proxy to inspect. Start it with --name or --trust.";

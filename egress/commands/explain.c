@@ -122,7 +122,7 @@ static void say_conditions(const struct rule *rule, const struct asked *asked)
     if (rule_fetches_git(rule) && text_ends(asked->path, GIT_FETCH_PATH))
         say("unless", "its body is not a fetch%s",
             rule->locked ? " of commits that the lock or the server named" : "");
-    if (rule->protocols[PROTOCOL_GIT_PUSH] && strstr(asked->path, GIT_PUSH_PATH + 1))
+    if (rule->protocols[PROTOCOL_GIT_PUSH] && strstr(asked->path, &GIT_PUSH_PATH[1]))
         say_refs(rule);
     if (rule->protocols[PROTOCOL_GRAPHQL_QUERY])
         say("unless", "its body is not a GraphQL query");

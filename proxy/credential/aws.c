@@ -177,6 +177,7 @@ void aws_sign(const struct credential_source *source, const char *secret, struct
     AUTO_FREE char *parts = xstrdup(secret);
     char now[TEXT_TIME_SIZE], signature[2 * SHA256_DIGEST_SIZE + 1], *token = parts;
     const char *id = strsep(&token, ":"), *key = strsep(&token, ":");
+    REQUIRE(source->aws_region && source->aws_service);
     write_time(now);
     fields_set(&request->fields, "x-amz-date", now);
     if (token)

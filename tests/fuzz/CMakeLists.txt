@@ -21,9 +21,11 @@ target_link_options(fuzz_http2 PRIVATE LINKER:--wrap=dial_start,--wrap=dial_canc
 # The command `egress` is not a library.
 set(egress ${PROJECT_SOURCE_DIR}/egress)
 add_library(fuzz_egress STATIC EXCLUDE_FROM_ALL
+  ${egress}/approval/prompt.c ${egress}/approval/save.c
   ${egress}/learn/draft.c ${egress}/learn/requirements.c
   ${egress}/run/watcher/git_config.c)
 set_target_properties(fuzz_egress PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(fuzz_egress PUBLIC proxy)
+target_link_libraries(fuzz_approval PRIVATE fuzz_egress)
 target_link_libraries(fuzz_log PRIVATE fuzz_egress)
 target_link_libraries(fuzz_git PRIVATE fuzz_egress)

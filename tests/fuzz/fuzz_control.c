@@ -90,12 +90,18 @@ static void check_bodies(const struct buffer *body)
     struct explanation explanation = {0};
     struct stop_report report = {0};
     struct port_key key = {0};
+    struct question question = {0};
+    struct approval_answer answer = {0};
     wire_binding((struct wire[]){wire_reading(body)}, &binding);
     wire_explanation((struct wire[]){wire_reading(body)}, &explanation);
     wire_stop_report((struct wire[]){wire_reading(body)}, &report);
     wire_port_key((struct wire[]){wire_reading(body)}, &key);
+    wire_question((struct wire[]){wire_reading(body)}, &question);
+    wire_approval_answer((struct wire[]){wire_reading(body)}, &answer);
+    REQUIRE(answer.access <= APPROVE_FULL);
     const char *const texts[] = {binding.tenant,   binding.job,        binding.log_name,
-                                 explanation.path, explanation.detail, report.summary};
+                                 explanation.path, explanation.detail, report.summary,
+                                 question.tenant,  question.job};
     for (size_t i = 0; i < COUNT(texts); i++)
         check_inside(texts[i], body);
     REQUIRE(explanation.reason < REASON_COUNT && report.ending <= ENDING_WELL &&

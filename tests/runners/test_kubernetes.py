@@ -162,6 +162,32 @@ def test_a_namespace_can_require_a_policy(cluster, node):
     assert "requires a policy of its own" in refusal(cluster, "chooser", "untrusted", "example")
 
 
+def test_a_changed_config_map_reaches_a_running_pod_and_its_metrics(cluster, site):
+    def publish(policy):
+        cluster.do("kubectl", "patch", "-n", "egress-system", "configmap/policies", "--patch",
+                   json.dumps({"data": {"changing.yaml": policy}}))
+        # A change to its pod has the kubelet update the volume without its usual minute's wait.
+        cluster.until("sh", "-c", f"""kubectl annotate -n egress-system pods --all --overwrite \
+            nudge=$(date +%s); [ "$(cat {POLICIES}/changing.yaml)" = '{policy or ""}' ]""")
+
+    def await_metric(pattern):
+        cluster.until("sh", "-c", f"curl -s 127.0.0.1:9464/metrics | grep -q '{pattern}'")
+
+    fetch = "curl -s http://ok.example.com/"
+    publish("allow: []")
+    create(cluster, "changing", policy="changing")
+    cluster.until("kubectl", "exec", "changing", "-c", "client", "--", "true")
+    assert in_pod(cluster, "changing", fetch).stdout == ""
+    before = cluster.sandboxes()[0]["policy"]
+    publish("allow: [ok.example.com]")
+    cluster.until("sh", "-c", f"egress ls --json | jq -e '.[0].policy != \"{before}\"'")
+    assert in_pod(cluster, "changing", fetch).stdout == "hello\n"
+    await_metric('^egress_requests_total.*job_name="changing",status="2xx"} 1')
+    publish(None)
+    await_metric('^egress_policy_stale.*job_name="changing"} 1')
+    assert in_pod(cluster, "changing", fetch).stdout == "hello\n"
+
+
 def test_a_pod_that_could_run_unfenced_is_not_admitted(cluster):
     def guard(**change):
         return {"initContainers": [{**GUARD, **change}]}

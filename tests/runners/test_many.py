@@ -42,6 +42,10 @@ def test_200_at_once(user, site):
         for connection in connections:
             connection.close()
         assert len(json.loads(user.run("egress", "ls", "--json").stdout)) == 200
+        began = time.monotonic()
+        metrics = user.run("egress", "metrics").stdout
+        print("Seconds to scrape:", round(time.monotonic() - began, 3))
+        assert metrics.count('decision="allow",reason="allowed"} 3') == 200
         assert host() == before
     finally:
         for sandbox in sandboxes:
