@@ -206,6 +206,18 @@ static char *for_rule(const struct record *record)
         AUTO_FREE char *fix = fix_replace_port(record, json_pack("{ss}", "access", "tcp"));
         return xformat("if the client cannot be mended, pass its bytes unchecked: %s", fix);
     }
+    case REASON_SERVER_TLS: {
+        if (!text_equal(record->detail, DETAIL_CLIENT_CERTIFICATE))
+            return NULL;
+        AUTO_FREE char *fix = fix_replace_port(record, json_pack("{ss}", "access", "tunnel"));
+        return xformat("only a tunnel passes the client's own: %s", fix);
+    }
+    case REASON_SERVER_CERTIFICATE:
+        if (strstr(record->detail, "mismatch"))
+            return xstrdup("the certificate is for another name. Connect by that name");
+        return strstr(record->detail, "expired") || strstr(record->detail, "not yet valid")
+                   ? xstrdup("renew the server's certificate, or check this machine's clock")
+                   : NULL;
     case REASON_METHOD:
     case REASON_PATH:
     case REASON_GRAMMAR:

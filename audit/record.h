@@ -35,6 +35,8 @@ struct dropped {
 /* Lists each name once. In a full list, one that matters takes the place of a harmless one. */
 void dropped_add(struct dropped *dropped, const char *name, enum drop_cause cause);
 
+#define DETAIL_CLIENT_CERTIFICATE "it asks for a client certificate"
+
 struct record {
     enum reason reason;
     const char *via; /* where it was made: dns, packet, tcp, tls, http, connect, or a listener */

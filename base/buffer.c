@@ -8,6 +8,7 @@
 enum {
     BUFFER_MAX = 1 << 30,
     CAPACITY_MIN = 248,
+    MOVE_MAX = 256 << 10,
     COPY_MAX = 512 /* up to here, copying costs less than the allocation that follows a swap */
 };
 
@@ -31,7 +32,9 @@ void buffer_free(struct buffer *buffer)
 static void make_room(struct buffer *buffer, size_t needed)
 {
     note_use(buffer);
-    if (buffer->memory && needed <= buffer->capacity) {
+    /* Moving a long queue to gain a little room would take quadratic time. */
+    if (buffer->memory && needed <= buffer->capacity &&
+        (buffer->length <= MOVE_MAX || buffer->length / 4 <= buffer->capacity - needed)) {
         memmove(buffer->memory, buffer->data, buffer->length);
     } else {
         size_t doubled = 2 * buffer->length + CAPACITY_MIN;

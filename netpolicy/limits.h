@@ -14,6 +14,11 @@ enum {
     LIMIT_QUERIES_PER_SECOND = 5000,
     LIMIT_WILDCARD_NAMES = 10000, /* in one execution */
 
+    LIMIT_WINDOW_MIB = 32,   /* of one HTTP/2 download */
+    LIMIT_WINDOWS_MIB = 128, /* of them all */
+    LIMIT_REPLAY_MIB = 4,    /* of one request's body, kept to be sent again */
+    LIMIT_REPLAYS_MIB = 32,
+
     LIMIT_ANSWER_SECONDS = 120,
     LIMIT_QUESTIONS_OPEN = 16,
     LIMIT_QUESTIONS_BURST = 32,

@@ -9,7 +9,10 @@
 
 const char *const roots_system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                             "/etc/pki/tls/certs/ca-bundle.crt",
-                                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", NULL};
+                                            "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                                            "/etc/ssl/ca-bundle.pem",
+                                            "/etc/ssl/cert.pem",
+                                            NULL};
 
 bool roots_open(int *fd, struct error *error)
 {

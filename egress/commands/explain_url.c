@@ -51,7 +51,10 @@ bool asked_parse(struct asked *asked, const char *url, struct error *error)
                     "clients disagree on which host a URL with a backslash names. Remove it");
     if (at && !scheme)
         return fail(error, "USER@HOST needs a scheme. Write it as ssh://USER@HOST/PATH");
-    if (!parse_host(&asked->target, at ? at + 1 : authority, error))
+    const char *host = at ? at + 1 : authority;
+    if (scheme && *host != '[' && strchr(host, ':') != strrchr(host, ':'))
+        return fail(error, "a URL has an IPv6 address in brackets. Write [%s]", host);
+    if (!parse_host(&asked->target, host, error))
         return false;
     scheme = scheme ? scheme : &schemes[asked->target.port == 80];
     if (!asked->target.port && !(asked->target.port = scheme->port))

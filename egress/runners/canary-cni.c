@@ -41,8 +41,6 @@ enum {
     CODE_FAILED = 100
 };
 
-static const char *const versions[] = {"0.3.0", "0.3.1", "0.4.0", "1.0.0", NULL};
-
 static bool fence(struct cni_request *request, int host_side, json_t **description,
                   struct error *error)
 {
@@ -207,8 +205,8 @@ static int serve(struct cni_request *request, const char *command, json_t **resu
 {
     AUTO_BUFFER struct buffer text = {0};
     if (text_equal(command, "VERSION")) {
-        *result =
-            json_pack("{ss so}", "cniVersion", "1.0.0", "supportedVersions", spec_list(versions));
+        *result = json_pack("{ss so}", "cniVersion", "1.0.0", "supportedVersions",
+                            spec_list(delegate_versions));
         return 0;
     }
     error_set(error, "cannot read the configuration from standard input");
@@ -216,7 +214,7 @@ static int serve(struct cni_request *request, const char *command, json_t **resu
         !json_parse(&text, &request->config, error) || !cni_request_read(request, error))
         return CODE_INVALID;
     const char *version = json_get_text(request->config, "cniVersion");
-    if (!text_listed(version, versions)) {
+    if (!text_listed(version, delegate_versions)) {
         error_set(error, "cniVersion \"%s\" is not supported. Use 1.0.0", version);
         return CODE_VERSION;
     }

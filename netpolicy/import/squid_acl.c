@@ -10,6 +10,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const struct acl *acls_find(const struct acls *acls, const char *name)
 {
@@ -116,13 +117,19 @@ static bool add_line(void *into, const struct node *line, struct error *error)
     return node_read_list(line, "a line", add_value, into, error);
 }
 
-/* A word in quotes names a file of values. A relative one is looked for beside squid.conf. */
+/* A word in quotes names a file of values. One that is not at its full path is looked for beside
+ * squid.conf. */
 static bool add_file(struct acls *acls, struct acl *acl, struct node *word, struct error *error)
 {
     AUTO_BUFFER struct buffer bytes = {0}, text = {0};
     AUTO_FREE char *folder = path_parent(word->file);
     word_trim(word);
     char *path = path_join(folder, word->text);
+    if (word->text[0] == '/' && access(path, F_OK) < 0) {
+        AUTO_FREE char *beside = path_join(folder, strrchr(word->text, '/') + 1);
+        if (access(beside, F_OK) == 0)
+            text_replace(&path, xstrdup(beside));
+    }
     strings_adopt(&acls->files, path);
     if (!file_read(path, &bytes, POLICY_MAX, error)) {
         error_append(error, "Put the list there, or correct its name");

@@ -155,6 +155,10 @@ static bool wire(struct fence *fence, const struct policy *policy, struct error 
     /* Lets a workload with no capabilities serve port 80 on its own loopback, as containers can. */
     if (!adopted)
         try_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    /* And ping it. The kernel takes only groups that are mapped, so the widest that fits stays. */
+    static const char *const groups[] = {"0 0", "0 65535", "0 2147483647"};
+    for (size_t i = 0; !adopted && i < COUNT(groups); i++)
+        try_setting("/proc/sys/net/ipv4/ping_group_range", groups[i]);
     /* The rules come first: until they are committed, the link does not exist. */
     if (tables_load_gateway(fence, policy, error) && tables_load_sandbox(fence, policy, error) &&
         make_links(gateway, sandbox, fence, policy, error))

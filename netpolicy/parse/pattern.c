@@ -48,7 +48,12 @@ static bool parse_international(struct name *name, const char *text, struct erro
                     "write its xn-- form if that is meant",
                     text);
     AUTO_FREE char *ascii = NULL;
-    int status = idn2_to_ascii_8z(text, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
+    /* libidn2's tables from before Unicode 15.1 make "ss" of a capital sharp s, and so another
+     * name. */
+    AUTO_FREE char *lowered = xstrdup(text);
+    for (char *at; (at = strstr(lowered, "\xe1\xba\x9e"));)
+        text_replace(&lowered, xformat("%.*s\xc3\x9f%s", (int)(at - lowered), lowered, at + 3));
+    int status = idn2_to_ascii_8z(lowered, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
     if (status != IDN2_OK)
         return fail(error, "\"%s\" is not an international name: %s. Check it, and save as UTF-8",
                     text, idn2_strerror(status));

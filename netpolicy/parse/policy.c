@@ -88,12 +88,17 @@ static bool read_pinned_range(struct policy *policy, enum family family, const s
         return false;
     if (!pattern_parse_range(&cidr, value->text, error))
         return fail_place(error, value);
-    if (family_of(&cidr.address) != family || cidr.prefix > longest[family] ||
-        scope_of_range(&cidr) != SCOPE_PRIVATE)
-        return fail_at(error, value, "the pinned range must be private and /%u or larger, like %s",
-                       longest[family], cidr_format(&policy->pinned[family]).text);
     size_t count;
     const struct scope_range *ranges = scope_ranges(&count);
+    bool is_public = scope_of(&cidr.address) == SCOPE_PUBLIC;
+    for (size_t i = 0; i < count; i++)
+        is_public &= !cidr_covers(&cidr, &ranges[i].cidr);
+    if (family_of(&cidr.address) != family || cidr.prefix > longest[family] ||
+        (!is_public && scope_of_range(&cidr) != SCOPE_PRIVATE))
+        return fail_at(
+            error, value,
+            "the pinned range must be /%u or larger, and all private or all public, like %s",
+            longest[family], cidr_format(&policy->pinned[family]).text);
     for (size_t i = 0; i < count; i++)
         if (ranges[i].scope == SCOPE_METADATA && cidr_covers(&cidr, &ranges[i].cidr))
             return fail_at(error, value,

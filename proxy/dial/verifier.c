@@ -4,6 +4,7 @@
 #include "base/crypto/roots.h"
 #include "base/os/file.h"
 #include "base/text.h"
+#include "proxy/dial/sessions.h"
 #include "proxy/io/tls.h"
 
 #include <openssl/err.h>
@@ -13,6 +14,7 @@
 struct verifier {
     SSL_CTX *context;
     struct digest bundle; /* of the file that the roots came from */
+    struct sessions sessions;
 };
 
 /* OpenSSL gets one block at a time, since one with no end would swallow the next. */
@@ -40,6 +42,8 @@ bool verifier_take_roots(struct verifier *verifier, int roots)
     if (text_equal(bundle.text, verifier->bundle.text))
         return false;
     X509_STORE *store = allocated(X509_STORE_new());
+    /* As for curl, any certificate of the bundle can end a chain, and not only a root. */
+    REQUIRE(X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN));
     add_roots(store, buffer_text(&pem));
     SSL_CTX_set_cert_store(verifier->context, store);
     verifier->bundle = bundle;
@@ -64,11 +68,31 @@ bool verifier_still_trusts(struct verifier *verifier, SSL *tls)
     return trusted;
 }
 
+static int on_certificate_request(SSL *tls, X509 **certificate, EVP_PKEY **key)
+{
+    (void)certificate, (void)key;
+    SSL_set_app_data(tls, tls);
+    return 0;
+}
+
+bool verifier_wanted_certificate(const SSL *tls)
+{
+    return tls && SSL_get_app_data(tls);
+}
+
+void verifier_forget_sessions(struct verifier *verifier)
+{
+    if (verifier)
+        sessions_forget(&verifier->sessions);
+}
+
 struct verifier *verifier_new(int roots)
 {
     struct verifier *verifier = xalloc(sizeof *verifier);
     verifier->context = tls_context_new(TLS_client_method());
     SSL_CTX_set_verify(verifier->context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_client_cert_cb(verifier->context, on_certificate_request);
+    sessions_attach(&verifier->sessions, verifier->context);
     verifier_take_roots(verifier, roots);
     return verifier;
 }
@@ -77,6 +101,7 @@ void verifier_free(struct verifier *verifier)
 {
     if (!verifier)
         return;
+    sessions_forget(&verifier->sessions);
     SSL_CTX_free(verifier->context);
     free(verifier);
 }
@@ -89,6 +114,7 @@ SSL *verifier_connect(struct verifier *verifier, const struct name *name, bool o
             SSL_set_alpn_protos(tls, (const uint8_t *)protocols, (unsigned)strlen(protocols)) == 0);
     SSL_set_hostflags(tls,
                       X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+    sessions_offer(&verifier->sessions, tls, name);
     SSL_set_connect_state(tls);
     return tls;
 }

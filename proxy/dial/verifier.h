@@ -17,5 +17,11 @@ bool verifier_take_roots(struct verifier *verifier, int roots);
 /* Whether the present roots accept what the server has shown. True if it has shown nothing yet. */
 bool verifier_still_trusts(struct verifier *verifier, SSL *tls);
 
+/* Whether the server asked for a client certificate, and so got none. `tls` may be NULL. */
+bool verifier_wanted_certificate(const SSL *tls);
+
+/* So that no later connection is tied to an earlier one, or to its roots. NULL is allowed. */
+void verifier_forget_sessions(struct verifier *verifier);
+
 /* A client's side of TLS to this name. */
 SSL *verifier_connect(struct verifier *verifier, const struct name *name, bool offer_http2);

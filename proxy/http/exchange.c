@@ -5,6 +5,8 @@
 #include "netpolicy/request.h"
 #include "proxy/http/filter.h"
 #include "proxy/http/origin.h"
+#include "proxy/http/replay.h"
+#include "proxy/http/window.h"
 
 #include <string.h>
 
@@ -47,6 +49,8 @@ void exchange_free(struct exchange **exchange)
     LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->exchange_count--;
     filter_release(*exchange);
+    replay_give_up(*exchange);
+    window_release(*exchange);
     half_free(&(*exchange)->request);
     half_free(&(*exchange)->response);
     buffer_free(&(*exchange)->held);
@@ -219,6 +223,7 @@ enum reason exchange_response_head(struct exchange *exchange, struct head *head)
                                                                       &exchange->request.head, head)
                                                 : REASON_ALLOWED;
     exchange->retried = true; /* the server has seen the request */
+    replay_give_up(exchange);
     if (exchange->request.body.length == 0)
         filter_release(exchange);
     if (head->status < 200 && ++exchange->interims > INTERIMS_MAX)
@@ -233,6 +238,7 @@ enum reason exchange_response_head(struct exchange *exchange, struct head *head)
     *slot = *head;
     *head = (struct head){0};
     exchange->response.has_head = !interim;
+    exchange->withheld = !interim && exchange->inspection.is_gzipped;
     exchange->traffic.status = interim ? 0 : slot->status;
     exchange_wake_client(exchange);
     return reason;
@@ -280,6 +286,11 @@ void exchange_answer(struct exchange *exchange, const struct record *refusal)
     origin_abandon(exchange);
     buffer_free(&exchange->request.body);
     exchange_wake_client(exchange);
+    if (exchange->withheld) {
+        exchange->withheld = exchange->abrupt = response->has_head = false;
+        buffer_free(&exchange->held);
+        filter_release(exchange);
+    }
     /* What a server did send is passed on, as it would be without the proxy. */
     if (exchange->answered || (response->has_head && record_is_failure(refusal))) {
         /* Trailers that never reached their end have not been searched for the secret. */

@@ -28,6 +28,12 @@ struct http2_stream {
     bool waiting;          /* nghttp2 asked for data, and there was none */
 };
 
+struct window {
+    size_t granted; /* beyond HTTP2_WINDOW, and so a share of the proxy's `windows_size` */
+    size_t passed;  /* to the client, of late */
+    int64_t since;
+};
+
 struct exchange {
     struct flow *flow;
     struct record record; /* its target, its rule, and in the end any refusal */
@@ -45,6 +51,10 @@ struct exchange {
     bool answer_waits;                /* its refusal is logged, and is sent at the body's end */
     struct buffer held;               /* for the filter */
     size_t held_size;                 /* its share of the proxy's `held_size` */
+    bool withheld;                    /* the response is being held, to be searched whole */
+    struct buffer replay;
+    bool cannot_replay;
+    unsigned refusals;            /* by servers that did nothing with it */
     bool retried, waited;         /* each at most once: on a new connection, and for a handshake */
     struct inspection inspection; /* used if the rule is inspected */
     struct channel *upgraded;     /* the server's connection, after a 101 */
@@ -52,6 +62,7 @@ struct exchange {
 
     struct origin *origin;      /* NULL before one is chosen, and after it is done */
     struct http2_stream stream; /* on that origin */
+    struct window window;       /* of that stream */
     TAILQ_ENTRY(exchange) link;
     LIST_ENTRY(exchange) all; /* of the proxy */
 };

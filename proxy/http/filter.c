@@ -136,14 +136,42 @@ void filter_add(struct exchange *exchange, struct buffer *data)
         step(exchange, data == NULL);
 }
 
+/* Its length varies with what it repeats, so neither its head nor the kind of refusal tells that.
+ */
+static void hold_response(struct exchange *exchange)
+{
+    struct half *response = &exchange->response;
+    if (exchange->held_size + response->body.length > FILTER_HELD_MAX ||
+        exchange->flow->proxy->held_size + response->body.length > ALL_HELD_MAX) {
+        exchange_refuse(exchange, REASON_ENCODED, NULL);
+        return;
+    }
+    if (response->body.length)
+        exchange_wake_origin(exchange);
+    if (!hold(exchange, &response->body, NULL) || !response->ended)
+        return;
+    if (!inspection_passes_gzipped(&exchange->inspection, &exchange->held)) {
+        exchange_refuse(exchange, REASON_ENCODED, NULL);
+        return;
+    }
+    exchange->withheld = false;
+    buffer_move(&response->body, &exchange->held, exchange->held.length);
+}
+
 void filter_advance(struct exchange *exchange)
 {
     struct exchange *subrequest = exchange->subrequest;
+    if (exchange->withheld)
+        hold_response(exchange);
     if (!subrequest)
         return;
     if (subrequest->record.reason != REASON_ALLOWED) {
         exchange->record = subrequest->record;
         exchange_answer(exchange, &exchange->record);
+        return;
+    }
+    if (subrequest->withheld) {
+        exchange_refuse(exchange, REASON_ENCODED, NULL);
         return;
     }
     if (subrequest->interim.status || subrequest->response.body.length)

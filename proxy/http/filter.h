@@ -14,7 +14,7 @@ bool filter_is_holding(const struct exchange *exchange);
 /* Takes the next part of the body, or with NULL its end. */
 void filter_add(struct exchange *exchange, struct buffer *data);
 
-/* For the client's side, at each step: moves on a request that is waiting for a subrequest. */
+/* For the client's side, at each step: moves on a wait for a subrequest or a whole response. */
 void filter_advance(struct exchange *exchange);
 
 /* Puts the refusal that is the exchange's response in the words of its filter's protocol. */

@@ -1,4 +1,4 @@
-/* HTTP/1.1's syntax: reading it strictly, and writing it afresh. */
+/* HTTP/1.1's syntax: reading it, and writing it afresh. */
 #pragma once
 
 #include "base/buffer.h"
@@ -21,6 +21,7 @@ struct http1_body {
         TRAILERS
     } at;
     uint64_t left;
+    bool lax; /* it is a server's */
 };
 
 struct http1_body http1_request_body(const struct head *request);
@@ -40,6 +41,6 @@ void http1_write_request(const struct head *request, struct buffer *out);
 /* With `old` set, a streamed body is left to end with the connection. */
 void http1_write_response(const struct head *response, struct buffer *out);
 
-/* Moves all of `content` to `out`. */
-void http1_write_content(struct buffer *content, bool chunked, struct buffer *out);
+/* Moves the start of `content` to `out`. */
+void http1_write_content(struct buffer *content, size_t size, bool chunked, struct buffer *out);
 void http1_write_last_chunk(const struct fields *trailers, struct buffer *out);

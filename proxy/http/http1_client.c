@@ -7,7 +7,8 @@
 #include "proxy/http/origin.h"
 
 enum {
-    ARRIVAL_POLL_MS = 20
+    ARRIVAL_POLL_MS = 20,
+    WRITE_MAX = 4 * CHANNEL_WINDOW
 };
 
 struct http1_client {
@@ -160,10 +161,12 @@ static bool write_response(struct flow *flow)
         head_free(&exchange->interim);
         exchange_wake_origin(exchange);
     }
-    if (response->has_head && !exchange->answered)
+    if (response->has_head && !exchange->answered && !exchange->withheld)
         write_head(flow, out);
     if (exchange->answered && response->body.length) {
-        http1_write_content(&response->body, response->head.streamed && !http->old, out);
+        /* Only what leaves the half counts as taken, so a full window must not leave at once. */
+        http1_write_content(&response->body, size_min(response->body.length, WRITE_MAX),
+                            response->head.streamed && !http->old, out);
         exchange_wake_origin(exchange);
     }
     return out->length > before;
@@ -271,7 +274,7 @@ static void release(struct flow *flow)
 {
     struct http1_client *http = flow->state;
     exchange_free(&http->exchange);
-    origin_close_owned(flow);
+    origin_forget_client(flow);
 }
 
 void http1_client_start(struct flow *flow)

@@ -21,7 +21,8 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
     if (!http->body_written && server->out.length < CHANNEL_WINDOW) {
         if (request->body.length)
             exchange_wake_client(exchange);
-        http1_write_content(&request->body, request->head.streamed, &server->out);
+        http1_write_content(&request->body, request->body.length, request->head.streamed,
+                            &server->out);
         if (request->ended && request->head.streamed)
             http1_write_last_chunk(&request->trailers, &server->out);
         http->body_written = request->ended;

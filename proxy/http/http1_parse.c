@@ -1,6 +1,7 @@
 /*
- * A strict reader of HTTP/1.1: RFC 9112. Anything that two parsers could read differently is
- * malformed. Nothing read here is forwarded as it came: http1_write.c writes it afresh.
+ * Reads HTTP/1.1: RFC 9112. In a request, anything that two parsers could read differently is
+ * malformed. A response is read as laxly as curl reads it. That is safe because nothing read here
+ * is forwarded as it came: http1_write.c writes it afresh.
  */
 #include "proxy/http/http1.h"
 
@@ -17,7 +18,6 @@ struct span {
     size_t length;
 };
 
-/* Servers that end lines with a bare LF exist, and are harmless. Clients are held to CRLF. */
 static enum parse read_line(struct reader *in, bool strict, struct span *line)
 {
     const uint8_t *end = in->left ? memchr(in->at, '\n', in->left) : NULL;
@@ -27,8 +27,9 @@ static enum parse read_line(struct reader *in, bool strict, struct span *line)
     reader_take(in, line->length + 1);
     bool has_return = line->length && line->text[line->length - 1] == '\r';
     line->length -= has_return;
-    return (has_return || !strict) && http_is_value(line->text, line->length) ? PARSE_DONE
-                                                                              : PARSE_MALFORMED;
+    bool is_sound = strict ? has_return && http_is_value(line->text, line->length)
+                           : !memchr(line->text, '\0', line->length);
+    return is_sound ? PARSE_DONE : PARSE_MALFORMED;
 }
 
 /* Splits off what comes before the first `separator`, or everything if there is none. */
@@ -46,24 +47,54 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
-/* Section 5. A folded line starts with a space, so its name is no token. */
+/* With a space for each control character, and none at either end. */
+static char *copy_value(struct span span)
+{
+    char *copy = xstrndup(span.text, span.length), *end = copy + span.length;
+    for (char *at = copy; at < end; at++)
+        if (!http_is_value(at, 1))
+            *at = ' ';
+    while (end > copy && is_blank(end[-1]))
+        *--end = '\0';
+    const char *start = copy + strspn(copy, " \t");
+    return memmove(copy, start, (size_t)(end - start) + 1);
+}
+
+/* Section 5.2. */
+static void unfold(struct field_line *field, struct span line)
+{
+    AUTO_FREE char *more = copy_value(line);
+    if (*more)
+        text_replace(&field->value,
+                     xformat("%s%s%s", field->value, *field->value ? " " : "", more));
+}
+
+/* Section 5. A server's field with a name that cannot be written is left out. */
 static enum parse read_fields(struct reader *in, bool strict, struct fields *fields)
 {
     struct span line;
     enum parse result;
-    while ((result = read_line(in, strict, &line)) == PARSE_DONE && line.length) {
+    bool was_kept = false;
+    for (size_t count = 0; (result = read_line(in, strict, &line)) == PARSE_DONE && line.length;) {
+        if (count++ == FIELDS_MAX)
+            return PARSE_TOO_LARGE;
+        if (!strict && is_blank(line.text[0])) {
+            if (was_kept)
+                unfold(&fields->items[fields->count - 1], line);
+            continue;
+        }
         size_t whole = line.length;
         struct span name = cut(&line, ':');
-        if (name.length == whole || !http_is_token(name.text, name.length))
+        if (name.length == whole)
             return PARSE_MALFORMED;
-        if (fields->count == FIELDS_MAX)
-            return PARSE_TOO_LARGE;
-        while (line.length && is_blank(line.text[0]))
-            line = (struct span){line.text + 1, line.length - 1};
-        while (line.length && is_blank(line.text[line.length - 1]))
-            line.length--;
-        *APPEND(fields->items, fields->count) =
-            (struct field_line){xstrndup(name.text, name.length), xstrndup(line.text, line.length)};
+        while (!strict && name.length && is_blank(name.text[name.length - 1]))
+            name.length--;
+        was_kept = http_is_token(name.text, name.length);
+        if (was_kept)
+            *APPEND(fields->items, fields->count) =
+                (struct field_line){xstrndup(name.text, name.length), copy_value(line)};
+        else if (strict)
+            return PARSE_MALFORMED;
     }
     return result;
 }
@@ -109,7 +140,49 @@ static bool read_status_line(struct span line, struct head *head)
         !text_number(code.text, code.length, 999, &status) || status < 100)
         return false;
     head->status = (int)status;
-    head->phrase = xstrndup(line.text, line.length);
+    head->phrase = copy_value(line);
+    return true;
+}
+
+/* The one item that all the fields of this name repeat, if any. False if they have several. */
+static bool find_sole_item(const struct fields *fields, const char *name, char **sole)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        if (strcasecmp(fields->items[i].name, name) != 0)
+            continue;
+        AUTO_FREE char *items = xstrdup(fields->items[i].value);
+        for (char *rest = items, *item; (item = strsep(&rest, ", \t"));) {
+            if (!*item || strcasecmp(item, "identity") == 0)
+                continue;
+            if (*sole && strcasecmp(*sole, item) != 0)
+                return false;
+            text_replace(sole, xstrdup(item));
+        }
+    }
+    return true;
+}
+
+/* Gives a response the one framing that section 6.3 finds in it. */
+static bool mend_framing(struct head *head)
+{
+    struct fields *fields = &head->fields;
+    size_t count =
+        fields_count(fields, "content-length") + fields_count(fields, "transfer-encoding");
+    const char *given = fields_get(fields, "content-length");
+    if (count == 0 || (count == 1 && given && !strchr(given, ',')))
+        return true;
+    AUTO_FREE char *length = NULL;
+    AUTO_FREE char *coding = NULL;
+    if (!find_sole_item(fields, "transfer-encoding", &coding) ||
+        (!coding && !find_sole_item(fields, "content-length", &length)))
+        return false;
+    /* Whatever follows such a response is not trusted to be the next one. */
+    head->last = coding && (given || head->old);
+    fields_remove(fields, "content-length");
+    fields_remove(fields, "transfer-encoding");
+    if (coding || length)
+        fields_add(fields, coding ? "transfer-encoding" : "content-length",
+                   coding ? coding : length);
     return true;
 }
 
@@ -117,20 +190,22 @@ static bool read_status_line(struct span line, struct head *head)
 static bool read_framing(struct head *head)
 {
     struct fields *fields = &head->fields;
+    if (!head->method && !mend_framing(head))
+        return false;
     const char *length = fields_get(fields, "content-length");
     const char *coding = fields_get(fields, "transfer-encoding");
     const char *host = fields_get(fields, "host");
     if (fields_count(fields, "content-length") + fields_count(fields, "transfer-encoding") > 1 ||
         (length && !text_number(length, strlen(length), INT64_MAX, &head->length)) ||
-        (coding && (head->old || strcasecmp(coding, "chunked") != 0)))
+        (coding && ((head->old && head->method) || strcasecmp(coding, "chunked") != 0)))
         return false;
     if (head->method && (fields_count(fields, "host") > 1 || (!host && !head->old && head->path)))
         return false;
     head->host = host && head->method ? xstrdup(host) : NULL;
     head->has_length = length != NULL;
     head->streamed = coding != NULL;
-    head->last = fields_list(fields, "connection", "close") ||
-                 (head->old && !fields_list(fields, "connection", "keep-alive"));
+    head->last |= fields_list(fields, "connection", "close") ||
+                  (head->old && !fields_list(fields, "connection", "keep-alive"));
     /* Other upgrades, h2c above all, would carry further requests that nobody checks. */
     const char *upgrade = fields_get(fields, "upgrade");
     head->websocket = !head->old && upgrade && strcasecmp(upgrade, "websocket") == 0 &&
@@ -191,20 +266,20 @@ enum parse http1_parse_response(struct buffer *in, struct head *head)
 struct http1_body http1_request_body(const struct head *request)
 {
     if (request->streamed)
-        return (struct http1_body){CHUNK_SIZE, 0};
-    return (struct http1_body){request->length ? BODY_LENGTH : BODY_DONE, request->length};
+        return (struct http1_body){CHUNK_SIZE, .lax = !request->method};
+    return (struct http1_body){request->length ? BODY_LENGTH : BODY_DONE, .left = request->length};
 }
 
 struct http1_body http1_response_body(const struct head *request, struct head *response)
 {
     if (response_is_bodiless(request, response)) {
         response->streamed = false;
-        return (struct http1_body){BODY_DONE, 0};
+        return (struct http1_body){.at = BODY_DONE};
     }
     if (response->streamed || response->has_length)
         return http1_request_body(response);
     response->streamed = response->to_close = response->last = true;
-    return (struct http1_body){BODY_TO_CLOSE, 0};
+    return (struct http1_body){.at = BODY_TO_CLOSE};
 }
 
 /* Section 7.1. Extensions are dropped. */
@@ -212,7 +287,7 @@ static enum parse read_chunk_size(struct http1_body *body, struct buffer *in)
 {
     struct reader cursor = reader_over(in->data, size_min(in->length, CHUNK_LINE_MAX));
     struct span line;
-    enum parse result = read_line(&cursor, true, &line);
+    enum parse result = read_line(&cursor, !body->lax, &line);
     if (result == PARSE_DONE) {
         struct span digits = cut(&line, ';');
         while (digits.length && is_blank(digits.text[digits.length - 1]))
@@ -234,7 +309,7 @@ static enum parse read_chunk_size(struct http1_body *body, struct buffer *in)
 static enum parse read_trailers(struct http1_body *body, struct buffer *in, struct fields *trailers)
 {
     struct reader cursor = reader_over(in->data, size_min(in->length, HEAD_MAX));
-    enum parse result = read_fields(&cursor, true, trailers);
+    enum parse result = read_fields(&cursor, !body->lax, trailers);
     if (result == PARSE_DONE) {
         fields_remove_hop_by_hop(trailers);
         body->at = BODY_DONE;
@@ -252,11 +327,12 @@ static enum parse read_piece(struct http1_body *body, struct buffer *in, struct 
     if (body->at == TRAILERS)
         return read_trailers(body, in, trailers);
     if (body->at == CHUNK_END) {
-        if (in->length < 2)
+        const char *end = body->lax && in->length && in->data[0] == '\n' ? "\n" : "\r\n";
+        if (in->length < strlen(end))
             return PARSE_NEED_MORE;
-        if (memcmp(in->data, "\r\n", 2) != 0)
+        if (memcmp(in->data, end, strlen(end)) != 0)
             return PARSE_MALFORMED;
-        buffer_drop(in, 2);
+        buffer_drop(in, strlen(end));
         body->at = CHUNK_SIZE;
         return PARSE_DONE;
     }

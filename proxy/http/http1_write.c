@@ -52,13 +52,13 @@ void http1_write_response(const struct head *response, struct buffer *out)
     write_rest(response, response->old, out);
 }
 
-void http1_write_content(struct buffer *content, bool chunked, struct buffer *out)
+void http1_write_content(struct buffer *content, size_t size, bool chunked, struct buffer *out)
 {
-    if (content->length == 0)
+    if (size == 0)
         return;
     if (chunked)
-        buffer_format(out, "%zx\r\n", content->length);
-    buffer_move(out, content, content->length);
+        buffer_format(out, "%zx\r\n", size);
+    buffer_move(out, content, size);
     if (chunked)
         buffer_add_text(out, "\r\n");
 }

@@ -6,16 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/*
- * A server may be far away, and needs the larger window to fill the path. A client's must fit in
- * the sockets' buffers, since curl 7.88 sends part of an upload twice when a write would block.
- */
 enum {
     STREAMS_MAX = 100,
     QUEUE_MAX = 5000,
-    CLIENT_WINDOW = 64 << 10,
-    SERVER_WINDOW = 1 << 20,
-    CONNECTION_WINDOW = 1 << 24
+    CONNECTION_WINDOW = 1 << 30
 };
 
 /* Header tables hold secrets and tokens, so nghttp2's memory is wiped as ours is. */
@@ -49,7 +43,7 @@ static void *reallocate(void *memory, size_t size, void *context)
 nghttp2_session *http2_session_new(nghttp2_session_callbacks *callbacks, bool server, void *context)
 {
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, server ? CLIENT_WINDOW : SERVER_WINDOW},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, HTTP2_WINDOW},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HEAD_MAX},
         {server ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS : NGHTTP2_SETTINGS_ENABLE_PUSH,
          server ? STREAMS_MAX : 0},
@@ -59,7 +53,9 @@ nghttp2_session *http2_session_new(nghttp2_session_callbacks *callbacks, bool se
     nghttp2_mem memory = {NULL, allocate, forget, allocate_zeroed, reallocate};
     REQUIRE(nghttp2_option_new(&options) == 0);
     nghttp2_option_set_no_auto_window_update(options, 1);
-    nghttp2_option_set_no_closed_streams(options, 1);
+#if NGHTTP2_VERSION_NUM >= 0x013200
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, !server);
+#endif
     REQUIRE((server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
                 &session, callbacks, context, options, &memory) == 0 &&
             nghttp2_submit_settings(session, 0, settings, COUNT(settings)) == 0 &&
@@ -161,13 +157,15 @@ void http2_note_data(nghttp2_session *session, struct http2_stream *stream, size
         stream->unacknowledged += size;
 }
 
-void http2_open_window(nghttp2_session *session, struct http2_stream *stream,
-                       const struct half *half)
+size_t http2_open_window(nghttp2_session *session, struct http2_stream *stream,
+                         const struct half *half)
 {
-    if (stream->unacknowledged == 0 || half_is_full(half))
-        return;
-    nghttp2_session_consume_stream(session, stream->id, stream->unacknowledged);
-    stream->unacknowledged = 0;
+    size_t waiting = half->body.length - size_min(half->body.length, CHANNEL_WINDOW);
+    size_t gone = stream->unacknowledged - size_min(stream->unacknowledged, waiting);
+    if (gone)
+        nghttp2_session_consume_stream(session, stream->id, gone);
+    stream->unacknowledged -= gone;
+    return gone;
 }
 
 static void list_add(struct http2_list *list, const char *name, const char *value)

@@ -9,6 +9,14 @@
 
 #include <nghttp2/nghttp2.h>
 
+/*
+ * Each stream starts with this, and a client's stays so. It has to fit in the sockets' buffers,
+ * since curl 7.88 sends part of an upload twice when a write would block.
+ */
+enum {
+    HTTP2_WINDOW = 64 << 10
+};
+
 /* Takes and frees `callbacks`, and queues our settings. */
 nghttp2_session *http2_session_new(nghttp2_session_callbacks *callbacks, bool server,
                                    void *context);
@@ -25,10 +33,11 @@ bool http2_take_field(struct http2_stream *stream, const uint8_t *name, size_t n
 void http2_take_head(struct http2_stream *stream, bool has_body, struct head *head);
 void http2_take_trailers(struct http2_stream *stream, struct fields *trailers);
 
-/* Accounts for received bytes, and opens the stream's window if `half` has room. */
+/* Accounts for received bytes, and opens the window by those that have left `half`, which it gives.
+ */
 void http2_note_data(nghttp2_session *session, struct http2_stream *stream, size_t size);
-void http2_open_window(nghttp2_session *session, struct http2_stream *stream,
-                       const struct half *half);
+size_t http2_open_window(nghttp2_session *session, struct http2_stream *stream,
+                         const struct half *half);
 
 /* The head as a list for nghttp2, on the heap. It borrows the head's text. */
 struct http2_list {

@@ -121,7 +121,7 @@ static void submit_heads(nghttp2_session *session, struct request *request)
         head_free(&exchange->interim);
         exchange_wake_origin(exchange);
     }
-    if (!response->has_head || exchange->answered)
+    if (!response->has_head || exchange->answered || exchange->withheld)
         return;
     /* gRPC tells a failure by a head that ends the stream, so an empty body must not be added. */
     bool bare = response->ended && response->body.length == 0 && response->trailers.count == 0;
@@ -203,7 +203,7 @@ static void release(struct flow *flow)
         next = TAILQ_NEXT(request, link);
         request_free(http, request);
     }
-    origin_close_owned(flow);
+    origin_forget_client(flow);
 }
 
 void http2_client_start(struct flow *flow)

@@ -1,12 +1,17 @@
 #include "proxy/http/origin.h"
 
-#include "proxy/http/http2.h"
+#include "proxy/http/replay.h"
+#include "proxy/http/window.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct http2_origin {
     nghttp2_session *session;
     bool leaving; /* the server has sent GOAWAY */
+    /* Timed by our first SETTINGS, since TCP's own figure ends at any proxy on the way. */
+    int64_t started, round_trip_ms;
 };
 
 /* By search, not by nghttp2's user data, so that an exchange which has left cannot be found. */
@@ -25,7 +30,13 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 {
     struct exchange *exchange = find(origin, frame->hd.stream_id);
     (void)session, (void)flags;
-    return !exchange || http2_take_field(&exchange->stream, name, name_length, value, value_length)
+    while (value_length && isblank(value[value_length - 1]))
+        value_length--;
+    for (; value_length && isblank(*value); value++)
+        value_length--;
+    AUTO_FREE char *text = memcpy(xalloc(value_length + 1), value, value_length);
+    return !exchange || http2_take_field(&exchange->stream, name, name_length,
+                                         (const uint8_t *)text, value_length)
                ? 0
                : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
@@ -48,8 +59,10 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
          headers = frame->hd.type == NGHTTP2_HEADERS;
     enum reason reason = REASON_ALLOWED;
     (void)session;
-    ((struct http2_origin *)((struct origin *)origin)->state)->leaving |=
-        frame->hd.type == NGHTTP2_GOAWAY;
+    struct http2_origin *http = ((struct origin *)origin)->state;
+    http->leaving |= frame->hd.type == NGHTTP2_GOAWAY;
+    if (frame->hd.type == NGHTTP2_SETTINGS && frame->hd.flags & NGHTTP2_FLAG_ACK)
+        http->round_trip_ms = clock_ms() - http->started;
     if (!exchange || (!headers && frame->hd.type != NGHTTP2_DATA))
         return 0;
     if (headers && exchange->response.has_head)
@@ -60,6 +73,17 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         exchange_refuse(exchange, reason, NULL);
     else if (ends)
         exchange_response_end(exchange);
+    return 0;
+}
+
+static int on_sent(nghttp2_session *session, const nghttp2_frame *frame, void *origin)
+{
+    bool opens = frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST;
+    struct exchange *exchange = opens ? find(origin, frame->hd.stream_id) : NULL;
+    if (exchange) {
+        exchange->written = true;
+        window_open(session, exchange);
+    }
     return 0;
 }
 
@@ -84,14 +108,10 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *c
     if (!exchange)
         return 0;
     origin_release(exchange);
-    /* The server has promised that it did nothing with the request. */
-    if (code == NGHTTP2_REFUSED_STREAM && !head_has_body(&exchange->request.head))
-        exchange->written = false;
     if (exchange->response.ended)
         origin->used = true;
-    else
-        origin_lose(exchange, code == NGHTTP2_REFUSED_STREAM, REASON_BAD_RESPONSE,
-                    nghttp2_http2_strerror(code));
+    else if (code != NGHTTP2_REFUSED_STREAM || !origin_resend(exchange))
+        exchange_refuse(exchange, REASON_BAD_RESPONSE, nghttp2_http2_strerror(code));
     return 0;
 }
 
@@ -102,10 +122,13 @@ static ssize_t read_request(nghttp2_session *session, int32_t id, uint8_t *out, 
     (void)source;
     if (!exchange)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    exchange->written = true;
     if (exchange->request.body.length)
         exchange_wake_client(exchange);
-    return http2_read_half(session, &exchange->stream, &exchange->request, out, size, flags);
+    ssize_t taken =
+        http2_read_half(session, &exchange->stream, &exchange->request, out, size, flags);
+    if (taken > 0)
+        replay_keep(exchange, out, (size_t)taken);
+    return taken;
 }
 
 static void start(struct origin *origin)
@@ -117,11 +140,14 @@ static void start(struct origin *origin)
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_sent);
+    http->started = clock_ms();
     http->session = http2_session_new(callbacks, false, origin);
 }
 
-static bool advance(nghttp2_session *session, struct exchange *exchange)
+static bool advance(const struct http2_origin *http, struct exchange *exchange)
 {
+    nghttp2_session *session = http->session;
     struct http2_stream *stream = &exchange->stream;
     if (stream->id == 0) {
         const struct head *head = &exchange->request.head;
@@ -131,11 +157,10 @@ static bool advance(nghttp2_session *session, struct exchange *exchange)
         stream->id = nghttp2_submit_request(session, NULL, list.items, list.count,
                                             head_has_body(head) ? &body : NULL, NULL);
         free(list.items);
-        exchange->written = stream->id > 0 && !head_has_body(head);
     }
     if (stream->id < 0)
         return false;
-    http2_open_window(session, stream, &exchange->response);
+    window_advance(session, exchange, http->round_trip_ms);
     http2_resume(session, stream, &exchange->request);
     return true;
 }
@@ -146,7 +171,7 @@ static void step(struct origin *origin)
     struct exchange *exchange;
     bool alive = http2_receive(http->session, origin->channel);
     TAILQ_FOREACH (exchange, &origin->exchanges, link)
-        alive = alive && advance(http->session, exchange);
+        alive = alive && advance(http, exchange);
     if (!alive || !http2_send(http->session, origin->channel)) {
         origin_fail(origin, REASON_BAD_RESPONSE, "it closed the connection");
         return;

@@ -2,13 +2,16 @@
 
 #include "proxy/dial/dial.h"
 #include "proxy/dial/verifier.h"
+#include "proxy/http/replay.h"
 #include "proxy/io/tls.h"
 
 #include <stdlib.h>
 
 enum {
     IDLE_MS = 60000,
-    HANDSHAKE_MS = 30000
+    HANDSHAKE_MS = 30000,
+    REFUSALS_MAX = 8,
+    LARGE_BODY = 128 << 10
 };
 
 static void on_ready(void *context);
@@ -75,7 +78,7 @@ static void on_timer(int fd, short what, void *origin)
 
 static bool offers_http2(const struct origin *origin)
 {
-    return origin->secure && !origin->for_upgrade && !origin->owner;
+    return origin->secure && !origin->for_upgrade && !origin->for_upload && !origin->owner;
 }
 
 static void on_dialled(void *context, int fd, const struct record *outcome)
@@ -122,6 +125,19 @@ static const struct flow *owner_for(const struct exchange *exchange)
     return shares ? NULL : exchange->flow;
 }
 
+static bool client_speaks_http2(const struct exchange *exchange)
+{
+    const SSL *tls = exchange->flow->client->tls;
+    return tls && tls_chose_http2(tls);
+}
+
+/* Many servers give an HTTP/2 upload 64 KiB for each round trip, which this client would escape. */
+static bool is_http1_upload(const struct exchange *exchange)
+{
+    const struct head *request = &exchange->request.head;
+    return (request->streamed || request->length > LARGE_BODY) && !client_speaks_http2(exchange);
+}
+
 static struct origin *origin_new(const struct exchange *exchange)
 {
     struct flow *flow = exchange->flow;
@@ -130,6 +146,7 @@ static struct origin *origin_new(const struct exchange *exchange)
     origin->target = exchange->record.target;
     origin->secure = exchange->inspection.secure;
     origin->for_upgrade = exchange->request.head.websocket;
+    origin->for_upload = is_http1_upload(exchange);
     origin->owner = owner_for(exchange);
     origin->timer = timer_new(flow->proxy->base, on_timer, origin);
     TAILQ_INIT(&origin->exchanges);
@@ -150,13 +167,14 @@ static struct origin *origin_new(const struct exchange *exchange)
 
 static bool can_carry(const struct origin *origin, const struct exchange *exchange)
 {
-    bool upgrade = exchange->request.head.websocket;
-    if (origin->owner != owner_for(exchange) || origin->secure != exchange->inspection.secure ||
+    bool needs_http1 = exchange->request.head.websocket || is_http1_upload(exchange);
+    if ((origin->client != exchange->flow && !request_is_repeatable(&exchange->request.head)) ||
+        origin->owner != owner_for(exchange) || origin->secure != exchange->inspection.secure ||
         !target_equal(&origin->target, &exchange->record.target))
         return false;
     if (!origin->protocol)
-        return offers_http2(origin) && !upgrade && !exchange->waited;
-    return !(upgrade && origin->protocol == &http2_origin) &&
+        return offers_http2(origin) && !needs_http1 && !exchange->waited;
+    return !(needs_http1 && origin->protocol == &http2_origin) &&
            origin->protocol->has_room(origin, exchange);
 }
 
@@ -164,10 +182,13 @@ void origin_submit(struct exchange *exchange)
 {
     REQUIRE(exchange->record.reason == REASON_ALLOWED && !exchange->origin);
     exchange->flow->logs_in |= logs_in_the_connection(&exchange->request.head);
-    struct origin *origin = exchange->retried ? NULL : LIST_FIRST(&exchange->flow->proxy->origins);
+    bool needs_new = exchange->retried || exchange->refusals > 1;
+    struct origin *origin = needs_new ? NULL : LIST_FIRST(&exchange->flow->proxy->origins);
     while (origin && !can_carry(origin, exchange))
         origin = LIST_NEXT(origin, link);
     exchange->origin = origin = origin ? origin : origin_new(exchange);
+    origin->client = origin->client ? origin->client : exchange->flow;
+    origin->posted |= !request_is_repeatable(&exchange->request.head);
     TAILQ_INSERT_TAIL(&origin->exchanges, exchange, link);
     if (origin->protocol)
         event_del(origin->timer);
@@ -194,31 +215,55 @@ void origin_abandon(struct exchange *exchange)
         origin_close(origin);
 }
 
-static bool may_retry(const struct exchange *exchange)
+static void submit_again(struct exchange *exchange)
 {
-    return !exchange->retried &&
-           (!exchange->written || request_is_repeatable(&exchange->request.head));
-}
-
-void origin_lose(struct exchange *exchange, bool stale, enum reason reason, const char *detail)
-{
-    if (exchange->response.ended)
-        return;
-    if (!stale || !may_retry(exchange)) {
-        exchange_refuse(exchange, reason, detail);
-        return;
-    }
     fields_free(&exchange->stream.fields);
     exchange->stream = (struct http2_stream){0};
-    exchange->retried = true;
     exchange->delivered = exchange->written = false;
     origin_submit(exchange);
 }
 
+bool origin_resend(struct exchange *exchange)
+{
+    if (++exchange->refusals > REFUSALS_MAX || !replay_rewind(exchange))
+        return false;
+    submit_again(exchange);
+    return true;
+}
+
+static bool has_hung_up(const struct origin *origin)
+{
+    return origin->channel && (origin->channel->ended || origin->channel->unwritable);
+}
+
+static void lose(const struct origin *origin, struct exchange *exchange, enum reason reason,
+                 const char *detail)
+{
+    if (exchange->response.ended)
+        return;
+    /* The server may have closed the connection before it saw the request. */
+    bool stale = origin->used && !exchange->retried;
+    if (stale && (!exchange->written || request_is_repeatable(&exchange->request.head))) {
+        exchange->retried = true;
+        submit_again(exchange);
+        return;
+    }
+    /* Only the client knows whether to send it again, and it would not do so after a 502. */
+    exchange->answered |= stale && has_hung_up(origin) && origin->channel->in.length == 0 &&
+                          !client_speaks_http2(exchange);
+    exchange_refuse(exchange, reason, detail);
+}
+
 void origin_fail(struct origin *origin, enum reason reason, const char *detail)
 {
+    const struct exchange *first = TAILQ_FIRST(&origin->exchanges);
+    if (!origin->used && first && !first->response.has_head && has_hung_up(origin) &&
+        verifier_wanted_certificate(origin->channel->tls)) {
+        reason = REASON_SERVER_TLS;
+        detail = DETAIL_CLIENT_CERTIFICATE;
+    }
     for (struct exchange *exchange; (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));)
-        origin_lose(exchange, origin->used, reason, detail);
+        lose(origin, exchange, reason, detail);
     origin_close(origin);
 }
 
@@ -236,11 +281,15 @@ void origin_close(struct origin *origin)
     free(origin);
 }
 
-void origin_close_owned(const struct flow *owner)
+void origin_forget_client(const struct flow *client)
 {
-    for (struct origin *origin = LIST_FIRST(&owner->proxy->origins), *next; origin; origin = next) {
+    for (struct origin *origin = LIST_FIRST(&client->proxy->origins), *next; origin;
+         origin = next) {
         next = LIST_NEXT(origin, link);
-        if (origin->owner == owner)
+        if (origin->client != client)
+            continue;
+        origin->client = NULL;
+        if (origin->owner || (origin->posted && TAILQ_EMPTY(&origin->exchanges)))
             origin_close(origin);
     }
 }

@@ -8,10 +8,15 @@ struct origin {
     struct proxy *proxy;
     struct target target;
     bool secure;
-    bool for_upgrade; /* so HTTP/2 is not offered */
+    bool for_upgrade;
+    bool for_upload; /* either means that HTTP/2 is not offered */
     /* The one client that may use it, in HTTP/1.1, since some logins belong to the connection. NULL
      * if it is shared. */
     const struct flow *owner;
+    /* The one client whose requests it may carry if they cannot be repeated. They then meet no
+     * stale connection that the client would not have had alone. NULL once that client has left. */
+    const struct flow *client;
+    bool posted; /* it has carried such a request */
     struct dial *dial;
     struct channel *channel;
     struct event *timer;
@@ -41,18 +46,17 @@ void origin_abandon(struct exchange *exchange);
 /* For a protocol: the exchange is complete, and the connection stays. */
 void origin_release(struct exchange *exchange);
 
-/*
- * For a protocol: a released exchange will get no more of its response. If `stale`, the server may
- * never have seen it, and it is sent again where that is safe.
- */
-void origin_lose(struct exchange *exchange, bool stale, enum reason reason, const char *detail);
+/* For a protocol: the server did nothing with a released exchange. False if it cannot go again. */
+MUST_CHECK bool origin_resend(struct exchange *exchange);
 
 /* The connection is lost, with every exchange on it. Frees the origin. */
 void origin_fail(struct origin *origin, enum reason reason, const char *detail);
 
 /* Frees an origin that carries no exchange. */
 void origin_close(struct origin *origin);
-void origin_close_owned(const struct flow *owner);
+
+/* Closes the connections that no other client has a use for. */
+void origin_forget_client(const struct flow *client);
 
 /* Speaks HTTP/1.1 to a server, one exchange at a time. */
 extern const struct origin_protocol http1_origin;

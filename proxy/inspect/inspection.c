@@ -183,13 +183,34 @@ static bool names_an_encoding(const struct field_line *line)
     return false;
 }
 
+static bool is_stored(const struct fields *fields)
+{
+    const char *tag = fields_get(fields, "etag");
+    return tag && *tag == '"' && fields_get(fields, "last-modified");
+}
+
 /* False if the secret could be in the body, and not be found. */
 static bool prepare_search(struct inspection *inspection, const struct head *request,
                            struct head *response)
 {
-    for (size_t i = 0; i < response->fields.count; i++)
-        if (names_an_encoding(&response->fields.items[i]))
+    bool has_body = !response_is_bodiless(request, response) || response->status < 200;
+    for (size_t i = 0; i < response->fields.count; i++) {
+        const struct field_line *line = &response->fields.items[i];
+        if (!names_an_encoding(line))
+            continue;
+        /* The compressed length of a page that echoes the secret and a guess tells how near that
+         * is. */
+        if (!has_body) {
+            response->has_length &= is_stored(&response->fields);
+            continue;
+        }
+        if (inspection->is_gzipped || strcasecmp(line->name, "content-encoding") != 0 ||
+            strcasecmp(line->value, "gzip") != 0 || response->status < 200 ||
+            response->status == 206 || inspection->margins.asked ||
+            response->length > FILTER_HELD_MAX)
             return false;
+        inspection->is_gzipped = true;
+    }
     return margins_plan(&inspection->margins, inspection->margin, request, response);
 }
 

@@ -24,6 +24,7 @@ struct inspection {
     char *url; /* the record's */
     struct redactor redactor;
     struct margins margins;
+    bool is_gzipped;                  /* so the response needs inspection_passes_gzipped */
     uint64_t margin;                  /* that a Range was given */
     const struct body_filter *filter; /* that the request's body has to pass; or NULL */
     enum body_coding {
@@ -82,6 +83,9 @@ void inspection_response_data(struct inspection *inspection, const struct head *
                               struct buffer *data);
 void inspection_response_end(struct inspection *inspection, const struct head *request,
                              struct buffer *body, struct fields *trailers);
+
+/* Whether a whole compressed body, as inspection_response_data left it, is free of the secret. */
+bool inspection_passes_gzipped(const struct inspection *inspection, const struct buffer *body);
 
 /* In place of the end, if the server did not finish its response. */
 void inspection_response_cut(const struct inspection *inspection);

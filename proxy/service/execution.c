@@ -81,6 +81,7 @@ static void change_ruleset(struct proxy *proxy)
         issued_free(&proxy->issued);
     proxy->roots_changed = proxy->verifier && proxy->ruleset->roots >= 0 &&
                            verifier_take_roots(proxy->verifier, proxy->ruleset->roots);
+    verifier_forget_sessions(proxy->verifier);
     secrets_carry(proxy, old);
     review_connections(proxy, old);
     if (!keeps_answers)

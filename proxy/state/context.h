@@ -42,6 +42,8 @@ struct proxy {
     int *retired; /* the `secrets` of earlier rulesets, which are revoked when these close */
     size_t retired_count;
     size_t held_size;          /* of the request bodies that are being collected */
+    size_t windows_size;       /* of the HTTP/2 windows that servers have been granted */
+    size_t replays_size;       /* of the bodies that are kept to be sent again */
     struct ca *ca;             /* NULL until some rule is inspected */
     struct verifier *verifier; /* NULL until some server is verified */
     bool roots_changed;        /* by the latest change of ruleset */

@@ -1,5 +1,5 @@
 find_package(Threads REQUIRED)
-foreach(tool decide load origin relay)
+foreach(tool decide line load origin relay)
   add_executable(bench-${tool} EXCLUDE_FROM_ALL ${tool}.c)
   target_link_libraries(bench-${tool} PRIVATE netpolicy Threads::Threads)
   list(APPEND tools bench-${tool})

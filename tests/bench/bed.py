@@ -19,6 +19,7 @@ BUILD, PEERS, SERVERS = (REPOSITORY / "build" / name for name in ["release", "pr
 WORK = Path("/run/bench")
 NAMES = [f"h{number}.example.com" for number in range(100)]
 TUNNEL, INSPECTED = 443, 8443
+LARGE = 250 * 10**6
 
 
 def tool(name):
@@ -48,6 +49,8 @@ class Bed:
         sh("mount", "--bind", WORK / "resolv.conf", "/etc/resolv.conf")
         (WORK / "names").write_text("\n".join(NAMES) + "\n")
         (WORK / "names.map").write_text("".join(f"{name} origin;\n" for name in NAMES))
+        with open(WORK / "large", "wb") as file:
+            file.truncate(LARGE)
         authority = Authority(WORK)
         self.values = {
             "work": WORK, "origin": OK, "peers": PEERS, "servers": SERVERS,

@@ -9,12 +9,14 @@ import time
 from pathlib import Path
 
 import bed
+import distance
+import jobs
 import locks
 import sandboxes
 import traffic
 
 TRAFFIC = [traffic.idle, traffic.connections, traffic.bulk, traffic.download, traffic.latency,
-           traffic.requests]
+           traffic.requests, traffic.bodies]
 SANDBOXES = [sandboxes.up, sandboxes.run, sandboxes.bind, sandboxes.many, sandboxes.churn,
              sandboxes.decision, sandboxes.canary, locks.lock_load, locks.lock_canary]
 CONTENDERS = [bed.Egress, bed.Haproxy, bed.Nginx, bed.Squid, bed.Relay, bed.Direct]
@@ -63,6 +65,16 @@ def measure_traffic(test_bed, parts, rounds, names):
     print()
 
 
+def measure_jobs(test_bed, parts, rounds, beside):
+    names = ["egress", *(name for name in distance.PEERS if name in beside), "direct"]
+    print_row("job, ms", "round trip, ms", *names, "egress ÷ direct")
+    print_row(*["---"] * (len(names) + 3))
+    for title, round_trip, samples in distance.Distance(test_bed).measure(parts, names, rounds):
+        ours, direct = (statistics.median(samples[name]) for name in ("egress", "direct"))
+        print_row(title, str(round_trip), *map(spell, samples.values()), f"{ours / direct:.2f}")
+    print()
+
+
 def measure_sandboxes(parts, rounds):
     print_row("work", "egress", "beside", "its figure", "ratio")
     print_row(*["---"] * 5)
@@ -75,7 +87,7 @@ def measure_sandboxes(parts, rounds):
 
 
 def main():
-    parts = [part.__name__ for part in TRAFFIC + SANDBOXES]
+    parts = [part.__name__ for part in TRAFFIC + SANDBOXES + jobs.ALL]
     parser = argparse.ArgumentParser("tests/bench/run")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--beside", default=",".join(kind.name for kind in CONTENDERS[1:]))
@@ -84,12 +96,14 @@ def main():
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(parts)}")
     chosen = [[part for part in kind if part.__name__ in (options.parts or parts)]
-              for kind in (TRAFFIC, SANDBOXES)]
+              for kind in (TRAFFIC, SANDBOXES, jobs.ALL)]
     with contextlib.ExitStack() as stack:
         test_bed = bed.Bed(stack)
         if chosen[0]:
             names = ["egress", *options.beside.split(",")]
             measure_traffic(test_bed, chosen[0], options.rounds, names)
+        if chosen[2]:
+            measure_jobs(test_bed, chosen[2], options.rounds, options.beside.split(","))
         if chosen[1]:
             measure_sandboxes(chosen[1], options.rounds)
     model = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0]

@@ -3,7 +3,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from bed import INSPECTED, NAMES, TUNNEL, tool
+from bed import INSPECTED, LARGE, NAMES, TUNNEL, tool
 from world import INTERNET, inside, sh
 
 CONNECTIONS, PINGS, REQUESTS, HELD = 4000, 5000, 20000, 5000
@@ -53,20 +53,27 @@ def latency(bed, contender):
     return {"Round trip, µs": load(contender, "ping", PINGS)[0] * 1e6}
 
 
-def requests(bed, contender):
-    figures = {}
+def inspect(bed, contender, path, count, clients):
+    """Gives each protocol's title, with the contender's seconds of processor for a request."""
     for protocol in contender.inspects:
         before = contender.cpu()
         with inside(contender.network):
-            printed = sh("h2load", "--npn-list", protocol, "-n", str(REQUESTS), "-c", "8",
+            printed = sh("h2load", "--npn-list", protocol, "-n", str(count), "-c", str(clients),
                          "--connect-to", f"{contender.addresses[NAMES[0]]}:{INSPECTED}",
-                         f"https://{NAMES[0]}:{INSPECTED}/file", env=bed.peer_environment())
-        assert f" {REQUESTS} 2xx" in printed, f"{contender.name}: {printed}"
+                         f"https://{NAMES[0]}:{INSPECTED}{path}", env=bed.peer_environment())
+        assert f" {count} 2xx" in printed, f"{contender.name}: {printed}"
         assert ("protocol: h2" in printed) == (protocol == "h2")
-        title = {"h2": "HTTP/2", "http/1.1": "HTTP/1.1"}[protocol]
-        figures[f"CPU for an inspected {title} request, µs"] = (
-            contender.cpu() - before) / REQUESTS * 1e6
-    return figures
+        yield {"h2": "HTTP/2", "http/1.1": "HTTP/1.1"}[protocol], (contender.cpu() - before) / count
+
+
+def requests(bed, contender):
+    return {f"CPU for an inspected {title} request, µs": seconds * 1e6
+            for title, seconds in inspect(bed, contender, "/file", REQUESTS, 8)}
+
+
+def bodies(bed, contender):
+    return {f"CPU for an inspected GB by {title}, ms": seconds / LARGE * 1e12
+            for title, seconds in inspect(bed, contender, "/large", 2, 1)}
 
 
 def kibibytes(pid, field):

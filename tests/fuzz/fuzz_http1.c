@@ -106,7 +106,7 @@ static void message_write(struct message *message, bool request, struct buffer *
     AUTO_BUFFER struct buffer content = {0};
     buffer_add(&content, message->content.data, message->content.length);
     (request ? http1_write_request : http1_write_response)(&message->head, out);
-    http1_write_content(&content, message->head.streamed, out);
+    http1_write_content(&content, content.length, message->head.streamed, out);
     if (message->head.streamed)
         http1_write_last_chunk(&message->trailers, out);
 }

@@ -101,6 +101,21 @@ def test_a_faulty_call_gives_no_network(containerd, cni, change, env, code, caus
     assert "eth0" not in sh("ip", "-n", "pod", "link")
 
 
+@pytest.mark.parametrize("disabled", [False, True])
+def test_the_delegates_versions_and_disable_check_count(containerd, cni, tmp_path, disabled):
+    calls, plugin = tmp_path / "calls", tmp_path / "noting"
+    plugin.write_text(f'#!/bin/sh\necho $CNI_COMMAND $(jq -r .cniVersion) >>{calls}; echo {{}}')
+    plugin.chmod(0o755)
+    folder = containerd.write("noted/10.conflist", json.dumps({
+        "cniVersion": "0.3.1", "cniVersions": ["9.0.0", "0.4.0"], "disableCheck": disabled,
+        "name": "noted", "plugins": [{"type": "noting"}]})).parent
+    config = {"cniVersion": "1.0.0", "name": "egress", "type": "egress-canary-cni",
+              "delegate": str(folder), "runtimeConfig": {"io.kubernetes.cri.pod-annotations": {}}}
+    for command in "ADD", "CHECK", "DEL":
+        assert cni(command, config, CNI_PATH=str(tmp_path))[0] == 0
+    assert calls.read_text() == "ADD 0.4.0\n" + "CHECK 0.4.0\n" * (not disabled) + "DEL 0.4.0\n"
+
+
 @pytest.mark.parametrize("annotations", [{}, {POLICY: "tunnel"}], ids=["untouched", "fenced"])
 def test_the_delegate_gives_the_address_and_takes_it_back(containerd, cni, annotations):
     folder = containerd.write("cluster/10.conf", json.dumps(BRIDGE)).parent

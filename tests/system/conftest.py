@@ -20,6 +20,7 @@ from world import OK, sh
 
 def pytest_addoption(parser):
     parser.addoption("--soak-seconds", type=int, default=8)
+    parser.addoption("--posts", type=int, default=1000)
     parser.addoption("--every-hole", action="store_true", help="for scripts/live-fences")
     parser.addoption("--claims", type=Path, metavar="FOLDER",
                      help="share the tests with the other runs that are given this folder")

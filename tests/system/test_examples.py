@@ -25,7 +25,7 @@ from world import INTERNET, OK, WAIT, inside, read_until, sh
 
 # These are run as they are written, and must print this.
 RUN = {
-    "approval.md: egress run --audit": r"hello(?s:.*)\n  - example.com:443",
+    "approval.md: egress run --audit": r"hello(?s:.*)access: write.*POST.*/form",
     "guides/ci-job.md: egress doctor": r"Saved ./requests(?s:.*)neighbour +held",
     "guides/your-own-fence.md: printf": r"ipv6 +held.*\ndns +held",
     "learn.md: egress learn -- ": r"\nallow:\n  - preset: pypi\n(?!  -)",

@@ -24,7 +24,7 @@ static char *forward(const char *request, size_t step)
     assert_int_not_equal(result, PARSE_NEED_MORE);
     if (result == PARSE_DONE) {
         http1_write_request(&head, &out);
-        http1_write_content(&content, head.streamed, &out);
+        http1_write_content(&content, content.length, head.streamed, &out);
         if (head.streamed)
             http1_write_last_chunk(&trailers, &out);
     }

@@ -237,7 +237,7 @@ TEST(faults_name_the_place_and_the_cause)
         {"allow: []\n---\ndeny: []", "2:1", "second"},
         {"allow: [[[[[[[[[[]]]]]]]]]]", "1:15", "nested"},
         {"allow:\n  - \xff", "2:5", "UTF-8"},
-        {"pinned: {ipv4: 8.8.0.0/16}", "1:16", "private"},
+        {"pinned: {ipv4: 8.0.0.0/5}", "1:16", "private"},
         {"pinned: {ipv4: 100.64.0.0/10}", "1:16", "metadata"},
         {"a.test\nb.test", "1:1", "allow:"},
     };

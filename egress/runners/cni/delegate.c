@@ -14,6 +14,8 @@ enum {
     OUTPUT_MAX = 16 << 20
 };
 
+const char *const delegate_versions[] = {"0.3.0", "0.3.1", "0.4.0", "1.0.0", NULL};
+
 static bool is_ours(const json_t *list)
 {
     const json_t *plugin;
@@ -77,11 +79,26 @@ void delegate_convert(json_t *result, const char *version)
     }
 }
 
+/* The latest that both the list and this plugin support: section 1, "Version considerations". */
+static const char *choose_version(const json_t *list)
+{
+    const char *own = json_get_text(list, "cniVersion"), *chosen = own;
+    for (const char *const *version = delegate_versions; *version; version++) {
+        const json_t *listed;
+        size_t i;
+        chosen = text_equal(*version, own) ? own : chosen;
+        json_array_foreach (json_object_get(list, "cniVersions"), i, listed)
+            if (json_is_string(listed) && text_equal(json_string_value(listed), *version))
+                chosen = *version;
+    }
+    return chosen;
+}
+
 static json_t *configure(const json_t *list, const json_t *plugin, const json_t *request,
                          const json_t *previous)
 {
     json_t *config = json_deep_copy(plugin), *offered = json_object(), *wanted;
-    const char *version = json_get_text(list, "cniVersion"), *name;
+    const char *version = choose_version(list), *name;
     json_put_text(config, "name", json_get_text(list, "name"));
     json_put_text(config, "cniVersion", version);
     json_object_foreach (json_object_get(plugin, "capabilities"), name, wanted)
@@ -148,6 +165,8 @@ bool delegate_run(const json_t *list, const char *command, const json_t *request
 {
     const json_t *plugins = json_object_get(list, "plugins");
     bool adding = text_equal(command, "ADD"), deleting = text_equal(command, "DEL");
+    if (!adding && !deleting && json_is_true(json_object_get(list, "disableCheck")))
+        return true;
     AUTO_JSON json_t *previous =
         adding ? NULL : json_incref(json_object_get(request, "prevResult"));
     AUTO_STRINGS struct strings environment = {0};

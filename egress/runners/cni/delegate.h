@@ -5,6 +5,9 @@
 #include "base/json.h"
 #include "base/list.h"
 
+/* Those of the specification that are supported, from the oldest. */
+extern const char *const delegate_versions[];
+
 /* Appends the folder's network configurations, in the order that a runtime tries them. */
 void delegate_list_files(const char *folder, struct strings *paths);
 
