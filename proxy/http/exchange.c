@@ -39,13 +39,19 @@ static void half_free(struct half *half)
     *half = (struct half){0};
 }
 
+static void log_end(struct exchange *exchange)
+{
+    audit_end(exchange->flow->proxy->audit, &exchange->record, &exchange->traffic);
+    exchange->traffic.began = 0;
+}
+
 void exchange_free(struct exchange **exchange)
 {
     if (!*exchange)
         return;
     exchange_free(&(*exchange)->subrequest);
     origin_abandon(*exchange);
-    audit_end((*exchange)->flow->proxy->audit, &(*exchange)->record, &(*exchange)->traffic);
+    log_end(*exchange);
     LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->exchange_count--;
     filter_release(*exchange);
@@ -261,6 +267,9 @@ void exchange_response_end(struct exchange *exchange)
         inspection_response_end(&exchange->inspection, &exchange->request.head, &response->body,
                                 &response->trailers);
     response->ended = true;
+    /* So that whoever has the response also finds it in the log. */
+    if (exchange->request.ended && !exchange->withheld)
+        log_end(exchange);
     exchange_wake_client(exchange);
 }
 

@@ -78,11 +78,12 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 
 static int on_sent(nghttp2_session *session, const nghttp2_frame *frame, void *origin)
 {
+    const struct http2_origin *http = ((struct origin *)origin)->state;
     bool opens = frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST;
     struct exchange *exchange = opens ? find(origin, frame->hd.stream_id) : NULL;
     if (exchange) {
         exchange->written = true;
-        window_open(session, exchange);
+        window_open(session, exchange, http->round_trip_ms);
     }
     return 0;
 }

@@ -3,7 +3,8 @@
 #include "netpolicy/limits.h"
 
 enum {
-    FIRST_GRANT = 1 << 20,
+    NEAR_MS = 4,
+    NEAR_GRANT = 1 << 20,
     FIRST_SHARES = 32 /* a new stream takes no more than one such part of what is left */
 };
 
@@ -20,10 +21,12 @@ static void widen(nghttp2_session *session, struct exchange *exchange, size_t mo
                                           (int32_t)(HTTP2_WINDOW + exchange->window.granted));
 }
 
-void window_open(nghttp2_session *session, struct exchange *exchange)
+/* On a connection that is up to speed, a download that outgrows this waits a round trip. */
+void window_open(nghttp2_session *session, struct exchange *exchange, int64_t round_trip_ms)
 {
     window_release(exchange);
-    widen(session, exchange, size_min(FIRST_GRANT, left_in_store(exchange) / FIRST_SHARES));
+    size_t share = left_in_store(exchange) / FIRST_SHARES;
+    widen(session, exchange, round_trip_ms > NEAR_MS ? share : size_min(share, NEAR_GRANT));
 }
 
 /* If half of the window passes within two round trips, the server may have had to wait for it. */

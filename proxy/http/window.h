@@ -7,7 +7,7 @@
 #include "proxy/http/http2.h"
 
 /* For a stream whose head has just been sent. */
-void window_open(nghttp2_session *session, struct exchange *exchange);
+void window_open(nghttp2_session *session, struct exchange *exchange, int64_t round_trip_ms);
 
 /* Gives the server credit for what the client has taken. */
 void window_advance(nghttp2_session *session, struct exchange *exchange, int64_t round_trip_ms);

@@ -56,7 +56,8 @@ def npm(www):
     put(www / "package.json", json.dumps(packages[""]).encode())
     put(www / "package-lock.json", json.dumps(dict(lockfileVersion=3, packages=packages)).encode())
     return (f"cp {www}/package*.json . && "
-            f"npm ci --no-audit --no-fund --no-update-notifier --registry {URL}/npm")
+            f"npm ci --no-audit --no-fund --no-update-notifier --registry {URL}/npm "
+            "--cafile $SSL_CERT_FILE")
 
 
 def pip(www):

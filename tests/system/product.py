@@ -172,8 +172,8 @@ class Sandbox:
         return connection, int(read_until(connection).split()[1])
 
     def records(self, ends=False):
-        """An `end` may come after the client has its response, so it is left out unless asked."""
-        return [record for record in map(json.loads, self.log.read_text().splitlines())
+        """An `end` can come at any time, so it is left out unless asked, as is half a line."""
+        return [record for record in map(json.loads, self.log.read_text().split("\n")[:-1])
                 if ends or record["event"] != "end"]
 
     def refusals(self):

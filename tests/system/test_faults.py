@@ -297,7 +297,7 @@ def test_a_full_disk_lets_no_name_and_no_byte_out(up, filler, site, dns, capture
     assert len(site.requests) == 1 and not capture.saw("example")
     filler.unlink()
     assert ask(connection).status == 200
-    assert '"log-failed":' in sandbox.log.read_text().splitlines()[-2]
+    assert '"log-failed":' in sandbox.log.read_text().splitlines()[-3]
 
 
 @pytest.mark.parametrize("days", [-400, 400])
