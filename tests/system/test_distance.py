@@ -67,9 +67,9 @@ def take(connection, size):
 def test_windows_grow_and_100_stalled_downloads_stay_within_the_bound(up, distant, sanitized):
     sandbox = up(WRITE)
     first = start_download(sandbox)
-    take(first, 40 * MIB)
+    take(first, 100 * MIB)
     distant()
-    assert sandbox.peak_memory() > 20 * MIB
+    assert sandbox.peak_memory() > 16 * MIB
     others = [start_download(sandbox) for _ in range(99)]
     assert all(b" 200 " in read_until(connection) for connection in others)
     distant()

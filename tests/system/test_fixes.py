@@ -1,14 +1,17 @@
 """Each printed fix is applied word for word. Its request then passes, and a wider one does not."""
 import json
+import re
 import ssl
 
 import pytest
 
 from fixes import SOLE, apply_fix
 from test_downloads import URL, succeed
+from test_ports import visit, works
 from test_read import packet
+from test_tunnel import ECH
 from web import ask
-from world import HOST, OK, echo
+from world import HOST, OK, STRANGER, WAIT, echo
 
 
 def http(path="/a", method="GET", host="ok.example.com", **more):
@@ -41,6 +44,11 @@ def push(ref, new="1"):
 
 def tool(name):
     return http(method="POST", body=json.dumps({"name": name}).encode())
+
+
+def push_token(sandbox):
+    ask(sandbox.secure(), "/v2/")
+    return http("/token?scope=repository:a:pull,push")(sandbox)
 
 
 def nameless(sandbox):
@@ -101,6 +109,9 @@ CASES = [
     ("ref-deletion", PUSHES, [], push("a", "0"), push("main", "0")),
     ("value-not-allowed", SOLE % "access: write, body: {at: /name, allow: a}", [], tool("b"),
      tool("c")),
+    ("not-a-pull", SOLE % "access: read, protocol: oci-pull", [], push_token,
+     http("/v2/a/blobs/uploads/", "POST")),
+    ("ech-refused", SOLE % "ports: [7000]", [], raw(ECH, 7000), raw(b"SSH-2.0-x\r\n\r\n", 7000)),
     ("bad-request", SOLE % "ports: [443, 7000]", [], raw(b"SSH-2.0-x\r\n\r\n", 7000),
      nameless)]
 
@@ -117,6 +128,8 @@ def test_the_fix_passes_the_request_and_no_wider_one(up, serve, secure_site, dns
                         "other.example.com": [OK]})
     for address in OK, "10.0.0.5", "10.0.0.6":
         serve(echo, 7000, address)
+    secure_site.routes["/v2/"] = lambda handler: handler.reply(
+        b"", 401, WWW_Authenticate=f'Bearer realm="{URL}/token"')
     serve(echo, 7000, HOST, network="/proc/self/ns/net")
     sandbox = up(policy, *flags, env={"KEY": "a-secret"})
     assert not request_(sandbox)
@@ -126,6 +139,36 @@ def test_the_fix_passes_the_request_and_no_wider_one(up, serve, secure_site, dns
     assert denial["reason"] == reason and request_(fixed), (denial["fix"], denials(fixed))
     assert not wider(fixed), denial["fix"]
     assert "credential" not in policy or secure_site.requests[-1].headers["Authorization"]
+
+
+def test_the_fixes_that_edit_a_lock(user, up, secure_site):
+    def fetches(lock, *paths):
+        user.write("urls.txt", lock)
+        sandbox = up(READ, "--lock", "urls.txt")
+        return [http(path)(sandbox) for path in paths], denials(sandbox)
+
+    passed, (denial,) = fetches(f"{URL}/x", "/a")
+    assert passed == [False] and "add it to the lock" in denial["fix"]
+    passed, (denial,) = fetches(f"{URL}/x\n{URL}{denial['request'].split()[1]}", *["/a"] * 20)
+    assert passed[0] and not passed[-1] and "times=N after it" in denial["fix"]
+    assert fetches(f"{URL}/a times=2", *["/a"] * 17, "/b")[0] == [True] * 16 + [False] * 2
+
+
+def test_the_fix_that_edits_the_deny_list(up, secure_site):
+    sandbox = up(READ + "deny: [ok.example.com]")
+    assert not http()(sandbox) and "take it off the deny list" in denials(sandbox)[0]["fix"]
+    sandbox.reload(READ + "deny: []")
+    assert http()(sandbox) and not POST(sandbox)
+
+
+def test_the_fix_that_admits_a_client(user, up, serve):
+    policy = "inbound: [{port: 7000, from: [10.0.0.1%s]}]"
+    with user.start("egress", "run", "-p", user.write("p.yaml", policy % ""), "--",
+                    "sh", "-c", "echo up; cat") as run:
+        assert run.stdout.readline() == "up\n" and not works(visit)
+        client = re.search(r'add (".*") to `from`', run.communicate("", WAIT)[1])[1]
+    serve(echo, 7000, "0.0.0.0", network=up(policy % f", {client}").network)
+    assert works(visit) and not works(visit, STRANGER)
 
 
 def test_every_place_prints_the_same_fix(user, site):

@@ -150,6 +150,10 @@ def test_a_report_is_tied_to_the_policy_in_a_production_log(user, image):
     user.confined("true", "-p", policy, "--tenant", "acme", "--log", "log")
     assert judge()[0] == 0 and "ok       log " in judge()[1]
 
+    user.confined("curl http://no.test", "-p", policy, "--ask", "true", "--log", "asked")
+    assert "was approved" in user.run("canary", "verify", "canary-report", "--key", "signer.pub",
+                                      "--log", "asked").stdout
+
     user.confined("true", "-p", policy, "--allow", "no.test", "--log", "log")
     assert judge()[0] == 1 and "ran under another policy" in judge()[1]
     assert judge("--tenant", "acme")[0] == 0
