@@ -37,6 +37,7 @@ void sessions_attach(struct sessions *sessions, SSL_CTX *context)
 
 void sessions_offer(struct sessions *sessions, SSL *tls, const struct name *name)
 {
+    REQUIRE(sessions);
     struct saved_session *saved = find(sessions, name->text);
     const X509 *leaf = saved && saved->session ? SSL_SESSION_get0_peer(saved->session) : NULL;
     time_t now = time(NULL);
