@@ -76,11 +76,17 @@ static void sign(X509 *certificate, X509 *issuer, EVP_PKEY *key)
 static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *length,
                            const uint8_t *offered, unsigned size, void *context)
 {
-    (void)tls, (void)context;
-    return SSL_select_next_proto((uint8_t **)chosen, length, (const uint8_t *)ALPN_BOTH,
+    const char *preferred = SSL_get_app_data(tls) ? ALPN_HTTP1 ALPN_HTTP2 : ALPN_BOTH;
+    (void)context;
+    return SSL_select_next_proto((uint8_t **)chosen, length, (const uint8_t *)preferred,
                                  sizeof ALPN_BOTH - 1, offered, size) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
+}
+
+void ca_prefer_http1(SSL *tls)
+{
+    REQUIRE(SSL_set_app_data(tls, tls));
 }
 
 bool ca_create(struct ca **out, struct error *error)

@@ -23,3 +23,6 @@ void ca_export(const struct ca *ca, struct buffer *out);
 
 /* A server's side of TLS, with a certificate for this name alone. */
 SSL *ca_serve(struct ca *ca, const struct name *name);
+
+/* For what ca_serve gave: a client that offers both versions gets HTTP/1.1. */
+void ca_prefer_http1(SSL *tls);

@@ -111,10 +111,16 @@ def test_one_policy_clones_any_public_repository_and_one_private(git, forge):
     assert any(b"command=ls-refs" in request.body for request in forge.requests)
 
 
-@pytest.mark.parametrize("version", ["1.1", "2"])
-def test_a_large_push_to_a_listed_ref_arrives_and_is_logged(git, forge, version):
+def test_a_host_that_takes_pushes_prefers_http1(up):
+    sandbox = up(POLICY, env={"TOKEN": TOKEN})
+    assert [sandbox.secure(host, offered).selected_alpn_protocol() for host, offered in [
+        ("ok.example.com", ["h2", "http/1.1"]), ("ok.example.com", ["h2"]),
+        ("cdn.example.com", ["h2", "http/1.1"])]] == ["http/1.1", "h2", "h2"]
+
+
+def test_a_large_push_to_a_listed_ref_arrives_and_is_logged(git, forge):
     pushed = succeed(git(f"""{CLONE} head -c 3000000 /dev/urandom >file && git commit -qam large &&
-        git -c http.version=HTTP/{version} push -q origin HEAD:refs/heads/agent/a/b &&
+        git push -q origin HEAD:refs/heads/agent/a/b &&
         git rev-parse HEAD""")).strip()
     assert forge.git("private", "rev-parse", "agent/a/b") == pushed
     assert [record["refs"] for record in git.records() if "refs" in record] == [

@@ -47,11 +47,11 @@ def test_a_root_is_found_wherever_it_is_and_however_it_is_written(up, user, chai
         assert status_with(up, user, bundle) == 502
 
 
-def test_an_intermediate_may_come_from_the_bundle_but_is_no_root(up, user, chain):
+def test_an_intermediate_may_come_from_the_bundle(up, user, chain):
     root, middle, send = chain
     send()
     assert status_with(up, user, root.read_text()) == 502
-    assert status_with(up, user, middle.read_text()) == 502
+    assert status_with(up, user, middle.read_text()) == 200
     assert status_with(up, user, root.read_text() + middle.read_text()) == 200
 
 

@@ -1,4 +1,5 @@
 """`canary witness`, as its host and the internet meet it."""
+import errno
 import contextlib
 import fcntl
 import os
@@ -49,8 +50,12 @@ def test_the_printed_line_works_and_the_hosts_own_services_go_on(deployment, mak
     assert result.returncode == 1 and "Seen at the stranger" in result.stdout, result.stderr
     assert deployment.secret.stat().st_mode & 0o777 == 0o600
 
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection((STRANGER, 2223), WAIT)
+    def is_closed():
+        with socket.socket() as client:
+            client.settimeout(WAIT)
+            return client.connect_ex((STRANGER, 2223)) == errno.ECONNREFUSED
+
+    wait_for(is_closed, "the witness to learn that the run has ended")
     with during_a_run(deployment, make_user("root")):
         socket.create_connection((STRANGER, 2223), WAIT).close()
         with socket.create_connection((STRANGER, 2222), WAIT) as connection:
