@@ -42,7 +42,7 @@ def distant(front, serve, dns):
             return relay.moved == before
         wait_for(is_still, "the server to be held back")
 
-    front()
+    front("ssl_protocols TLSv1.3;")
     with open(front.www / "large", "wb") as file:
         file.truncate(1 << 32)
     relay.moved, dns.records["ok.example.com"] = 0, [DISTANT]
