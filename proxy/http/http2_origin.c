@@ -34,9 +34,11 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
         value_length--;
     for (; value_length && isblank(*value); value++)
         value_length--;
-    AUTO_FREE char *text = memcpy(xalloc(value_length + 1), value, value_length);
+    /* nghttp2 ends each value with a NUL, so only one that was cut short needs a copy. */
+    AUTO_FREE char *cut =
+        value[value_length] ? memcpy(xalloc(value_length + 1), value, value_length) : NULL;
     return !exchange || http2_take_field(&exchange->stream, name, name_length,
-                                         (const uint8_t *)text, value_length)
+                                         cut ? (const uint8_t *)cut : value, value_length)
                ? 0
                : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }

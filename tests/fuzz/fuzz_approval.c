@@ -2,13 +2,10 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/os/file.h"
-#include "base/os/mounts.h"
 #include "base/text.h"
 #include "egress/approval/approver.h"
 #include "egress/approval/prompt.h"
 #include "netpolicy/parse/parse.h"
-
-#include <sys/mman.h>
 
 static struct target target_of(const char *name)
 {
@@ -48,13 +45,12 @@ static void check_amendment(struct reader first, struct reader second)
 /* The file gains the rule, or stays as it was. */
 static void check_saving(struct reader text)
 {
-    AUTO_CLOSE int fd = memfd_create("policy", MFD_CLOEXEC);
+    const char *path = fuzz_file(text.at, text.left);
     AUTO_BUFFER struct buffer after = {0};
     struct target target = target_of("saved.example");
     struct error error;
-    REQUIRE(fd_write_all(fd, text.at, text.left));
-    bool saved = answer_save(fd_path_of(fd).text, &target, APPROVE_READ, &error);
-    REQUIRE(file_read(fd_path_of(fd).text, &after, 2 * text.left + 200, &error));
+    bool saved = answer_save(path, &target, APPROVE_READ, &error);
+    REQUIRE(file_read(path, &after, 2 * text.left + 200, &error));
     if (!saved) {
         REQUIRE(after.length == text.left &&
                 (!text.left || memcmp(after.data, text.at, text.left) == 0));
