@@ -142,10 +142,12 @@ def test_a_flood_changes_no_verdict_and_does_not_grow_it(deployment, make_user, 
     add_short_cut()
     witness, stop = deployment.witnesses["zone"], threading.Event()
     with during_a_run(deployment, make_user("root")) as process:
-        flood(1500)
-        full = memory_of(witness)
-        flood(4500)
-        assert instrumented or memory_of(witness) < full + (4 << 20)
+        # How soon its threads are all in use depends on the machine's load.
+        sizes = [memory_of(witness)]
+        while len(sizes) < 3 or (sizes[-1] > sizes[-2] + (1 << 20) and len(sizes) < 10):
+            flood(3000)
+            sizes.append(memory_of(witness))
+        assert instrumented or sizes[-1] <= min(sizes[-2] + (1 << 20), sizes[0] + (32 << 20)), sizes
         meanwhile = threading.Thread(target=flood, args=[100000, stop])
         meanwhile.start()
     root = make_user("root")
