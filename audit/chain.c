@@ -25,7 +25,10 @@ struct log_chain log_chain_begin(void)
 struct log_chain log_chain_finish(const struct log_chain *chain, struct buffer *out, size_t start)
 {
     struct log_chain next = *chain;
-    buffer_format(out, ",\"chain\":\"%s\",\"sequence\":%ju", chain->id, (uintmax_t)next.length++);
+    buffer_add_text(out, ",\"chain\":\"");
+    buffer_add_text(out, chain->id);
+    buffer_add_text(out, "\",\"sequence\":");
+    buffer_add_decimal(out, (uint64_t)next.length++);
     struct digest digest = digest_after(chain->hash, out->data + start, out->length - start);
     text_copy(next.hash, sizeof next.hash, strchr(digest.text, ':') + 1);
     buffer_add_text(out, BEFORE_HASH);

@@ -70,10 +70,16 @@ char *xformat_list(const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    char start[128];
+    int length = vsnprintf(start, sizeof start, format, arguments);
     REQUIRE(length >= 0);
-    char *text = xalloc((size_t)length + 1);
-    vsnprintf(text, (size_t)length + 1, format, again);
+    size_t size = (size_t)length + 1;
+    char *text = allocated(malloc(size));
+    if (size <= sizeof start)
+        memcpy(text, start, size);
+    else
+        vsnprintf(text, size, format, again);
+    explicit_bzero(start, sizeof start);
     va_end(again);
     return text;
 }

@@ -78,6 +78,15 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
     buffer_add_text(buffer, text);
 }
 
+void buffer_add_decimal(struct buffer *buffer, uint64_t value)
+{
+    char digits[sizeof "18446744073709551615"], *end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + value % 10);
+    while (value /= 10);
+    buffer_add(buffer, first, (size_t)(end - first));
+}
+
 void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value)
 {
     REQUIRE(width <= sizeof value);

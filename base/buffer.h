@@ -27,6 +27,9 @@ static inline void buffer_add_text(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text));
 }
 
+/* As "%ju" would, at a tenth of the cost. */
+void buffer_add_decimal(struct buffer *buffer, uint64_t value);
+
 /* Adds a big-endian number of `width` bytes. */
 void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value);
 

@@ -104,7 +104,7 @@ bool audit_policy(struct audit *audit, const struct policy *policy, struct error
     summarise(audit);
     struct buffer *line = line_begin(audit, audit->started ? "reload" : "start");
     line_put_text(line, "policy", policy_digest(policy).text);
-    buffer_format(line, ",\"rules\":%zu", policy->rule_count);
+    line_put_number(line, "rules", policy->rule_count);
     line_put_text(line, "mode", policy->audits ? "audit" : NULL);
     if (line_write(audit))
         return audit->started = true;

@@ -5,6 +5,7 @@
 #include "audit/write/denials.h"
 #include "audit/write/flood.h"
 #include "audit/write/output.h"
+#include "base/text.h"
 #include "control/counters.h"
 
 #include <event2/event.h>
@@ -40,7 +41,9 @@ struct audit {
     int summary_ms;
     bool failing; /* the last write failed */
     struct log_chain chain;
-    struct buffer line; /* the one being written */
+    struct buffer line;        /* the one being written */
+    char time[TEXT_TIME_SIZE]; /* as lines had it at `time_ms` */
+    int64_t time_ms;
     struct denials denials;
     bool started; /* this execution has had a policy */
 };

@@ -37,7 +37,7 @@ static void put_target(struct buffer *line, const struct record *record)
         line, "address",
         address_format(target_is_name(target) ? &record->address : &target->address).text);
     if (target->port)
-        buffer_format(line, ",\"port\":%u", target->port);
+        line_put_number(line, "port", target->port);
 }
 
 bool line_write_end(struct audit *audit, const struct record *record, const struct traffic *traffic,
@@ -47,9 +47,10 @@ bool line_write_end(struct audit *audit, const struct record *record, const stru
     put_target(line, record);
     line_put_text(line, "request", record->request);
     if (traffic->status)
-        buffer_format(line, ",\"status\":%d", traffic->status);
-    buffer_format(line, ",\"sent\":%ju,\"received\":%ju,\"ms\":%jd", (uintmax_t)traffic->sent,
-                  (uintmax_t)traffic->received, (intmax_t)ms);
+        line_put_number(line, "status", (uint64_t)traffic->status);
+    line_put_number(line, "sent", traffic->sent);
+    line_put_number(line, "received", traffic->received);
+    line_put_number(line, "ms", (uint64_t)ms);
     return line_write(audit);
 }
 

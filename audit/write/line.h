@@ -8,6 +8,7 @@ struct buffer *line_begin(struct audit *audit, const char *event);
 
 /* Adds a field, unless `text` is NULL or empty. */
 void line_put_text(struct buffer *line, const char *key, const char *text);
+void line_put_number(struct buffer *line, const char *key, uint64_t number);
 
 /* Ends the line as the chain's next, and writes it. On false, errno is the cause. */
 bool line_write(struct audit *audit);

@@ -27,6 +27,7 @@ struct output {
     bool torn;                    /* the last write stopped in mid-line */
     bool copying;                 /* the folder's last change may have been the start of a copy */
     uint64_t rotations;
+    int64_t confirmed_ms; /* when the file last had the name and every line; or 0 */
 
     /* Lines. The first `written` bytes are in the file, and `confirmed` were while it had its name.
      */
@@ -198,6 +199,7 @@ static bool find_file(struct output *output)
 static void confirm(struct output *output)
 {
     output->confirmed = output->written;
+    output->confirmed_ms = clock_ms();
     if (output->copying)
         output->copying = time(NULL) - output->position.changed.tv_sec < COPY_SECONDS;
     if (!output->copying)
@@ -223,6 +225,7 @@ bool output_follow(struct output *output)
 {
     if (output->monitor < 0)
         return true;
+    output->confirmed_ms = 0;
     for (int i = 0; i < TRIES_MAX; i++) {
         if (!find_file(output))
             return false;
@@ -240,7 +243,8 @@ bool output_follow(struct output *output)
 bool output_append(struct output *output, const struct buffer *line, bool *whole)
 {
     *whole = false;
-    if (!output_follow(output) || !put(output, line->data, line->length, whole))
+    bool just_followed = output->confirmed_ms == clock_ms();
+    if (!(just_followed || output_follow(output)) || !put(output, line->data, line->length, whole))
         return false;
     if (output->monitor < 0)
         return true;

@@ -1,10 +1,11 @@
 /*
  * Gets lines into whichever file has the log's name.
  *
- * The proxy cannot look a name up. It holds the file and its folder, and examines both before and
- * after each write. While neither has changed, the file still has the name. Otherwise it asks its
- * monitor, and waits. A line counts only if the file had the name after the write, so whatever
- * renames and then compresses the file reads that line. If not, it is written again.
+ * The proxy cannot look a name up. It holds the file and its folder, and examines both after each
+ * write, and before it too unless it did so in the same millisecond. While neither has changed, the
+ * file still has the name. Otherwise it asks its monitor, and waits. A line counts only if the file
+ * had the name after the write, so whatever renames and then compresses the file reads that line.
+ * If not, it is written again.
  *
  * A rotator that copies and then truncates loses what is written between the two. Its copy changes
  * the folder, so lines that follow such a change are kept for a while, and written again after a

@@ -9,6 +9,13 @@ static void write_field(const char *name, const char *value, struct buffer *out)
     buffer_add_text(out, "\r\n");
 }
 
+static void write_length(uint64_t length, struct buffer *out)
+{
+    buffer_add_text(out, "Content-Length: ");
+    buffer_add_decimal(out, length);
+    buffer_add_text(out, "\r\n");
+}
+
 static void write_fields(const struct fields *fields, struct buffer *out)
 {
     for (size_t i = 0; i < fields->count; i++)
@@ -21,7 +28,7 @@ static void write_rest(const struct head *head, bool old_peer, struct buffer *ou
     if (head->streamed && !old_peer)
         write_field("Transfer-Encoding", "chunked", out);
     else if (head->has_length && !head->streamed)
-        buffer_format(out, "Content-Length: %ju\r\n", (uintmax_t)head->length);
+        write_length(head->length, out);
     if (head->websocket)
         buffer_add_text(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
     else if (head->last)
@@ -33,7 +40,10 @@ static void write_rest(const struct head *head, bool old_peer, struct buffer *ou
 
 void http1_write_request(const struct head *request, struct buffer *out)
 {
-    buffer_format(out, "%s %s HTTP/1.1\r\n", request->method, request->path);
+    buffer_add_text(out, request->method);
+    buffer_add_text(out, " ");
+    buffer_add_text(out, request->path);
+    buffer_add_text(out, " HTTP/1.1\r\n");
     write_field("Host", request->host, out);
     write_rest(request, false, out);
 }

@@ -4,6 +4,7 @@
 #include "proxy/http/filter.h"
 #include "proxy/http/http2.h"
 #include "proxy/http/origin.h"
+#include "proxy/tls/ca.h"
 
 #include <stdlib.h>
 
@@ -45,6 +46,19 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
+/*
+ * git with curl 7.88 hangs if a window runs out within the last 2 KiB of a push: curl then asks it
+ * for more after its end. A push begins with this request, so its client is sent back by HTTP/1.1.
+ */
+static void steer_push(nghttp2_session *session, const struct flow *flow, const struct head *head)
+{
+    if (!head->path || !text_ends(head->path, "/info/refs?service=git-receive-pack"))
+        return;
+    ca_prefer_http1(flow->proxy->ca, &flow->target.name);
+    nghttp2_submit_goaway(session, 0, nghttp2_session_get_last_proc_stream_id(session),
+                          NGHTTP2_NO_ERROR, NULL, 0);
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     struct request *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
@@ -55,6 +69,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         struct head head;
         http2_take_head(&request->stream, !ends, &head);
         flow_deadline(context, 0);
+        steer_push(session, context, &head);
         request->exchange = exchange_new(context, &head);
         exchange_start(request->exchange);
     } else if (frame->hd.type == NGHTTP2_HEADERS && request->exchange) {

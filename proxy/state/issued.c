@@ -43,6 +43,8 @@ const char *issued_find(const struct issued *issued, enum issued_kind kind,
                         const struct target *host, const char *key)
 {
     const struct generations *known = kind == ISSUED_COMMIT ? &issued->commits : &issued->others;
+    if (known->size == 0)
+        return NULL;
     AUTO_FREE char *name = full_key(kind, host, key);
     const char *entry = map_get(&known->newer, name);
     return value_of(entry ? entry : map_get(&known->older, name));

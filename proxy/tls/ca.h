@@ -24,5 +24,6 @@ void ca_export(const struct ca *ca, struct buffer *out);
 /* A server's side of TLS, with a certificate for this name alone. */
 SSL *ca_serve(struct ca *ca, const struct name *name);
 
-/* For what ca_serve gave: a client that offers both versions gets HTTP/1.1. */
-void ca_prefer_http1(SSL *tls);
+/* For a name that has been served: from now on, a client that offers both versions gets HTTP/1.1.
+ */
+void ca_prefer_http1(struct ca *ca, const struct name *name);

@@ -1,21 +1,9 @@
 #include "proxy/tls/stages.h"
 
-#include "netpolicy/request.h"
 #include "proxy/dial/dial.h"
 #include "proxy/http/client.h"
 #include "proxy/io/tls.h"
 #include "proxy/tls/ca.h"
-
-/* With curl 7.88, git can hang at the end of a push that has filled its HTTP/2 window. */
-static SSL *serve(const struct flow *flow)
-{
-    SSL *tls = ca_serve(flow->proxy->ca, &flow->target.name);
-    struct siblings siblings = policy_siblings(flow->proxy->policy, flow->rule, flow->target.port);
-    for (size_t i = 0; i < siblings.count; i++)
-        if (siblings.rules[i]->protocols[PROTOCOL_GIT_PUSH] && !siblings.rules[i]->learns)
-            ca_prefer_http1(tls);
-    return tls;
-}
 
 static void step(struct flow *flow)
 {
@@ -24,7 +12,7 @@ static void step(struct flow *flow)
     if (client->out.length) /* the answer to a CONNECT goes first, in the clear */
         return;
     if (!client->tls)
-        channel_start_tls(client, serve(flow));
+        channel_start_tls(client, ca_serve(flow->proxy->ca, &flow->target.name));
     if (channel_handshake(client)) {
         (tls_chose_http2(client->tls) ? http2_client_start : http1_client_start)(flow);
     } else if (client->ended) {

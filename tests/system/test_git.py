@@ -3,6 +3,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 
 import pytest
 
@@ -111,11 +112,15 @@ def test_one_policy_clones_any_public_repository_and_one_private(git, forge):
     assert any(b"command=ls-refs" in request.body for request in forge.requests)
 
 
-def test_a_host_that_takes_pushes_prefers_http1(up):
-    sandbox = up(POLICY, env={"TOKEN": TOKEN})
-    assert [sandbox.secure(host, offered).selected_alpn_protocol() for host, offered in [
-        ("ok.example.com", ["h2", "http/1.1"]), ("ok.example.com", ["h2"]),
-        ("cdn.example.com", ["h2", "http/1.1"])]] == ["http/1.1", "h2", "h2"]
+@pytest.mark.parametrize("rule", [POLICY, """allow:
+  - {host: ok.example.com, access: write, credential: {env: TOKEN, basic: bot}}"""])
+def test_a_push_goes_on_by_http1_since_curl_can_hang_in_http2(git, forge, rule):
+    traced = succeed(git(f"""{CLONE} {CHANGE}
+        GIT_TRACE_CURL=/tmp/trace git push -q origin HEAD:refs/heads/agent/a && cat /tmp/trace""",
+                         rule))
+    assert re.findall(r"Send header: (\w+) \S+ (HTTP/\S+)", traced) == [
+        ("GET", "HTTP/2"), ("POST", "HTTP/1.1")]
+    assert "agent/a" in forge.refs()
 
 
 def test_a_large_push_to_a_listed_ref_arrives_and_is_logged(git, forge):
