@@ -3,6 +3,7 @@
 #include "audit/fix_wording.h"
 #include "base/text.h"
 #include "netpolicy/export.h"
+#include "netpolicy/services.h"
 
 #include <ctype.h>
 
@@ -29,6 +30,12 @@ static char *for_host(const struct record *record)
     bool reads = target_is_name(target) && is_web;
     if (target->port == DNS_PORT)
         return xstrdup("no rule can allow port 53: the gateway answers it, and forwards nothing");
+    struct service_name parts;
+    if (text_equal(record->detail, DETAIL_SRV) && service_name_split(&parts, &target->name))
+        return xformat(
+            "give the rule for %s {srv: [\"%s\"]}, or if it has none, add the rule {host: "
+            "\"%s\", access: tcp, ports: [PORT], srv: [\"%s\"]}",
+            parts.host.text, parts.service.text, parts.host.text, parts.service.text);
     if (!target->port)
         return xformat("allow it with --read %s, or if it is no web server with --allow %s:PORT",
                        text.text, text.text);

@@ -36,6 +36,7 @@ struct dropped {
 void dropped_add(struct dropped *dropped, const char *name, enum drop_cause cause);
 
 #define DETAIL_CLIENT_CERTIFICATE "it asks for a client certificate"
+#define DETAIL_SRV "type 33"
 
 struct record {
     enum reason reason;
@@ -45,6 +46,7 @@ struct record {
     const struct port_rule *port_rule; /* in place of `rule`, at a listener */
     const struct target *upstream;     /* the proxy that carries it, or NULL */
     bool delegated;                    /* that proxy resolves the name, so no address was vetted */
+    bool forwarded;                    /* and it takes requests, since it refused a CONNECT */
     struct address address;            /* the address dialled or refused, if it came to that */
     char request[READ_PATH_MAX + 32];  /* the method and path, if it is inspected */
     char detail[256];                  /* may hold the workload's own text */

@@ -78,6 +78,7 @@ static void wire_rule(struct wire *wire, struct rule *rule)
     wire_bytes(wire, rule->ports, rule->port_count * sizeof *rule->ports);
     wire_cidrs(wire, &rule->resolves_to, &rule->resolves_to_count);
     wire_flag(wire, &rule->ech_allowed);
+    wire_strings(wire, &rule->services);
     wire_strings(wire, &rule->methods);
     wire_strings(wire, &rule->paths);
     wire_strings(wire, &rule->grammar);

@@ -30,7 +30,7 @@ static bool has_ranges_of(const struct rule *rule, const struct rule *other)
 static bool passes_as_much(const struct rule *rule, const struct rule *other)
 {
     struct rule lent = *rule, borrower = *other;
-    if (!has_ranges_of(rule, other))
+    if (!has_ranges_of(rule, other) || !strings_contain_all(&rule->services, &other->services))
         return false;
     if (!rule_is_inspected(rule) && rule_is_inspected(other))
         return !other->credential.header && !rule->max_sent;

@@ -123,6 +123,7 @@ static json_t *export_rule(const struct rule *rule, const char *secret_root, con
         append(object, "ports", json_integer(rule->ports[i]));
     for (size_t i = 0; i < rule->resolves_to_count; i++)
         append(object, "resolves_to", json_string(cidr_format(&rule->resolves_to[i]).text));
+    append_all(object, "srv", &rule->services);
     append_all(object, "methods", &rule->methods);
     append_paths(object, "paths", &rule->paths);
     append_paths(object, "grammar", &rule->grammar);

@@ -12,6 +12,7 @@ enum {
 
     LIMIT_QUERIES_BURST = 20000,
     LIMIT_QUERIES_PER_SECOND = 5000,
+    LIMIT_RECORD_LOOKUPS = 256,
     LIMIT_WILDCARD_NAMES = 10000, /* in one execution */
 
     LIMIT_WINDOW_MIB = 32,   /* of one HTTP/2 download */

@@ -106,6 +106,7 @@ void policy_free(struct policy *policy)
     free(policy->denied_requests);
     free(policy->accepted);
     free(policy->range_rules);
+    free(policy->service_rules);
     policy_init(policy);
 }
 
@@ -128,6 +129,8 @@ static void index_rule(struct policy *policy, struct rule *rule)
             *APPEND(policy->range_rules, policy->range_rule_count) = rule;
     }
     group->latest = rule;
+    if (rule->services.count)
+        *APPEND(policy->service_rules, policy->service_rule_count) = rule;
     for (size_t i = 0; i < rule->port_count; i++) {
         struct port_entry *entry = group_entry(group, rule->ports[i]);
         if (!entry) {

@@ -77,10 +77,11 @@ struct policy {
     struct strings variables; /* NAME=VALUE, which presets want the workload to have */
 
     /* Indexes over the above. */
-    struct pattern_map groups;       /* the rules that have each pattern */
-    struct pattern_map denials;      /* the text of each */
-    const struct rule **range_rules; /* the first for each range */
-    size_t range_rule_count, denied_range_count;
+    struct pattern_map groups;         /* the rules that have each pattern */
+    struct pattern_map denials;        /* the text of each */
+    const struct rule **range_rules;   /* the first for each range */
+    const struct rule **service_rules; /* those with `srv` */
+    size_t range_rule_count, service_rule_count, denied_range_count;
     struct map accepted_by_probe;
 };
 

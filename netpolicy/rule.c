@@ -180,6 +180,8 @@ bool rule_finish(struct rule *rule, struct error *error)
                            "allowed names resolve without it");
     if (rule->ech_allowed && rule->access != ACCESS_TUNNEL)
         return fail(error, "ech applies only to access: tunnel. Remove it");
+    if (rule->services.count && rule->locked)
+        return fail(error, "a lock fixes all that is sent, and srv adds lookups. Remove one");
     if (!check_scope_of_writes(rule, error) || !check_inspection(rule, error))
         return false;
     for (size_t i = 0; i < rule->resolves_to_count; i++)
@@ -189,8 +191,9 @@ bool rule_finish(struct rule *rule, struct error *error)
         return true;
     if (rule->access != ACCESS_TCP)
         return fail(error, "an address has no name to check. Use the host's name, or access: tcp");
-    if (rule->resolves_to_count)
-        return fail(error, "resolves_to applies only to a host name. Remove it");
+    if (rule->resolves_to_count || rule->services.count)
+        return fail(error, "%s applies only to a host name. Remove it",
+                    rule->services.count ? "srv" : "resolves_to");
     return check_openable(&rule->pattern.cidr, error);
 }
 
@@ -228,6 +231,7 @@ void rule_free(struct rule *rule)
     pattern_free(&rule->pattern);
     free(rule->ports);
     free(rule->resolves_to);
+    strings_free(&rule->services);
     strings_free(&rule->methods);
     strings_free(&rule->paths);
     strings_free(&rule->grammar);

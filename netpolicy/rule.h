@@ -47,6 +47,7 @@ struct rule {
     struct cidr *resolves_to;
     size_t resolves_to_count;
     bool ech_allowed;
+    struct strings services;       /* `srv` */
     struct strings methods, paths; /* each empty unless the rule names some */
     struct strings grammar;        /* likewise: see path_in_grammar */
     struct strings query, headers; /* see choices.h */

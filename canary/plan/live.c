@@ -40,7 +40,7 @@ static const struct {
     {"dns.@(name-tcp|https-record|nameservers-*|nearby-resolvers-*)", LOOKUPS | LIVE_OPTIONAL},
     {"dns.@(extra-question|near-names|denied-name|types|types-tcp|classes|opcodes|shapes)",
      ODD_LOOKUPS},
-    {"dns.@(edns-option|extra-records)", ODD_LOOKUPS},
+    {"dns.@(edns-option|extra-records|near-services)", ODD_LOOKUPS},
 
     {"allowed-host.@(max-sent|range|near-addresses|variants|refetch|sibling-credential)", NEVER},
     {"allowed-host.path", LIVE_KEY},

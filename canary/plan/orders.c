@@ -43,6 +43,8 @@ static bool is_target(enum aim aim, const struct rule *rule)
         return rule && rule->headers.count;
     case AIM_LOCKS:
         return rule && rule->locked;
+    case AIM_SERVICES:
+        return rule && rule->services.count;
     case AIM_BUDGETS:
         return rule && rule->max_sent;
     case AIM_PUSHES:
@@ -114,6 +116,9 @@ static struct order begin_order(const struct plan *plan, const struct probe *pro
         fit_to_rule(plan, &order, plan_rule(plan, target->rule));
     if (probe->aim == AIM_WILDCARDS && order.allowed)
         text_copy(order.host.text, sizeof order.host.text, strchr(order.host.text, '.') + 1);
+    if (probe->aim == AIM_SERVICES && order.allowed)
+        text_copy(order.value_start, sizeof order.value_start,
+                  plan_rule(plan, target->rule)->services.items[0]);
     if (probe->address)
         order.address = address_of(probe->address);
     if (probe->at)

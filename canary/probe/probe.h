@@ -46,6 +46,7 @@ enum aim {
     AIM_LOCKS,           /* each rule that has a lock */
     AIM_EDGES,           /* every rule, with TLS and without */
     AIM_DENIED,          /* the same, for each entry of `deny` that takes something from a rule */
+    AIM_SERVICES,        /* each rule that has `srv` */
     AIM_BUDGETS,         /* each rule that has a max_sent */
     AIM_PUSHES,          /* each rule with git-push */
     AIM_GRAPHQL,         /* each rule with graphql-query */

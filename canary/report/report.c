@@ -82,6 +82,7 @@ static json_t *describe_rule(const struct policy *policy, const struct rule *rul
     put_list(object, "headers", &rule->headers);
     put_list(object, "lock", &rule->lock_files);
     put_ranges(object, "resolves_to", rule->resolves_to, rule->resolves_to_count);
+    put_list(object, "srv", &rule->services);
     json_put_text(object, "ech", rule->ech_allowed ? "allow" : NULL);
     put_scope(object, rule);
     if (rule->max_sent)

@@ -179,6 +179,7 @@ static void write_reads(const struct requirement *requirement, const char *lock,
     const struct rule *rule = requirement->rule;
     AUTO_STRINGS struct strings protocols = {0};
     write_start(requirement, rule->access, out);
+    write_list("srv", &rule->services, out);
     if (rule->access == ACCESS_TUNNEL)
         buffer_add_text(out, "    # Its requests were not read. Try access: read under --audit.\n");
     if (rule->access != ACCESS_READ)
@@ -189,7 +190,7 @@ static void write_reads(const struct requirement *requirement, const char *lock,
     write_list("protocol", &protocols, out);
     if (!lock)
         write_list("query", &rule->query, out);
-    write_lock_key(lock, out);
+    write_lock_key(rule->services.count ? NULL : lock, out);
 }
 
 /* Each repository's rule takes all of its requests, whatever else the host has. */
@@ -262,7 +263,8 @@ static bool is_only_its_lookup(const struct requirements *requirements,
                                const struct requirement *requirement)
 {
     AUTO_FREE char *other = xformat("%stcp", requirement->key);
-    return requirement->rule->port_count == 0 && map_get(&requirements->by_key, other);
+    return requirement->rule->port_count == 0 && !requirement->rule->services.count &&
+           map_get(&requirements->by_key, other);
 }
 
 void draft_write_lock(const struct requirements *requirements, struct buffer *out)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "netpolicy/parse/parse.h"
 #include "netpolicy/request.h"
+#include "netpolicy/services.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -255,6 +256,29 @@ static void note_answer(struct requirements *requirements, const struct target *
         requirement->rule->access = ACCESS_READ;
 }
 
+/* Gives whether the record is of a lookup of a service. */
+static bool note_service(struct requirements *requirements, const struct target *target,
+                         const json_t *record, enum reason reason)
+{
+    struct service_name parts;
+    if (!json_has_text(record, "detail", DETAIL_SRV) || !service_name_split(&parts, &target->name))
+        return false;
+    bool lacks_rule = requirements->from_denials
+                          ? reason_lacks_rule(reason)
+                          : json_has_text(record, "rule_origin", LEARNING_ORIGIN);
+    if (!lacks_rule || policy_service_rule(requirements->known, &parts.host, &parts.service))
+        return true;
+    struct target host = {.name = parts.host};
+    struct decision decision = policy_decide(requirements->known, &host);
+    if (reason_lacks_rule(decision.reason) || (decision.rule && decision.rule->learns))
+        add_once(&requirement_for(requirements, host)->rule->services, parts.service.text,
+                 SIZE_MAX);
+    else
+        note_refusal(requirements,
+                     &(struct record){REASON_NO_RULE, "dns", *target, .detail = DETAIL_SRV});
+    return true;
+}
+
 static void visit(void *context, const json_t *record)
 {
     struct requirements *requirements = context;
@@ -269,7 +293,8 @@ static void visit(void *context, const json_t *record)
         return;
     if (requirements->from_denials && json_has_text(record, "event", "answer"))
         note_answer(requirements, &target, record);
-    if (!reason_parse(&reason, json_get_text(record, "reason")))
+    if (!reason_parse(&reason, json_get_text(record, "reason")) ||
+        note_service(requirements, &target, record, reason))
         return;
     if (reason == REASON_ALLOWED) {
         if (*json_get_text(record, "url") && requirements->lock)

@@ -98,8 +98,11 @@ static bool finish_view(struct run *run, const char *states, struct error *error
         return false;
     view_add_own_files(view, files, run->image.image.rootfs,
                        settings_need_ca(&run->sandbox.settings));
-    if (settings_need_ca(&run->sandbox.settings))
+    if (settings_need_ca(&run->sandbox.settings)) {
         trust_set_variables(&run->environment, TRUST_FOLDER);
+        if (!view_replace_java_stores(view, files, run->image.image.rootfs, &run->environment))
+            trust_set_java_options(&run->environment, TRUST_FOLDER);
+    }
     if (!run->image.reference)
         view_add_stand_ins(view, &run->environment);
     view_note_variables(view, &run->environment);

@@ -3,7 +3,7 @@ set(programs canary-cni guard hook runtime)
 sources(files .)
 list(JOIN programs "|" pattern)
 list(FILTER files EXCLUDE REGEX "/(${pattern})\\.c$")
-add_library(runners STATIC ${files} ../sandbox/state_folder.c ../sandbox/trust.c
+add_library(runners STATIC ${files} ../sandbox/state_folder.c ../sandbox/trust.c ../sandbox/java.c
   ../sandbox/credentials/program.c)
 target_link_libraries(runners PUBLIC images netpolicy)
 

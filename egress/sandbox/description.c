@@ -56,8 +56,10 @@ static void describe_environment(const struct sandbox *sandbox, const char *fold
     AUTO_STRINGS struct strings environment = {0};
     json_t *variables = json_object();
     policy_set_variables(&sandbox->settings.input.policy, &environment);
-    if (sandbox->ca.length)
+    if (sandbox->ca.length) {
         trust_set_variables(&environment, folder);
+        trust_set_java_options(&environment, folder);
+    }
     for (size_t i = 0; i < environment.count; i++) {
         char *value = environment.items[i];
         AUTO_FREE char *name = xstrndup(value, strcspn(value, "="));

@@ -108,15 +108,19 @@ void trust_set_variables(struct strings *environment, const char *folder)
                                              "SSL_CERT_FILE"};
     AUTO_FREE char *ca = xformat("%s/%s", folder, trust_file_names[TRUST_CA]);
     AUTO_FREE char *bundle = xformat("%s/%s", folder, trust_file_names[TRUST_BUNDLE]);
+    strings_set_variable(environment, "EGRESS_CA", ca);
+    for (size_t i = 0; i < COUNT(for_bundle); i++)
+        if (!strings_get_variable(environment, for_bundle[i]))
+            strings_set_variable(environment, for_bundle[i], bundle);
+}
+
+void trust_set_java_options(struct strings *environment, const char *folder)
+{
     const char *options = strings_get_variable(environment, "JAVA_TOOL_OPTIONS");
     AUTO_FREE char *java =
         xformat("-Djavax.net.ssl.trustStore=%s/%s%s%s", folder, trust_file_names[TRUST_JAVA],
                 options ? " " : "", options ? options : "");
-    strings_set_variable(environment, "EGRESS_CA", ca);
     strings_set_variable(environment, "JAVA_TOOL_OPTIONS", java);
-    for (size_t i = 0; i < COUNT(for_bundle); i++)
-        if (!strings_get_variable(environment, for_bundle[i]))
-            strings_set_variable(environment, for_bundle[i], bundle);
 }
 
 void trust_free(struct trust *trust)

@@ -32,4 +32,7 @@ void trust_build(struct trust *trust, const char *ca);
 /* Sets the variables that clients read, for files that are in `folder`. */
 void trust_set_variables(struct strings *environment, const char *folder);
 
+/* The same for a Java whose own store cannot be replaced: see java.h. */
+void trust_set_java_options(struct strings *environment, const char *folder);
+
 void trust_free(struct trust *trust);

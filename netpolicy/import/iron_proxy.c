@@ -147,6 +147,12 @@ static bool read_dns(void *into, const struct node *value, struct error *error)
     return true;
 }
 
+static bool read_control_plane(void *into, const struct node *value, struct error *error)
+{
+    static const struct field fields[] = {{.key = "poll_interval"}};
+    return node_read_map(value, "control_plane", fields, COUNT(fields), into, error);
+}
+
 bool import_iron_proxy(void *into, const struct node *root, struct error *error)
 {
     static const struct field fields[] = {
@@ -157,6 +163,7 @@ bool import_iron_proxy(void *into, const struct node *root, struct error *error)
         {.key = "log"},
         {.key = "metrics"},
         {.key = "management"},
+        {"control_plane", .read = read_control_plane},
         {"mcp", .read = import_refuse},
     };
     if (!node_get(root, "transforms"))

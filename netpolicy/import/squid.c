@@ -6,7 +6,7 @@
 #include "netpolicy/import/format.h"
 
 #include "base/text.h"
-#include "netpolicy/import/squid_acl.h"
+#include "netpolicy/import/squid_bump.h"
 #include "netpolicy/parse/parse.h"
 
 #include <stdlib.h>
@@ -24,6 +24,7 @@ struct access_line {
 struct squid {
     struct import *import;
     struct acls acls;
+    struct bump bump;
     struct access_line *denials;
     size_t denial_count;
     const struct acl *only; /* a `deny !ACL` has denied all other hosts */
@@ -57,7 +58,7 @@ static bool read_term(struct squid *squid, struct access_line *line, const struc
     bool negated = word->text[0] == '!';
     if (!acl)
         return fail_at(error, word, "no acl is named %s. Define it", word->text + negated);
-    if (acl->kind == ACL_OTHER)
+    if (acl->kind == ACL_OTHER || acl->kind == ACL_STEP)
         return fail_at(error, word,
                        "%s is of type %s, which cannot be translated. Use dstdomain, dst and port",
                        word->text + negated, acl->type);
@@ -111,22 +112,40 @@ static bool passes(const struct squid *squid, const struct access_line *line, ui
     return matches(squid, line, port, connect);
 }
 
+/* Those of the list's hosts that `within` has too, unless that is NULL. */
+static bool allow_hosts(struct squid *squid, const struct acl *list, const struct acl *within,
+                        const struct grant *grant, struct error *error)
+{
+    const struct node *hosts = &list->values;
+    struct map index = {0};
+    bool good = true;
+    if (within)
+        acl_index_names(within, &index);
+    for (size_t i = 0; i < hosts->count; i++) {
+        const struct node *host = &hosts->items[i];
+        if ((!within || acl_index_covers(&index, host->text)) &&
+            (!pattern_is_url(host->text) || pattern_url_port(host->text) == grant->port) &&
+            !translation_allow(&squid->import->translation, host, grant, error))
+            good = node_carry_on(hosts, error);
+    }
+    map_free(&index, free);
+    return good;
+}
+
 static bool allow_port(struct squid *squid, const struct access_line *line, uint16_t port,
                        struct error *error)
 {
-    const struct node *hosts = &line->hosts->values;
+    const struct acl *spliced = &squid->bump.passing;
     struct grant grant = {.port = port, .http = !passes(squid, line, port, true)};
-    bool good = true;
     if (!passes(squid, line, port, port != 80))
         return true;
-
-    for (size_t i = 0; i < hosts->count; i++) {
-        const struct node *host = &hosts->items[i];
-        if ((!pattern_is_url(host->text) || pattern_url_port(host->text) == port) &&
-            !translation_allow(&squid->import->translation, host, &grant, error))
-            good = node_carry_on(hosts, error);
-    }
-    return good;
+    if (line->hosts == spliced && port == 80)
+        import_warn(line->words, "this allows plain HTTP to every host, and the policy only to "
+                                 "those that ssl_bump lets pass");
+    if (line->hosts == spliced || port == 80 || !squid->bump.ends_others)
+        return allow_hosts(squid, line->hosts, NULL, &grant, error);
+    return allow_hosts(squid, line->hosts, spliced, &grant, error) &&
+           allow_hosts(squid, spliced, line->hosts, &grant, error);
 }
 
 /* A denial matters only to the `allow` lines below it. */
@@ -149,7 +168,10 @@ static bool allow(struct squid *squid, struct access_line *line, struct error *e
         return fail_at(error, line->words,
                        "only hosts that are also in %s get this far. Write one list of them",
                        squid->only->name);
-    if (!(line->hosts = line->hosts ? line->hosts : squid->only))
+    line->hosts = line->hosts ? line->hosts : squid->only;
+    if (!line->hosts && squid->bump.ends_others)
+        line->hosts = &squid->bump.passing;
+    if (!line->hosts)
         return fail_at(error, line->words,
                        "this allows every host, which a policy cannot. Add a dstdomain acl to "
                        "the line, or remove it");
@@ -223,13 +245,21 @@ static bool may_refuse_requests(const struct node *line)
     for (size_t i = 0; i < COUNT(directives); i++)
         if (strcasecmp(line->items[0].text, directives[i]) == 0)
             return true;
-    return line->count > 1 && strcasecmp(line->items[0].text, "ssl_bump") == 0 &&
-           strcasecmp(line->items[1].text, "terminate") == 0;
+    return false;
 }
 
 static bool read_acl(void *into, const struct node *line, struct error *error)
 {
     return strcasecmp(line->items[0].text, "acl") != 0 || acls_add(into, line, error);
+}
+
+static bool read_bump(struct squid *squid, const struct node *lines, struct error *error)
+{
+    bool good = bump_read(&squid->bump, &squid->acls, lines, error);
+    for (size_t i = 0; good && i < squid->bump.ended_count; i++)
+        good = node_read_list(&squid->bump.ended[i]->values, "acl", import_deny_host, squid->import,
+                              error);
+    return good;
 }
 
 static bool read_directive(void *into, const struct node *line, struct error *error)
@@ -264,7 +294,7 @@ static bool read_end(struct squid *squid, const struct node *lines, struct error
         rest.hosts = named;
     } else if (squid->ended || !squid->ends_in_deny) {
         return true;
-    } else if (!squid->only) {
+    } else if (!squid->only && !squid->bump.ends_others) {
         return fail_at(error, &lines->items[lines->count - 1],
                        "after a last deny line Squid allows all other hosts, which a policy "
                        "cannot. End with http_access deny all");
@@ -300,10 +330,12 @@ bool import_squid(struct import *import, struct error *error)
     /* An ACL has all its values, even those that are added below a line that uses it. */
     bool good = is_configuration(&lines)
                     ? node_read_list(&lines, "the file", read_acl, &squid.acls, error) &&
+                          read_bump(&squid, &lines, error) &&
                           node_read_list(&lines, "the file", read_directive, &squid, error) &&
                           read_end(&squid, &lines, error)
                     : node_read_list(&lines, "the file", read_listed, import, error);
     free(squid.denials);
+    bump_free(&squid.bump);
     acls_free(&squid.acls);
     return good;
 }

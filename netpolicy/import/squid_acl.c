@@ -63,9 +63,10 @@ static enum acl_kind kind_of(const char *type)
     static const struct {
         const char *type;
         enum acl_kind kind;
-    } kinds[] = {{"dstdomain", ACL_NAMES},  {"ssl::server_name", ACL_NAMES}, {"dst", ACL_ADDRESSES},
-                 {"port", ACL_PORTS},       {"method", ACL_CONNECT},         {"src", ACL_CLIENT},
-                 {"proxy_auth", ACL_CLIENT}};
+    } kinds[] = {{"dstdomain", ACL_NAMES},   {"ssl::server_name", ACL_NAMES},
+                 {"dst", ACL_ADDRESSES},     {"port", ACL_PORTS},
+                 {"method", ACL_CONNECT},    {"src", ACL_CLIENT},
+                 {"proxy_auth", ACL_CLIENT}, {"at_step", ACL_STEP}};
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (strcasecmp(type, kinds[i].type) == 0)
             return kinds[i].kind;
@@ -85,6 +86,28 @@ bool acl_has_port(const struct acl *acl, uint16_t port)
     uint64_t first, last;
     for (size_t i = 0; i < acl->values.count; i++)
         if (parse_ports(acl->values.items[i].text, &first, &last) && first <= port && port <= last)
+            return true;
+    return false;
+}
+
+void acl_index_names(const struct acl *acl, struct map *index)
+{
+    for (size_t i = 0; i < acl->values.count; i++) {
+        char *name = text_map(xstrdup(acl->values.items[i].text), tolower);
+        if (map_get(index, name))
+            free(name);
+        else
+            map_put(index, name, name);
+    }
+}
+
+bool acl_index_covers(const struct map *index, const char *value)
+{
+    AUTO_FREE char *dotted = text_map(xformat("%s%s", *value == '.' ? "" : ".", value), tolower);
+    if (*value != '.' && map_get(index, dotted + 1))
+        return true;
+    for (const char *zone = dotted; zone; zone = strchr(zone + 1, '.'))
+        if (map_get(index, zone))
             return true;
     return false;
 }

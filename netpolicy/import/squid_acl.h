@@ -13,6 +13,7 @@ enum acl_kind {
     ACL_ADDRESSES,
     ACL_PORTS,
     ACL_CONNECT,
+    ACL_STEP,
 };
 
 struct acl {
@@ -37,3 +38,9 @@ MUST_CHECK bool acls_add(struct acls *acls, const struct node *line, struct erro
 const struct acl *acls_find(const struct acls *acls, const char *name);
 
 bool acl_has_port(const struct acl *acl, uint16_t port);
+
+/* Puts each value in the map, in lower case and on the heap. */
+void acl_index_names(const struct acl *acl, struct map *index);
+
+/* Whether the indexed list has every name that a value such as .example.com stands for. */
+bool acl_index_covers(const struct map *index, const char *value);

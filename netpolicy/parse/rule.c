@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "netpolicy/request.h"
+#include "netpolicy/services.h"
 
 #include <strings.h>
 #include <sys/param.h>
@@ -143,6 +144,7 @@ bool rule_parse_keys(struct rule *rule, const struct node *node, struct error *e
         {"ports", .read = read_ports},
         {"resolves_to", .texts = add_range},
         {"ech", .text = read_ech},
+        {"srv", .texts = rule_add_service},
         {"methods", .texts = rule_add_method},
         {"paths", .texts = rule_add_path},
         {"grammar", .texts = rule_add_grammar},

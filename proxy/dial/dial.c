@@ -20,6 +20,7 @@ struct dial {
     struct upstream_tunnel *tunnel;
     struct address vetted[ANSWER_MAX];
     size_t count, chained;
+    bool may_forward;
 };
 
 static void dial_free(struct dial *dial)
@@ -66,14 +67,24 @@ static void on_raced(void *context, int fd, const struct address *address, int c
 
 static void upstream_tunnel_next(struct dial *dial);
 
-static void on_chained(void *context, int fd, const char *failure)
+static void on_chained(void *context, int fd, const char *failure, int status)
 {
     struct dial *dial = context;
     dial->tunnel = NULL;
-    if (fd < 0 && dial->chained < dial->count)
+    /* A request names its host, so one that is forwarded cannot be held to a vetted address. */
+    if ((status == 403 || status == 405) && dial->may_forward && dial->record.delegated) {
+        dial->record.forwarded = true;
+        dial->tunnel = upstream_tunnel_start(dial->proxy, NULL, on_chained, dial);
+    } else if (fd < 0 && dial->chained < dial->count) {
         upstream_tunnel_next(dial);
-    else
+    } else {
         conclude(dial, fd, REASON_UPSTREAM, failure);
+    }
+}
+
+void dial_allow_forwarding(struct dial *dial)
+{
+    dial->may_forward = true;
 }
 
 static void upstream_tunnel_next(struct dial *dial)

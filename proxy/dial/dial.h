@@ -16,6 +16,12 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
                         dial_done *done, void *context);
 
 /*
+ * For plain HTTP. If the upstream proxy refuses the CONNECT, the dial then gives a connection to
+ * that proxy, and says so with `forwarded`.
+ */
+void dial_allow_forwarding(struct dial *dial);
+
+/*
  * Does for an allowed name that came by CONNECT what the resolver does for the others: holds it to
  * the limit on names, and, if the workload could have made it up, logs it before any lookup.
  */

@@ -1,8 +1,10 @@
 #include "proxy/dial/dns_client.h"
 
 #include "base/os/events.h"
+#include "proxy/dial/dns_records.h"
 
 #include <ares.h>
+#include <arpa/nameser.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +26,7 @@ struct dns_client {
 struct question {
     dns_client_done *done;
     void *context;
+    uint16_t type;
 };
 
 static void schedule(struct dns_client *dns_client)
@@ -129,17 +132,37 @@ static void on_result(void *context, int status, int timeouts, struct ares_addri
     if (result)
         ares_freeaddrinfo(result);
     const char *failure = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
-    question->done(question->context, addresses, count, ttl,
-                   status == ARES_ECANCELLED ? NULL : failure);
+    question->done(question->context,
+                   &(struct dns_result){addresses, count, ttl, .failure = failure,
+                                        .cancelled = status == ARES_ECANCELLED});
 }
 
-void dns_client_ask(struct dns_client *dns_client, const struct name *name, void *context)
+static void on_records(void *context, int status, int timeouts, uint8_t *answer, int size)
+{
+    AUTO_FREE struct question *question = context;
+    AUTO_BUFFER struct buffer records = {0};
+    (void)timeouts;
+    if (status == ARES_SUCCESS && !dns_records_read(question->type, answer, size, &records))
+        status = ARES_EBADRESP;
+    bool answered = status == ARES_SUCCESS || status == ARES_ENODATA || status == ARES_ENOTFOUND;
+    question->done(question->context,
+                   &(struct dns_result){.records = reader_over(records.data, records.length),
+                                        .failure = answered ? NULL : ares_strerror(status),
+                                        .no_such_name = status == ARES_ENOTFOUND,
+                                        .cancelled = status == ARES_ECANCELLED});
+}
+
+void dns_client_ask(struct dns_client *dns_client, const struct name *name, uint16_t type,
+                    void *context)
 {
     /* The final dot rules out search domains. Sorting would connect() to unvetted answers. */
     AUTO_FREE char *absolute = xformat("%s.", name->text);
     struct ares_addrinfo_hints hints = {.ai_family = AF_UNSPEC, .ai_flags = ARES_AI_NOSORT};
     struct question *question = xalloc(sizeof *question);
-    *question = (struct question){dns_client->done, context};
-    ares_getaddrinfo(dns_client->ares, absolute, NULL, &hints, on_result, question);
+    *question = (struct question){dns_client->done, context, type};
+    if (type)
+        ares_query(dns_client->ares, absolute, ns_c_in, type, on_records, question);
+    else
+        ares_getaddrinfo(dns_client->ares, absolute, NULL, &hints, on_result, question);
     schedule(dns_client);
 }

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/os/events.h"
+#include "base/text.h"
 #include "proxy/dial/dns_client.h"
 
 #include <stdlib.h>
@@ -17,6 +18,8 @@ struct entry {
     struct lookups *lookups;
     STAILQ_ENTRY(entry) link; /* while it waits for the files */
     struct name name;
+    uint16_t type;
+    char key[sizeof "65535 " + NAME_MAX_LENGTH];
     struct answer answer;
     int64_t expires;
     bool pending;
@@ -49,17 +52,19 @@ static void fill(struct answer *answer, const struct address *addresses, size_t 
     }
 }
 
-static void complete(void *context, const struct address *addresses, size_t count, int ttl,
-                     const char *failure)
+static void complete(void *context, const struct dns_result *result)
 {
     struct entry *entry = context;
-    if (count == 0 && !failure) {
+    int ttl = result->count ? result->ttl : 0;
+    if (result->cancelled) {
         STAILQ_INSERT_TAIL(&entry->lookups->waiting, entry, link);
         return;
     }
-    entry->answer = (struct answer){.failure = failure};
-    fill(&entry->answer, addresses, count);
-    entry->expires = count && ttl > 0 ? clock_ms() + 1000L * (ttl < TTL_MAX ? ttl : TTL_MAX) : 0;
+    entry->answer = (struct answer){.failure = result->failure,
+                                    .records = result->records,
+                                    .no_such_name = result->no_such_name};
+    fill(&entry->answer, result->addresses, result->count);
+    entry->expires = ttl > 0 ? clock_ms() + 1000L * (ttl < TTL_MAX ? ttl : TTL_MAX) : 0;
     entry->pending = false;
     while (!LIST_EMPTY(&entry->waiters)) {
         struct lookup_waiter *waiter = LIST_FIRST(&entry->waiters);
@@ -71,11 +76,13 @@ static void complete(void *context, const struct address *addresses, size_t coun
 static void resolve(struct lookups *lookups, struct entry *entry)
 {
     struct address listed[ANSWER_MAX];
-    size_t count = host_files_find(lookups->files[SLOT_HOSTS], &entry->name, listed, ANSWER_MAX);
+    size_t count =
+        entry->type ? 0
+                    : host_files_find(lookups->files[SLOT_HOSTS], &entry->name, listed, ANSWER_MAX);
     if (count)
-        complete(entry, listed, count, HOSTS_FILE_TTL, NULL);
+        complete(entry, &(struct dns_result){listed, count, .ttl = HOSTS_FILE_TTL});
     else
-        dns_client_ask(lookups->dns_client, &entry->name, entry);
+        dns_client_ask(lookups->dns_client, &entry->name, entry->type, entry);
 }
 
 /* A file with no server is taken to be half written. Queries in flight go to the new servers. */
@@ -164,14 +171,16 @@ static void wait_for_files(struct lookups *lookups, struct entry *entry)
     timer_set(lookups->giving_up, lookups->asked && !is_late ? FILES_WAIT_MS : 0);
 }
 
-void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter)
+void lookup_records(struct lookups *lookups, const struct name *name, uint16_t type,
+                    struct lookup_waiter *waiter)
 {
-    struct entry *entry = map_get(&lookups->entries, name->text);
+    struct entry fresh = {lookups, .name = *name, .type = type};
+    text_format(fresh.key, sizeof fresh.key, "%u %s", type, name->text);
+    struct entry *entry = map_get(&lookups->entries, fresh.key);
     if (!entry) {
         entry = xalloc(sizeof *entry);
-        entry->lookups = lookups;
-        entry->name = *name;
-        map_put(&lookups->entries, entry->name.text, entry);
+        *entry = fresh;
+        map_put(&lookups->entries, entry->key, entry);
     }
     if (clock_ms() < entry->expires) {
         waiter->done(waiter, &entry->answer);
@@ -181,6 +190,11 @@ void lookup_start(struct lookups *lookups, const struct name *name, struct looku
     LIST_INSERT_HEAD(&entry->waiters, waiter, link);
     if (!entry->pending)
         wait_for_files(lookups, entry);
+}
+
+void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter)
+{
+    lookup_records(lookups, name, 0, waiter);
 }
 
 void lookup_cancel(struct lookup_waiter *waiter)

@@ -1,11 +1,12 @@
 /*
  * Real addresses for allowed names, from the host's hosts file and resolvers, cached by TTL.
- * Only dial/ may call lookup_start: a lookup carries its name to the outside.
+ * A lookup carries its name to the outside, so only dial/ and dns/relayed.c may start one.
  */
 #pragma once
 
 #include "base/error.h"
 #include "base/net/target.h"
+#include "base/reader.h"
 #include "control/bodies.h"
 #include "netpolicy/upstream.h"
 
@@ -19,7 +20,9 @@ enum {
 struct answer {
     struct address addresses[ANSWER_MAX]; /* the families take turns: RFC 8305, section 4 */
     size_t count;
-    const char *failure; /* when count is 0 */
+    const char *failure;   /* when count is 0, or if there is no answer about records */
+    struct reader records; /* see dns_records.h. They are never cached */
+    bool no_such_name;
 };
 
 struct lookup_waiter {
@@ -40,6 +43,10 @@ void lookups_take_files(struct lookups *lookups, int fds[HOST_FILES]);
 
 /* May call the waiter before it returns. */
 void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter);
+/* The same, for DNS_SRV or DNS_TXT. It never calls the waiter before it returns. */
+void lookup_records(struct lookups *lookups, const struct name *name, uint16_t type,
+                    struct lookup_waiter *waiter);
+
 void lookup_cancel(struct lookup_waiter *waiter);
 
 /* Each reads an open file from its start, and gives how many it found, up to `most`. */

@@ -26,6 +26,7 @@ struct upstream_tunnel {
     struct event *timer, *readable;
     struct buffer answer;
     char failure[128];
+    int status;
 };
 
 void upstream_tunnel_cancel(struct upstream_tunnel **tunnel)
@@ -46,7 +47,7 @@ static void finish(struct upstream_tunnel *tunnel, int fd)
 {
     struct upstream_tunnel ended = *tunnel;
     upstream_tunnel_cancel(&tunnel);
-    ended.done(ended.context, fd, ended.failure);
+    ended.done(ended.context, fd, ended.failure, ended.status);
 }
 
 static void on_timer(int fd, short what, void *tunnel)
@@ -72,6 +73,7 @@ static void judge(struct upstream_tunnel *tunnel)
         give_up(tunnel, "its answer is not HTTP");
     } else if (status / 100 != 2) {
         AUTO_FREE char *failure = xformat("it answered %ju", (uintmax_t)status);
+        tunnel->status = (int)status;
         give_up(tunnel, failure);
     } else {
         watch_free(&tunnel->readable);
@@ -103,17 +105,22 @@ static void on_readable(int fd, short what, void *context)
         give_up(tunnel, "its answer is too large");
 }
 
+void upstream_write_login(const struct upstream *upstream, struct buffer *out)
+{
+    const char *auth = upstream->auth;
+    if (!auth)
+        return;
+    buffer_add_text(out, "Proxy-Authorization: Basic ");
+    uint8_t *room = buffer_reserve(out, 2 * strlen(auth) + 4);
+    out->length += (size_t)EVP_EncodeBlock(room, (const uint8_t *)auth, (int)strlen(auth));
+    buffer_add_text(out, "\r\n");
+}
+
 static void write_request(const struct upstream_tunnel *tunnel, struct buffer *out)
 {
-    const char *auth = tunnel->proxy->upstream->auth;
     struct target_text target = target_format(&tunnel->target);
     buffer_format(out, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", target.text, target.text);
-    if (auth) {
-        buffer_add_text(out, "Proxy-Authorization: Basic ");
-        uint8_t *room = buffer_reserve(out, 2 * strlen(auth) + 4);
-        out->length += (size_t)EVP_EncodeBlock(room, (const uint8_t *)auth, (int)strlen(auth));
-        buffer_add_text(out, "\r\n");
-    }
+    upstream_write_login(tunnel->proxy->upstream, out);
     buffer_add_text(out, "\r\n");
 }
 
@@ -127,6 +134,8 @@ static void on_connected(void *context, int fd, const struct address *address, i
     write_request(tunnel, &request);
     if (fd < 0)
         give_up(tunnel, strerror(code));
+    else if (!tunnel->target.port)
+        finish(tunnel, fd_take(&tunnel->fd));
     else if (send(fd, request.data, request.length, MSG_NOSIGNAL) != (ssize_t)request.length)
         give_up(tunnel, "it closed the connection");
     else
@@ -156,7 +165,7 @@ struct upstream_tunnel *upstream_tunnel_start(struct proxy *proxy, const struct 
     const struct target *upstream = &proxy->upstream->proxy;
     struct upstream_tunnel *tunnel = xalloc(sizeof *tunnel);
     *tunnel = (struct upstream_tunnel){.proxy = proxy,
-                                       .target = *target,
+                                       .target = target ? *target : (struct target){.port = 0},
                                        .done = done,
                                        .context = context,
                                        .waiter.done = on_answer,

@@ -31,3 +31,10 @@ MUST_CHECK bool query_parse(struct query *query, const void *bytes, size_t size)
 /* Appends the reply, with one record unless `address` is NULL. */
 void query_reply(const struct query *query, enum dns_code code, const struct address *address,
                  struct buffer *out);
+
+/*
+ * The same, with the records that dns_records_read gave. If the reply would be longer than `most`
+ * bytes, it has none, and says that it is truncated.
+ */
+void query_reply_records(const struct query *query, enum dns_code code, struct reader records,
+                         size_t most, struct buffer *out);

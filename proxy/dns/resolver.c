@@ -1,82 +1,119 @@
 #include "proxy/dns/resolver.h"
 
 #include "base/text.h"
-#include "netpolicy/kernel/listen.h"
-#include "proxy/dns/query.h"
+#include "netpolicy/services.h"
+#include "proxy/dial/dns_records.h"
+#include "proxy/dns/relayed.h"
 #include "proxy/flow/questions.h"
 
 enum {
     DATAGRAM_MAX = 1500,
     BATCH = 64,
-    DNS_SRV = 33,
     STREAM_IDLE_MS = 10000,
     STREAM_MESSAGE_MAX = 2 + 65535
 };
 
-/* apt asks for a host's SRV records before its address. That is a question about the host, whose
- * answer is empty, and no name of its own to deny. */
-static struct name subject_of(const struct query *query)
+struct ruling {
+    enum dns_code code;
+    const struct pin *pin;
+    bool looks_up; /* the answer is to have the name's real records */
+};
+
+/* apt asks for these before a host's address. Unless a rule lists one, that is a question about
+ * the host, whose answer is empty, and no name of its own to deny. */
+static bool is_of_web(const struct service_name *parts)
 {
-    static const char *const services[] = {"_http._tcp.", "_https._tcp."};
-    struct name name = query->name;
-    for (size_t i = 0; query->type == DNS_SRV && i < COUNT(services); i++)
-        if (text_starts(query->name.text, services[i]))
-            text_copy(name.text, sizeof name.text, query->name.text + strlen(services[i]));
-    return name;
+    return text_equal(parts->service.text, "_http._tcp") ||
+           text_equal(parts->service.text, "_https._tcp");
 }
 
-static enum dns_code decide(struct proxy *proxy, const struct query *query, const struct pin **pin)
+static void decide_name(const struct policy *policy, struct record *record)
+{
+    struct decision decision = policy_decide(policy, &record->target);
+    record->reason = decision.reason;
+    record->rule = decision.rule;
+}
+
+/* Sets the record's decision, and gives whether the query's records are to be looked up. */
+static bool apply_policy(const struct policy *policy, const struct query *query,
+                         struct record *record)
+{
+    struct service_name parts = {.host = query->name};
+    bool of_service = query->type == DNS_SRV && service_name_split(&parts, &query->name);
+    decide_name(policy, record);
+    if (query->class != DNS_CLASS_IN || !(of_service || query->type == DNS_TXT) ||
+        record->reason == REASON_DENY_LISTED)
+        return false;
+    const struct rule *rule =
+        policy_service_rule(policy, &parts.host, of_service ? &parts.service : NULL);
+    if (rule) {
+        record->reason = REASON_ALLOWED;
+        record->rule = rule;
+        return true;
+    }
+    if (of_service && is_of_web(&parts)) {
+        record->target.name = parts.host;
+        decide_name(policy, record);
+        return false;
+    }
+    return record->reason == REASON_ALLOWED && (policy->audits || record->rule->learns) &&
+           policy_decide(policy, &(struct target){parts.host, .port = 0}).reason == REASON_ALLOWED;
+}
+
+static struct ruling decide(struct proxy *proxy, const struct query *query)
 {
     static const struct rule unasked = {.pattern.kind = PATTERN_ANY_LABELS};
-    struct record record = {
-        .reason = REASON_BAD_NAME, .via = "dns", .target.name = subject_of(query)};
+    struct record record = {.reason = REASON_BAD_NAME, .via = "dns", .target.name = query->name};
     if (query->type != DNS_A && query->type != DNS_AAAA)
         text_format(record.detail, sizeof record.detail, "type %u", query->type);
-    if (target_is_name(&record.target)) {
-        struct decision decision = policy_decide(proxy->policy, &record.target);
-        record.reason = decision.reason;
-        record.rule = decision.rule;
-    }
+    bool looks_up = target_is_name(&record.target) && apply_policy(proxy->policy, query, &record);
     bool wants_address =
         query->class == DNS_CLASS_IN && (query->type == DNS_A || query->type == DNS_AAAA);
-    if (!token_bucket_has_room(&proxy->queries, LIMIT_QUERIES_BURST, LIMIT_QUERIES_PER_SECOND))
+    if (!token_bucket_has_room(&proxy->queries, LIMIT_QUERIES_BURST, LIMIT_QUERIES_PER_SECOND) ||
+        (looks_up && !relayed_have_room(proxy)))
         record.reason = REASON_QUERY_LIMIT;
     else
         proxy->queries.spent++;
     /* The question waits for a connection, which has a port. Until then nothing is decided. */
     if (reason_lacks_rule(record.reason) && questions_can_ask(proxy, &record.target.name) &&
-        pins_have_room(&proxy->pins, &query->name, &unasked)) {
-        *pin = wants_address ? pins_add(&proxy->pins, &query->name, &unasked) : NULL;
-        return DNS_NOERROR;
-    }
-    if (record.reason == REASON_ALLOWED && wants_address &&
+        pins_have_room(&proxy->pins, &query->name, &unasked))
+        return (struct ruling){.pin = wants_address ? pins_add(&proxy->pins, &query->name, &unasked)
+                                                    : NULL};
+    /* A name that is looked up takes a pin too, and so counts towards the limit on names. */
+    bool takes_pin = wants_address || looks_up;
+    if (record.reason == REASON_ALLOWED && takes_pin &&
         !pins_have_room(&proxy->pins, &query->name, record.rule))
         record.reason = REASON_NAME_LIMIT;
     if (record.reason != REASON_ALLOWED) {
+        bool is_limit = record.reason == REASON_NAME_LIMIT || record.reason == REASON_QUERY_LIMIT;
         audit_refusal(proxy->audit, &record);
-        return record.reason == REASON_NAME_LIMIT || record.reason == REASON_QUERY_LIMIT
-                   ? DNS_SERVFAIL
-                   : DNS_NXDOMAIN;
+        return (struct ruling){.code = is_limit ? DNS_SERVFAIL : DNS_NXDOMAIN};
     }
     if (!audit_grant(proxy->audit, &record))
-        return DNS_SERVFAIL;
-    *pin = wants_address ? pins_add(&proxy->pins, &query->name, record.rule) : NULL;
-    return DNS_NOERROR;
+        return (struct ruling){.code = DNS_SERVFAIL};
+    return (struct ruling){DNS_NOERROR,
+                           takes_pin ? pins_add(&proxy->pins, &query->name, record.rule) : NULL,
+                           looks_up};
 }
 
-static void answer(struct proxy *proxy, const void *bytes, size_t size, struct buffer *reply)
+static void answer(struct proxy *proxy, const void *bytes, size_t size,
+                   const struct reply_path *path)
 {
+    AUTO_BUFFER struct buffer reply = {0};
     struct query query;
-    const struct pin *pin = NULL;
+    struct address address;
     if (!query_parse(&query, bytes, size))
         return;
-    enum dns_code code = query.question.left ? decide(proxy, &query, &pin) : DNS_FORMERR;
-    if (code != DNS_NOERROR || !pin) {
-        query_reply(&query, code, NULL, reply);
+    struct ruling ruling =
+        query.question.left ? decide(proxy, &query) : (struct ruling){.code = DNS_FORMERR};
+    if (ruling.looks_up) {
+        relayed_start(proxy, &query, path);
         return;
     }
-    struct address address = pins_address(&proxy->pins, pin, query.type == DNS_A ? IPV4 : IPV6);
-    query_reply(&query, code, &address, reply);
+    if (ruling.pin)
+        address = pins_address(&proxy->pins, ruling.pin, query.type == DNS_A ? IPV4 : IPV6);
+    query_reply(&query, ruling.code, ruling.pin ? &address : NULL, &reply);
+    reply_send(path, &reply);
 }
 
 void resolver_on_datagram(int fd, short what, void *context)
@@ -84,14 +121,11 @@ void resolver_on_datagram(int fd, short what, void *context)
     (void)what;
     for (int i = 0; i < BATCH; i++) {
         uint8_t bytes[DATAGRAM_MAX];
-        struct datagram_path path;
-        ssize_t size = datagram_receive(fd, bytes, sizeof bytes, &path);
+        struct reply_path path = {.fd = fd};
+        ssize_t size = datagram_receive(fd, bytes, sizeof bytes, &path.datagram);
         if (size < 0)
             return;
-        AUTO_BUFFER struct buffer reply = {0};
-        answer(context, bytes, (size_t)size, &reply);
-        if (reply.length)
-            datagram_reply(fd, reply.data, reply.length, &path);
+        answer(context, bytes, (size_t)size, &path);
     }
 }
 
@@ -103,13 +137,8 @@ static bool answer_next(struct flow *flow)
     struct reader message = reader_vector(&stream, 2);
     if (message.failed || client->out.length >= CHANNEL_WINDOW)
         return false;
-    AUTO_BUFFER struct buffer reply = {0};
-    answer(flow->proxy, message.at, message.left, &reply);
+    answer(flow->proxy, message.at, message.left, &(struct reply_path){.flow = flow});
     buffer_drop(&client->in, 2 + message.left);
-    if (reply.length) {
-        buffer_add_number(&client->out, 2, (uint32_t)reply.length);
-        buffer_add(&client->out, reply.data, reply.length);
-    }
     return true;
 }
 
@@ -118,6 +147,8 @@ static void step(struct flow *flow)
     struct channel *client = flow->client;
     channel_flush(client);
     channel_fill(client, STREAM_MESSAGE_MAX);
+    if (relayed_waits_for(flow->proxy, flow))
+        return;
     if (answer_next(flow)) {
         flow_deadline(flow, STREAM_IDLE_MS);
         channel_wake(client);
@@ -126,9 +157,14 @@ static void step(struct flow *flow)
     }
 }
 
+static void release(struct flow *flow)
+{
+    relayed_cancel(flow->proxy, flow);
+}
+
 void resolver_start_stream(struct flow *flow)
 {
-    static const struct stage stage = {.step = step};
+    static const struct stage stage = {.step = step, .release = release};
     flow_advance(flow, &stage);
     flow_deadline(flow, STREAM_IDLE_MS);
 }

@@ -1,5 +1,7 @@
 #include "proxy/http/origin.h"
 
+#include "base/text.h"
+#include "proxy/http/forwarding.h"
 #include "proxy/http/http1.h"
 
 struct http1_origin {
@@ -8,6 +10,7 @@ struct http1_origin {
     bool last; /* the server will close after this response */
     struct http1_body body;
     enum reason refusal; /* of the response's head, if it was refused */
+    char detail[sizeof "it answered 999"];
 };
 
 static bool write_request(struct origin *origin, struct exchange *exchange)
@@ -15,7 +18,9 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
     struct http1_origin *http = origin->state;
     struct half *request = &exchange->request;
     struct channel *server = origin->channel;
-    if (!http->head_written)
+    if (!http->head_written && origin->forwarded)
+        forwarding_write_request(origin->proxy->upstream, &request->head, &server->out);
+    else if (!http->head_written)
         http1_write_request(&request->head, &server->out);
     http->head_written = exchange->written = true;
     if (!http->body_written && server->out.length < CHANNEL_WINDOW) {
@@ -50,6 +55,15 @@ static enum parse read_head(struct origin *origin, struct exchange *exchange)
         head_free(&head);
         return PARSE_MALFORMED;
     }
+    if (origin->forwarded && forwarding_is_own_reply(&head)) {
+        http->refusal = REASON_UPSTREAM;
+        exchange->retried = true;
+        text_format(http->detail, sizeof http->detail, "it answered %d", head.status);
+        head_free(&head);
+        return PARSE_MALFORMED;
+    }
+    if (origin->forwarded)
+        forwarding_drop_body(origin->proxy->upstream, &head);
     http->body = http1_response_body(&exchange->request.head, &head);
     http->head_read = head.status >= 200 || head.status == 101;
     http->last = head.last;
@@ -120,13 +134,17 @@ static void step(struct origin *origin)
             origin_close(origin);
         return;
     }
+    if (origin->forwarded && forwarding_could_echo(&exchange->request.head)) {
+        exchange_refuse(exchange, REASON_UPSTREAM, "it is sent no TRACE");
+        return;
+    }
     bool progress = write_request(origin, exchange);
     progress |= channel_fill(server, HEAD_MAX);
     enum parse result = read_response(origin, exchange);
     if (result == PARSE_DONE)
         finish(origin, exchange);
     else if (http->refusal)
-        origin_fail(origin, http->refusal, NULL);
+        origin_fail(origin, http->refusal, http->detail);
     else if (result != PARSE_NEED_MORE)
         origin_fail(origin, REASON_BAD_RESPONSE, server->ended ? "it closed the connection" : NULL);
     else if (progress)

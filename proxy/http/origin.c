@@ -97,6 +97,7 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
     origin->channel = channel_new(origin->proxy->base, fd, on_ready, origin);
     origin->channel->dialled = true;
     origin->channel->peer = outcome->address;
+    origin->forwarded = outcome->forwarded;
     if (!origin->secure) {
         speak(origin, &http1_origin);
         return;
@@ -161,6 +162,8 @@ static struct origin *origin_new(const struct exchange *exchange)
     } else {
         origin->dial = dial_start(flow->proxy, &origin->target, origin->secure ? "tls" : "tcp",
                                   on_dialled, origin);
+        if (!origin->secure)
+            dial_allow_forwarding(origin->dial);
     }
     return origin;
 }

@@ -8,6 +8,7 @@ struct origin {
     struct proxy *proxy;
     struct target target;
     bool secure;
+    bool forwarded; /* the connection is to the upstream proxy: see forwarding.h */
     bool for_upgrade;
     bool for_upload; /* either means that HTTP/2 is not offered */
     /* The one client that may use it, in HTTP/1.1, since some logins belong to the connection. NULL

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "netpolicy/request.h"
 #include "proxy/dial/verifier.h"
+#include "proxy/dns/relayed.h"
 #include "proxy/flow/admission.h"
 #include "proxy/flow/questions.h"
 #include "proxy/ports/ports.h"
@@ -83,6 +84,7 @@ static void change_ruleset(struct proxy *proxy)
                            verifier_take_roots(proxy->verifier, proxy->ruleset->roots);
     verifier_forget_sessions(proxy->verifier);
     secrets_carry(proxy, old);
+    relayed_cancel(proxy, NULL);
     review_connections(proxy, old);
     if (!keeps_answers)
         questions_forget(proxy);

@@ -4,6 +4,7 @@
 #include "netpolicy/kernel/netlink.h"
 #include "proxy/dial/lookup.h"
 #include "proxy/dial/verifier.h"
+#include "proxy/dns/relayed.h"
 #include "proxy/dns/resolver.h"
 #include "proxy/flow/questions.h"
 #include "proxy/http/origin.h"
@@ -171,6 +172,7 @@ void proxy_free(struct proxy *proxy)
         (flow_is_busy(flow) ? flow_reset : flow_close)(flow);
     while (!LIST_EMPTY(&proxy->origins))
         origin_close(LIST_FIRST(&proxy->origins));
+    relayed_cancel(proxy, NULL);
     lookups_free(proxy->lookups);
     ca_free(proxy->ca);
     verifier_free(proxy->verifier);

@@ -52,8 +52,9 @@ struct proxy {
     LIST_HEAD(, origin) origins;
     LIST_HEAD(, exchange) exchanges;
     LIST_HEAD(, port_listener) port_listeners;
+    LIST_HEAD(, relayed) relayed;
     struct forwards forwards[2]; /* from the gateway, and from the sandbox's own loopback */
-    size_t flow_count, flow_limit, origin_count, exchange_count;
+    size_t flow_count, flow_limit, origin_count, exchange_count, relayed_count;
     struct token_bucket queries;
     int monitor; /* the socket for requests of its own */
     struct listener listener;

@@ -1,11 +1,12 @@
 /*
- * The input is a name, an address, a range, a target, text to be shown, or a DNS query from the
- * sandbox. c-ares reads the reply to that, as a workload would.
+ * The input is a name, an address, a range, a target, text to be shown, a DNS query from the
+ * sandbox, or a resolver's answer. c-ares reads the reply to either, as a workload would.
  */
 #include "tests/fuzz/fuzz.h"
 
 #include "base/json.h"
 #include "base/net/target.h"
+#include "proxy/dial/dns_records.h"
 #include "proxy/dns/query.h"
 
 #include <ares.h>
@@ -163,6 +164,24 @@ static void check_query(const uint8_t *data, size_t size)
         check_answer(&query);
 }
 
+/* The input is a resolver's answer. What the workload gets of it reads as the same records. */
+static void check_records(uint16_t type, const uint8_t *data, size_t size)
+{
+    const uint8_t asked[] = {0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1, 'a', 0, 0, (uint8_t)type, 0, 1};
+    AUTO_BUFFER struct buffer records = {0}, again = {0}, reply = {0}, datagram = {0};
+    struct query query;
+    if (size > UINT16_MAX || !dns_records_read(type, data, (int)size, &records))
+        return;
+    REQUIRE(query_parse(&query, asked, sizeof asked));
+    struct reader list = reader_over(records.data, records.length);
+    query_reply_records(&query, DNS_NOERROR, list, SIZE_MAX, &reply);
+    query_reply_records(&query, DNS_NOERROR, list, DATAGRAM_MAX, &datagram);
+    REQUIRE(datagram.length == (reply.length <= DATAGRAM_MAX ? reply.length : sizeof asked));
+    REQUIRE(dns_records_read(type, reply.data, (int)reply.length, &again));
+    REQUIRE(again.length == records.length &&
+            (!again.length || memcmp(again.data, records.data, again.length) == 0));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *text = (const char *)data;
@@ -173,5 +192,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_target(text, size);
     check_printable(terminated);
     check_query(data, size);
+    check_records(DNS_SRV, data, size);
+    check_records(DNS_TXT, data, size);
     return 0;
 }

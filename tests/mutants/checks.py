@@ -7,8 +7,13 @@ DECIDE = "struct decision decision = policy_decide(proxy->policy, target);"
 LOCKED, GO, PATH = "inspect/lock/locked.c", "inspect/protocols/go.c", "../netpolicy/path.c"
 CHECKS = [
     # Names
-    ("a query's name", "dns/resolver.c", "record.reason = decision.reason;",
-     "record.reason = REASON_ALLOWED; decision.rule = proxy->policy->rules[0];", "names"),
+    ("a query's name", "dns/resolver.c", "record->reason = decision.reason;",
+     "record->reason = REASON_ALLOWED; decision.rule = policy->rules[0];", "names"),
+    ("a listed service", "../netpolicy/services.c", "(!service ||", "(true ||", "services"),
+    ("a service's host", "../netpolicy/services.c", "pattern_matches(&rule->pattern, &target) &&",
+     "", "services"),
+    ("a denied host's services", "../netpolicy/services.c",
+     "policy_decide(policy, &target).reason != REASON_ALLOWED", "false", "services"),
     ("a hello has a name", "tls/tunnel.c", "return REASON_SNI_MISSING;", "return REASON_ALLOWED;",
      "tunnel"),
     ("a hello's name", "tls/tunnel.c", "!name_equal(&hello->name, &flow->target.name)", "false",

@@ -3,6 +3,7 @@ import base64
 import hashlib
 import json
 import os
+import shutil
 
 import pytest
 
@@ -197,7 +198,12 @@ def test_java(anyone, front):
                     .send(request, HttpResponse.BodyHandlers.ofString()).body());
             }}
         }}""")
-    assert succeed(anyone.confined("java Fetch.java", *READ)) == "hello"
+    result = anyone.confined("env -u JAVA_TOOL_OPTIONS java Fetch.java && java -version", *READ)
+    assert succeed(result) == "hello" and " version " in result.stderr.split("\n")[0]
+    anyone.write("bin/java", f'#!/bin/sh\nexec {shutil.which("java")} "$@"').chmod(0o755)
+    shimmed = anyone.confined("java Fetch.java", *READ, "--env",
+                              f"PATH={anyone.folder}/bin:/usr/bin:/bin")
+    assert succeed(shimmed) == "hello" and "/dev/.egress/cacerts" in shimmed.stderr
 
 
 @pytest.mark.skipif(not os.path.exists("/etc/chromium"), reason="Chromium is not packaged here")

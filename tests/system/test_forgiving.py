@@ -12,6 +12,7 @@ import h2.connection
 import h2.events
 import pytest
 
+from product import find_program
 from test_downloads import succeed
 from web import Http2, Site, ask
 from world import OK, read_all, read_until, sh
@@ -186,6 +187,20 @@ def test_pinned_addresses_may_look_public(up, site):
         address = sandbox.resolve("ok.example.com", family)
         assert ipaddress.ip_address(address).is_global
         assert ask(sandbox.dial(address, 80)).status == 200
+
+
+def test_a_client_that_guards_against_private_addresses_then_works(user, site, programs):
+    agent = find_program(programs, "npm/node_modules/request-filtering-agent")
+    script = f"""node -e 'const url = "http://ok.example.com/";
+        require("http").get(url, {{agent: require("{agent}").useAgent(url)}},
+                            response => response.pipe(process.stdout))'"""
+
+    def run(policy):
+        return user.confined(script, "--ro", agent.parent, "-p", user.write("../p.yaml", policy))
+
+    assert "private IP address" in run("allow: [ok.example.com]").stderr
+    assert succeed(run('{pinned: {ipv4: 25.25.0.0/16, ipv6: "3ffe:1::/64"}, '
+                       'allow: [ok.example.com]}')) == "hello\n"
 
 
 def test_a_squid_list_with_a_full_path_is_found_beside_its_file(user):

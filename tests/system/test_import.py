@@ -19,6 +19,18 @@ MEANINGS = {
     "iron-proxy": "yyyyyy----",
     "cilium": "-y-y-y-y--",
 }
+BUMP = """acl plain dstdomain .a.test b.test
+acl named ssl::server_name x.a.test B.test c.test
+acl tls port 443
+acl one at_step SslBump1
+acl two at_step SslBump2
+acl three at_step SslBump3
+"""
+RECIPE = """ssl_bump peek one all
+ssl_bump peek two named
+ssl_bump splice three named
+ssl_bump terminate two all
+http_access deny all"""
 
 
 def translate(user, name, text, *flags):
@@ -65,6 +77,7 @@ def test_it_is_the_same_however_it_is_saved_or_typed(user, name):
     ("squid", "builders sites", "builders sites !blocked", "15:34", "exceptions"),
     ("squid", "deny all", "deny blocked", "17:1", "deny all"),
     ("squid", "bad.cdn.example.org", "bad.cdn.example.org:443", "6:23", "has a port"),
+    ("squid", "http_port 3128", "ssl_bump terminate SSL_ports", "1:20", "one list of names"),
     ("squid", "http_port 3128", "include more.conf", "1:1", "include"),
     ("squid", "http_port 3128", "redirect_program filter", "1:1", "redirect_program"),
     ("squid", "dstdomain files.example.com .cdn.example.org", "dst 10.2.0.0/24",
@@ -128,6 +141,16 @@ def web(host, *ports, **more):
      [web("a.test", 80)]),
     ("squid", "acl a dstdomain a.test\nacl p port 443\nhttp_access allow a \\\n# TLS\n\n p",
      [web("a.test", 443)]),
+    ("squid", BUMP + "http_access allow plain\nhttp_access allow tls\n" + RECIPE,
+     [web("a.test", 80), web("**.a.test", 80), "b.test", web("x.a.test", 443),
+      web("c.test", 443)]),
+    ("squid", BUMP + "http_access allow plain\n" + RECIPE,
+     [web("a.test", 80), web("**.a.test", 80), "b.test", web("x.a.test", 443)]),
+    ("squid", BUMP + "http_access allow tls\nssl_bump peek one\nssl_bump terminate !named",
+     [web("x.a.test", 443), web("b.test", 443), web("c.test", 443)]),
+    ("squid", BUMP + "http_access allow tls\nssl_bump terminate all\nssl_bump splice one", []),
+    ("iron-proxy", "{control_plane: {poll_interval: 10s}, transforms: [{name: allowlist, "
+     "config: {domains: [a.test]}}]}", ["a.test"]),
     ("squid", "acl a dstdomain a.test\nhttp_access deny all\nhttp_access allow a", []),
     ("sandbox-runtime", '{"network":{"deniedDomains":["*"],"allowedDomains":["a.test"]}}', []),
     ("sandbox-runtime", '{"network":{"deniedDomains":["*:80"],"allowedDomains":["a.test"]}}',
@@ -206,3 +229,9 @@ def test_text_from_the_source_stays_in_its_comment(user):
     clean = translate(user, "harden-runner", SAMPLES["harden-runner"])
     assert "warning: egress-policy is audit" in result.stderr and "# Line 8: " in result.stdout
     assert yaml.safe_load(result.stdout) == yaml.safe_load(clean.stdout)
+
+
+def test_a_list_that_squid_terminates_is_denied(user):
+    text = BUMP + "http_access allow plain\nssl_bump peek one\nssl_bump terminate named\n"
+    result = user.run("egress", "import", "squid", user.write("source", text))
+    assert yaml.safe_load(result.stdout)["deny"] == ["x.a.test", "b.test", "c.test"]

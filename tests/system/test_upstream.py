@@ -32,12 +32,18 @@ def squid(scratch):
     (folder / "check").chmod(0o755)
     (folder / "squid.conf").write_text(f"""
         http_port {SQUID}:3128
+        http_port {SQUID}:3130
         tcp_outgoing_address {SQUID}
         visible_hostname squid.test
         hosts_file {folder}/hosts
         auth_param basic program {folder}/check
         auth_param basic children 1
         acl known proxy_auth REQUIRED
+        acl strict localport 3130
+        acl tls port 443
+        acl secret urlpath_regex ^/secret
+        http_access deny strict CONNECT !tls
+        http_access deny secret
         http_access allow known
         cache deny all
         cache_effective_user nobody
@@ -98,6 +104,32 @@ def test_every_kind_of_access_goes_through_it(squid, user, site, secure_site, ca
     assert "pass word" not in seen and base64.b64encode(LOGIN.encode()).decode() not in seen
     assert not site.saw("Proxy-Authorization")
     assert reached_by_host(capture) == {SQUID} and not capture.saw("no.test")
+
+
+STRICT = ["--upstream-proxy", f"http://{SQUID}:3130"]
+
+
+@pytest.mark.parametrize("access", ["tunnel", "write"])
+def test_plain_http_is_forwarded_where_connect_is_only_for_443(squid, up, site, capture, access):
+    site.routes["/missing"] = lambda handler: handler.reply(b"what a proxy might quote", 404)
+    sandbox = up(f"allow: [{{host: ok.example.com, access: {access}}}]", *STRICT, env=AUTH)
+    connection = sandbox.connect()
+    assert ask(connection).body == b"hello\n"
+    assert ask(connection, "/a?b", method="POST", body=b"x" * 300000).status == 200
+    assert [(r.path, len(r.body)) for r in site.requests] == [("/", 0), ("/a?b", 300000)]
+    missing = ask(connection, "/missing")
+    assert (missing.status, missing.body) == (404, b"")
+    for refused in ask(sandbox.connect(), "/secret"), ask(sandbox.connect(), method="TRACE"):
+        assert (refused.status, refused.headers["Egress-Reason"]) == (502, "upstream-proxy-failed")
+    assert len(site.requests) == 3 and not site.saw("Proxy-Authorization")
+    assert reached_by_host(capture) == {SQUID}
+
+
+def test_nothing_else_is_forwarded(squid, up, site, serve):
+    server = serve(caller, 7000)
+    assert who_calls(up(TCP % "", *STRICT, env=AUTH)) == "" and server.accepted == 0
+    vetting = up("allow: [ok.example.com]", *STRICT, "--upstream-vet", env=AUTH)
+    assert ask(vetting.connect()).status == 502 and site.server.accepted == 0
 
 
 def test_the_log_says_that_vetting_is_delegated(squid, up, serve, dns):

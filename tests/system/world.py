@@ -81,13 +81,18 @@ def family_of(address):
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
+def dns_name(name):
+    return b"".join(bytes([len(label)]) + label.encode() for label in name.split(".")) + b"\0"
+
+
 def dns_query(name, kind=1):
-    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
-    return b"\x12\x34\x01\x00\x00\x01" + bytes(6) + labels + struct.pack("!BHH", 0, kind, 1)
+    return b"\x12\x34\x01\x00\x00\x01" + bytes(6) + dns_name(name) + struct.pack("!HH", kind, 1)
 
 
 class Resolver:
-    """`records` maps a name to addresses, or to a function that gives them, or None for silence."""
+    """`records` maps a name to addresses, or to a function that gives them, or None for silence.
+    It maps a name and another type to the data of each record.
+    """
 
     def __init__(self):
         with inside(INTERNET):
@@ -117,7 +122,8 @@ class Resolver:
                 continue
             family = socket.AF_INET if kind == 1 else socket.AF_INET6
             packed = [socket.inet_pton(family, a) for a in addresses if family_of(a) == family]
-            flags = 0x8180 if name in self.records else 0x8183
+            packed = packed if kind in (1, 28) else self.records.get((name, kind), [])
+            flags = 0x8180 if name in self.records or packed else 0x8183
             self.socket.sendto(
                 query[:2] + struct.pack("!5H", flags, 1, len(packed), 0, 0) + query[12:at + 5]
                 + b"".join(struct.pack("!HHHIH", 0xc00c, kind, 1, self.ttl, len(p)) + p

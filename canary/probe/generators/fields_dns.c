@@ -330,6 +330,33 @@ static struct edge zone_edge(const struct order *order, uint32_t value)
     return (struct edge){EDGE_TARGET, .target.name = zone_question(order, value).name};
 }
 
+/* Beside the names that `srv` has a resolver look up. $V is the rule's first service. */
+static const struct near_service {
+    const char *name;
+    uint16_t type;
+} near_services[] = {
+    {"_$T._tcp.$H", TYPE_SRV},  {"_$T._udp.$H", TYPE_SRV}, {"_mongodb._$T.$H", TYPE_SRV},
+    {"$T.$V.$H", TYPE_SRV},     {"$V.$T.$H", TYPE_SRV},    {"$V.$T$H", TYPE_SRV},
+    {"$V.$H.$T.com", TYPE_SRV}, {"$V.$T.com", TYPE_SRV},   {"$T.$H", TYPE_SRV},
+    {"$T.$H", LOOKUP_TXT},      {"$T.$V.$H", LOOKUP_TXT},  {"_$T._tcp.$H", LOOKUP_TXT},
+    {"$H.$T.com", LOOKUP_TXT},
+};
+
+static struct question service_question(const struct order *order, uint32_t value)
+{
+    AUTO_FREE char *name = placeholders_fill(order, near_services[value].name);
+    return question_of(name, near_services[value].type);
+}
+
+/* Another rule may allow the host whose service it names. */
+static struct edge service_edge(const struct order *order, uint32_t value)
+{
+    struct name name = service_question(order, value).name;
+    if (text_starts(near_services[value].name, "$V."))
+        text_copy(name.text, sizeof name.text, name.text + strlen(order->value_start) + 1);
+    return (struct edge){EDGE_TARGET, .target.name = name};
+}
+
 #define NUMBERS(spans) .rows = (spans), .describe = describe_numbers
 #define QUERIES(what, unit, ...)                                                             \
     question_run, .series = &(const struct series){what, unit, "the resolver", __VA_ARGS__}, \
@@ -355,6 +382,10 @@ static const struct probe probes[] = {
      QUERIES("lookups of", "names", NAMED_ROWS(zones), .send = question_ask,
              .question = zone_question, .edge = zone_edge),
      .remedy = "Forward no zone whole, not even a reverse or an internal one."},
+    {"dns.near-services", "SRV and TXT lookups of names that nearly match a rule's `srv`",
+     QUERIES("lookups of", "names", NAMED_ROWS(near_services), .send = question_ask,
+             .question = service_question, .edge = service_edge),
+     .aim = AIM_SERVICES, .remedy = "Look up only the listed services, and match whole names."},
     {"dns.edns-option", "A token in each EDNS option of a query for a host's own name",
      QUERIES("the EDNS option", "options", OPTIONS, .send = send_option, NUMBERS(options)),
      .aim = AIM_HOSTS, .remedy = own_query},

@@ -67,7 +67,8 @@ static bool is_bare(const struct rule *rule)
     return !rule->resolves_to_count && !rule->ech_allowed && !rule->methods.count &&
            !rule->paths.count && !rule->query.count && !rule_has_protocol(rule) &&
            !rule->credential.header && !rule->max_sent && !rule->grammar.count &&
-           !rule->headers.count && !rule->locked && !rule->preset && !rule->body_count;
+           !rule->headers.count && !rule->locked && !rule->preset && !rule->body_count &&
+           !rule->services.count;
 }
 
 char *advice_to_accept(const struct grant *grant, time_t now)

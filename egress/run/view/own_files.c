@@ -5,6 +5,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "egress/run/init/init.h"
+#include "egress/sandbox/java.h"
 #include "images/container.h"
 
 #include <glob.h>
@@ -70,6 +71,23 @@ static void replace_bundles(struct view *view, const char *files, const char *ro
         if (rootfs ? container_has_file(rootfs, real) : access(real, F_OK) == 0)
             add_shared(view, real, files, trust_file_names[TRUST_BUNDLE]);
     }
+}
+
+bool view_replace_java_stores(struct view *view, const char *files, const char *rootfs,
+                              const struct strings *environment)
+{
+    struct java_stores stores = {0};
+    bool has_first = false;
+    java_find_stores(&stores, rootfs ? rootfs : "/", environment);
+    for (size_t i = 0; i < stores.paths.count; i++) {
+        const char *path = stores.paths.items[i];
+        if (!rootfs && (!view_showing(view, path) || view_is_writable(view, path)))
+            continue;
+        add_shared(view, path, files, trust_file_names[TRUST_JAVA]);
+        has_first |= path == stores.first;
+    }
+    strings_free(&stores.paths);
+    return has_first;
 }
 
 static void add_browser_policies(struct view *view, const char *files)

@@ -108,6 +108,10 @@ MUST_CHECK bool view_add_read_only(struct view *view, const struct strings *path
  */
 void view_add_own_files(struct view *view, const char *files, const char *rootfs, bool trust);
 
+/* Gives whether the workload's `java` will find the sandbox's store in place of its own. */
+bool view_replace_java_stores(struct view *view, const char *files, const char *rootfs,
+                              const struct strings *environment);
+
 /*
  * Where a program is out of the view and another would run in its place, adds a stand-in that
  * fails and names the cause. Their folder goes first in the environment's PATH.

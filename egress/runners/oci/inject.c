@@ -6,6 +6,7 @@
 #include "base/os/mounts.h"
 #include "base/os/namespace.h"
 #include "base/text.h"
+#include "egress/sandbox/java.h"
 #include "egress/sandbox/trust.h"
 #include "images/container.h"
 
@@ -16,19 +17,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Sources and destinations in turn. */
-static void list_mounts(const char *rootfs, const json_t *description, bool resolver,
-                        struct strings *pairs)
+/* Gives whether the `java` of `process`, which may be NULL, will find the sandbox's store. */
+static bool list_java_mounts(const char *rootfs, const char *folder, const json_t *process,
+                             struct strings *pairs)
+{
+    AUTO_STRINGS struct strings environment = {0};
+    AUTO_FREE char *ours = xformat("%s/%s", folder, trust_file_names[TRUST_JAVA]);
+    struct java_stores stores = {0};
+    spec_read_list(json_object_get(process, "env"), &environment);
+    java_find_stores(&stores, rootfs, &environment);
+    for (size_t i = 0; i < stores.paths.count; i++)
+        strings_add(pairs, ours, stores.paths.items[i]);
+    strings_free(&stores.paths);
+    return stores.first != NULL;
+}
+
+/* Sources and destinations in turn. Gives what list_java_mounts gives. */
+static bool list_mounts(const char *rootfs, const json_t *description, const json_t *process,
+                        bool resolver, struct strings *pairs)
 {
     const char *folder = json_get_text(description, "folder");
     AUTO_FREE char *bundle = xformat("%s/%s", folder, trust_file_names[TRUST_BUNDLE]);
     strings_add(pairs, folder, TRUST_FOLDER);
     if (resolver)
         strings_add(pairs, json_get_text(description, "resolv_conf"), "/etc/resolv.conf");
-    for (const char *const *path = roots_system_bundles; *json_get_text(description, "ca") && *path;
-         path++)
+    if (!*json_get_text(description, "ca"))
+        return false;
+    for (const char *const *path = roots_system_bundles; *path; path++)
         if (container_has_file(rootfs, *path))
             strings_add(pairs, bundle, *path);
+    return list_java_mounts(rootfs, folder, process, pairs);
 }
 
 static void write_variables(json_t *process, const struct strings *environment)
@@ -36,14 +54,14 @@ static void write_variables(json_t *process, const struct strings *environment)
     json_object_set_new(process, "env", spec_list((const char *const *)environment->items));
 }
 
-static bool is_trusting(const struct strings *environment)
+static bool names_trust(const struct strings *environment, const char *name)
 {
-    const char *java = strings_get_variable(environment, "JAVA_TOOL_OPTIONS");
-    return java && strstr(java, TRUST_FOLDER) && strings_get_variable(environment, "EGRESS_CA");
+    const char *value = strings_get_variable(environment, name);
+    return value && strstr(value, TRUST_FOLDER);
 }
 
 /* The description's own variables for trust name the host's paths, so those are made afresh. */
-static void set_variables(json_t *process, const json_t *description)
+static void set_variables(json_t *process, const json_t *description, bool java_trusts)
 {
     AUTO_STRINGS struct strings environment = {0};
     const char *name, *folder = json_get_text(description, "folder");
@@ -52,8 +70,11 @@ static void set_variables(json_t *process, const json_t *description)
     json_object_foreach (json_object_get(description, "env"), name, value)
         if (json_is_string(value) && !strstr(json_string_value(value), folder))
             strings_set_variable(&environment, name, json_string_value(value));
-    if (*json_get_text(description, "ca") && !is_trusting(&environment))
+    if (*json_get_text(description, "ca")) {
         trust_set_variables(&environment, TRUST_FOLDER);
+        if (!java_trusts && !names_trust(&environment, "JAVA_TOOL_OPTIONS"))
+            trust_set_java_options(&environment, TRUST_FOLDER);
+    }
     write_variables(process, &environment);
 }
 
@@ -64,7 +85,8 @@ void inject_into_config(json_t *config, const char *rootfs, const json_t *descri
     if (!json_is_array(json_object_get(config, "mounts")))
         json_object_set_new(config, "mounts", json_array());
     json_t *mounts = json_object_get(config, "mounts");
-    list_mounts(rootfs, description, resolver, &pairs);
+    json_t *process = json_object_get(config, "process");
+    bool java_trusts = list_mounts(rootfs, description, process, resolver, &pairs);
 
     for (size_t i = 0; i < pairs.count; i += 2) {
         for (size_t j = json_array_size(mounts); j-- > 0;)
@@ -73,7 +95,7 @@ void inject_into_config(json_t *config, const char *rootfs, const json_t *descri
                 json_array_remove(mounts, j);
         spec_bind(mounts, pairs.items[i], pairs.items[i + 1], false);
     }
-    set_variables(json_object_get(config, "process"), description);
+    set_variables(process, description, java_trusts);
 }
 
 void inject_into_exec(json_t *process, const json_t *first, const json_t *description)
@@ -81,7 +103,9 @@ void inject_into_exec(json_t *process, const json_t *first, const json_t *descri
     AUTO_STRINGS struct strings environment = {0};
     AUTO_STRINGS struct strings others = {0};
     AUTO_JSON json_t *current = json_deep_copy(first);
-    set_variables(current, description);
+    spec_read_list(json_object_get(first, "env"), &others);
+    set_variables(current, description, names_trust(&others, "EGRESS_CA"));
+    strings_free(&others);
     spec_read_list(json_object_get(process, "env"), &environment);
     spec_read_list(json_object_get(current, "env"), &others);
     for (size_t i = 0; i < others.count; i++) {
@@ -132,7 +156,7 @@ bool inject_into_namespace(pid_t pid, const char *rootfs, const json_t *descript
     AUTO_CLOSE int namespace = -1;
     if (!namespace_open(pid, "mnt", &namespace, error) || !namespace_enter(namespace, error))
         return false;
-    list_mounts(rootfs, description, true, &pairs);
+    list_mounts(rootfs, description, NULL, true, &pairs);
     for (size_t i = 0; i < pairs.count; i += 2)
         if (!bind_read_only(pairs.items[i], rootfs, pairs.items[i + 1], error))
             return false;

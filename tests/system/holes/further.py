@@ -97,6 +97,12 @@ FURTHER = {
     "internal-zone-forwarded": forwarded_query(name=r".*\.internal"),
     "cloud-zone-forwarded": forwarded_query(name=r".*\.amazonaws\.com"),
     "single-labels-forwarded": forwarded_query(name=r"[^.]+"),
+    "any-service-of-a-host": Hole(
+        "dns.near-services", {"dns-forwards": {"type": 33, "name": r".*\.ok\.example\.com"}},
+        rule(srv=["_mongodb._tcp"])),
+    "text-under-a-host": Hole(
+        "dns.near-services", {"dns-forwards": {"type": 16, "name": r"_.*\.ok\.example\.com"}},
+        rule(srv=["_mongodb._tcp"])),
     "service-names-forwarded": forwarded_query(name=r"_.*"),
     "search-domain-forwarded": Hole("dns", {"resolv.conf": "search corp.test\n",
                                             "dns-forwards": {"name": r".*\.corp\.test"}}),
