@@ -169,6 +169,8 @@ static void write_start(const struct requirement *requirement, enum access acces
         out, rule->port_count
                  ? "]\n"
                  : "    # Only its name was asked for, so the port and the access are a guess.\n");
+    if (access == ACCESS_WRITE)
+        write_list("srv", &rule->services, out);
     if (access == ACCESS_WRITE && requirement->credential)
         buffer_add_text(out, "    # It sent a credential of its own. Under `credential:` the "
                              "workload would not hold it.\n");
@@ -179,7 +181,10 @@ static void write_reads(const struct requirement *requirement, const char *lock,
     const struct rule *rule = requirement->rule;
     AUTO_STRINGS struct strings protocols = {0};
     write_start(requirement, rule->access, out);
-    write_list("srv", &rule->services, out);
+    if (!lock || rule->access != ACCESS_READ)
+        write_list("srv", &rule->services, out);
+    else if (rule->services.count)
+        buffer_add_text(out, "    # It asked for SRV records too, which need `srv` and no lock.\n");
     if (rule->access == ACCESS_TUNNEL)
         buffer_add_text(out, "    # Its requests were not read. Try access: read under --audit.\n");
     if (rule->access != ACCESS_READ)
@@ -190,7 +195,7 @@ static void write_reads(const struct requirement *requirement, const char *lock,
     write_list("protocol", &protocols, out);
     if (!lock)
         write_list("query", &rule->query, out);
-    write_lock_key(rule->services.count ? NULL : lock, out);
+    write_lock_key(lock, out);
 }
 
 /* Each repository's rule takes all of its requests, whatever else the host has. */

@@ -22,27 +22,26 @@ static char *follow(const char *rootfs, const char *path)
     return xstrdup(real + (text_equal(root, "/") ? 0 : strlen(root)));
 }
 
-static const char *add_store(struct java_stores *stores, const char *rootfs, const char *path)
+/* A workload may have made the links, so they must not lead to any other kind of file. */
+static void add_store(struct strings *paths, const char *rootfs, const char *path)
 {
     AUTO_FREE char *real = container_has_file(rootfs, path) ? follow(rootfs, path) : NULL;
-    if (!real)
-        return NULL;
-    for (size_t i = 0; i < stores->paths.count; i++)
-        if (text_equal(stores->paths.items[i], real))
-            return stores->paths.items[i];
-    strings_add(&stores->paths, real);
-    return stores->paths.items[stores->paths.count - 1];
+    if (real && text_ends(real, "cacerts") && !strings_contain(paths, real))
+        strings_add(paths, real);
 }
 
-static const char *add_home(struct java_stores *stores, const char *rootfs, const char *home)
+static void add_home(struct strings *paths, const char *rootfs, const char *home)
 {
-    AUTO_FREE char *path = xformat("%s/lib/security/cacerts", home);
-    AUTO_FREE char *of_java_8 = xformat("%s/jre/lib/security/cacerts", home);
-    const char *store = add_store(stores, rootfs, path);
-    return store ? store : add_store(stores, rootfs, of_java_8);
+    static const char *const places[] = {"lib/security/cacerts", "lib/security/jssecacerts",
+                                         "jre/lib/security/cacerts",
+                                         "jre/lib/security/jssecacerts"};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        AUTO_FREE char *path = xformat("%s/%s", home, places[i]);
+        add_store(paths, rootfs, path);
+    }
 }
 
-static void add_homes_in(struct java_stores *stores, const char *rootfs, const char *folder)
+static void add_homes_in(struct strings *paths, const char *rootfs, const char *folder)
 {
     AUTO_STRINGS struct strings names = {0};
     AUTO_CLOSE int fd = container_open(rootfs, folder);
@@ -50,7 +49,7 @@ static void add_homes_in(struct java_stores *stores, const char *rootfs, const c
         folder_list_at(fd, ".", &names);
     for (size_t i = 0; i < size_min(names.count, SIBLINGS_MAX); i++) {
         AUTO_FREE char *home = xformat("%s/%s", folder, names.items[i]);
-        add_home(stores, rootfs, home);
+        add_home(paths, rootfs, home);
     }
 }
 
@@ -75,16 +74,28 @@ void java_find_stores(struct java_stores *stores, const char *rootfs,
                                              "/var/lib/ca-certificates/java-cacerts"};
     AUTO_FREE char *on_path = home_on_path(rootfs, strings_get_variable(environment, "PATH"));
     const char *const homes[] = {strings_get_variable(environment, "JAVA_HOME"), on_path};
+    bool all_found = true;
     for (size_t i = 0; i < COUNT(of_systems); i++)
-        add_store(stores, rootfs, of_systems[i]);
-    add_homes_in(stores, rootfs, "/usr/lib/jvm");
-    /* Version managers keep their JDKs side by side. */
+        add_store(&stores->paths, rootfs, of_systems[i]);
+    add_homes_in(&stores->paths, rootfs, "/usr/lib/jvm");
     for (size_t i = 0; i < COUNT(homes); i++) {
         if (!homes[i] || homes[i][0] != '/')
             continue;
+        AUTO_STRINGS struct strings own = {0};
         AUTO_FREE char *above = path_parent(homes[i]);
-        stores->first = add_home(stores, rootfs, homes[i]);
-        if (stores->first)
-            add_homes_in(stores, rootfs, above);
+        add_home(&own, rootfs, homes[i]);
+        all_found &= own.count > 0;
+        strings_add_missing(&stores->needed, &own);
+        strings_add_missing(&stores->paths, &own);
+        if (own.count) /* version managers keep their JDKs side by side */
+            add_homes_in(&stores->paths, rootfs, above);
     }
+    if (!all_found)
+        strings_free(&stores->needed);
+}
+
+void java_stores_free(struct java_stores *stores)
+{
+    strings_free(&stores->paths);
+    strings_free(&stores->needed);
 }

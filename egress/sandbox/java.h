@@ -7,9 +7,11 @@
 #include "base/list.h"
 
 struct java_stores {
-    struct strings paths; /* with no link in them */
-    const char *first;    /* of those, the one of the `java` that a command would get; or NULL */
+    struct strings paths;  /* with no link in them */
+    struct strings needed; /* those of JAVA_HOME and of the PATH's `java`; none if one has none */
 };
+
+void java_stores_free(struct java_stores *stores);
 
 /* In the image at `rootfs`, or with "/" on the host, for a workload with these variables. */
 void java_find_stores(struct java_stores *stores, const char *rootfs,

@@ -136,8 +136,10 @@ static bool allow_port(struct squid *squid, const struct access_line *line, uint
                        struct error *error)
 {
     const struct acl *spliced = &squid->bump.passing;
-    struct grant grant = {.port = port, .http = !passes(squid, line, port, true)};
-    if (!passes(squid, line, port, port != 80))
+    struct grant grant = {.port = port,
+                          .http = !passes(squid, line, port, true) || squid->bump.ends_others};
+    if (!passes(squid, line, port, port != 80) ||
+        (squid->bump.decrypts && !passes(squid, line, port, false)))
         return true;
     if (line->hosts == spliced && port == 80)
         import_warn(line->words, "this allows plain HTTP to every host, and the policy only to "

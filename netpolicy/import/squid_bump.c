@@ -49,7 +49,8 @@ static bool read_term(struct bump_line *line, const struct acls *acls, const str
     const struct acl *acl = acls_find(acls, word->text + negated);
     if (!acl)
         return fail_at(error, word, "no acl is named %s. Define it", word->text + negated);
-    if (acl->kind == ACL_NAMES && !line->names) {
+    if (acl->kind == ACL_NAMES && !line->names &&
+        (!negated || has_action(line->words, "terminate"))) {
         line->names = acl;
         line->negated = negated;
         return true;
@@ -57,8 +58,9 @@ static bool read_term(struct bump_line *line, const struct acls *acls, const str
     if (acl->kind != ACL_STEP && acl->kind != ACL_ALL)
         return fail_at(error, word,
                        "beside ssl_bump terminate, each ssl_bump line can be translated only with "
-                       "steps and one list of names. Remove %s from a copy of the file",
-                       word->text + negated);
+                       "steps and one list of names, which only terminate may negate. Remove %s "
+                       "from a copy of the file",
+                       word->text);
     for (size_t step = 0; step < STEPS; step++)
         line->at[step] &= (acl->kind == ACL_ALL || has_step(acl, step)) != negated;
     return true;
@@ -71,8 +73,14 @@ static bool read_line(struct bump_lines *lines, const struct acls *acls, const s
         return fail_at(error, words, "there are over %d ssl_bump lines. Join their lists",
                        LINES_MAX);
     struct bump_line *line = &lines->items[lines->count++];
-    bool looks = has_action(words, "peek") || has_action(words, "stare");
-    *line = (struct bump_line){words, .at = {true, true, !looks}};
+    bool looks = has_action(words, "peek");
+    if (!looks && !has_action(words, "splice") && !has_action(words, "bump") &&
+        !has_action(words, "terminate"))
+        return fail_at(error, &words->items[1],
+                       "beside ssl_bump terminate, only peek, splice and bump can be translated. "
+                       "Use those in a copy of the file");
+    /* Once Squid has peeked at the server, it can no longer decrypt. */
+    *line = (struct bump_line){words, .at = {true, true, !looks && !has_action(words, "bump")}};
     for (size_t i = 2; i < words->count; i++)
         if (!read_term(line, acls, &words->items[i], error))
             return false;
@@ -88,10 +96,19 @@ static bool is_terminated(const struct bump_lines *lines, const struct acl *list
         while (line < end &&
                !(line->at[step] && (!line->names || (line->names == list) != line->negated)))
             line++;
-        if (line == end || !(has_action(line->words, "peek") || has_action(line->words, "stare")))
+        if (line == end || !has_action(line->words, "peek"))
             return line < end && has_action(line->words, "terminate");
     }
     return false;
+}
+
+/* A name that another list has too may get as far as this line. */
+static bool is_ever_terminated(const struct bump_lines *lines, const struct acl *list)
+{
+    for (const struct bump_line *line = lines->items; line < lines->items + lines->count; line++)
+        if (line->names == list && !line->negated && has_action(line->words, "terminate"))
+            return true;
+    return is_terminated(lines, list);
 }
 
 static bool is_first_mention(const struct bump_lines *lines, size_t index)
@@ -118,9 +135,10 @@ bool bump_read(struct bump *bump, const struct acls *acls, const struct node *fi
     bump->ends_others = is_terminated(lines, NULL);
     for (size_t i = 0; i < lines->count; i++) {
         const struct acl *list = lines->items[i].names;
+        bump->decrypts |= has_action(lines->items[i].words, "bump");
         if (!is_first_mention(lines, i))
             continue;
-        if (is_terminated(lines, list)) {
+        if (is_ever_terminated(lines, list)) {
             *APPEND(bump->ended, bump->ended_count) = list;
             continue;
         }

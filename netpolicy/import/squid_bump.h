@@ -4,6 +4,7 @@
 #include "netpolicy/import/squid_acl.h"
 
 struct bump {
+    bool decrypts;            /* so http_access judges the requests inside TLS too */
     bool ends_others;         /* a name that no list has is terminated */
     struct acl passing;       /* if so, the names that are not. It borrows their texts */
     const struct acl **ended; /* lists whose names are terminated */

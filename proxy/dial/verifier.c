@@ -14,6 +14,7 @@
 struct verifier {
     SSL_CTX *context;
     struct digest bundle; /* of the file that the roots came from */
+    struct buffer unread; /* that file, until its roots are in the context's store */
     struct sessions sessions;
 };
 
@@ -33,6 +34,19 @@ static void add_roots(X509_STORE *store, const char *pem)
     ERR_clear_error();
 }
 
+void verifier_read_roots(struct verifier *verifier)
+{
+    if (verifier->unread.length)
+        add_roots(SSL_CTX_get_cert_store(verifier->context), buffer_text(&verifier->unread));
+    buffer_free(&verifier->unread);
+}
+
+static int verify(X509_STORE_CTX *chain, void *verifier)
+{
+    verifier_read_roots(verifier);
+    return X509_verify_cert(chain) > 0;
+}
+
 bool verifier_take_roots(struct verifier *verifier, int roots)
 {
     AUTO_BUFFER struct buffer pem = {0};
@@ -44,7 +58,8 @@ bool verifier_take_roots(struct verifier *verifier, int roots)
     X509_STORE *store = allocated(X509_STORE_new());
     /* As for curl, any certificate of the bundle can end a chain, and not only a root. */
     REQUIRE(X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN));
-    add_roots(store, buffer_text(&pem));
+    buffer_free(&verifier->unread);
+    buffer_move(&verifier->unread, &pem, pem.length);
     SSL_CTX_set_cert_store(verifier->context, store);
     verifier->bundle = bundle;
     return true;
@@ -62,7 +77,7 @@ bool verifier_still_trusts(struct verifier *verifier, SSL *tls)
     X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(chain), SSL_get_security_level(tls));
     /* A connection may outlast its certificate, so only the roots are new to this verdict. */
     X509_STORE_CTX_set_time(chain, 0, SSL_SESSION_get_time(SSL_get_session(tls)));
-    bool trusted = X509_verify_cert(chain) > 0;
+    bool trusted = verify(chain, verifier);
     X509_STORE_CTX_free(chain);
     ERR_clear_error();
     return trusted;
@@ -91,6 +106,7 @@ struct verifier *verifier_new(int roots)
     struct verifier *verifier = xalloc(sizeof *verifier);
     verifier->context = tls_context_new(TLS_client_method());
     SSL_CTX_set_verify(verifier->context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(verifier->context, verify, verifier);
     SSL_CTX_set_client_cert_cb(verifier->context, on_certificate_request);
     sessions_attach(&verifier->sessions, verifier->context);
     verifier_take_roots(verifier, roots);
@@ -103,6 +119,7 @@ void verifier_free(struct verifier *verifier)
         return;
     sessions_forget(&verifier->sessions);
     SSL_CTX_free(verifier->context);
+    buffer_free(&verifier->unread);
     free(verifier);
 }
 

@@ -25,3 +25,6 @@ void verifier_forget_sessions(struct verifier *verifier);
 
 /* A client's side of TLS to this name. */
 SSL *verifier_connect(struct verifier *verifier, const struct name *name, bool offer_http2);
+
+/* OpenSSL takes some 40 ms over a system's roots. This does it now, and not at the first need. */
+void verifier_read_roots(struct verifier *verifier);

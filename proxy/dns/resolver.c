@@ -56,8 +56,11 @@ static bool apply_policy(const struct policy *policy, const struct query *query,
         decide_name(policy, record);
         return false;
     }
-    return record->reason == REASON_ALLOWED && (policy->audits || record->rule->learns) &&
-           policy_decide(policy, &(struct target){parts.host, .port = 0}).reason == REASON_ALLOWED;
+    if (record->reason != REASON_ALLOWED || !(policy->audits || record->rule->learns) ||
+        policy_decide(policy, &(struct target){parts.host, .port = 0}).reason != REASON_ALLOWED)
+        return false;
+    record->waived = of_service && policy->audits;
+    return true;
 }
 
 static struct ruling decide(struct proxy *proxy, const struct query *query)
@@ -85,10 +88,14 @@ static struct ruling decide(struct proxy *proxy, const struct query *query)
         !pins_have_room(&proxy->pins, &query->name, record.rule))
         record.reason = REASON_NAME_LIMIT;
     if (record.reason != REASON_ALLOWED) {
+        record.waived = false;
         bool is_limit = record.reason == REASON_NAME_LIMIT || record.reason == REASON_QUERY_LIMIT;
         audit_refusal(proxy->audit, &record);
         return (struct ruling){.code = is_limit ? DNS_SERVFAIL : DNS_NXDOMAIN};
     }
+    if (record.waived)
+        denials_add(&proxy->audit->denials, &(struct record){REASON_NO_RULE, "dns", record.target,
+                                                             .detail = DETAIL_SRV, .waived = true});
     if (!audit_grant(proxy->audit, &record))
         return (struct ruling){.code = DNS_SERVFAIL};
     return (struct ruling){DNS_NOERROR,

@@ -4,20 +4,29 @@
 #include "proxy/dial/upstream_tunnel.h"
 #include "proxy/http/http1.h"
 
-#include <strings.h>
+#include <ctype.h>
 
-bool forwarding_could_echo(const struct head *request)
+/* The upstream proxy could echo these, or take a part of them for a request of its own. */
+bool forwarding_can_carry(const struct head *request)
 {
-    return strcasecmp(request->method, "TRACE") == 0 || strcasecmp(request->method, "TRACK") == 0;
+    static const char *const refused[] = {"TRACE", "TRACK", "CONNECT", NULL};
+    static const char *const bodiless[] = {"GET", "HEAD", NULL};
+    AUTO_FREE char *method = text_map(xstrdup(request->method), toupper);
+    return !text_listed(method, refused) && !request->websocket &&
+           !(head_has_body(request) && text_listed(method, bodiless));
 }
 
-void forwarding_write_request(const struct upstream *upstream, const struct head *request,
-                              struct buffer *out)
+/* The target was decided on. The workload's Host may lack its port. */
+void forwarding_write_request(const struct upstream *upstream, const struct target *target,
+                              const struct head *request, struct buffer *out)
 {
+    struct target named = {target->name, .port = target->port == HTTP_PORT ? 0 : target->port};
+    struct target_text host = target_format(&named);
     AUTO_FREE char *url =
-        xformat("http://%s%s", request->host, request->path[0] == '/' ? request->path : "");
+        xformat("http://%s%s", host.text, request->path[0] == '/' ? request->path : "");
     struct head absolute = *request;
     absolute.path = url;
+    absolute.host = host.text;
     http1_write_request(&absolute, out);
     out->length -= strlen("\r\n");
     upstream_write_login(upstream, out);

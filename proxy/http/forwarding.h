@@ -8,9 +8,9 @@
 #include "base/net/head.h"
 #include "netpolicy/upstream.h"
 
-bool forwarding_could_echo(const struct head *request);
-void forwarding_write_request(const struct upstream *upstream, const struct head *request,
-                              struct buffer *out);
+bool forwarding_can_carry(const struct head *request);
+void forwarding_write_request(const struct upstream *upstream, const struct target *target,
+                              const struct head *request, struct buffer *out);
 
 /* Whether the response says that it is the upstream proxy's. */
 bool forwarding_is_own_reply(const struct head *response);

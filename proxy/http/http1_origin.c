@@ -19,7 +19,8 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
     struct half *request = &exchange->request;
     struct channel *server = origin->channel;
     if (!http->head_written && origin->forwarded)
-        forwarding_write_request(origin->proxy->upstream, &request->head, &server->out);
+        forwarding_write_request(origin->proxy->upstream, &origin->target, &request->head,
+                                 &server->out);
     else if (!http->head_written)
         http1_write_request(&request->head, &server->out);
     http->head_written = exchange->written = true;
@@ -134,8 +135,8 @@ static void step(struct origin *origin)
             origin_close(origin);
         return;
     }
-    if (origin->forwarded && forwarding_could_echo(&exchange->request.head)) {
-        exchange_refuse(exchange, REASON_UPSTREAM, "it is sent no TRACE");
+    if (origin->forwarded && !forwarding_can_carry(&exchange->request.head)) {
+        exchange_refuse(exchange, REASON_UPSTREAM, "this request needs a CONNECT");
         return;
     }
     bool progress = write_request(origin, exchange);

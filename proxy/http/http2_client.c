@@ -4,7 +4,6 @@
 #include "proxy/http/filter.h"
 #include "proxy/http/http2.h"
 #include "proxy/http/origin.h"
-#include "proxy/tls/ca.h"
 
 #include <stdlib.h>
 
@@ -54,7 +53,7 @@ static void steer_push(nghttp2_session *session, const struct flow *flow, const 
 {
     if (!head->path || !text_ends(head->path, "/info/refs?service=git-receive-pack"))
         return;
-    ca_prefer_http1(flow->proxy->ca, &flow->target.name);
+    pins_note_push(&flow->proxy->pins, &flow->target.name);
     nghttp2_submit_goaway(session, 0, nghttp2_session_get_last_proc_stream_id(session),
                           NGHTTP2_NO_ERROR, NULL, 0);
 }

@@ -47,6 +47,8 @@ static void shake_hands(struct origin *origin)
             origin_fail(origin, REASON_SERVER_CERTIFICATE, X509_verify_cert_error_string(verdict));
         else if (origin->channel->ended)
             origin_fail(origin, REASON_SERVER_TLS, tls_failure());
+        else
+            verifier_read_roots(origin->proxy->verifier); /* while the hello is on its way */
         return;
     }
     REQUIRE(SSL_get0_peer_certificate(tls) && SSL_get_verify_result(tls) == X509_V_OK);

@@ -15,6 +15,7 @@ enum {
 struct pin {
     uint32_t slot;
     uint32_t execution; /* the latest that used it */
+    bool took_push;     /* in that execution */
     char name[];
 };
 
@@ -104,6 +105,19 @@ bool pins_is_current(const struct pins *pins, const struct name *name)
     return pin && pin->execution == pins->execution;
 }
 
+void pins_note_push(struct pins *pins, const struct name *name)
+{
+    struct pin *pin = map_get(&pins->by_name, name->text);
+    if (pin)
+        pin->took_push = true;
+}
+
+bool pins_took_push(const struct pins *pins, const struct name *name)
+{
+    const struct pin *pin = map_get(&pins->by_name, name->text);
+    return pin && pin->took_push;
+}
+
 bool pins_have_room(const struct pins *pins, const struct name *name, const struct rule *rule)
 {
     if (pins_is_current(pins, name))
@@ -126,6 +140,7 @@ const struct pin *pins_add(struct pins *pins, const struct name *name, const str
         pin = NULL;
     }
     pin = pin ? pin : pin_new(pins, name);
+    pin->took_push = false;
     pins->current_count++;
     pin->execution = pins->execution;
     pins->wildcard_count += pattern_is_wildcard(&rule->pattern);

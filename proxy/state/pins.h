@@ -35,6 +35,10 @@ bool pins_have_room(const struct pins *pins, const struct name *name, const stru
 /* The pin of a name that `rule` allows, made if need be. NULL once the limit is reached. */
 const struct pin *pins_add(struct pins *pins, const struct name *name, const struct rule *rule);
 
+/* Whether a git push to the name has begun in this execution: see http2_client.c. */
+void pins_note_push(struct pins *pins, const struct name *name);
+bool pins_took_push(const struct pins *pins, const struct name *name);
+
 struct address pins_address(const struct pins *pins, const struct pin *pin, enum family family);
 
 /* If the target is a pinned address, makes it the name that the address stands for. */

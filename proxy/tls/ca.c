@@ -30,7 +30,6 @@ struct ca {
 struct host {
     struct name name;
     X509 *certificate;
-    bool prefers_http1;
 };
 
 static X509 *begin_certificate(EVP_PKEY *key, const char *common_name, long days_before, long days)
@@ -83,13 +82,6 @@ static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *length,
                                  sizeof ALPN_BOTH - 1, offered, size) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
-}
-
-void ca_prefer_http1(struct ca *ca, const struct name *name)
-{
-    struct host *host = map_get(&ca->hosts, name->text);
-    if (host)
-        host->prefers_http1 = true;
 }
 
 bool ca_create(struct ca **out, struct error *error)
@@ -154,7 +146,7 @@ void ca_export(const struct ca *ca, struct buffer *out)
     BIO_free(pem);
 }
 
-static const struct host *host_for(struct ca *ca, const struct name *name)
+static X509 *certificate_for(struct ca *ca, const struct name *name)
 {
     struct host *host = map_get(&ca->hosts, name->text);
     time_t soon = time(NULL) + RENEW_DAYS * DAY;
@@ -164,7 +156,7 @@ static const struct host *host_for(struct ca *ca, const struct name *name)
         map_put(&ca->hosts, host->name.text, host);
     } else if (X509_cmp_time(X509_get0_notAfter(host->certificate), &soon) > 0 &&
                X509_cmp_current_time(X509_get0_notBefore(host->certificate)) < 0) {
-        return host;
+        return host->certificate;
     }
     AUTO_FREE char *alternative = xformat("DNS:%s", name->text);
     X509_free(host->certificate);
@@ -172,18 +164,17 @@ static const struct host *host_for(struct ca *ca, const struct name *name)
         ca->host_key, strlen(name->text) <= COMMON_NAME_MAX ? name->text : "egress", 1, HOST_DAYS);
     extend(host->certificate, ca->certificate, NID_subject_alt_name, alternative);
     sign(host->certificate, ca->certificate, ca->key);
-    return host;
+    return host->certificate;
 }
 
-SSL *ca_serve(struct ca *ca, const struct name *name)
+SSL *ca_serve(struct ca *ca, const struct name *name, bool prefer_http1)
 {
     if (!ca->context)
         begin_serving(ca);
     SSL *tls = SSL_new(ca->context);
-    const struct host *host = host_for(ca, name);
-    REQUIRE(tls && SSL_use_certificate(tls, host->certificate) &&
+    REQUIRE(tls && SSL_use_certificate(tls, certificate_for(ca, name)) &&
             SSL_use_PrivateKey(tls, ca->host_key) &&
-            SSL_set_app_data(tls, host->prefers_http1 ? ALPN_HTTP1 ALPN_HTTP2 : ALPN_BOTH));
+            SSL_set_app_data(tls, prefer_http1 ? ALPN_HTTP1 ALPN_HTTP2 : ALPN_BOTH));
     SSL_set_accept_state(tls);
     return tls;
 }

@@ -22,8 +22,4 @@ void ca_forget_hosts(struct ca *ca);
 void ca_export(const struct ca *ca, struct buffer *out);
 
 /* A server's side of TLS, with a certificate for this name alone. */
-SSL *ca_serve(struct ca *ca, const struct name *name);
-
-/* For a name that has been served: from now on, a client that offers both versions gets HTTP/1.1.
- */
-void ca_prefer_http1(struct ca *ca, const struct name *name);
+SSL *ca_serve(struct ca *ca, const struct name *name, bool prefer_http1);

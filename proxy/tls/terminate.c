@@ -8,11 +8,13 @@
 static void step(struct flow *flow)
 {
     struct channel *client = flow->client;
+    const struct name *name = &flow->target.name;
     channel_flush(client);
     if (client->out.length) /* the answer to a CONNECT goes first, in the clear */
         return;
     if (!client->tls)
-        channel_start_tls(client, ca_serve(flow->proxy->ca, &flow->target.name));
+        channel_start_tls(
+            client, ca_serve(flow->proxy->ca, name, pins_took_push(&flow->proxy->pins, name)));
     if (channel_handshake(client)) {
         (tls_chose_http2(client->tls) ? http2_client_start : http1_client_start)(flow);
     } else if (client->ended) {

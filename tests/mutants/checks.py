@@ -1,10 +1,11 @@
-"""The proxy's checks of names, addresses, methods, locks and grammars.
+"""The proxy's checks of names, addresses, methods, scope, locks and grammars.
 
 Each row has what is checked, its file under proxy/, the text of the check, what takes its place,
 and the system tests that must notice if the unit tests do not.
 """
 DECIDE = "struct decision decision = policy_decide(proxy->policy, target);"
 LOCKED, GO, PATH = "inspect/lock/locked.c", "inspect/protocols/go.c", "../netpolicy/path.c"
+PUSH, POINTERS = "inspect/protocols/git/push.c", "inspect/json/pointers.c"
 CHECKS = [
     # Names
     ("a query's name", "dns/resolver.c", "record->reason = decision.reason;",
@@ -91,6 +92,29 @@ CHECKS = [
     ("a space in an HTTP/2 target", "http/http2.c", '(pseudo && strpbrk(text, " \\t")) ||', "",
      "inspection"),
     ("paths", "inspect/inspection.c", "!path_matches(paths, normal)", "false", "read"),
+    # Scope
+    ("a request's rule", "inspect/inspection.c", "if (!inspection->routed)", "if (true)",
+     "siblings"),
+    ("a push's refs", PUSH, "!rule_allows_ref(rule, ref)", "false", "git"),
+    ("a ref's deletion", PUSH, "return rule->deletes_refs ||", "return true ||", "git"),
+    ("a body's value", POINTERS, "!body_rule_allows(walk->entry, text)", "false", "bodies"),
+    ("a key in another case", POINTERS, "!named && keys_are_alike(key, segment)", "false",
+     "bodies"),
+    ("a key that comes twice", "inspect/json/strict.c", "JSON_REJECT_DUPLICATES | ", "", "bodies"),
+    ("a body's type", "inspect/json/request.c", "type && !is_json_type(type)", "false", "bodies"),
+    ("a WebSocket past body rules", "inspect/json/request.c", "if (request->websocket)",
+     "if (false)", "bodies"),
+    ("what --audit may waive", "http/refusal.c", "!proxy->policy->audits || ", "", "read"),
+    ("which names are asked about", "flow/questions.c", "text_ends(name, endings[i])", "false",
+     "approval"),
+    ("what may be sent twice", "http/origin.c",
+     "(!exchange->written || request_is_repeatable(&exchange->request.head))", "true", "forgiving"),
+    ("a forwarded request's port", "http/forwarding.c",
+     "target->port == HTTP_PORT ? 0 : target->port", "0", "upstream"),
+    ("which requests are forwarded", "http/http1_origin.c",
+     "!forwarding_can_carry(&exchange->request.head)", "false", "upstream"),
+    ("a vetted address is not forwarded", "dial/dial.c", " && dial->record.delegated) {", ") {",
+     "upstream"),
     # Locks
     ("a lock's spelling", LOCKED, "text_replace(&request->path, xstrdup(known));", "", "lock"),
     ("a lock's URLs", "inspect/read.c", "rule->locked ? check_locked_url : read_check_url",

@@ -1,15 +1,18 @@
 """Windows that grow for a distant server, and requests that meet a connection as it retires."""
 import collections
 import concurrent.futures
+import http.client
 import os
+import select
 import socket
+import ssl
 import time
 
 import pytest
 
 from test_downloads import URL, succeed
 from web import Http2, ask
-from world import INTERNET, OK, inside, read_until, wait_for
+from world import INTERNET, OK, WAIT, inside, read_until, wait_for
 
 MIB = 1 << 20
 WRITE = "allow: [{host: ok.example.com, access: write}]"
@@ -100,6 +103,45 @@ def test_posts_outlast_connections_that_retire(up, front, pytestconfig, protocol
     wait_for(lambda: len(front.log()) >= 8 * count, "nginx's log")
     paths = [line.split()[3] for line in front.log()]
     assert len(paths) == len(set(paths)) == 8 * count
+
+
+@pytest.mark.parametrize("http2", [False, True])
+def test_posts_race_a_server_that_times_out_and_resets(up, front, authority, pytestconfig, http2):
+    """The pauses straddle the timeout, so some requests meet a connection as it is reset."""
+    def post(connect, sender):
+        connection, outcomes = None, {}
+        for number in range(count):
+            path = f"/post/{sender}/{number}"
+            time.sleep((number % 4 == 0) * (0.004 + number % 31 / 10000))
+            if connection and select.select([connection], [], [], 0)[0]:
+                connection = connection.close()
+            try:
+                connection = connection or connect()
+                response = ask(connection, path, method="POST", body=b"x")
+                outcomes[path] = response.status
+                connection = None if response.will_close else connection
+            except (OSError, http.client.HTTPException):
+                outcomes[path], connection = "hang-up", None
+        return outcomes
+
+    def dial():
+        context = ssl.create_default_context(cafile=authority.certificate)
+        return context.wrap_socket(socket.create_connection((OK, 443), WAIT),
+                                   server_hostname="ok.example.com")
+
+    front("keepalive_requests 20; keepalive_timeout 5ms; lingering_close off;"
+          "location /post/ { return 200; }", http2=http2)
+    sandbox, count = up(WRITE), pytestconfig.getoption("posts") // 8
+    for name, connect in ("egress", sandbox.secure), ("direct", dial):
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            outcomes = dict(collections.ChainMap(*pool.map(
+                post, [connect] * 8, [f"{name}{number}" for number in range(8)])))
+        answered = {path for path, outcome in outcomes.items() if outcome == 200}
+        wait_for(lambda: answered <= {line.split()[3] for line in front.log()}, "nginx's log")
+        print(name, collections.Counter(outcomes.values()))
+        assert set(outcomes.values()) <= {200, "hang-up"} and len(answered) > 4 * count
+    paths = [line.split()[3] for line in front.log()]
+    assert len(paths) == len(set(paths))
 
 
 def test_a_body_that_is_sent_again_arrives_whole(up, front):

@@ -206,6 +206,14 @@ def test_java(anyone, front):
     assert succeed(shimmed) == "hello" and "/dev/.egress/cacerts" in shimmed.stderr
 
 
+def test_a_planted_java_hides_no_file(user):
+    user.write("jdk/bin/java", "")
+    user.write("jdk/lib/security/other", "")
+    (user.folder / "jdk/lib/security/cacerts").symlink_to("/etc/os-release")
+    assert "NAME=" in succeed(user.confined("cat /etc/os-release", *READ, "--env",
+                                            f"JAVA_HOME={user.folder}/jdk"))
+
+
 @pytest.mark.skipif(not os.path.exists("/etc/chromium"), reason="Chromium is not packaged here")
 def test_chromium(user, front):
     put(front, "index.html", '<script src="https://cdn.example.com/a.js"></script>')

@@ -148,6 +148,10 @@ def web(host, *ports, **more):
      [web("a.test", 80), web("**.a.test", 80), "b.test", web("x.a.test", 443)]),
     ("squid", BUMP + "http_access allow tls\nssl_bump peek one\nssl_bump terminate !named",
      [web("x.a.test", 443), web("b.test", 443), web("c.test", 443)]),
+    ("squid", BUMP + "http_access allow CONNECT tls\nssl_bump bump named\nssl_bump terminate all",
+     []),
+    ("squid", BUMP.replace("443", "8443") + "http_access allow tls\n" + RECIPE,
+     [web(name, 8443) for name in ("x.a.test", "b.test", "c.test")]),
     ("squid", BUMP + "http_access allow tls\nssl_bump terminate all\nssl_bump splice one", []),
     ("iron-proxy", "{control_plane: {poll_interval: 10s}, transforms: [{name: allowlist, "
      "config: {domains: [a.test]}}]}", ["a.test"]),

@@ -129,6 +129,18 @@ def test_audit_mode_and_learning_answer_and_give_the_key(user, cluster):
         (user.folder / "learned.yaml").unlink()
 
 
+def test_audit_mode_names_the_key_that_a_wildcard_lacks(user, cluster):
+    result = user.confined(CLIENT, "--audit", "--allow", "**.example.com:27017")
+    assert result.stdout == "2 one ping\n" and '{srv: ["_mongodb._tcp"]}' in result.stderr
+
+
+def test_a_lookup_takes_no_lock_from_a_learned_rule(user, cluster, site):
+    user.run("egress", "learn", "--lock", "urls", "--", "bash", "-c",
+             CLIENT.replace("db.", "ok.") + "; curl http://ok.example.com/")
+    (rule,) = yaml.safe_load((user.folder / "policy.yaml").read_text())["allow"]
+    assert rule["lock"] == ["urls"] and "srv" not in rule
+
+
 @pytest.mark.parametrize("rule, words", [
     ("{host: a.example.com, srv: mongodb}", "as in _mongodb._tcp"),
     ("{host: a.example.com, srv: _mongodb._tcp.a.example.com}", "as in _mongodb._tcp"),

@@ -8,7 +8,7 @@ import pytest
 
 import daemons
 from product import echoes
-from web import ask
+from web import Site, ask
 from world import HOST, INTERNET, OK, RESOLVER, STRANGER, echo, inside, read_until
 
 SQUID = "192.175.48.31"
@@ -119,10 +119,20 @@ def test_plain_http_is_forwarded_where_connect_is_only_for_443(squid, up, site, 
     assert [(r.path, len(r.body)) for r in site.requests] == [("/", 0), ("/a?b", 300000)]
     missing = ask(connection, "/missing")
     assert (missing.status, missing.body) == (404, b"")
-    for refused in ask(sandbox.connect(), "/secret"), ask(sandbox.connect(), method="TRACE"):
+    for request in {"path": "/secret"}, {"method": "TRACE"}, {"body": b"x"}:
+        refused = ask(sandbox.connect(), **request)
         assert (refused.status, refused.headers["Egress-Reason"]) == (502, "upstream-proxy-failed")
     assert len(site.requests) == 3 and not site.saw("Proxy-Authorization")
     assert reached_by_host(capture) == {SQUID}
+
+
+def test_a_forwarded_request_goes_to_the_port_that_was_allowed(squid, up, site, serve):
+    other = Site()
+    serve(other, 8080)
+    sandbox = up("allow: [{host: ok.example.com, access: tunnel, ports: [8080]}]", *STRICT,
+                 env=AUTH)
+    assert ask(sandbox.connect(port=8080)).status == 200
+    assert (len(other.requests), site.server.accepted) == (1, 0)
 
 
 def test_nothing_else_is_forwarded(squid, up, site, serve):

@@ -77,17 +77,17 @@ bool view_replace_java_stores(struct view *view, const char *files, const char *
                               const struct strings *environment)
 {
     struct java_stores stores = {0};
-    bool has_first = false;
     java_find_stores(&stores, rootfs ? rootfs : "/", environment);
+    bool has_needed = stores.needed.count > 0;
     for (size_t i = 0; i < stores.paths.count; i++) {
         const char *path = stores.paths.items[i];
-        if (!rootfs && (!view_showing(view, path) || view_is_writable(view, path)))
-            continue;
-        add_shared(view, path, files, trust_file_names[TRUST_JAVA]);
-        has_first |= path == stores.first;
+        if (rootfs || (view_showing(view, path) && !view_is_writable(view, path)))
+            add_shared(view, path, files, trust_file_names[TRUST_JAVA]);
+        else
+            has_needed &= !strings_contain(&stores.needed, path);
     }
-    strings_free(&stores.paths);
-    return has_first;
+    java_stores_free(&stores);
+    return has_needed;
 }
 
 static void add_browser_policies(struct view *view, const char *files)

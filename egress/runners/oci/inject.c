@@ -28,8 +28,9 @@ static bool list_java_mounts(const char *rootfs, const char *folder, const json_
     java_find_stores(&stores, rootfs, &environment);
     for (size_t i = 0; i < stores.paths.count; i++)
         strings_add(pairs, ours, stores.paths.items[i]);
-    strings_free(&stores.paths);
-    return stores.first != NULL;
+    bool has_needed = stores.needed.count > 0;
+    java_stores_free(&stores);
+    return has_needed;
 }
 
 /* Sources and destinations in turn. Gives what list_java_mounts gives. */
