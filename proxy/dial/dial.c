@@ -82,11 +82,6 @@ static void on_chained(void *context, int fd, const char *failure, int status)
     }
 }
 
-void dial_allow_forwarding(struct dial *dial)
-{
-    dial->may_forward = true;
-}
-
 static void upstream_tunnel_next(struct dial *dial)
 {
     struct target next = {.address = dial->vetted[dial->chained++],
@@ -160,7 +155,7 @@ enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const 
 }
 
 struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
-                        dial_done *done, void *context)
+                        bool may_forward, dial_done *done, void *context)
 {
     struct decision decision = policy_decide(proxy->policy, target);
     /* A SYN leaves before the outcome is logged, so none does while the log is out of order. */
@@ -172,6 +167,7 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
     dial->proxy = proxy;
     dial->record = (struct record){
         .reason = decision.reason, .via = via, .target = *target, .rule = decision.rule};
+    dial->may_forward = may_forward;
     dial->done = done;
     dial->context = context;
     if (decision.reason != REASON_ALLOWED) {

@@ -11,15 +11,13 @@
 /* `fd` is the connection, or -1. The dial is gone by the time that this is called. */
 typedef void dial_done(void *context, int fd, const struct record *outcome);
 
-/* `done` is called once, and never from inside dial_start. */
-struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
-                        dial_done *done, void *context);
-
 /*
- * For plain HTTP. If the upstream proxy refuses the CONNECT, the dial then gives a connection to
- * that proxy, and says so with `forwarded`.
+ * `done` is called once, and never from inside dial_start. `may_forward` is for plain HTTP: if the
+ * upstream proxy refuses the CONNECT, the connection is then to that proxy, and the outcome says
+ * so.
  */
-void dial_allow_forwarding(struct dial *dial);
+struct dial *dial_start(struct proxy *proxy, const struct target *target, const char *via,
+                        bool may_forward, dial_done *done, void *context);
 
 /*
  * Does for an allowed name that came by CONNECT what the resolver does for the others: holds it to

@@ -87,7 +87,7 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
 void flow_dial(struct flow *flow, const char *via)
 {
     REQUIRE(!flow->dial && !flow->server);
-    flow->dial = dial_start(flow->proxy, &flow->target, via, on_dialled, flow);
+    flow->dial = dial_start(flow->proxy, &flow->target, via, false, on_dialled, flow);
 }
 
 void flow_adopt(struct flow *flow, struct channel *channel)

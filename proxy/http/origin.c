@@ -163,9 +163,7 @@ static struct origin *origin_new(const struct exchange *exchange)
         speak(origin, &http1_origin);
     } else {
         origin->dial = dial_start(flow->proxy, &origin->target, origin->secure ? "tls" : "tcp",
-                                  on_dialled, origin);
-        if (!origin->secure)
-            dial_allow_forwarding(origin->dial);
+                                  !origin->secure, on_dialled, origin);
     }
     return origin;
 }

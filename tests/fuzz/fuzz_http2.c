@@ -142,7 +142,7 @@ static void peer_close(struct peer *peer, bool judged)
 }
 
 struct dial *__wrap_dial_start(struct proxy *proxy, const struct target *target, const char *via,
-                               dial_done *done, void *context);
+                               bool may_forward, dial_done *done, void *context);
 void __wrap_dial_cancel(struct dial **dial);
 
 void __wrap_dial_cancel(struct dial **dial)
@@ -181,8 +181,9 @@ static void on_dialled(int fd, short what, void *context)
 }
 
 struct dial *__wrap_dial_start(struct proxy *proxy, const struct target *target, const char *via,
-                               dial_done *done, void *context)
+                               bool may_forward, dial_done *done, void *context)
 {
+    (void)may_forward;
     struct dial *dial = xalloc(sizeof *dial);
     REQUIRE(text_equal(target->name.text, HOST) && target->port == 80);
     *dial = (struct dial){timer_new(proxy->base, on_dialled, dial),

@@ -29,7 +29,7 @@ static enum reason dial_under(struct proxy *proxy, const char *text)
     struct target target;
     enum reason reason = REASON_ALLOWED;
     assert_true(target_parse(&target, text, strlen(text), 0));
-    dial_start(proxy, &target, "tcp", on_done, &reason);
+    dial_start(proxy, &target, "tcp", false, on_done, &reason);
     event_base_loop(proxy->base, EVLOOP_NONBLOCK);
     return reason;
 }

@@ -37,11 +37,13 @@ static void on_dialled(int fd, short what, void *context)
 }
 
 struct dial *dial_a_pair(struct proxy *proxy, const struct target *target, const char *via,
-                         dial_done *done, void *context) __asm__("__wrap_dial_start");
+                         bool may_forward, dial_done *done,
+                         void *context) __asm__("__wrap_dial_start");
 
 struct dial *dial_a_pair(struct proxy *proxy, const struct target *target, const char *via,
-                         dial_done *done, void *context)
+                         bool may_forward, dial_done *done, void *context)
 {
+    (void)may_forward;
     rig.outcome = (struct record){REASON_ALLOWED, via, *target, .rule = proxy->policy->rules[0]};
     rig.done = done;
     event_base_once(proxy->base, -1, EV_TIMEOUT, on_dialled, context, NULL);
