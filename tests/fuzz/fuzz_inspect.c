@@ -457,6 +457,8 @@ static void exchange(struct conversation *talk, struct reader asked, struct read
         ask(talk, &inspection, &request)) {
         buffer_add(&talk->said, answered.at, answered.left);
         bool has_answer = http1_parse_response(&down, &response) == PARSE_DONE;
+        if (has_answer) /* which may have unfolded a value, or blanked a character in it */
+            http1_write_response(&response, &talk->said);
         if (inspection.operation == &git_fetch)
             check_fetch(talk, &inspection, &up, &down);
         if (has_answer)
