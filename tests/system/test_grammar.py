@@ -18,7 +18,7 @@ def test_no_spelling_leads_out_of_a_grammar(up, secure_site):
                  "/admin;x/a.whl", "/admin%2fa.whl", "/admin\\a.whl", "/%2561dmin/a.whl",
                  "/.;/admin/a.whl", "/.%2fadmin/a.whl", "/%252e/admin/a.whl", "/;%2fx/admin/a.whl",
                  "/a/keys/", "/keys;.whl", "/keys%3f.whl", "/keys%23.whl", "/keys%00.whl",
-                 "/https://no.test/a.whl", "/https:%2fno.test/a.whl"]:
+                 "/https://no.test/a.whl", "/https:%2fno.test/a.whl", "/;%2fx/admin%2fa.whl"]:
         assert reason(ask(connection, path)) == (403, "not-a-download"), path
     assert secure_site.server.accepted == 0
     for path in "/x/../%61.whl", "/a/b/", "/x/admin/a%2bb.whl":
