@@ -185,7 +185,7 @@ struct dial *dial_start(struct proxy *proxy, const struct target *target, const 
         dial->tunnel = upstream_tunnel_start(proxy, target, on_chained, dial);
     } else {
         dial->waiter.done = on_answer;
-        lookup_start(proxy->lookups, &target->name, &dial->waiter);
+        lookup_start(proxy->lookups, &target->name, 0, &dial->waiter);
     }
     return dial;
 }

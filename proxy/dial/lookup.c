@@ -11,7 +11,8 @@ enum {
     TTL_MAX = 3600,
     HOSTS_FILE_TTL = 5,
     FILES_WAIT_MS = 250,
-    SERVERS_MAX = 8
+    SERVERS_MAX = 8,
+    KEY_SIZE = sizeof "65535 " + NAME_MAX_LENGTH
 };
 
 struct entry {
@@ -19,7 +20,7 @@ struct entry {
     STAILQ_ENTRY(entry) link; /* while it waits for the files */
     struct name name;
     uint16_t type;
-    char key[sizeof "65535 " + NAME_MAX_LENGTH];
+    char key[KEY_SIZE];
     struct answer answer;
     int64_t expires;
     bool pending;
@@ -171,15 +172,16 @@ static void wait_for_files(struct lookups *lookups, struct entry *entry)
     timer_set(lookups->giving_up, lookups->asked && !is_late ? FILES_WAIT_MS : 0);
 }
 
-void lookup_records(struct lookups *lookups, const struct name *name, uint16_t type,
-                    struct lookup_waiter *waiter)
+void lookup_start(struct lookups *lookups, const struct name *name, uint16_t type,
+                  struct lookup_waiter *waiter)
 {
-    struct entry fresh = {lookups, .name = *name, .type = type};
-    text_format(fresh.key, sizeof fresh.key, "%u %s", type, name->text);
-    struct entry *entry = map_get(&lookups->entries, fresh.key);
+    char key[KEY_SIZE];
+    text_format(key, sizeof key, "%u %s", type, name->text);
+    struct entry *entry = map_get(&lookups->entries, key);
     if (!entry) {
         entry = xalloc(sizeof *entry);
-        *entry = fresh;
+        *entry = (struct entry){lookups, .name = *name, .type = type};
+        text_copy(entry->key, sizeof entry->key, key);
         map_put(&lookups->entries, entry->key, entry);
     }
     if (clock_ms() < entry->expires) {
@@ -190,11 +192,6 @@ void lookup_records(struct lookups *lookups, const struct name *name, uint16_t t
     LIST_INSERT_HEAD(&entry->waiters, waiter, link);
     if (!entry->pending)
         wait_for_files(lookups, entry);
-}
-
-void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter)
-{
-    lookup_records(lookups, name, 0, waiter);
 }
 
 void lookup_cancel(struct lookup_waiter *waiter)

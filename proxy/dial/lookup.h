@@ -41,12 +41,9 @@ void lookups_free(struct lookups *lookups);
 /* For the monitor's answer. It takes those of `fds` that it keeps. */
 void lookups_take_files(struct lookups *lookups, int fds[HOST_FILES]);
 
-/* May call the waiter before it returns. */
-void lookup_start(struct lookups *lookups, const struct name *name, struct lookup_waiter *waiter);
-/* The same, for DNS_SRV or DNS_TXT. It never calls the waiter before it returns. */
-void lookup_records(struct lookups *lookups, const struct name *name, uint16_t type,
-                    struct lookup_waiter *waiter);
-
+/* `type` is DNS_SRV, DNS_TXT, or 0 for addresses, for which it may call the waiter at once. */
+void lookup_start(struct lookups *lookups, const struct name *name, uint16_t type,
+                  struct lookup_waiter *waiter);
 void lookup_cancel(struct lookup_waiter *waiter);
 
 /* Each reads an open file from its start, and gives how many it found, up to `most`. */

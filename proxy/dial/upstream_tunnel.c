@@ -174,7 +174,7 @@ struct upstream_tunnel *upstream_tunnel_start(struct proxy *proxy, const struct 
                                        .failure = "it did not answer in time"};
     timer_set(tunnel->timer, TUNNEL_MS);
     if (target_is_name(upstream))
-        lookup_start(proxy->lookups, &upstream->name, &tunnel->waiter);
+        lookup_start(proxy->lookups, &upstream->name, 0, &tunnel->waiter);
     else
         connect_to(tunnel, &upstream->address, 1);
     return tunnel;

@@ -60,7 +60,7 @@ void relayed_start(struct proxy *proxy, const struct query *query, const struct 
         memcpy(relayed->question, query->question.at, query->question.left);
     LIST_INSERT_HEAD(&proxy->relayed, relayed, link);
     proxy->relayed_count++;
-    lookup_records(proxy->lookups, &query->name, query->type, &relayed->waiter);
+    lookup_start(proxy->lookups, &query->name, query->type, &relayed->waiter);
 }
 
 void relayed_cancel(struct proxy *proxy, const struct flow *flow)

@@ -135,7 +135,8 @@ static void step(struct origin *origin)
             origin_close(origin);
         return;
     }
-    if (origin->forwarded && !forwarding_can_carry(&exchange->request.head)) {
+    if (origin->forwarded && !http->head_written &&
+        !forwarding_can_carry(&exchange->request.head)) {
         exchange_refuse(exchange, REASON_UPSTREAM, "this request needs a CONNECT");
         return;
     }

@@ -8,12 +8,13 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-void answer_with_nothing(struct lookups *lookups, const struct name *name,
+void answer_with_nothing(struct lookups *lookups, const struct name *name, uint16_t type,
                          struct lookup_waiter *waiter) __asm__("__wrap_lookup_start");
 
-void answer_with_nothing(struct lookups *lookups, const struct name *name,
+void answer_with_nothing(struct lookups *lookups, const struct name *name, uint16_t type,
                          struct lookup_waiter *waiter)
 {
+    assert_int_equal(type, 0);
     (void)lookups, (void)name;
     waiter->done(waiter, &(struct answer){.failure = "it was looked up"});
 }
