@@ -27,6 +27,7 @@ struct output {
     bool torn;                    /* the last write stopped in mid-line */
     bool copying;                 /* the folder's last change may have been the start of a copy */
     uint64_t rotations;
+    int64_t asked_ms;     /* when the latest question was sent */
     int64_t confirmed_ms; /* when the file last had the name and every line; or 0 */
 
     /* Lines. The first `written` bytes are in the file, and `confirmed` were while it had its name.
@@ -167,8 +168,10 @@ static bool await_answer(struct output *output, int milliseconds)
  */
 static bool ask(struct output *output, int milliseconds)
 {
-    if (output->asked && !await_answer(output, 0) && output->asked)
+    int64_t patience = output->asked_ms + milliseconds - clock_ms();
+    if (output->asked && !await_answer(output, patience > 0 ? (int)patience : 0) && output->asked)
         return false;
+    output->asked_ms = clock_ms();
     output->asked = control_notify(output->monitor, CONTROL_GET_LOG);
     return output->asked && await_answer(output, milliseconds);
 }

@@ -207,6 +207,22 @@ def test_the_default_log_is_never_deleted(anyone):
     assert verify(anyone).returncode == 0
 
 
+def test_a_keeper_that_is_late_with_one_answer_is_still_waited_for(user, serve):
+    """Just after a change in the log's folder the proxy asks again, and waits only briefly."""
+    serve(answer_at_once, 80)
+    folder = log_folder(user)
+    with sandbox_of(user, folder / "log") as sandbox:
+        connection, keeper = sandbox.connect(), sandbox.info["keeper"]
+        assert ask(connection).status == 200
+        (folder / "first").touch()
+        assert ask(connection).status == 200
+        os.kill(keeper, signal.SIGSTOP)
+        threading.Timer(1, os.kill, [keeper, signal.SIGCONT]).start()
+        assert ask(connection).status == 200
+        (folder / "second").touch()
+        assert ask(connection).status == 200
+
+
 def test_a_torn_line_takes_no_other_sandboxs_record(up, user, filler, site):
     one, other = up(), up()
     other.bind(POLICY, "--log", one.log, "--job", "whole")
