@@ -35,6 +35,7 @@ static void half_free(struct half *half)
 {
     head_free(&half->head);
     buffer_free(&half->body);
+    buffer_free(&half->piece);
     fields_free(&half->trailers);
     *half = (struct half){0};
 }

@@ -15,6 +15,7 @@ struct half {
     struct head head;
     bool has_head;
     struct buffer body;
+    struct buffer piece; /* of the body, on its way in. It is kept so that its memory is reused. */
     struct fields trailers;
     bool ended;
 };

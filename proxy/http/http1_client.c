@@ -112,16 +112,16 @@ static bool read_body(struct flow *flow)
     }
     if (exchange->request.ended || half_is_full(&exchange->request))
         return false;
-    AUTO_BUFFER struct buffer content = {0};
+    struct buffer *content = &exchange->request.piece;
     size_t before = client->in.length;
-    enum parse result = http1_parse_body(&http->body, &client->in, client->ended, &content,
+    enum parse result = http1_parse_body(&http->body, &client->in, client->ended, content,
                                          &exchange->request.trailers);
     if (result != PARSE_DONE && result != PARSE_NEED_MORE) {
         refuse_stream(flow, REASON_BAD_REQUEST);
         return true;
     }
-    if (content.length)
-        exchange_request_data(exchange, &content);
+    if (content->length)
+        exchange_request_data(exchange, content);
     if (result == PARSE_DONE)
         exchange_request_end(exchange);
     return result == PARSE_DONE || client->in.length < before;

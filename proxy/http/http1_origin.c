@@ -87,13 +87,13 @@ static enum parse read_response(struct origin *origin, struct exchange *exchange
     enum parse result = http->head_read ? PARSE_DONE : read_head(origin, exchange);
     if (result != PARSE_DONE)
         return result;
-    AUTO_BUFFER struct buffer content = {0};
+    struct buffer *content = &exchange->response.piece;
     size_t before = server->in.length;
     bool cut_off = (server->reset || server->unwritable) && http->body.at == BODY_TO_CLOSE;
-    result = http1_parse_body(&http->body, &server->in, server->ended, &content,
+    result = http1_parse_body(&http->body, &server->in, server->ended, content,
                               &exchange->response.trailers);
-    if (content.length)
-        exchange_response_data(exchange, &content);
+    if (content->length)
+        exchange_response_data(exchange, content);
     if (server->in.length < before)
         channel_wake(server);
     return cut_off ? PARSE_MALFORMED : result;

@@ -83,12 +83,13 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
                    size_t size, void *context)
 {
     struct request *request = nghttp2_session_get_stream_user_data(session, id);
-    AUTO_BUFFER struct buffer data = {0};
     (void)flags, (void)context;
     http2_note_data(session, request ? &request->stream : NULL, size);
-    buffer_add(&data, bytes, size);
-    if (request && request->exchange)
-        exchange_request_data(request->exchange, &data);
+    if (!request || !request->exchange)
+        return 0;
+    struct buffer *piece = &request->exchange->request.piece;
+    buffer_add(piece, bytes, size);
+    exchange_request_data(request->exchange, piece);
     return 0;
 }
 

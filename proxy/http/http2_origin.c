@@ -94,12 +94,12 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
                    size_t size, void *origin)
 {
     struct exchange *exchange = find(origin, id);
-    AUTO_BUFFER struct buffer data = {0};
     (void)flags;
     http2_note_data(session, exchange ? &exchange->stream : NULL, size);
-    buffer_add(&data, bytes, size);
-    if (exchange)
-        exchange_response_data(exchange, &data);
+    if (!exchange)
+        return 0;
+    buffer_add(&exchange->response.piece, bytes, size);
+    exchange_response_data(exchange, &exchange->response.piece);
     return 0;
 }
 

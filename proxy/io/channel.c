@@ -6,7 +6,6 @@
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -133,7 +132,8 @@ void channel_note_write(struct channel *channel, ssize_t result)
 {
     if (result < 0 && errno == EAGAIN) {
         channel->writable = false;
-        watch(channel, channel->tls && SSL_want_read(channel->tls) ? EV_READ : EV_WRITE, 0);
+        bool must_read = channel->tls && !channel->batch.open && SSL_want_read(channel->tls);
+        watch(channel, must_read ? EV_READ : EV_WRITE, 0);
     } else if (result < 0) {
         channel->unwritable = true;
     }
@@ -169,8 +169,8 @@ static void begin_tls_call(struct channel *channel)
 /* Whether OpenSSL has bytes of which the socket knows nothing. Drops the first ones' holder. */
 static bool tls_holds_input(SSL *tls)
 {
-    BIO *first = SSL_get_rbio(tls), *socket = SSL_get_wbio(tls);
-    if (first != socket) {
+    BIO *first = SSL_get_rbio(tls), *socket = BIO_next(first);
+    if (socket) {
         if (BIO_pending(first))
             return true;
         REQUIRE(BIO_up_ref(socket));
@@ -218,7 +218,11 @@ static ssize_t transmit(struct channel *channel, const void *bytes, size_t size)
     if (!channel->tls)
         return send(channel->fd, bytes, size, MSG_NOSIGNAL);
     begin_tls_call(channel);
-    ssize_t count = from_tls(channel, SSL_write(channel->tls, bytes, (int)size_min(size, INT_MAX)));
+    if (!channel->batch.open && size > TLS_RECORD)
+        batch_fill(&channel->batch, channel->tls, bytes, size);
+    ssize_t count = channel->batch.open ? batch_send(&channel->batch, channel->tls) : 0;
+    if (count == 0)
+        count = from_tls(channel, SSL_write(channel->tls, bytes, (int)size_min(size, INT_MAX)));
     return count ? count : -1;
 }
 

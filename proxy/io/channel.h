@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/net/address.h"
+#include "proxy/io/batch.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
@@ -21,10 +22,11 @@ enum {
 
 struct channel {
     struct event event;
-    struct ssl_st *tls; /* if set, the buffers hold what is inside TLS */
+    SSL *tls; /* if set, the buffers hold what is inside TLS */
     void (*ready)(void *owner);
     void *owner;
     struct buffer in, out;
+    struct batch batch; /* the start of `out`, if that is encrypted already */
     int fd;
     struct address peer; /* what was vetted, if a dial made it */
     bool dialled;
@@ -55,7 +57,7 @@ void channel_wake(struct channel *channel);
 void channel_park(struct channel *channel);
 
 /* Takes `tls`. What is in `in` becomes the start of the handshake. */
-void channel_start_tls(struct channel *channel, struct ssl_st *tls);
+void channel_start_tls(struct channel *channel, SSL *tls);
 
 /* True once the handshake is complete. If it has failed, the channel has ended. */
 bool channel_handshake(struct channel *channel);
