@@ -37,6 +37,17 @@ struct log_chain log_chain_finish(const struct log_chain *chain, struct buffer *
     return next;
 }
 
+struct log_chain log_chain_after(const struct log_chain *chain, const uint8_t *lines, size_t size)
+{
+    struct log_chain after = *chain;
+    for (const uint8_t *at = lines; at < lines + size; at++) {
+        at = rawmemchr(at, '\n');
+        memcpy(after.hash, at - strlen(AFTER_HASH) - CHAIN_HASH_LENGTH, CHAIN_HASH_LENGTH);
+        after.length++;
+    }
+    return after;
+}
+
 bool log_chain_follows(const char *previous, const char *line, size_t length)
 {
     char ending[ENDING_LENGTH + 1];

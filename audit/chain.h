@@ -8,7 +8,8 @@
 
 enum {
     CHAIN_ID_LENGTH = 16,
-    CHAIN_HASH_LENGTH = 64
+    CHAIN_HASH_LENGTH = 64,
+    CHAIN_FIELDS_MAX = 160 /* what log_chain_finish adds to a line */
 };
 
 struct log_chain {
@@ -22,6 +23,9 @@ struct log_chain log_chain_begin(void);
 /* Ends the unclosed JSON object that starts at `start` as the chain's next line, and gives the
  * chain as it is once that is written. */
 struct log_chain log_chain_finish(const struct log_chain *chain, struct buffer *out, size_t start);
+
+/* The chain as it is after `size` bytes of the lines that follow it. */
+struct log_chain log_chain_after(const struct log_chain *chain, const uint8_t *lines, size_t size);
 
 /* Whether a line, without its line feed, ends with the hash that follows from `previous`. */
 bool log_chain_follows(const char *previous, const char *line, size_t length);

@@ -17,6 +17,7 @@ enum {
 static void summarise(struct audit *audit)
 {
     const char *before = ",\"counts\":{";
+    queue_flush(audit);
     struct buffer *line = line_begin(audit, "summary");
     size_t bare = line->length;
     for (enum reason i = 0; (int)i < REASON_COUNT; i++) {
@@ -30,7 +31,7 @@ static void summarise(struct audit *audit)
         return;
     int64_t length = audit->chain.length;
     buffer_add_text(line, "}");
-    line_write(audit);
+    queue_write(audit);
     if (audit->chain.length > length)
         memset(audit->unlisted, 0, sizeof audit->unlisted);
 }
@@ -63,6 +64,8 @@ void audit_attach(struct audit *audit, struct event_base *base)
 
 void audit_free(struct audit *audit)
 {
+    REQUIRE(SLIST_EMPTY(&audit->queue.tickets));
+    buffer_free(&audit->queue.lines);
     output_free(&audit->output);
     fd_close(&audit->fd);
     free(audit->tenant);
@@ -106,7 +109,7 @@ bool audit_policy(struct audit *audit, const struct policy *policy, struct error
     line_put_text(line, "policy", policy_digest(policy).text);
     line_put_number(line, "rules", policy->rule_count);
     line_put_text(line, "mode", policy->audits ? "audit" : NULL);
-    if (line_write(audit))
+    if (queue_write(audit))
         return audit->started = true;
     error_set_errno(error, "cannot write the audit log");
     return fail_remedy(error, "Make room for it, or choose another with --log");
@@ -116,7 +119,7 @@ void audit_event(struct audit *audit, const char *event)
 {
     summarise(audit);
     line_begin(audit, event);
-    line_write(audit);
+    queue_write(audit);
 }
 
 bool audit_follow(struct audit *audit)
@@ -152,31 +155,35 @@ enum reason audit_check(struct audit *audit)
     return audit->failing ? REASON_LOG_FAILED : REASON_ALLOWED;
 }
 
-/* A waived request has told `denials` already, while it had its own rule. */
-static void count_grant(struct audit *audit, const struct record *record)
+bool audit_queue_grant(struct audit *audit, struct record *record, struct ticket *ticket)
 {
     struct counters *counters = audit_counters(audit);
-    if (!record_is_waived(record)) {
-        counters->decisions[REASON_ALLOWED]++;
-        return;
+    REQUIRE(record->reason == REASON_ALLOWED);
+    record->reason = audit_check(audit);
+    if (record->reason != REASON_ALLOWED) {
+        audit_refusal(audit, record);
+        return false;
     }
-    counters->waived[record->waiver]++;
-    if (!record->waived && record->target.port)
+    bool waived = record_is_waived(record);
+    ticket->counter =
+        waived ? &counters->waived[record->waiver] : &counters->decisions[REASON_ALLOWED];
+    line_decision(audit, record);
+    audit->grants.spent += (double)queue_add(audit, ticket);
+    /* A waived request has told `denials` already, while it had its own rule. */
+    if (waived && !record->waived && record->target.port)
         denials_add(&audit->denials,
                     &(struct record){REASON_NO_RULE, record->via, record->target, .waived = true});
+    return true;
 }
 
 bool audit_grant(struct audit *audit, struct record *record)
 {
-    REQUIRE(record->reason == REASON_ALLOWED);
-    record->reason = audit_check(audit);
-    if (record->reason == REASON_ALLOWED && line_write_decision(audit, record)) {
-        audit->grants.spent += (double)audit->line.length;
-        count_grant(audit, record);
+    struct ticket ticket = {0};
+    if (!audit_queue_grant(audit, record, &ticket))
+        return false;
+    if (queue_commit(audit, &ticket))
         return true;
-    }
-    if (record->reason == REASON_ALLOWED)
-        record->reason = REASON_LOG_FAILED;
+    record->reason = REASON_LOG_FAILED;
     audit_refusal(audit, record);
     return false;
 }
@@ -187,8 +194,13 @@ static void refuse(struct audit *audit, const struct record *record, bool sent)
     struct token_bucket *share = sent ? &audit->grants : NULL;
     if (!sent && record->reason != REASON_LOG_FAILED)
         share = flood_admit(&audit->flood, record);
-    if ((sent || share) && line_write_decision(audit, record))
-        share->spent += (double)audit->line.length;
+    size_t size = 0;
+    if (share) {
+        line_decision(audit, record);
+        size = queue_write(audit);
+    }
+    if (size)
+        share->spent += (double)size;
     else
         count_unlisted(audit, record->reason);
     audit_counters(audit)->decisions[record->reason]++;
@@ -214,7 +226,8 @@ void audit_count(struct audit *audit, struct traffic *traffic, uint64_t sent, ui
     counters->received += received;
 }
 
-void audit_end(struct audit *audit, const struct record *record, const struct traffic *traffic)
+void audit_queue_end(struct audit *audit, const struct record *record,
+                     const struct traffic *traffic, struct ticket *ticket)
 {
     if (!traffic->began)
         return;
@@ -226,6 +239,8 @@ void audit_end(struct audit *audit, const struct record *record, const struct tr
     } else {
         counters->connections++;
     }
-    if (audit_check(audit) == REASON_ALLOWED && line_write_end(audit, record, traffic, ms))
-        audit->grants.spent += (double)audit->line.length;
+    if (audit_check(audit) != REASON_ALLOWED)
+        return;
+    line_end(audit, record, traffic, ms);
+    audit->grants.spent += (double)queue_add(audit, ticket);
 }

@@ -1,10 +1,10 @@
 /* The audit log: one JSON object a line. docs/audit-log.md describes the format. */
 #pragma once
 
-#include "audit/chain.h"
 #include "audit/write/denials.h"
 #include "audit/write/flood.h"
 #include "audit/write/output.h"
+#include "audit/write/queue.h"
 #include "base/text.h"
 #include "control/counters.h"
 
@@ -39,8 +39,9 @@ struct audit {
     struct flood flood;
     uint64_t unlisted[REASON_COUNT]; /* refusals that wait for a summary */
     int summary_ms;
-    bool failing; /* the last write failed */
-    struct log_chain chain;
+    bool failing;           /* the last write failed */
+    struct log_chain chain; /* as far as it is on file */
+    struct queue queue;
     struct buffer line;        /* the one being written */
     char time[TEXT_TIME_SIZE]; /* as lines had it at `time_ms` */
     int64_t time_ms;
@@ -70,6 +71,10 @@ enum reason audit_check(struct audit *audit);
 /* Logs something allowed. On false it must not happen, and the record has become its refusal. */
 MUST_CHECK bool audit_grant(struct audit *audit, struct record *record);
 
+/* The same, but it must also wait for queue_commit. If that fails, the caller logs the refusal. */
+MUST_CHECK bool audit_queue_grant(struct audit *audit, struct record *record,
+                                  struct ticket *ticket);
+
 /*
  * Logs a dial that failed after a packet had left. That was allowed, and so is never just counted.
  */
@@ -81,8 +86,9 @@ void audit_refusal(struct audit *audit, const struct record *record);
 /* Counts bytes that the workload has sent, or is to receive. */
 void audit_count(struct audit *audit, struct traffic *traffic, uint64_t sent, uint64_t received);
 
-/* Logs the end of a request or a connection, if it ever began. Nothing waits for this record. */
-void audit_end(struct audit *audit, const struct record *record, const struct traffic *traffic);
+/* Queues the end of a request or a connection, if it ever began. Nothing fails if this is lost. */
+void audit_queue_end(struct audit *audit, const struct record *record,
+                     const struct traffic *traffic, struct ticket *ticket);
 
 /* Never NULL. */
 struct counters *audit_counters(const struct audit *audit);

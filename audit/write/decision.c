@@ -40,8 +40,8 @@ static void put_target(struct buffer *line, const struct record *record)
         line_put_number(line, "port", target->port);
 }
 
-bool line_write_end(struct audit *audit, const struct record *record, const struct traffic *traffic,
-                    int64_t ms)
+void line_end(struct audit *audit, const struct record *record, const struct traffic *traffic,
+              int64_t ms)
 {
     struct buffer *line = line_begin(audit, "end");
     put_target(line, record);
@@ -51,10 +51,9 @@ bool line_write_end(struct audit *audit, const struct record *record, const stru
     line_put_number(line, "sent", traffic->sent);
     line_put_number(line, "received", traffic->received);
     line_put_number(line, "ms", (uint64_t)ms);
-    return line_write(audit);
 }
 
-bool line_write_decision(struct audit *audit, const struct record *record)
+void line_decision(struct audit *audit, const struct record *record)
 {
     struct buffer *line = line_begin(audit, "decision");
     line_put_text(line, "decision", record_decision(record));
@@ -77,5 +76,4 @@ bool line_write_decision(struct audit *audit, const struct record *record)
     put_list(line, "refs", record->refs);
     put_list(line, "values", record->values);
     line_put_text(line, "detail", record->detail);
-    return line_write(audit);
 }

@@ -1,10 +1,7 @@
 #include "audit/write/line.h"
 
 #include "base/json.h"
-#include "base/os/events.h"
 #include "base/text.h"
-
-#include <errno.h>
 
 /* A line is written directly, since a JSON object would cost more than the request that it logs. */
 static void put_key(struct buffer *line, const char *key)
@@ -44,31 +41,4 @@ struct buffer *line_begin(struct audit *audit, const char *event)
     line_put_text(line, "tenant", audit->tenant);
     line_put_text(line, "job", audit->job);
     return line;
-}
-
-static void plan_following(struct audit *audit)
-{
-    if (!audit->following)
-        return;
-    if (audit->rotations != output_rotations(audit->output) && !audit->failing)
-        timer_set(audit->following, 0);
-    else if (!evtimer_pending(audit->following, NULL))
-        timer_set(audit->following, AUDIT_FOLLOW_MS);
-}
-
-bool line_write(struct audit *audit)
-{
-    audit->failing = true;
-    errno = EBADF;
-    if (!audit->output)
-        return false;
-    struct log_chain next = log_chain_finish(&audit->chain, &audit->line, 0);
-    bool whole;
-    audit->failing = !output_append(audit->output, &audit->line, &whole);
-    int cause = errno;
-    if (whole)
-        audit->chain = next;
-    plan_following(audit);
-    errno = cause;
-    return !audit->failing;
 }

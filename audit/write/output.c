@@ -92,22 +92,26 @@ static bool blank_out(int file, size_t size)
     return done;
 }
 
-/* One write for each line, so that the lines of several sandboxes never mix. */
-static bool put(struct output *output, const uint8_t *line, size_t length, bool *whole)
+/* Whole lines go in one write, so that the lines of several sandboxes never mix. */
+static bool put(struct output *output, const uint8_t *lines, size_t length, size_t *whole)
 {
-    const struct iovec parts[] = {{"\n", output->torn}, {(void *)line, length}};
-    ssize_t wanted = (ssize_t)(output->torn + length);
+    const struct iovec parts[] = {{"\n", output->torn}, {(void *)lines, length}};
     ssize_t count = TEMP_FAILURE_RETRY(writev(output->file, parts, COUNT(parts)));
-    *whole = count >= wanted - 1; /* a record needs no line feed */
+    *whole = 0;
     if (count < 0)
         return false;
     output->size += count;
-    output->torn = count > output->torn && count < wanted;
+    size_t taken = (size_t)count - size_min((size_t)count, output->torn);
+    const uint8_t *last = memrchr(lines, '\n', taken);
+    *whole = last ? (size_t)(last - lines) + 1 : 0;
+    output->torn = count ? *whole < taken : output->torn;
     /* The next line may be another sandbox's, which does not know that this one has no end. */
-    if (output->torn && output->folder >= 0 && blank_out(output->file, 1))
-        output->torn = *whole = false;
-    errno = ENOSPC; /* what a short write means */
-    return count == wanted;
+    if (*whole < taken && output->folder >= 0 && blank_out(output->file, 1))
+        output->torn = false;
+    else if (*whole < taken && lines[taken] == '\n')
+        *whole = taken + 1; /* a record needs no line feed */
+    errno = ENOSPC;         /* what a short write means */
+    return taken == length;
 }
 
 static void begin_part(struct output *output)
@@ -215,9 +219,9 @@ static bool write_again(struct output *output)
 {
     while (output->written < output->held.length) {
         size_t length = line_length(&output->held, output->written);
-        bool whole;
+        size_t whole;
         bool done = put(output, output->held.data + output->written, length, &whole);
-        output->written += whole ? length : 0;
+        output->written += whole;
         if (!done)
             return false;
     }
@@ -243,16 +247,17 @@ bool output_follow(struct output *output)
     return false;
 }
 
-bool output_append(struct output *output, const struct buffer *line, bool *whole)
+bool output_append(struct output *output, const struct buffer *lines, size_t *whole)
 {
-    *whole = false;
+    *whole = 0;
     bool just_followed = output->confirmed_ms == clock_ms();
-    if (!(just_followed || output_follow(output)) || !put(output, line->data, line->length, whole))
+    if (!(just_followed || output_follow(output)) ||
+        !put(output, lines->data, lines->length, whole))
         return false;
     if (output->monitor < 0)
         return true;
-    buffer_add(&output->held, line->data, line->length);
-    output->written += line->length;
+    buffer_add(&output->held, lines->data, lines->length);
+    output->written += lines->length;
     return output_follow(output);
 }
 

@@ -24,8 +24,8 @@ void output_free(struct output **output);
 /* Turns to the file that has the log's name. On false there is none, and errno is the cause. */
 MUST_CHECK bool output_follow(struct output *output);
 
-/* On false errno is the cause, and *whole says whether a reader may find the line all the same. */
-MUST_CHECK bool output_append(struct output *output, const struct buffer *line, bool *whole);
+/* On false errno is the cause, and a reader may find the first *whole bytes' lines all the same. */
+MUST_CHECK bool output_append(struct output *output, const struct buffer *lines, size_t *whole);
 
 /* How often the file has been replaced or emptied, so that earlier lines may be gone. */
 uint64_t output_rotations(const struct output *output);

@@ -144,7 +144,9 @@ static void record_end(const struct flow *flow)
     struct record record = {.via = "tcp", .target = flow->target};
     if (flow->port_kind)
         record = admission_at_port(flow->proxy, flow->port_kind, &flow->target);
-    audit_end(flow->proxy->audit, &record, &flow->traffic);
+    struct ticket ticket = {0};
+    audit_queue_end(flow->proxy->audit, &record, &flow->traffic, &ticket);
+    queue_commit(flow->proxy->audit, &ticket);
 }
 
 bool flow_is_excess(const struct flow *flow)

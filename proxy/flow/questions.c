@@ -45,7 +45,7 @@ static bool log_answer(struct proxy *proxy, const struct target *target,
     line_put_text(line, "lasts", answer.once ? "once" : "execution");
     line_put_text(line, "approver", proxy->approvals.approver);
     line_put_text(line, "detail", detail);
-    return line_write(proxy->audit);
+    return queue_write(proxy->audit);
 }
 
 static void settle(struct proxy *proxy, size_t index, struct approval_answer answer,

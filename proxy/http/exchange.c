@@ -42,8 +42,15 @@ static void half_free(struct half *half)
 
 static void log_end(struct exchange *exchange)
 {
-    audit_end(exchange->flow->proxy->audit, &exchange->record, &exchange->traffic);
+    struct audit *audit = exchange->flow->proxy->audit;
+    if (queue_commit(audit, &exchange->grant))
+        audit_queue_end(audit, &exchange->record, &exchange->traffic, &exchange->end);
     exchange->traffic.began = 0;
+}
+
+void exchange_commit_end(const struct exchange *exchange)
+{
+    queue_commit(exchange->flow->proxy->audit, &exchange->end);
 }
 
 void exchange_free(struct exchange **exchange)
@@ -53,6 +60,7 @@ void exchange_free(struct exchange **exchange)
     exchange_free(&(*exchange)->subrequest);
     origin_abandon(*exchange);
     log_end(*exchange);
+    exchange_commit_end(*exchange);
     LIST_REMOVE(*exchange, all);
     (*exchange)->flow->proxy->exchange_count--;
     filter_release(*exchange);
@@ -90,7 +98,7 @@ void exchange_forward(struct exchange *exchange)
     struct head *request = &exchange->request.head;
     if (!spend(exchange, request_size(request) + request->length))
         return;
-    if (!audit_grant(exchange->flow->proxy->audit, &exchange->record)) {
+    if (!audit_queue_grant(exchange->flow->proxy->audit, &exchange->record, &exchange->grant)) {
         exchange_answer(exchange, &exchange->record);
         return;
     }
@@ -268,7 +276,6 @@ void exchange_response_end(struct exchange *exchange)
         inspection_response_end(&exchange->inspection, &exchange->request.head, &response->body,
                                 &response->trailers);
     response->ended = true;
-    /* So that whoever has the response also finds it in the log. */
     if (exchange->request.ended && !exchange->withheld)
         log_end(exchange);
     exchange_wake_client(exchange);
@@ -292,6 +299,7 @@ void exchange_refuse(struct exchange *exchange, enum reason reason, const char *
 void exchange_answer(struct exchange *exchange, const struct record *refusal)
 {
     struct half *response = &exchange->response;
+    queue_commit(exchange->flow->proxy->audit, &exchange->grant);
     exchange_free(&exchange->subrequest);
     origin_abandon(exchange);
     buffer_free(&exchange->request.body);

@@ -48,6 +48,7 @@ struct exchange {
     bool written;        /* some of it may have been */
     unsigned interims;
     struct traffic traffic;           /* of its bodies, once it has been forwarded */
+    struct ticket grant, end;         /* its two lines of the log */
     const struct body_filter *filter; /* until it has let the request go */
     bool answer_waits;                /* its refusal is logged, and is sent at the body's end */
     struct buffer held;               /* for the filter */
@@ -79,7 +80,11 @@ void exchange_request_data(struct exchange *exchange, struct buffer *data);
 void exchange_request_end(struct exchange *exchange);
 void exchange_wake_origin(const struct exchange *exchange);
 
-/* Counts, logs and sends a request that has been allowed. */
+/* For the client's side, before it writes: whoever has a whole response finds its end in the log.
+ */
+void exchange_commit_end(const struct exchange *exchange);
+
+/* Counts, logs and sends a request that has been allowed. The origin commits its grant. */
 void exchange_forward(struct exchange *exchange);
 
 /* For the origin's side. exchange_response_head takes the contents of `head`, and if it gives a
@@ -94,6 +99,11 @@ void exchange_refuse(struct exchange *exchange, enum reason reason, const char *
 
 /* The same, for a refusal that is in the log already. */
 void exchange_answer(struct exchange *exchange, const struct record *refusal);
+
+static inline bool exchange_is_logged(const struct exchange *exchange)
+{
+    return !exchange->grant.waiting && !exchange->grant.lost;
+}
 
 static inline bool half_is_full(const struct half *half)
 {

@@ -229,6 +229,7 @@ static void step(struct flow *flow)
     if (exchange && !flow->awaits_admission) {
         progress |= read_body(flow);
         filter_advance(http->exchange);
+        exchange_commit_end(exchange);
         progress |= write_response(flow);
     }
     progress |= channel_flush(client);

@@ -18,6 +18,7 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
     struct http1_origin *http = origin->state;
     struct half *request = &exchange->request;
     struct channel *server = origin->channel;
+    REQUIRE(exchange_is_logged(exchange));
     if (!http->head_written && origin->forwarded)
         forwarding_write_request(origin->proxy->upstream, &origin->target, &request->head,
                                  &server->out);

@@ -160,6 +160,7 @@ static void advance(nghttp2_session *session, struct request *request)
 {
     struct exchange *exchange = request->exchange;
     filter_advance(exchange);
+    exchange_commit_end(exchange);
     /* END_STREAM would say that the response is whole, which nobody knows: RFC 9112, 9.8. */
     if (exchange->abrupt)
         exchange->response.ended = false;

@@ -152,6 +152,7 @@ static bool advance(const struct http2_origin *http, struct exchange *exchange)
 {
     nghttp2_session *session = http->session;
     struct http2_stream *stream = &exchange->stream;
+    REQUIRE(exchange_is_logged(exchange));
     if (stream->id == 0) {
         const struct head *head = &exchange->request.head;
         nghttp2_data_provider body = {.read_callback = read_request};

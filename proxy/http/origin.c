@@ -65,6 +65,14 @@ static void shake_hands(struct origin *origin)
 static void on_ready(void *context)
 {
     struct origin *origin = context;
+    struct exchange *exchange;
+    TAILQ_FOREACH (exchange, &origin->exchanges, link) {
+        if (!queue_commit(origin->proxy->audit, &exchange->grant)) {
+            channel_wake(origin->channel); /* for the others. The refusal may close the origin. */
+            exchange_refuse(exchange, REASON_LOG_FAILED, NULL);
+            return;
+        }
+    }
     if (origin->protocol)
         origin->protocol->step(origin);
     else
@@ -189,6 +197,12 @@ void origin_submit(struct exchange *exchange)
     struct origin *origin = needs_new ? NULL : LIST_FIRST(&exchange->flow->proxy->origins);
     while (origin && !can_carry(origin, exchange))
         origin = LIST_NEXT(origin, link);
+    /* A connection that is ready commits the grant when its turn comes, and others' with it. */
+    if (!(origin && origin->protocol) &&
+        !queue_commit(exchange->flow->proxy->audit, &exchange->grant)) {
+        exchange_refuse(exchange, REASON_LOG_FAILED, NULL);
+        return;
+    }
     exchange->origin = origin = origin ? origin : origin_new(exchange);
     origin->client = origin->client ? origin->client : exchange->flow;
     origin->posted |= !request_is_repeatable(&exchange->request.head);

@@ -17,7 +17,7 @@ static bool record_open(struct audit *audit, const char *via, const struct targe
     line_put_text(line, "address",
                   address_format(target_is_name(target) ? address : &target->address).text);
     buffer_format(line, ",\"port\":%u", target->port);
-    return line_write(audit);
+    return queue_write(audit);
 }
 
 static bool record_flow(const struct flow *flow)
