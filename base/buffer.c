@@ -29,15 +29,17 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-static void make_room(struct buffer *buffer, size_t needed)
+void buffer_make_room(struct buffer *buffer, size_t size)
 {
+    size_t needed = buffer->length + size;
+    REQUIRE(size <= BUFFER_MAX && needed <= BUFFER_MAX);
     note_use(buffer);
     /* Moving a long queue to gain a little room would take quadratic time. */
     if (buffer->memory && needed <= buffer->capacity &&
         (buffer->length <= MOVE_MAX || buffer->length / 4 <= buffer->capacity - needed)) {
         memmove(buffer->memory, buffer->data, buffer->length);
     } else {
-        size_t doubled = 2 * buffer->length + CAPACITY_MIN;
+        size_t doubled = size_min(2 * buffer->length + CAPACITY_MIN, BUFFER_MAX);
         size_t capacity = needed > doubled ? needed : doubled;
         uint8_t *larger = xresize(NULL, capacity, 1);
         if (buffer->memory) {
@@ -50,23 +52,6 @@ static void make_room(struct buffer *buffer, size_t needed)
         buffer->used = 0;
     }
     buffer->data = buffer->memory;
-}
-
-uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
-{
-    size_t needed = buffer->length + size;
-    REQUIRE(size <= BUFFER_MAX && needed <= BUFFER_MAX);
-    if (!buffer->memory || (size_t)(buffer->data - buffer->memory) + needed > buffer->capacity)
-        make_room(buffer, needed);
-    return buffer->data + buffer->length;
-}
-
-void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
-{
-    if (size == 0)
-        return;
-    memcpy(buffer_reserve(buffer, size), bytes, size);
-    buffer->length += size;
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

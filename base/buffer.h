@@ -16,10 +16,26 @@ struct buffer {
 #define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
 void buffer_free(struct buffer *buffer);
 
-/* Room for `size` more bytes. The caller fills some of it and adds that much to `length`. */
-uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
+/* For buffer_reserve. */
+void buffer_make_room(struct buffer *buffer, size_t size);
 
-void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+/* Room for `size` more bytes. The caller fills some of it and adds that much to `length`. */
+static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
+{
+    if (!buffer->memory ||
+        size > buffer->capacity - (size_t)(buffer->data - buffer->memory) - buffer->length)
+        buffer_make_room(buffer, size);
+    return buffer->data + buffer->length;
+}
+
+static inline void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return;
+    memcpy(buffer_reserve(buffer, size), bytes, size);
+    buffer->length += size;
+}
+
 PRINTF(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
 
 static inline void buffer_add_text(struct buffer *buffer, const char *text)

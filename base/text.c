@@ -34,16 +34,6 @@ char *text_map(char *text, int (*change)(int character))
     return text;
 }
 
-bool text_equal(const char *a, const char *b)
-{
-    return strcmp(a, b) == 0;
-}
-
-bool text_starts(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool text_ends(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);

@@ -3,6 +3,8 @@
 
 #include "base/base.h"
 
+#include <string.h>
+
 /* Copy or format into a fixed array, cutting the text short if need be. */
 void text_copy(char *out, size_t size, const char *text);
 PRINTF(3, 4) void text_format(char *out, size_t size, const char *format, ...);
@@ -13,8 +15,16 @@ void text_replace(char **text, char *replacement);
 /* Changes each character in place, as with tolower, and gives the text. */
 char *text_map(char *text, int (*change)(int character));
 
-bool text_equal(const char *a, const char *b);
-bool text_starts(const char *text, const char *prefix);
+static inline bool text_equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+static inline bool text_starts(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 bool text_ends(const char *text, const char *suffix);
 
 /* Whether the text matches a pattern, in which * is any text and nothing else is special. */

@@ -6,7 +6,7 @@ add_compile_definitions(OPENSSL_API_COMPAT=30000)
 set(c_flags
   -Wall -Wextra -Werror -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
   -Wmissing-prototypes -Wundef -fstack-protector-strong -fstack-clash-protection
-  -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  -fno-plt -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>")
 add_link_options(LINKER:-z,relro,-z,now,--as-needed,--gc-sections)
 

@@ -3,7 +3,12 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+enum {
+    FIRST_CAPACITY = 8
+};
 
 /* Most names differ in their first letter, which saves the call. */
 static bool is_named(const struct field_line *line, const char *name)
@@ -11,10 +16,18 @@ static bool is_named(const struct field_line *line, const char *name)
     return (line->name[0] | ' ') == (name[0] | ' ') && strcasecmp(line->name, name) == 0;
 }
 
+void fields_take(struct fields *fields, char *name, char *value)
+{
+    if (fields->count == fields->capacity) {
+        fields->capacity = 2 * fields->capacity + FIRST_CAPACITY;
+        fields->items = xresize(fields->items, fields->capacity, sizeof *fields->items);
+    }
+    fields->items[fields->count++] = (struct field_line){name, value};
+}
+
 void fields_add(struct fields *fields, const char *name, const char *value)
 {
-    struct field_line line = {xstrdup(name), xstrdup(value)};
-    *APPEND(fields->items, fields->count) = line;
+    fields_take(fields, xstrdup(name), xstrdup(value));
 }
 
 const char *fields_get(const struct fields *fields, const char *name)
@@ -60,7 +73,7 @@ void fields_free(struct fields *fields)
         memory_forget(fields->items[i].name);
         memory_forget(fields->items[i].value);
     }
-    memory_forget(fields->items);
+    free(fields->items);
     *fields = (struct fields){0};
 }
 
@@ -80,7 +93,7 @@ char *fields_join(const struct fields *fields, const char *name)
     AUTO_BUFFER struct buffer value = {0};
     const char *separator = NULL;
     for (size_t i = 0; i < fields->count; i++) {
-        if (strcasecmp(fields->items[i].name, name) != 0)
+        if (!is_named(&fields->items[i], name))
             continue;
         buffer_add_text(&value, separator ? separator : "");
         buffer_add_text(&value, fields->items[i].value);

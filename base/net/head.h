@@ -17,7 +17,7 @@ struct field_line {
 
 struct fields {
     struct field_line *items;
-    size_t count;
+    size_t count, capacity;
 };
 
 struct head {
@@ -42,6 +42,7 @@ struct head {
 
 /* Names match in any case. */
 void fields_add(struct fields *fields, const char *name, const char *value);
+void fields_take(struct fields *fields, char *name, char *value); /* both are on the heap */
 const char *fields_get(const struct fields *fields, const char *name);
 size_t fields_count(const struct fields *fields, const char *name);
 void fields_set(struct fields *fields, const char *name, const char *value);

@@ -47,17 +47,23 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
+static bool is_blank_or_control(char c)
+{
+    return (uint8_t)c <= ' ' || c == 0x7f;
+}
+
 /* With a space for each control character, and none at either end. */
 static char *copy_value(struct span span)
 {
-    char *copy = xstrndup(span.text, span.length), *end = copy + span.length;
-    for (char *at = copy; at < end; at++)
-        if (!http_is_value(at, 1))
+    while (span.length && is_blank_or_control(span.text[span.length - 1]))
+        span.length--;
+    for (; span.length && is_blank_or_control(*span.text); span.text++)
+        span.length--;
+    char *copy = xstrndup(span.text, span.length);
+    for (char *at = copy; *at; at++)
+        if (is_blank_or_control(*at) && *at != '\t')
             *at = ' ';
-    while (end > copy && is_blank(end[-1]))
-        *--end = '\0';
-    const char *start = copy + strspn(copy, " \t");
-    return memmove(copy, start, (size_t)(end - start) + 1);
+    return copy;
 }
 
 /* Section 5.2. */
@@ -91,8 +97,7 @@ static enum parse read_fields(struct reader *in, bool strict, struct fields *fie
             name.length--;
         was_kept = http_is_token(name.text, name.length);
         if (was_kept)
-            *APPEND(fields->items, fields->count) =
-                (struct field_line){xstrndup(name.text, name.length), copy_value(line)};
+            fields_take(fields, xstrndup(name.text, name.length), copy_value(line));
         else if (strict)
             return PARSE_MALFORMED;
     }

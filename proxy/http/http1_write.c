@@ -58,7 +58,11 @@ static const char *phrase_of(const struct head *response)
 
 void http1_write_response(const struct head *response, struct buffer *out)
 {
-    buffer_format(out, "HTTP/1.1 %d %s\r\n", response->status, phrase_of(response));
+    buffer_add_text(out, "HTTP/1.1 ");
+    buffer_add_decimal(out, (uint64_t)response->status);
+    buffer_add_text(out, " ");
+    buffer_add_text(out, phrase_of(response));
+    buffer_add_text(out, "\r\n");
     write_rest(response, response->old, out);
 }
 

@@ -29,6 +29,7 @@ void issued_add(struct issued *issued, enum issued_kind kind, const struct targe
         map_free(&known->older, memory_forget);
         *known = (struct generations){.older = known->newer};
     }
+    issued->has_transfers |= kind == ISSUED_TRANSFER;
     AUTO_FREE char *name = full_key(kind, host, key);
     char *replaced = map_get(&known->newer, name);
     if (replaced && text_equal(value_of(replaced), value))

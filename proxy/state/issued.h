@@ -33,6 +33,7 @@ struct generations {
 /* One repository can list hundreds of thousands of commits, which must not push out the rest. */
 struct issued {
     struct generations commits, others;
+    bool has_transfers; /* every request might be one, so it is worth knowing that there is none */
 };
 
 void issued_add(struct issued *issued, enum issued_kind kind, const struct target *host,

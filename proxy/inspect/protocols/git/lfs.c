@@ -204,7 +204,7 @@ const struct operation *lfs_recognise(const struct inspection *inspection,
         return &batch;
     if (pushes && posts && plain && text_ends(path, "/info/lfs/locks/verify"))
         return &check_locks;
-    if (rule->locked || !find_transfer(inspection, request))
+    if (rule->locked || !inspection->issued->has_transfers || !find_transfer(inspection, request))
         return NULL;
     if (text_equal(request->method, "GET"))
         return rule->learns ? NULL : &download;
