@@ -58,13 +58,14 @@ static void on_timer(int fd, short what, void *context)
 
 void audit_attach(struct audit *audit, struct event_base *base)
 {
+    queue_attach(audit, base);
     watch_free(&audit->timer);
     audit->timer = base ? timer_new(base, on_timer, audit) : NULL;
 }
 
 void audit_free(struct audit *audit)
 {
-    REQUIRE(SLIST_EMPTY(&audit->queue.tickets));
+    queue_flush(audit);
     buffer_free(&audit->queue.lines);
     output_free(&audit->output);
     fd_close(&audit->fd);
@@ -82,7 +83,8 @@ void audit_free(struct audit *audit)
                             .counters = audit->counters,
                             .sandbox = audit->sandbox,
                             .limit = audit->limit,
-                            .timer = audit->timer};
+                            .timer = audit->timer,
+                            .queue.timer = audit->queue.timer};
 }
 
 struct counters *audit_counters(const struct audit *audit)

@@ -86,7 +86,7 @@ void audit_refusal(struct audit *audit, const struct record *record);
 /* Counts bytes that the workload has sent, or is to receive. */
 void audit_count(struct audit *audit, struct traffic *traffic, uint64_t sent, uint64_t received);
 
-/* Queues the end of a request or a connection, if it ever began. Nothing fails if this is lost. */
+/* Queues the end of a request or a connection, if it ever began. `ticket` may be NULL. */
 void audit_queue_end(struct audit *audit, const struct record *record,
                      const struct traffic *traffic, struct ticket *ticket);
 

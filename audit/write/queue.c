@@ -47,18 +47,35 @@ void queue_flush(struct audit *audit)
     }
 }
 
+static void on_timer(int fd, short what, void *audit)
+{
+    (void)fd, (void)what;
+    queue_flush(audit);
+}
+
+void queue_attach(struct audit *audit, struct event_base *base)
+{
+    queue_flush(audit);
+    watch_free(&audit->queue.timer);
+    audit->queue.timer = base ? timer_new(base, on_timer, audit) : NULL;
+}
+
 size_t queue_add(struct audit *audit, struct ticket *ticket)
 {
     struct queue *queue = &audit->queue;
-    REQUIRE(!ticket->waiting);
+    REQUIRE(!ticket || !ticket->waiting);
     /* A pipe may mix a longer write with another sandbox's. */
     if (queue->lines.length + audit->line.length + CHAIN_FIELDS_MAX > PIPE_BUF)
         queue_flush(audit);
     size_t start = queue->lines.length;
     buffer_add(&queue->lines, audit->line.data, audit->line.length);
     queue->chain = log_chain_finish(start ? &queue->chain : &audit->chain, &queue->lines, start);
-    ticket->waiting = true;
-    SLIST_INSERT_HEAD(&queue->tickets, ticket, link);
+    if (ticket) {
+        ticket->waiting = true;
+        SLIST_INSERT_HEAD(&queue->tickets, ticket, link);
+    } else if (!evtimer_pending(queue->timer, NULL)) {
+        timer_set(queue->timer, QUEUE_MS);
+    }
     return queue->lines.length - start;
 }
 

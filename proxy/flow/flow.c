@@ -114,7 +114,8 @@ void flow_record_loss(const struct flow *flow)
 
 bool flow_spend(struct flow *flow, size_t size)
 {
-    if (size && !audit_follow(flow->proxy->audit)) {
+    /* Without a server, it has a dial to come, and that has a record. */
+    if (size && flow->server && !audit_follow(flow->proxy->audit)) {
         flow_cut(flow, REASON_LOG_FAILED);
         return false;
     }
@@ -144,9 +145,7 @@ static void record_end(const struct flow *flow)
     struct record record = {.via = "tcp", .target = flow->target};
     if (flow->port_kind)
         record = admission_at_port(flow->proxy, flow->port_kind, &flow->target);
-    struct ticket ticket = {0};
-    audit_queue_end(flow->proxy->audit, &record, &flow->traffic, &ticket);
-    queue_commit(flow->proxy->audit, &ticket);
+    audit_queue_end(flow->proxy->audit, &record, &flow->traffic, NULL);
 }
 
 bool flow_is_excess(const struct flow *flow)
