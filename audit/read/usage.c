@@ -48,7 +48,8 @@ static void visit(void *context, const json_t *record)
     bool passed = json_has_text(record, "decision", "allow") ||
                   json_has_text(record, "decision", "error") ||
                   json_has_text(record, "decision", "would-deny");
-    char *origin = passed ? find_origin(usage->policy, record) : NULL;
+    bool early = json_is_true(json_object_get(record, "early"));
+    char *origin = passed && !early ? find_origin(usage->policy, record) : NULL;
     if (origin)
         map_put(&usage->used, origin, origin);
 }

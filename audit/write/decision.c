@@ -69,6 +69,7 @@ void line_decision(struct audit *audit, const struct record *record)
     if (record->upstream)
         line_put_text(line, "upstream", target_format(record->upstream).text);
     line_put_text(line, "vetting", record->delegated ? "delegated" : NULL);
+    buffer_add_text(line, record->early ? ",\"early\":true" : "");
     line_put_text(line, "request", record->request);
     line_put_text(line, "url", record->url);
     if (record->reason == REASON_ALLOWED)

@@ -197,6 +197,11 @@ bool dial_still_allows(const struct proxy *proxy, const struct rule *rule,
                            : upstream_may_resolve(proxy->upstream, proxy->policy, rule);
 }
 
+void dial_set_early(struct dial *dial, bool early)
+{
+    dial->record.early = early;
+}
+
 bool dial_review(struct dial *dial)
 {
     struct decision decision = policy_decide(dial->proxy->policy, &dial->record.target);
@@ -217,11 +222,14 @@ void dial_cancel(struct dial **dial)
         return;
     /* A lookup or a SYN may have left already, so an abandoned dial is logged too. */
     struct record *record = &(*dial)->record;
-    if (record->reason == REASON_ALLOWED) {
+    if (record->reason == REASON_ALLOWED && !record->early) {
         record->reason = REASON_CONNECT_FAILED;
         text_copy(record->detail, sizeof record->detail, "the client gave up first");
     }
-    log_failure(*dial, record);
+    if (record->reason == REASON_ALLOWED)
+        (void)!audit_grant((*dial)->proxy->audit, record);
+    else
+        log_failure(*dial, record);
     dial_free(*dial);
     *dial = NULL;
 }

@@ -31,6 +31,9 @@ enum reason dial_admit_name(struct proxy *proxy, const struct name *name, const 
 bool dial_still_allows(const struct proxy *proxy, const struct rule *rule,
                        const struct address *address);
 
+/* Says in its record whether it is ahead of any request. Abandoning such a dial is no failure. */
+void dial_set_early(struct dial *dial, bool early);
+
 /* Moves a dial over to a new policy. False if it must be abandoned. */
 bool dial_review(struct dial *dial);
 

@@ -5,8 +5,10 @@
 #include "netpolicy/request.h"
 #include "proxy/http/filter.h"
 #include "proxy/http/origin.h"
+#include "proxy/http/pool.h"
 #include "proxy/http/replay.h"
 #include "proxy/http/window.h"
+#include "proxy/io/tls.h"
 
 #include <string.h>
 
@@ -77,6 +79,12 @@ void exchange_free(struct exchange **exchange)
     *exchange = NULL;
 }
 
+bool exchange_client_speaks_http2(const struct exchange *exchange)
+{
+    const SSL *tls = exchange->flow->client->tls;
+    return tls && tls_chose_http2(tls);
+}
+
 static bool is_inspected(const struct exchange *exchange)
 {
     return exchange->inspection.record != NULL;
@@ -107,7 +115,7 @@ void exchange_forward(struct exchange *exchange)
     audit_count(exchange->flow->proxy->audit, &exchange->traffic, exchange->request.body.length, 0);
     if (is_inspected(exchange))
         inspection_sign(&exchange->inspection, request, &exchange->request.body);
-    origin_submit(exchange);
+    pool_submit(exchange);
 }
 
 static void begin_inspection(struct exchange *exchange)

@@ -100,6 +100,8 @@ void exchange_refuse(struct exchange *exchange, enum reason reason, const char *
 /* The same, for a refusal that is in the log already. */
 void exchange_answer(struct exchange *exchange, const struct record *refusal);
 
+bool exchange_client_speaks_http2(const struct exchange *exchange);
+
 static inline bool exchange_is_logged(const struct exchange *exchange)
 {
     return !exchange->grant.waiting && !exchange->grant.lost;

@@ -5,6 +5,7 @@
 #include "proxy/http/filter.h"
 #include "proxy/http/http1.h"
 #include "proxy/http/origin.h"
+#include "proxy/http/pool.h"
 
 enum {
     ARRIVAL_POLL_MS = 20,
@@ -275,7 +276,7 @@ static void release(struct flow *flow)
 {
     struct http1_client *http = flow->state;
     exchange_free(&http->exchange);
-    origin_forget_client(flow);
+    pool_forget_client(flow);
 }
 
 void http1_client_start(struct flow *flow)

@@ -3,7 +3,7 @@
 #include "proxy/flow/flow.h"
 #include "proxy/http/filter.h"
 #include "proxy/http/http2.h"
-#include "proxy/http/origin.h"
+#include "proxy/http/pool.h"
 
 #include <stdlib.h>
 
@@ -219,7 +219,7 @@ static void release(struct flow *flow)
         next = TAILQ_NEXT(request, link);
         request_free(http, request);
     }
-    origin_forget_client(flow);
+    pool_forget_client(flow);
 }
 
 void http2_client_start(struct flow *flow)

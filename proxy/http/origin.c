@@ -1,7 +1,9 @@
 #include "proxy/http/origin.h"
 
+#include "base/text.h"
 #include "proxy/dial/dial.h"
 #include "proxy/dial/verifier.h"
+#include "proxy/http/pool.h"
 #include "proxy/http/replay.h"
 #include "proxy/io/tls.h"
 
@@ -10,8 +12,8 @@
 enum {
     IDLE_MS = 60000,
     HANDSHAKE_MS = 30000,
-    REFUSALS_MAX = 8,
-    LARGE_BODY = 128 << 10
+    FAILURE_MS = 10000,
+    REFUSALS_MAX = 8
 };
 
 static void on_ready(void *context);
@@ -33,7 +35,11 @@ static void speak(struct origin *origin, const struct origin_protocol *protocol)
     origin->state = xalloc(protocol->state_size);
     if (protocol->start)
         protocol->start(origin);
-    event_del(origin->timer);
+    origin->idled = origin->early;
+    if (origin->early)
+        timer_set(origin->timer, IDLE_MS);
+    else
+        event_del(origin->timer);
     channel_wake(origin->channel);
 }
 
@@ -58,7 +64,7 @@ static void shake_hands(struct origin *origin)
     for (struct exchange *extra; origin->protocol == &http1_origin && first &&
                                  (extra = take(origin, TAILQ_NEXT(first, link)));) {
         extra->waited = true;
-        origin_submit(extra);
+        pool_submit(extra);
     }
 }
 
@@ -79,14 +85,39 @@ static void on_ready(void *context)
         shake_hands(origin);
 }
 
-/* It has been idle for too long, or its handshake has stalled. */
-static void on_timer(int fd, short what, void *origin)
+/* The dial has logged its failure. */
+static void answer_all(struct origin *origin, const struct record *outcome)
 {
-    (void)fd, (void)what;
-    origin_fail(origin, REASON_SERVER_TLS, "the handshake timed out");
+    for (struct exchange *exchange; (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));) {
+        exchange->record = *outcome;
+        exchange_answer(exchange, outcome);
+    }
+    origin_close(origin);
 }
 
-static bool offers_http2(const struct origin *origin)
+/* The request that follows gets this, so that it does not dial and fail a second time. */
+static void keep_failure(struct origin *origin, const struct record *failure)
+{
+    origin->failure = memcpy(xalloc(sizeof *failure), failure, sizeof *failure);
+    channel_free(&origin->channel);
+    timer_set(origin->timer, FAILURE_MS);
+}
+
+/* It has been idle for too long, its handshake has stalled, or its failure is due. */
+static void on_timer(int fd, short what, void *context)
+{
+    struct origin *origin = context;
+    const struct record *failure = origin->failure;
+    (void)fd, (void)what;
+    if (!failure)
+        origin_fail(origin, REASON_SERVER_TLS, "the handshake timed out");
+    else if (failure->via)
+        answer_all(origin, failure);
+    else
+        origin_fail(origin, failure->reason, failure->detail);
+}
+
+bool origin_offers_http2(const struct origin *origin)
 {
     return origin->secure && !origin->for_upgrade && !origin->for_upload && !origin->owner;
 }
@@ -96,12 +127,7 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
     struct origin *origin = context;
     origin->dial = NULL;
     if (fd < 0) {
-        for (struct exchange *exchange;
-             (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));) {
-            exchange->record = *outcome;
-            exchange_answer(exchange, outcome);
-        }
-        origin_close(origin);
+        (origin->early ? keep_failure : answer_all)(origin, outcome);
         return;
     }
     origin->channel = channel_new(origin->proxy->base, fd, on_ready, origin);
@@ -114,101 +140,58 @@ static void on_dialled(void *context, int fd, const struct record *outcome)
     }
     if (!origin->proxy->verifier)
         origin->proxy->verifier = verifier_new(origin->proxy->ruleset->roots);
-    channel_start_tls(
-        origin->channel,
-        verifier_connect(origin->proxy->verifier, &origin->target.name, offers_http2(origin)));
+    channel_start_tls(origin->channel,
+                      verifier_connect(origin->proxy->verifier, &origin->target.name,
+                                       origin_offers_http2(origin)));
     timer_set(origin->timer, HANDSHAKE_MS);
 }
 
-/* After one of these, a server takes every request on the connection for that user's: RFC 4559. */
-static bool logs_in_the_connection(const struct head *request)
+struct origin *origin_new(struct flow *client, const struct target *target, bool secure)
 {
-    static const char *const schemes[] = {"NTLM", "Negotiate", "Nego2", "Kerberos"};
-    for (size_t i = 0; i < COUNT(schemes); i++)
-        if (fields_list(&request->fields, "authorization", schemes[i]))
-            return true;
-    return false;
-}
-
-static const struct flow *owner_for(const struct exchange *exchange)
-{
-    bool shares = rule_is_inspected(exchange->record.rule) && !exchange->flow->logs_in;
-    return shares ? NULL : exchange->flow;
-}
-
-static bool client_speaks_http2(const struct exchange *exchange)
-{
-    const SSL *tls = exchange->flow->client->tls;
-    return tls && tls_chose_http2(tls);
-}
-
-/* Many servers give an HTTP/2 upload 64 KiB for each round trip, which this client would escape. */
-static bool is_http1_upload(const struct exchange *exchange)
-{
-    const struct head *request = &exchange->request.head;
-    return (request->streamed || request->length > LARGE_BODY) && !client_speaks_http2(exchange);
-}
-
-static struct origin *origin_new(const struct exchange *exchange)
-{
-    struct flow *flow = exchange->flow;
+    struct proxy *proxy = client->proxy;
     struct origin *origin = xalloc(sizeof *origin);
-    origin->proxy = flow->proxy;
-    origin->target = exchange->record.target;
-    origin->secure = exchange->inspection.secure;
-    origin->for_upgrade = exchange->request.head.websocket;
-    origin->for_upload = is_http1_upload(exchange);
-    origin->owner = owner_for(exchange);
-    origin->timer = timer_new(flow->proxy->base, on_timer, origin);
+    origin->proxy = proxy;
+    origin->client = client;
+    origin->target = *target;
+    origin->secure = secure;
+    origin->timer = timer_new(proxy->base, on_timer, origin);
     TAILQ_INIT(&origin->exchanges);
-    LIST_INSERT_HEAD(&flow->proxy->origins, origin, link);
-    flow->proxy->origin_count++;
-    if (flow->server) { /* a CONNECT has dialled it */
-        REQUIRE(!origin->secure);
-        origin->channel = flow->server;
-        origin->used = true;
-        flow->server = NULL;
-        speak(origin, &http1_origin);
-    } else {
-        origin->dial = dial_start(flow->proxy, &origin->target, origin->secure ? "tls" : "tcp",
-                                  !origin->secure, on_dialled, origin);
-    }
+    LIST_INSERT_HEAD(&proxy->origins, origin, link);
+    proxy->origin_count++;
     return origin;
 }
 
-static bool can_carry(const struct origin *origin, const struct exchange *exchange)
+void origin_dial(struct origin *origin)
 {
-    bool needs_http1 = exchange->request.head.websocket || is_http1_upload(exchange);
-    if ((origin->client != exchange->flow && !request_is_repeatable(&exchange->request.head)) ||
-        origin->owner != owner_for(exchange) || origin->secure != exchange->inspection.secure ||
-        !target_equal(&origin->target, &exchange->record.target))
-        return false;
-    if (!origin->protocol)
-        return offers_http2(origin) && !needs_http1 && !exchange->waited;
-    return !(needs_http1 && origin->protocol == &http2_origin) &&
-           origin->protocol->has_room(origin, exchange);
+    origin->dial = dial_start(origin->proxy, &origin->target, origin->secure ? "tls" : "tcp",
+                              !origin->secure, on_dialled, origin);
 }
 
-void origin_submit(struct exchange *exchange)
+void origin_adopt(struct origin *origin, struct channel *channel)
 {
-    REQUIRE(exchange->record.reason == REASON_ALLOWED && !exchange->origin);
-    exchange->flow->logs_in |= logs_in_the_connection(&exchange->request.head);
-    bool needs_new = exchange->retried || exchange->refusals > 1;
-    struct origin *origin = needs_new ? NULL : LIST_FIRST(&exchange->flow->proxy->origins);
-    while (origin && !can_carry(origin, exchange))
-        origin = LIST_NEXT(origin, link);
-    /* A connection that is ready commits the grant when its turn comes, and others' with it. */
-    if (!(origin && origin->protocol) &&
-        !queue_commit(exchange->flow->proxy->audit, &exchange->grant)) {
-        exchange_refuse(exchange, REASON_LOG_FAILED, NULL);
-        return;
-    }
-    exchange->origin = origin = origin ? origin : origin_new(exchange);
-    origin->client = origin->client ? origin->client : exchange->flow;
-    origin->posted |= !request_is_repeatable(&exchange->request.head);
+    REQUIRE(!origin->secure);
+    origin->channel = channel;
+    origin->used = true;
+    speak(origin, &http1_origin);
+}
+
+void origin_set_early(struct origin *origin, bool early)
+{
+    origin->early = early;
+    if (origin->dial)
+        dial_set_early(origin->dial, early);
+}
+
+void origin_carry(struct origin *origin, struct exchange *exchange)
+{
+    exchange->origin = origin;
     TAILQ_INSERT_TAIL(&origin->exchanges, exchange, link);
+    if (origin->early)
+        origin_set_early(origin, false);
     if (origin->protocol)
         event_del(origin->timer);
+    if (origin->failure)
+        timer_set(origin->timer, 0);
     exchange_wake_origin(exchange);
 }
 
@@ -237,7 +220,7 @@ static void submit_again(struct exchange *exchange)
     fields_free(&exchange->stream.fields);
     exchange->stream = (struct http2_stream){0};
     exchange->delivered = exchange->written = false;
-    origin_submit(exchange);
+    pool_submit(exchange);
 }
 
 bool origin_resend(struct exchange *exchange)
@@ -259,7 +242,7 @@ static void lose(const struct origin *origin, struct exchange *exchange, enum re
     if (exchange->response.ended)
         return;
     /* The server may have closed the connection before it saw the request. */
-    bool stale = origin->used && !exchange->retried;
+    bool stale = (origin->used || origin->idled) && !exchange->retried;
     if (stale && (!exchange->written || request_is_repeatable(&exchange->request.head))) {
         exchange->retried = true;
         submit_again(exchange);
@@ -267,17 +250,24 @@ static void lose(const struct origin *origin, struct exchange *exchange, enum re
     }
     /* Only the client knows whether to send it again, and it would not do so after a 502. */
     exchange->answered |= stale && has_hung_up(origin) && origin->channel->in.length == 0 &&
-                          !client_speaks_http2(exchange);
+                          !exchange_client_speaks_http2(exchange);
     exchange_refuse(exchange, reason, detail);
 }
 
 void origin_fail(struct origin *origin, enum reason reason, const char *detail)
 {
     const struct exchange *first = TAILQ_FIRST(&origin->exchanges);
+    if (origin->early && origin->client && !origin->protocol && !origin->failure) {
+        struct record failure = {.reason = reason};
+        text_copy(failure.detail, sizeof failure.detail, detail ? detail : "");
+        keep_failure(origin, &failure);
+        return;
+    }
     if (!origin->used && first && !first->response.has_head && has_hung_up(origin) &&
         verifier_wanted_certificate(origin->channel->tls)) {
         reason = REASON_SERVER_TLS;
         detail = DETAIL_CLIENT_CERTIFICATE;
+        origin->idled = false;
     }
     for (struct exchange *exchange; (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));)
         lose(origin, exchange, reason, detail);
@@ -294,19 +284,7 @@ void origin_close(struct origin *origin)
     event_free(origin->timer);
     LIST_REMOVE(origin, link);
     origin->proxy->origin_count--;
+    free(origin->failure);
     free(origin->state);
     free(origin);
-}
-
-void origin_forget_client(const struct flow *client)
-{
-    for (struct origin *origin = LIST_FIRST(&client->proxy->origins), *next; origin;
-         origin = next) {
-        next = LIST_NEXT(origin, link);
-        if (origin->client != client)
-            continue;
-        origin->client = NULL;
-        if (origin->owner || (origin->posted && TAILQ_EMPTY(&origin->exchanges)))
-            origin_close(origin);
-    }
 }

@@ -1,4 +1,4 @@
-/* A connection to a server that carries exchanges, and the pool of such connections. */
+/* A connection to a server that carries exchanges. */
 #pragma once
 
 #include "proxy/http/exchange.h"
@@ -24,6 +24,10 @@ struct origin {
     const struct origin_protocol *protocol; /* NULL until it is connected */
     void *state;
     TAILQ_HEAD(, exchange) exchanges;
+    bool early; /* it was dialled ahead of its first request, which has yet to come */
+    bool idled; /* it had to wait for that request, so the server may have tired of it */
+    /* What ended it while it was early; or NULL. With a `via` it is the dial's, and is logged. */
+    struct record *failure;
     bool revoked;
     bool used; /* it has carried a response, so the server may close it at any time */
 };
@@ -38,8 +42,13 @@ struct origin_protocol {
     void (*release)(struct origin *origin);
 };
 
-/* Gives an allowed exchange to a connection, dialling one if none is free. */
-void origin_submit(struct exchange *exchange);
+/* For the pool. A new origin is given its connection by one of the next two. */
+struct origin *origin_new(struct flow *client, const struct target *target, bool secure);
+void origin_dial(struct origin *origin);
+void origin_adopt(struct origin *origin, struct channel *channel);
+void origin_set_early(struct origin *origin, bool early);
+bool origin_offers_http2(const struct origin *origin);
+void origin_carry(struct origin *origin, struct exchange *exchange);
 
 /* Takes an exchange away from its origin, if it has one. */
 void origin_abandon(struct exchange *exchange);
@@ -55,9 +64,6 @@ void origin_fail(struct origin *origin, enum reason reason, const char *detail);
 
 /* Frees an origin that carries no exchange. */
 void origin_close(struct origin *origin);
-
-/* Closes the connections that no other client has a use for. */
-void origin_forget_client(const struct flow *client);
 
 /* Speaks HTTP/1.1 to a server, one exchange at a time. */
 extern const struct origin_protocol http1_origin;

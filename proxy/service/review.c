@@ -90,7 +90,7 @@ static bool review_exchange(struct exchange *exchange, const struct ruleset *old
 static bool review_origin(const struct origin *origin)
 {
     const struct rule *rule = rule_for(origin->proxy, &origin->target, NULL, NULL);
-    return rule && may_stay(origin->proxy, rule, origin->channel) &&
+    return rule && !origin->failure && may_stay(origin->proxy, rule, origin->channel) &&
            (!origin->dial || dial_review(origin->dial));
 }
 

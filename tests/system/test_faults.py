@@ -305,7 +305,7 @@ def test_the_clock_jumps(up, user, shim, serve, site, secure_site, days):
     knobs = shim(user)
     serve(echo, 7000)
     sandbox = up("""allow: ['ok.example.com:7000',
-                    {host: ok.example.com, access: read, ports: [443]},
+                    {host: ok.example.com, access: read, ports: [443], max_sent: 1MB},
                     {host: ok.example.com, access: write, ports: [80], max_sent: 1kB/min}]""")
     tunnel, client = sandbox.connect(port=7000), sandbox.secure()
     first = client.getpeercert(binary_form=True)

@@ -20,7 +20,7 @@ def test_no_spelling_leads_out_of_a_grammar(up, secure_site):
                  "/a/keys/", "/keys;.whl", "/keys%3f.whl", "/keys%23.whl", "/keys%00.whl",
                  "/https://no.test/a.whl", "/https:%2fno.test/a.whl", "/;%2fx/admin%2fa.whl"]:
         assert reason(ask(connection, path)) == (403, "not-a-download"), path
-    assert secure_site.server.accepted == 0
+    assert secure_site.requests == []
     for path in "/x/../%61.whl", "/a/b/", "/x/admin/a%2bb.whl":
         assert ask(connection, path).status == 200
     assert paths_seen(secure_site) == ["/a.whl", "/a/b/", "/x/admin/a%2Bb.whl"]

@@ -111,7 +111,8 @@ def test_names_under_a_wildcard_by_every_way_in(up, site, dns):
 def test_slow_and_idle_connections(up, user, shim, serve, site, authority):
     knobs = shim(user)
     serve(echo, 7000)
-    sandbox = up("allow: [ok.example.com, 'ok.example.com:7000', {host: in.test, access: read}]")
+    sandbox = up("""allow: [ok.example.com, 'ok.example.com:7000',
+                            {host: in.test, access: read, max_sent: 1MB}]""")
     silent, slow_head, slow_hello, resting = (sandbox.connect(port=p) for p in (80, 80, 443, 80))
     resting_h2 = sandbox.secure("in.test", ["h2"])
     idle, busy = sandbox.connect(port=7000), sandbox.connect(port=7000)

@@ -44,7 +44,7 @@ def test_nothing_of_the_workloads_choosing_arrives_but_the_path(up, site, secure
 def test_a_refusal_gives_the_reason_and_a_rule_that_works(up, secure_site, request_, code):
     response = ask(up(SOLE % "access: read").secure(), **request_)
     assert reason(response) == (403, code) and code.encode() in response.body
-    assert secure_site.server.accepted == 0
+    assert secure_site.requests == []
     if request_.get("method") == "get":
         assert "in capitals" in response.headers["Egress-Fix"]
         return
