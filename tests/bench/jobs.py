@@ -30,6 +30,13 @@ def tarball(files):
     return packed.getvalue()
 
 
+def first_request(www):
+    """A first request by curl, with the system's roots"""
+    put(www / "small", b"hello")
+    return ("cat /etc/ssl/certs/ca-certificates.crt $SSL_CERT_FILE >roots && "
+            f"curl -fsS --cacert roots -o /dev/null {URL}/small")
+
+
 def large_download(www):
     """Download of 200 MB"""
     put(www / "large", os.urandom(200 * MB))
@@ -116,4 +123,4 @@ print("seconds", statistics.median(
     time.monotonic() - float(line[5:]) for line in sys.stdin if line.strip()))'"""
 
 
-ALL = [large_download, large_upload, npm, pip, git, image, events]
+ALL = [first_request, large_download, large_upload, npm, pip, git, image, events]
