@@ -251,14 +251,15 @@ bool output_append(struct output *output, const struct buffer *lines, size_t *wh
 {
     *whole = 0;
     bool just_followed = output->confirmed_ms == clock_ms();
-    if (!(just_followed || output_follow(output)) ||
-        !put(output, lines->data, lines->length, whole))
+    if (!just_followed && !output_follow(output))
         return false;
+    bool done = put(output, lines->data, lines->length, whole);
     if (output->monitor < 0)
-        return true;
-    buffer_add(&output->held, lines->data, lines->length);
-    output->written += lines->length;
-    return output_follow(output);
+        return done;
+    /* The chain goes on from these even after a failure, so a rotation must not lose them. */
+    buffer_add(&output->held, lines->data, *whole);
+    output->written += *whole;
+    return done && output_follow(output);
 }
 
 uint64_t output_rotations(const struct output *output)

@@ -114,8 +114,7 @@ void flow_record_loss(const struct flow *flow)
 
 bool flow_spend(struct flow *flow, size_t size)
 {
-    /* Without a server, it has a dial to come, and that has a record. */
-    if (size && flow->server && !audit_follow(flow->proxy->audit)) {
+    if (size && !audit_follow(flow->proxy->audit)) {
         flow_cut(flow, REASON_LOG_FAILED);
         return false;
     }

@@ -36,6 +36,7 @@ struct flow {
     struct traffic traffic; /* once it is relayed */
     bool revoked;
     bool awaits_admission;
+    bool has_submitted;       /* a request of its own has gone to a connection */
     bool logs_in;             /* it has sent a login that belongs to a connection */
     enum port_kind port_kind; /* that it came through, in which case it has no rule */
     uint32_t quiet_since;     /* for idle.c; 0 after any sign of life */

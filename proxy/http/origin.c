@@ -12,6 +12,7 @@
 enum {
     IDLE_MS = 60000,
     HANDSHAKE_MS = 30000,
+    EARLY_MS = 4000, /* that it waits for a request: too short for a server to tire of it */
     FAILURE_MS = 10000,
     REFUSALS_MAX = 8
 };
@@ -35,9 +36,8 @@ static void speak(struct origin *origin, const struct origin_protocol *protocol)
     origin->state = xalloc(protocol->state_size);
     if (protocol->start)
         protocol->start(origin);
-    origin->idled = origin->early;
     if (origin->early)
-        timer_set(origin->timer, IDLE_MS);
+        timer_set(origin->timer, EARLY_MS);
     else
         event_del(origin->timer);
     channel_wake(origin->channel);
@@ -103,18 +103,11 @@ static void keep_failure(struct origin *origin, const struct record *failure)
     timer_set(origin->timer, FAILURE_MS);
 }
 
-/* It has been idle for too long, its handshake has stalled, or its failure is due. */
-static void on_timer(int fd, short what, void *context)
+/* It has been idle for too long, or its handshake has stalled. */
+static void on_timer(int fd, short what, void *origin)
 {
-    struct origin *origin = context;
-    const struct record *failure = origin->failure;
     (void)fd, (void)what;
-    if (!failure)
-        origin_fail(origin, REASON_SERVER_TLS, "the handshake timed out");
-    else if (failure->via)
-        answer_all(origin, failure);
-    else
-        origin_fail(origin, failure->reason, failure->detail);
+    origin_fail(origin, REASON_SERVER_TLS, "the handshake timed out");
 }
 
 bool origin_offers_http2(const struct origin *origin)
@@ -190,9 +183,13 @@ void origin_carry(struct origin *origin, struct exchange *exchange)
         origin_set_early(origin, false);
     if (origin->protocol)
         event_del(origin->timer);
-    if (origin->failure)
-        timer_set(origin->timer, 0);
-    exchange_wake_origin(exchange);
+    const struct record *failure = origin->failure;
+    if (!failure)
+        exchange_wake_origin(exchange);
+    else if (failure->via)
+        answer_all(origin, failure);
+    else
+        origin_fail(origin, failure->reason, failure->detail);
 }
 
 void origin_release(struct exchange *exchange)
@@ -242,7 +239,7 @@ static void lose(const struct origin *origin, struct exchange *exchange, enum re
     if (exchange->response.ended)
         return;
     /* The server may have closed the connection before it saw the request. */
-    bool stale = (origin->used || origin->idled) && !exchange->retried;
+    bool stale = origin->used && !exchange->retried;
     if (stale && (!exchange->written || request_is_repeatable(&exchange->request.head))) {
         exchange->retried = true;
         submit_again(exchange);
@@ -257,17 +254,16 @@ static void lose(const struct origin *origin, struct exchange *exchange, enum re
 void origin_fail(struct origin *origin, enum reason reason, const char *detail)
 {
     const struct exchange *first = TAILQ_FIRST(&origin->exchanges);
+    bool unanswered = origin->early || (!origin->used && first && !first->response.has_head);
+    if (unanswered && has_hung_up(origin) && verifier_wanted_certificate(origin->channel->tls)) {
+        reason = REASON_SERVER_TLS;
+        detail = DETAIL_CLIENT_CERTIFICATE;
+    }
     if (origin->early && origin->client && !origin->protocol && !origin->failure) {
         struct record failure = {.reason = reason};
         text_copy(failure.detail, sizeof failure.detail, detail ? detail : "");
         keep_failure(origin, &failure);
         return;
-    }
-    if (!origin->used && first && !first->response.has_head && has_hung_up(origin) &&
-        verifier_wanted_certificate(origin->channel->tls)) {
-        reason = REASON_SERVER_TLS;
-        detail = DETAIL_CLIENT_CERTIFICATE;
-        origin->idled = false;
     }
     for (struct exchange *exchange; (exchange = take(origin, TAILQ_FIRST(&origin->exchanges)));)
         lose(origin, exchange, reason, detail);

@@ -25,7 +25,6 @@ struct origin {
     void *state;
     TAILQ_HEAD(, exchange) exchanges;
     bool early; /* it was dialled ahead of its first request, which has yet to come */
-    bool idled; /* it had to wait for that request, so the server may have tired of it */
     /* What ended it while it was early; or NULL. With a `via` it is the dial's, and is logged. */
     struct record *failure;
     bool revoked;
@@ -48,6 +47,8 @@ void origin_dial(struct origin *origin);
 void origin_adopt(struct origin *origin, struct channel *channel);
 void origin_set_early(struct origin *origin, bool early);
 bool origin_offers_http2(const struct origin *origin);
+
+/* An origin that has failed answers at once, and is freed. */
 void origin_carry(struct origin *origin, struct exchange *exchange);
 
 /* Takes an exchange away from its origin, if it has one. */

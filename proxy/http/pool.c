@@ -72,7 +72,7 @@ void pool_expect(struct flow *client)
     LIST_FOREACH (origin, &proxy->origins, link)
         if (origin->secure && target_equal(&origin->target, &client->target))
             return;
-    if (audit_check(proxy->audit) != REASON_ALLOWED)
+    if (!audit_follow(proxy->audit) || audit_check(proxy->audit) != REASON_ALLOWED)
         return;
     origin = origin_new(client, &client->target, true);
     origin_dial(origin);
@@ -87,8 +87,10 @@ static bool can_carry(const struct origin *origin, const struct exchange *exchan
         origin->secure != exchange->inspection.secure ||
         !target_equal(&origin->target, &exchange->record.target))
         return false;
-    if (origin->failure || (is_own && origin->early && origin->dial))
-        return is_own;
+    if (origin->failure)
+        return is_own && !exchange->flow->has_submitted;
+    if (is_own && origin->early && origin->dial)
+        return true;
     if (origin->owner != owner_for(exchange))
         return false;
     if (!origin->protocol)
@@ -115,7 +117,9 @@ void pool_submit(struct exchange *exchange)
         origin = open_for(exchange);
     else if (origin->early && origin->dial)
         suit(origin, exchange);
-    origin->client = origin->client ? origin->client : flow;
+    if (!origin->client || origin->early)
+        origin->client = flow;
+    flow->has_submitted = true;
     origin->posted |= !request_is_repeatable(&exchange->request.head);
     origin_carry(origin, exchange);
 }

@@ -26,7 +26,7 @@ ssize_t batch_send(struct batch *batch, SSL *tls)
         errno = BIO_should_retry(buffer) ? EAGAIN : EPIPE;
         return -1;
     }
-    REQUIRE(BIO_up_ref(socket));
+    BIO_set_next(buffer, NULL); /* its reference to the socket passes to `tls` */
     SSL_set0_wbio(tls, socket);
     batch->open = false;
     return batch->size;

@@ -173,7 +173,7 @@ static bool tls_holds_input(SSL *tls)
     if (socket) {
         if (BIO_pending(first))
             return true;
-        REQUIRE(BIO_up_ref(socket));
+        BIO_set_next(first, NULL);
         SSL_set0_rbio(tls, socket);
     }
     return SSL_has_pending(tls);

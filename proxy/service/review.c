@@ -87,10 +87,13 @@ static bool review_exchange(struct exchange *exchange, const struct ruleset *old
     return true;
 }
 
-static bool review_origin(const struct origin *origin)
+/* An early one is not worth judging again, since a request can dial for itself. */
+static bool review_origin(struct origin *origin)
 {
     const struct rule *rule = rule_for(origin->proxy, &origin->target, NULL, NULL);
-    return rule && !origin->failure && may_stay(origin->proxy, rule, origin->channel) &&
+    if (!rule)
+        origin_set_early(origin, false); /* so that its dial is not logged as allowed */
+    return rule && !origin->early && may_stay(origin->proxy, rule, origin->channel) &&
            (!origin->dial || dial_review(origin->dial));
 }
 

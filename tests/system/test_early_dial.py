@@ -1,14 +1,13 @@
 """The proxy dials an inspected host while the client is still shaking hands."""
 import socket
 import ssl
-import threading
 
 import pytest
 
 from test_faults import reason_of
 from test_limits import hello_for
 from web import Http2, Site, ask
-from world import OK, WAIT, read_until, wait_for
+from world import OK, wait_for
 
 WRITE = "allow: [{host: ok.example.com, access: write}]"
 READ = WRITE.replace("write", "read")
@@ -98,19 +97,18 @@ def test_a_bad_certificate_is_told_to_the_request(up, serve, authority):
     assert server.accepted == 1 and sandbox.refusals() == ["bad-certificate"]
 
 
-def test_a_server_that_tires_of_waiting_is_dialled_again(up, serve, authority):
-    site, ready = Site(authority.server("ok.example.com")), threading.Event()
-
-    def hang_up(connection):
-        server.handler = site
-        with site.context.wrap_socket(connection, server_side=True) as secure:
-            ready.set()
-            read_until(secure)
-
-    server = serve(hang_up, 443)
+def test_a_connection_that_no_request_takes_is_closed_before_it_can_be_stale(up, secure_site):
     client = up(WRITE).secure()
-    assert ready.wait(WAIT)
-    assert ask(client).status == 200 and server.accepted == 2
+    secure_site.server.result()
+    assert ask(client, method="POST", body=b"x").status == 200 and secure_site.server.accepted == 2
+
+
+def test_a_demand_for_a_client_certificate_is_told_to_the_request(up, serve, authority):
+    context = authority.server("ok.example.com")
+    context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, ssl.TLSVersion.TLSv1_2
+    server, client = serve(Site(context), 443), up(WRITE).secure()
+    assert isinstance(server.result(), ssl.SSLError)
+    assert b"asks for a client certificate" in ask(client).body and server.accepted == 1
 
 
 def test_a_client_may_leave_in_its_handshake(up, secure_site):
@@ -123,10 +121,12 @@ def test_a_client_may_leave_in_its_handshake(up, secure_site):
     assert ask(sandbox.secure()).status == 200 and secure_site.server.accepted == 1
 
 
-def test_a_dial_that_nothing_needed_is_logged_and_is_no_error(up, dns):
+@pytest.mark.parametrize("policy, decision", [(READ + "\ndeny: [no.test]", "allow"),
+                                              ("allow: [no.test]", "error")])
+def test_a_dial_that_is_given_up_is_logged(up, dns, policy, decision):
     dns.records["ok.example.com"] = None
     sandbox = up(READ)
     assert ask(sandbox.secure(), method="POST").status == 403
     wait_for(lambda: dns.asked, "the lookup")
-    sandbox.down()
-    assert [(record["decision"], record["early"]) for record in dials(sandbox)] == [("allow", True)]
+    sandbox.reload(policy)
+    assert [record["decision"] for record in dials(sandbox)] == [decision]
