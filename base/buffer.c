@@ -65,11 +65,8 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {
-    char digits[sizeof "18446744073709551615"], *end = digits + sizeof digits, *first = end;
-    do
-        *--first = (char)('0' + value % 10);
-    while (value /= 10);
-    buffer_add(buffer, first, (size_t)(end - first));
+    char *start = (char *)buffer_reserve(buffer, TEXT_DECIMAL_SIZE);
+    buffer->length += (size_t)(text_decimal(start, value) - start);
 }
 
 void buffer_add_number(struct buffer *buffer, size_t width, uint32_t value)

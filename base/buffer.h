@@ -43,7 +43,6 @@ static inline void buffer_add_text(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text));
 }
 
-/* As "%ju" would, without the cost of printf. */
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 
 /* Adds a big-endian number of `width` bytes. */

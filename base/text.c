@@ -21,6 +21,17 @@ void text_format(char *out, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
+char *text_decimal(char *out, uint64_t value)
+{
+    char *end = out + 1;
+    for (uint64_t rest = value; (rest /= 10);)
+        end++;
+    *end = '\0';
+    for (char *at = end; at > out; value /= 10)
+        *--at = (char)('0' + value % 10);
+    return end;
+}
+
 void text_replace(char **text, char *replacement)
 {
     memory_forget(*text);

@@ -15,6 +15,12 @@ void text_replace(char **text, char *replacement);
 /* Changes each character in place, as with tolower, and gives the text. */
 char *text_map(char *text, int (*change)(int character));
 
+/* As "%ju" would, without the cost of printf. Gives the end, where it puts a NUL. */
+enum {
+    TEXT_DECIMAL_SIZE = sizeof "18446744073709551615"
+};
+char *text_decimal(char *out, uint64_t value);
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -57,9 +57,9 @@ struct target_text target_format(const struct target *target)
     struct target_text out;
     struct address_text address = address_format(&target->address);
     const char *host = target_is_name(target) ? target->name.text : address.text;
-    text_copy(out.text, sizeof out.text, host);
+    bool bracketed = target->port && strchr(host, ':');
+    char *end = stpcpy(stpcpy(out.text, bracketed ? "[" : ""), host);
     if (target->port)
-        text_format(out.text, sizeof out.text, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host,
-                    target->port);
+        text_decimal(stpcpy(end, bracketed ? "]:" : ":"), target->port);
     return out;
 }

@@ -37,7 +37,8 @@ static bool write_request(struct origin *origin, struct exchange *exchange)
     bool progress = channel_flush(server);
     if (!exchange->delivered && http->body_written && server->out.length == 0) {
         exchange->delivered = true;
-        exchange_wake_client(exchange);
+        if (exchange->flow->client->ended) /* only then does its side wait for this */
+            exchange_wake_client(exchange);
     }
     if (exchange->delivered && exchange->client_ended)
         channel_shut(server);

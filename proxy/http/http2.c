@@ -183,8 +183,8 @@ static void list_fields(struct http2_list *list, const struct fields *fields)
 void http2_list_head(struct http2_list *list, const struct head *head)
 {
     *list = (struct http2_list){0};
-    text_format(list->status, sizeof list->status, "%d", head->status);
-    text_format(list->length, sizeof list->length, "%ju", (uintmax_t)head->length);
+    text_decimal(list->status, (uint64_t)head->status);
+    text_decimal(list->length, head->length);
     if (head->method) {
         list_add(list, ":method", head->method);
         list_add(list, ":scheme", "https");

@@ -43,7 +43,7 @@ size_t http2_open_window(nghttp2_session *session, struct http2_stream *stream,
 struct http2_list {
     nghttp2_nv *items;
     size_t count;
-    char status[sizeof "999"], length[sizeof "18446744073709551615"];
+    char status[TEXT_DECIMAL_SIZE], length[TEXT_DECIMAL_SIZE];
 };
 void http2_list_head(struct http2_list *list, const struct head *head);
 

@@ -1,5 +1,6 @@
 #include "proxy/io/channel.h"
 
+#include "base/os/events.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -14,16 +15,10 @@
 enum {
     FIRST_READ = 4096,
     TLS_RECORD = SSL3_RT_MAX_PLAIN_LENGTH,
-    WARM_US = 100000
+    WARM_MS = 100
 };
 
 static void on_event(int fd, short what, void *context);
-
-static void arm(struct channel *channel)
-{
-    static const struct timeval warmth = {0, WARM_US};
-    REQUIRE(event_add(&channel->event, channel->warm ? &warmth : NULL) == 0);
-}
 
 static void watch(struct channel *channel, int more, int less)
 {
@@ -33,7 +28,7 @@ static void watch(struct channel *channel, int more, int less)
         return;
     event_del(event);
     event_assign(event, event_get_base(event), channel->fd, after, on_event, channel);
-    arm(channel);
+    REQUIRE(event_add(event, NULL) == 0);
     if (channel->woken)
         event_active(event, 0, 0);
 }
@@ -46,10 +41,16 @@ static void free_empty_buffers(struct channel *channel)
         buffer_free(&channel->out);
 }
 
-static void cool(struct channel *channel)
+static void cool(int fd, short what, void *context)
 {
-    channel->warm = false;
-    event_remove_timer(&channel->event);
+    struct channel *channel = context;
+    (void)fd, (void)what;
+    if (channel->used) {
+        channel->used = false;
+        timer_set(channel->cooling, WARM_MS);
+        return;
+    }
+    watch_free(&channel->cooling);
     free_empty_buffers(channel);
     /* Before 3.0.14, OpenSSL would free a record that is partly read: CVE-2024-4741. */
     if (!SSL_has_pending(channel->tls) && text_equal(SSL_rstate_string(channel->tls), "RH"))
@@ -61,15 +62,12 @@ static void on_event(int fd, short what, void *context)
     struct channel *channel = context;
     int unused = EV_WRITE | (channel->readable || channel->ended ? EV_READ : 0);
     (void)fd;
-    bool news = what != EV_TIMEOUT || channel->woken;
     channel->woken = false;
-    if (what & EV_TIMEOUT)
-        cool(channel);
     watch(channel, 0, what & unused);
     /* TLS may need to write in order to read, and the reverse. */
     channel->readable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_READ)) != 0;
     channel->writable |= (what & (channel->tls ? EV_READ | EV_WRITE : EV_WRITE)) != 0;
-    if (news && channel->ready)
+    if (channel->ready)
         channel->ready(channel->owner);
 }
 
@@ -78,7 +76,7 @@ struct channel *channel_new(struct event_base *base, int fd, void (*ready)(void 
     struct channel *channel = xalloc(sizeof *channel);
     *channel = (struct channel){.fd = fd, .ready = ready, .owner = owner, .writable = true};
     event_assign(&channel->event, base, fd, EV_READ | EV_PERSIST, on_event, channel);
-    arm(channel);
+    REQUIRE(event_add(&channel->event, NULL) == 0);
     return channel;
 }
 
@@ -87,6 +85,7 @@ void channel_free(struct channel **channel)
     if (!*channel)
         return;
     event_del(&(*channel)->event);
+    watch_free(&(*channel)->cooling);
     SSL_free((*channel)->tls);
     close((*channel)->fd);
     buffer_free(&(*channel)->in);
@@ -160,9 +159,10 @@ static void begin_tls_call(struct channel *channel)
     /* Looking costs far less than clearing, and there is seldom anything to clear. */
     if (ERR_peek_error())
         ERR_clear_error();
-    if (!channel->warm) {
-        channel->warm = true;
-        arm(channel);
+    channel->used = channel->cooling != NULL;
+    if (!channel->cooling) {
+        channel->cooling = timer_new(event_get_base(&channel->event), cool, channel);
+        timer_set(channel->cooling, WARM_MS);
     }
 }
 
@@ -285,6 +285,6 @@ bool channel_is_settled(const struct channel *channel)
 
 void channel_trim(struct channel *channel)
 {
-    if (!channel->warm)
+    if (!channel->cooling)
         free_empty_buffers(channel);
 }

@@ -23,6 +23,8 @@ enum {
 struct channel {
     struct event event;
     SSL *tls; /* if set, the buffers hold what is inside TLS */
+    struct event
+        *cooling; /* while TLS is in use, and its memory is kept for the next use; or NULL */
     void (*ready)(void *owner);
     void *owner;
     struct buffer in, out;
@@ -38,7 +40,7 @@ struct channel {
     bool unwritable;     /* a write failed, and what was in `out` is lost */
     bool shut;           /* our end of stream has been sent */
     bool woken;
-    bool warm; /* TLS was used just now, and its memory is kept for the next use */
+    bool used; /* TLS was, since `cooling` was last set */
 };
 
 /* Takes the descriptor. */
