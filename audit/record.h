@@ -47,15 +47,15 @@ struct record {
     const struct target *upstream;     /* the proxy that carries it, or NULL */
     bool delegated;                    /* that proxy resolves the name, so no address was vetted */
     bool forwarded;                    /* and it takes requests, since it refused a CONNECT */
-    bool early;             /* the connection was made for a request that had yet to come */
-    struct address address; /* the address dialled or refused, if it came to that */
-    char request[READ_PATH_MAX + 32];    /* the method and path, if it is inspected */
-    char detail[256];                    /* may hold the workload's own text */
-    struct dropped dropped;              /* of an inspected request */
-    const char *url;                     /* for `egress learn --lock`: the whole URL; or NULL */
+    struct address address;            /* the address dialled or refused, if it came to that */
+    char request[READ_PATH_MAX + 32];  /* the method and path, if it is inspected */
+    char detail[256];                  /* may hold the workload's own text */
+    struct dropped dropped;            /* of an inspected request */
+    const char *url;                   /* for `egress learn --lock`: the whole URL; or NULL */
     const struct strings *refs, *values; /* what a push changes, and a checked body has; or NULL */
     bool waived;        /* --audit lets it pass, as it does all that one of its own rules decides */
     enum reason waiver; /* for which it would then have been refused */
+    bool early;         /* its connection was made for a request that had yet to come */
     bool as_not_found;  /* a refusal after which a 404 makes the client go on */
 };
 

@@ -54,6 +54,14 @@ void buffer_make_room(struct buffer *buffer, size_t size)
     buffer->data = buffer->memory;
 }
 
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return;
+    memcpy(buffer_reserve(buffer, size), bytes, size);
+    buffer->length += size;
+}
+
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;

@@ -28,14 +28,7 @@ static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
     return buffer->data + buffer->length;
 }
 
-static inline void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
-{
-    if (size == 0)
-        return;
-    memcpy(buffer_reserve(buffer, size), bytes, size);
-    buffer->length += size;
-}
-
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 PRINTF(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
 
 static inline void buffer_add_text(struct buffer *buffer, const char *text)

@@ -190,20 +190,22 @@ bool audit_grant(struct audit *audit, struct record *record)
     return false;
 }
 
+static bool write_decision(struct audit *audit, const struct record *record,
+                           struct token_bucket *share)
+{
+    line_decision(audit, record);
+    size_t size = queue_write(audit);
+    share->spent += (double)size;
+    return size > 0;
+}
+
 static void refuse(struct audit *audit, const struct record *record, bool sent)
 {
     REQUIRE(record->reason != REASON_ALLOWED);
     struct token_bucket *share = sent ? &audit->grants : NULL;
     if (!sent && record->reason != REASON_LOG_FAILED)
         share = flood_admit(&audit->flood, record);
-    size_t size = 0;
-    if (share) {
-        line_decision(audit, record);
-        size = queue_write(audit);
-    }
-    if (size)
-        share->spent += (double)size;
-    else
+    if (!(sent || share) || !write_decision(audit, record, share))
         count_unlisted(audit, record->reason);
     audit_counters(audit)->decisions[record->reason]++;
     denials_add(&audit->denials, record);

@@ -16,18 +16,18 @@ static bool is_named(const struct field_line *line, const char *name)
     return (line->name[0] | ' ') == (name[0] | ' ') && strcasecmp(line->name, name) == 0;
 }
 
-void fields_take(struct fields *fields, char *name, char *value)
+void fields_take(struct fields *fields, struct field_line line)
 {
     if (fields->count == fields->capacity) {
         fields->capacity = 2 * fields->capacity + FIRST_CAPACITY;
         fields->items = xresize(fields->items, fields->capacity, sizeof *fields->items);
     }
-    fields->items[fields->count++] = (struct field_line){name, value};
+    fields->items[fields->count++] = line;
 }
 
 void fields_add(struct fields *fields, const char *name, const char *value)
 {
-    fields_take(fields, xstrdup(name), xstrdup(value));
+    fields_take(fields, (struct field_line){xstrdup(name), xstrdup(value)});
 }
 
 const char *fields_get(const struct fields *fields, const char *name)

@@ -42,7 +42,7 @@ struct head {
 
 /* Names match in any case. */
 void fields_add(struct fields *fields, const char *name, const char *value);
-void fields_take(struct fields *fields, char *name, char *value); /* both are on the heap */
+void fields_take(struct fields *fields, struct field_line line); /* whose texts are on the heap */
 const char *fields_get(const struct fields *fields, const char *name);
 size_t fields_count(const struct fields *fields, const char *name);
 void fields_set(struct fields *fields, const char *name, const char *value);

@@ -97,7 +97,8 @@ static enum parse read_fields(struct reader *in, bool strict, struct fields *fie
             name.length--;
         was_kept = http_is_token(name.text, name.length);
         if (was_kept)
-            fields_take(fields, xstrndup(name.text, name.length), copy_value(line));
+            fields_take(fields,
+                        (struct field_line){xstrndup(name.text, name.length), copy_value(line)});
         else if (strict)
             return PARSE_MALFORMED;
     }
