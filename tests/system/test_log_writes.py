@@ -15,7 +15,8 @@ def burst(client, paths):
 def logged(sandbox, event):
     lines = [line for line in sandbox.log.read_text().split("\n") if line.endswith('"}')]
     return [record["request"].split()[1] for record in map(json.loads, lines)
-            if record["event"] == event and record.get("decision") != "deny" and "request" in record]
+            if record["event"] == event and record.get("decision") != "deny"
+            and "request" in record]
 
 
 def test_a_grant_precedes_its_request_and_an_end_precedes_its_response(up, user, secure_site):
