@@ -43,9 +43,12 @@ def test_the_first_request_takes_that_connection(up, secure_site, protocol, meth
 @pytest.mark.parametrize("rules", [
     "{host: '*.example.com', access: read}",
     "{host: ok.example.com, access: read, max_sent: 1MB}",
+    "{host: ok.example.com, access: read, lock: [urls.txt]}",
     "{host: ok.example.com, access: read, paths: [/]},"
     "{host: ok.example.com, access: write, paths: [/api], max_sent: 1MB}"])
-def test_nothing_leaves_where_the_rule_bounds_what_a_server_learns(up, secure_site, dns, rules):
+def test_nothing_leaves_where_the_rule_bounds_what_a_server_learns(up, user, secure_site, dns,
+                                                                   rules):
+    user.write("urls.txt", "https://ok.example.com/\n")
     client = up(f"allow: [{rules}]").secure()
     assert ask(client, method="POST").status == 403
     assert dns.asked == [] and secure_site.server.accepted == 0
