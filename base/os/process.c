@@ -159,7 +159,8 @@ bool process_await(pid_t pid, int milliseconds)
     AUTO_CLOSE int process = process_open(pid);
     AUTO_CLOSE int pending = interrupts_open();
     struct pollfd watched[] = {{process, POLLIN, 0}, {pending, POLLIN, 0}};
-    return process >= 0 && poll(watched, COUNT(watched), milliseconds) > 0 && watched[0].revents;
+    return process >= 0 && TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), milliseconds)) > 0 &&
+           watched[0].revents;
 }
 
 int process_wait(pid_t pid)
